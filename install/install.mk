@@ -1,0 +1,113 @@
+# run, install, uninstall and deb.
+
+# CMD is shell text, which make must not expand. This comes before any $(shell), to which
+# make 4.4 exports it.
+override CMD := $(value CMD)
+export CMD
+
+BINDIR = $(PREFIX)/bin
+SBINDIR = $(PREFIX)/sbin
+MANDIR ?= $(PREFIX)/share/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+DATADIR = $(PREFIX)/share/sbsh
+# The programs find this directory from their own path, so it cannot be moved.
+HELPERDIR = $(PREFIX)/libexec/sbsh
+SSHD_DROP_IN = /etc/ssh/sshd_config.d/10-sbsh.conf
+# PAM, logrotate and rsyslog look in one place, whatever the PREFIX.
+PAMDIR ?= /usr/lib/$(shell $(CC) -print-multiarch)/security
+COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
+JOBS ?= $(shell nproc)
+# For a sub-make: use every core, unless the caller has chosen.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+# What is copied as it is, as MODE:SOURCE:DIRECTORY.
+INSTALLED = \
+	755:$(BUILD)/bin/sbsh:$(BINDIR) \
+	755:$(BUILD)/bin/agent-sandbox:$(BINDIR) \
+	755:$(BUILD)/bin/sbshd:$(SBINDIR) \
+	755:$(BUILD)/bin/sbshctl:$(SBINDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-init:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-proxy:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-record:$(HELPERDIR) \
+	644:$(PAM_MODULE):$(PAMDIR) \
+	644:install/sbshd.socket:$(UNITDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-diff:$(HELPERDIR) \
+	644:install/Dockerfile.agent:$(DATADIR) \
+	644:install/daemon.json:$(DATADIR) \
+	644:install/sbsh-image.timer:$(UNITDIR) \
+	$(foreach n,1 5 8,$(patsubst %,644:%:$(MANDIR)/man$(n),$(wildcard man/*.$(n))))
+
+field = $(word $(1),$(subst :, ,$(2)))
+installed_path = "$(DESTDIR)$(call field,3,$(1))/$(notdir $(call field,2,$(1)))"
+define install_row
+install -D -m $(call field,1,$(1)) $(call field,2,$(1)) $(call installed_path,$(1))
+
+endef
+
+COMPLETIONS = $(patsubst %,"$(DESTDIR)$(COMPLETIONDIR)/%",agent-sandbox sbshctl sbshd)
+PAM_PROFILE = "$(DESTDIR)/usr/share/pam-configs/sbsh"
+LOGROTATE_FILE = "$(DESTDIR)/etc/logrotate.d/sbsh"
+RSYSLOG_FILE = "$(DESTDIR)/etc/rsyslog.d/sbsh.conf"
+
+.PHONY: run install install-docker uninstall deb
+
+run:
+	@install/setup build
+	@$(MAKE) -s $(PARALLEL) all
+	@install/demo $(BUILD)/bin "$$CMD"
+
+install: all
+	$(foreach row,$(INSTALLED),$(call install_row,$(row)))
+	sed 's|@SBINDIR@|$(SBINDIR)|' install/sbshd.service.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbshd.service"
+	sed 's|@HELPERDIR@|$(HELPERDIR)|' install/pam-profile.in | install -D -m 644 /dev/stdin $(PAM_PROFILE)
+	for file in $(COMPLETIONS); do install -D -m 644 install/completion.bash "$$file" || exit; done
+	test -e $(LOGROTATE_FILE) || install -D -m 644 install/logrotate.conf $(LOGROTATE_FILE)
+	test -e $(RSYSLOG_FILE) || install -D -m 644 install/rsyslog.conf $(RSYSLOG_FILE)
+	sed 's|@DATADIR@|$(DATADIR)|' install/sbsh-image.service.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbsh-image.service"
+	test -e "$(DESTDIR)/etc/sbsh/conf.d" || install -d "$(DESTDIR)/etc/sbsh/conf.d"
+	test -e "$(DESTDIR)/etc/sbsh/sbsh.conf" || install -m 644 conf/sbsh.conf "$(DESTDIR)/etc/sbsh"
+	test -e "$(DESTDIR)/var/log/agent-sandbox" || install -d -m 700 "$(DESTDIR)/var/log/agent-sandbox"
+	DESTDIR="$(DESTDIR)" install/sshd-drop-in $(SSHD_DROP_IN)
+	DESTDIR="$(DESTDIR)" install/apparmor-profiles install "$(PREFIX)"
+ifeq ($(DESTDIR),)
+	PATH="$$PATH:/usr/sbin" groupadd --force --system sbsh
+	getent passwd sbsh-proxy >/dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
+		--home-dir /nonexistent --shell /usr/sbin/nologin sbsh-proxy
+	@printf '%s\n' '' 'Next, start the broker, close the ways round the shell, and enrol an account:' \
+		'    systemctl enable --now sbshd' \
+		'    systemctl reload ssh' \
+		'    pam-auth-update --enable sbsh' \
+		'    useradd -m -s $(BINDIR)/sbsh -G sbsh agent'
+endif
+
+# Apart from install, since userns-remap hides the images and containers that Docker has.
+install-docker:
+	@file="$(DESTDIR)/etc/docker/daemon.json"; \
+	if test -e "$$file" || test -L "$$file"; then \
+		echo "Kept $$file. sbsh suggests these settings:" && cat install/daemon.json; \
+	else \
+		install -D -m 644 install/daemon.json "$$file"; \
+	fi
+
+uninstall:
+ifeq ($(DESTDIR),)
+	! grep -qs pam_sbsh /etc/pam.d/common-account || \
+		PATH="$$PATH:/usr/sbin" DEBIAN_FRONTEND=noninteractive pam-auth-update --package --remove sbsh
+endif
+	rm -f $(PAM_PROFILE) $(COMPLETIONS)
+	! cmp -s install/logrotate.conf $(LOGROTATE_FILE) || rm $(LOGROTATE_FILE)
+	! cmp -s install/rsyslog.conf $(RSYSLOG_FILE) || rm $(RSYSLOG_FILE)
+	rm -f "$(DESTDIR)$(UNITDIR)/sbsh-image.service"
+	rm -f $(foreach row,$(INSTALLED),$(call installed_path,$(row)))
+	rm -f "$(DESTDIR)$(UNITDIR)/sbshd.service" "$(DESTDIR)$(SSHD_DROP_IN)"
+	DESTDIR="$(DESTDIR)" install/apparmor-profiles remove
+	test ! -d "$(DESTDIR)$(HELPERDIR)" || rmdir "$(DESTDIR)$(HELPERDIR)"
+	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
+	@echo 'Kept: /etc/sbsh, /var/log/agent-sandbox, the group sbsh, its accounts, and the user sbsh-proxy.'
+
+deb:
+	@install/setup build deb
+	@$(MAKE) -s $(PARALLEL) all
+	@BUILD=$(BUILD) install/make-deb $(BUILD)

@@ -1,0 +1,246 @@
+#include "audit/log.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "audit/chain.h"
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+/* Enough of a record to hold its id. */
+#define RECORD_FRONT_BYTES 2048
+
+char *audit_default_path(void)
+{
+	const char *state = getenv("XDG_STATE_HOME");
+	const char *home = getenv("HOME");
+
+	if (geteuid() == 0)
+		return xstrdup(SYSTEM_LOG);
+	if (state && state[0] == '/')
+		return xasprintf("%s/agent-sandbox/audit.log", state);
+	if (home && home[0] == '/')
+		return xasprintf("%s/.local/state/agent-sandbox/audit.log", home);
+	return NULL;
+}
+
+int audit_cannot_write(const char *path, int errnum, struct error *err)
+{
+	int result = error_set(err, errnum, "cannot write the audit log %s", path);
+
+	error_advise(err, "nothing runs unrecorded, so %s",
+	             errnum == ENOSPC || errnum == EDQUOT ? "free some space on its disk"
+	                                                  : "make it a regular, writable file");
+	return result;
+}
+
+static int open_file(struct audit_log *log, struct stat *ret_st)
+{
+	int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+
+	fd_close(&log->fd);
+	log->fd = open(log->path, flags, 0600);
+	if (log->fd < 0 || fstat(log->fd, ret_st) < 0)
+		return -errno;
+	return S_ISREG(ret_st->st_mode) ? 0 : -EINVAL;
+}
+
+static int open_state(struct audit_log *log, struct error *err)
+{
+	auto_free char *dir = chain_state_dir(log->path);
+	int result = dir_create(AT_FDCWD, dir, 0700);
+	struct stat st;
+
+	if (result < 0)
+		return audit_cannot_write(log->path, -result, err);
+	log->state_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+	if (log->state_fd < 0 || fstat(log->state_fd, &st) < 0)
+		return audit_cannot_write(log->path, errno, err);
+	if (st.st_uid != geteuid() || (st.st_mode & 022))
+		return error_msg(err, "others can change %s, which the audit log needs; remove it",
+		                 dir);
+	log->head_fd = openat(log->state_fd, CHAIN_HEAD_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	return log->head_fd < 0 ? audit_cannot_write(log->path, errno, err) : 0;
+}
+
+int audit_open(const char *path, struct audit_log **ret_log, struct error *err)
+{
+	struct audit_log *log = xmalloc(sizeof(*log));
+	struct stat st;
+
+	*log = (struct audit_log){ xstrdup(path), -1, -1, -1, { .fd = -1 }, "" };
+
+	/* Nothing is made beside a log that can never work, such as /dev/null. */
+	int result = lstat(path, &st) == 0 && !S_ISREG(st.st_mode)
+	                     ? audit_cannot_write(path, EINVAL, err)
+	                     : open_state(log, err);
+
+	if (result == 0 && (result = open_file(log, &st)) < 0)
+		audit_cannot_write(path, -result, err);
+	if (result < 0) {
+		audit_close(log);
+		return result;
+	}
+	chain_id(path, log->chain);
+	*ret_log = log;
+	return 0;
+}
+
+void audit_close(struct audit_log *log)
+{
+	if (!log)
+		return;
+	fd_close(&log->fd);
+	fd_close(&log->state_fd);
+	fd_close(&log->head_fd);
+	fd_close(&log->syslog.fd);
+	free(log->path);
+	free(log);
+}
+
+/* Makes log->fd the file that has the log's name now. */
+static int follow_rotation(struct audit_log *log, struct stat *ret_st)
+{
+	struct stat named;
+
+	if (fstat(log->fd, ret_st) == 0 && S_ISREG(ret_st->st_mode) &&
+	    lstat(log->path, &named) == 0 && named.st_dev == ret_st->st_dev &&
+	    named.st_ino == ret_st->st_ino)
+		return 0;
+	return open_file(log, ret_st);
+}
+
+static void stamp(json_t *record)
+{
+	struct timespec now = { 0 };
+	struct tm utc = { 0 };
+	char text[64];
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	gmtime_r(&now.tv_sec, &utc);
+
+	size_t len = strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &utc);
+
+	snprintf(text + len, sizeof(text) - len, ".%06ldZ", now.tv_nsec / 1000);
+	record_text(record, "time", text);
+}
+
+static int end_last_line(int fd, struct stat *st)
+{
+	char last = '\n';
+
+	if (st->st_size > 0 && pread(fd, &last, 1, st->st_size - 1) != 1)
+		return -EIO;
+	if (last == '\n')
+		return 0;
+	st->st_size++;
+	return fd_write_all(fd, "\n", 1);
+}
+
+/* Finds the link that the next record follows. Returns 1 if that is a torn line. */
+static int find_head(struct audit_log *log, struct stat *st, struct chain_head *ret_head)
+{
+	bool known = chain_head_read(log->head_fd, ret_head);
+	bool same_file = ret_head->inode == st->st_ino;
+	uint64_t size = (uint64_t)st->st_size;
+
+	if (known && same_file && size == ret_head->size)
+		return 0;
+
+	/* A log that has shrunk or been replaced is not believed, so that the gap shows. */
+	bool grown = size > 0 && (!known || (same_file && size > ret_head->size));
+	int result = end_last_line(log->fd, st);
+
+	if (result == 0 && grown)
+		return chain_head_recover(ret_head, log->fd, size);
+	/* Store the new file now: the next writer must see it grow even if this one is killed. */
+	ret_head->inode = st->st_ino;
+	ret_head->size = (uint64_t)st->st_size;
+	return result < 0 ? result : chain_head_write(log->head_fd, ret_head);
+}
+
+static int write_line(struct audit_log *log, struct buf *line, const struct chain_head *head,
+                      off_t old_size)
+{
+	buf_add_char(line, '\n');
+
+	int result = fd_write_all(log->fd, line->data, line->len);
+
+	buf_resize(line, line->len - 1);
+	if (result == 0)
+		(void)chain_head_write(log->head_fd, head); /* The next writer can recover it. */
+	else if (ftruncate(log->fd, old_size) < 0)
+		return result; /* The next writer marks the line as torn. */
+	return result;
+}
+
+static int append_locked(struct audit_log *log, json_t *record, struct buf *line, int note_fd,
+                         off_t note_offset)
+{
+	struct chain_head head;
+	struct stat st = { 0 };
+	int result = follow_rotation(log, &st);
+
+	if (result < 0 || (result = find_head(log, &st, &head)) < 0)
+		return result;
+	if (result > 0)
+		record_set(record, CHAIN_TORN_KEY, json_true());
+	record_number(record, "seq", ++head.seq);
+	stamp(record);
+	/* Readers look for these two at the end. */
+	record_text(record, "chain", log->chain);
+	record_text(record, "prev", head.hash);
+	record_dump(record, line);
+
+	struct audit_place place = { st.st_ino, (uint64_t)st.st_size };
+
+	if (note_fd >= 0 && (result = fd_write_at(note_fd, &place, sizeof(place), note_offset)) < 0)
+		return result;
+	chain_hash(line->data, line->len, head.hash);
+	head.inode = place.inode;
+	head.size = place.offset + line->len + 1;
+	return write_line(log, line, &head, st.st_size);
+}
+
+int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t note_offset,
+                       struct error *err)
+{
+	auto_buf struct buf line = { 0 };
+	int result = fd_lock(log->head_fd, LOCK_EX);
+
+	if (result == 0) {
+		result = append_locked(log, record, &line, note_fd, note_offset);
+		(void)fd_lock(log->head_fd, LOCK_UN);
+	}
+	if (result < 0)
+		return audit_cannot_write(log->path, -result, err);
+	syslog_sink_send(&log->syslog, record, buf_str(&line));
+	return 0;
+}
+
+int audit_append(struct audit_log *log, json_t *record, struct error *err)
+{
+	return audit_append_noted(log, record, -1, 0, err);
+}
+
+bool audit_holds(struct audit_log *log, struct audit_place place, const char *id, const char *event)
+{
+	auto_free char *field = xasprintf("\"id\":\"%s\"", id);
+	auto_free char *kind = xasprintf("\"event\":\"%s\"", event);
+	char front[RECORD_FRONT_BYTES] = "";
+	struct stat st = { 0 };
+
+	if (place.inode == 0)
+		return false;
+	if (follow_rotation(log, &st) < 0 || st.st_ino != place.inode ||
+	    (uint64_t)st.st_size < place.offset ||
+	    pread(log->fd, front, sizeof(front) - 1, (off_t)place.offset) < 0)
+		return true;
+	front[strcspn(front, "\n")] = '\0';
+	return strstr(front, field) && strstr(front, kind);
+}

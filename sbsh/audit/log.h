@@ -1,0 +1,48 @@
+/*
+ * The audit log: a file of hash-chained records, each also sent to syslog. Any number of processes
+ * may write, each through a log that it opened itself. Rotation needs no signal.
+ */
+#pragma once
+
+#include "audit/chain.h"
+#include "audit/record.h"
+#include "audit/syslog.h"
+#include "base/error.h"
+
+struct audit_log {
+	char *path;
+	int fd;
+	int state_fd; /* The directory of chain_state_dir(). */
+	int head_fd;
+	struct syslog_sink syslog;
+	char chain[CHAIN_ID_SIZE];
+};
+
+/* Where in which file a record was to begin. */
+struct audit_place {
+	uint64_t inode;
+	uint64_t offset;
+};
+
+/* The system's log for root, else the user's own. NULL if there is no home. The caller frees it. */
+char *audit_default_path(void);
+
+/* Creates what is missing, for its owner alone. */
+int audit_open(const char *path, struct audit_log **ret_log, struct error *err);
+void audit_close(struct audit_log *log);
+
+/* Gives the record its place in the chain and writes all of it or none. */
+int audit_append(struct audit_log *log, json_t *record, struct error *err);
+
+/*
+ * The same, but first stores a struct audit_place at note_offset in note_fd. With it,
+ * audit_holds() tells whether a writer that was killed got as far as writing.
+ */
+int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t note_offset,
+                       struct error *err);
+/* A record in a file that has since been rotated is taken to be there. */
+bool audit_holds(struct audit_log *log, struct audit_place place, const char *id,
+                 const char *event);
+
+/* The failure that every function here reports, with its remedy. Returns -errnum. */
+int audit_cannot_write(const char *path, int errnum, struct error *err);

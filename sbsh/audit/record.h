@@ -1,0 +1,36 @@
+/* One record of the audit log, before it has a place in the chain. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "base/strv.h"
+
+#define RECORD_VERSION 1
+#define RECORD_ID_SIZE 17
+
+/* Sixteen random hex digits, which name one command. */
+void record_new_id(char ret_id[RECORD_ID_SIZE]);
+
+/* A record with the fields that all have. user and id are NULL for one about sbshd itself. */
+NEVER_NULL json_t *record_new(const char *event, const char *user, const char *id);
+
+/* The field that names this machine: "host", unless the event has another use for that. */
+const char *record_machine_key(const json_t *record);
+
+/* Takes over value. */
+void record_set(json_t *record, const char *key, json_t *value);
+void record_number(json_t *record, const char *key, uint64_t value);
+
+/* Text that is not UTF-8 is stored as base64, and KEY_encoding says so. */
+void record_bytes(json_t *record, const char *key, const char *data, size_t len);
+void record_text(json_t *record, const char *key, const char *text);
+/* If one item needs base64, all get it. */
+void record_list(json_t *record, const char *key, const struct strv *list);
+
+/* Appends the record as ASCII, without a newline. */
+void record_dump(const json_t *record, struct buf *out);
+/* NULL if the line is not a JSON object with `seq` and `prev`. */
+json_t *record_parse(const char *line, size_t len);
+uint64_t record_seq(const json_t *record);

@@ -1,0 +1,12 @@
+/* Time for durations and deadlines. Setting the date does not move it. */
+#pragma once
+
+#include <stdint.h>
+
+#define NO_DEADLINE UINT64_MAX
+
+uint64_t clock_us(void);
+/* The moment that lies ms ahead. */
+uint64_t clock_deadline(uint64_t ms);
+/* The time left, as poll() takes it: 0 once the deadline has passed, -1 for NO_DEADLINE. */
+int clock_ms_until(uint64_t deadline);

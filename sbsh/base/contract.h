@@ -1,0 +1,41 @@
+/* The statuses, limits and paths that the manual promises. */
+#pragma once
+
+#define SBSH_VERSION "0.1.0"
+
+enum {
+	STATUS_SYNTAX = 2,
+	STATUS_TIMEOUT = 124,
+	STATUS_FAILED = 125,
+	STATUS_REFUSED = 126,
+	STATUS_SIGNAL_BASE = 128,
+};
+
+/* The kernel takes 128 KiB for one argument, its terminating NUL included. */
+#define LINE_BYTES_MAX (128UL * 1024 - 1)
+#define NESTING_MAX 200
+#define POLICY_BYTES_MAX (1024UL * 1024)
+
+#define SBSH_GROUP "sbsh"
+#define SBSH_SHELL "sbsh" /* The last part of an enrolled account's shell. */
+#define SYSTEM_POLICY "/etc/sbsh/sbsh.conf"
+#define SYSTEM_LOG "/var/log/agent-sandbox/audit.log"
+#define DAEMON_DIR "/run/sbsh"
+#define DAEMON_SOCKET DAEMON_DIR "/sbshd.sock"
+#define HOST_IMAGE "host"
+#define DOCKER_IMAGE "agent-base"
+
+/* Paths inside a container. INSIDE_SBSH answers `sbsh help` and needs no rule. */
+#define INSIDE_HOST "sandbox"
+#define INSIDE_HOME "/tmp/.home"
+#define INSIDE_BIN "/run/sbsh/bin"
+#define INSIDE_SBSH INSIDE_BIN "/sbsh"
+#define INSIDE_DIFF INSIDE_BIN "/sbsh-diff"
+/* Where the workspace takes writes, this holds what `sbsh diff` and `sbsh reset` need: */
+#define INSIDE_CHANGES "/run/sbsh/changes"
+#define CHANGES_BASE "base"   /* The workspace as the host has it, less what is hidden. */
+#define CHANGES_UPPER "upper" /* The overlay's upper layer. */
+#define CHANGES_ABOUT "about" /* Packed: the workspace, when the layer began, the hidden globs. */
+#define CHANGES_RESET "reset" /* A FIFO, on which any byte drops the layer. */
+#define BASH_PLACES "/usr/bin/bash", "/bin/bash", "/usr/local/bin/bash"
+#define IMAGE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -1,0 +1,65 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/buf.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+static void append(struct error *err, const char *joint, const char *text)
+{
+	size_t len = strlen(err->text);
+
+	(void)snprintf(err->text + len, sizeof(err->text) - len, "%s%s", joint, text);
+}
+
+void error_format(struct error *err, int errnum, const char *format, ...)
+{
+	struct error fresh; /* The arguments may quote err itself. */
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(fresh.text, sizeof(fresh.text), format, args);
+	va_end(args);
+	if (errnum)
+		append(&fresh, ": ", strerror(errnum));
+	*err = fresh;
+}
+
+void error_advise(struct error *err, const char *format, ...)
+{
+	auto_buf struct buf remedy = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buf_vprintf(&remedy, format, args);
+	va_end(args);
+	append(err, "; ", buf_str(&remedy));
+}
+
+char *said(const char *text)
+{
+	struct buf line = { 0 };
+
+	buf_add_str(&line, "sbsh: ");
+	text_add_visible(&line, text, strlen(text));
+	buf_add_char(&line, '\n');
+	return buf_take(&line);
+}
+
+void say(const char *format, ...)
+{
+	auto_buf struct buf text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+
+	auto_free char *line = said(buf_str(&text));
+
+	(void)fd_write_all(STDERR_FILENO, line, strlen(line));
+}

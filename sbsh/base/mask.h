@@ -1,0 +1,41 @@
+/*
+ * Takes secrets out of bytes, as they are and in base64, percent and JSON encoding. Each gives way
+ * to its placeholder, so lengths and offsets stay as they were. A zeroed struct mask has none.
+ */
+#pragma once
+
+#include "base/pack.h"
+
+struct mask {
+	struct mask_form *forms; /* Shortest first. */
+	size_t count;
+	size_t longest;
+	bool beyond_tokens; /* Some form has a byte that is unusual in a key. */
+	/*
+	 * Set by the owner, for values of one line. What waits in a stream then depends on the kind
+	 * of its bytes alone, so that a reader who chose them cannot tell a right start of a
+	 * secret.
+	 */
+	bool discreet;
+};
+
+/* The placeholder is as long as the value. A negative errno if memory cannot be locked. */
+int mask_add(struct mask *mask, const char *value, const char *placeholder);
+void mask_free(struct mask *mask);
+
+void mask_apply(const struct mask *mask, char *data, size_t len);
+
+/* Bytes that come in pieces. A zeroed one is ready for use. */
+struct mask_stream {
+	struct buf real;
+	struct buf shown;
+	size_t given; /* How much of both the last call handed out. */
+};
+
+/*
+ * Gives the masked bytes that can be passed on, valid until the next call or a change to data. An
+ * end that could be the start of a secret waits for the next piece, unless flush is set.
+ */
+struct bytes mask_stream_feed(struct mask_stream *stream, const struct mask *mask, const char *data,
+                              size_t len, bool flush);
+void mask_stream_free(struct mask_stream *stream);

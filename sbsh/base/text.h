@@ -1,0 +1,32 @@
+/* Strings and paths as text. Nothing here touches the system. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/buf.h"
+
+static inline bool streq(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+/* What follows prefix in text, or NULL if text does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+
+bool text_is_utf8(const char *text, size_t len);
+/* The length of text without a last character that is cut short. */
+size_t text_whole_chars(const char *text, size_t len);
+
+/* Appends text with every byte that a terminal could obey written as \n, \t or \xHH. */
+void text_add_visible(struct buf *out, const char *text, size_t len);
+/* Appends a word so that bash reads it back as one literal argument. */
+void text_add_quoted(struct buf *out, const char *word);
+
+/* Whether the text has the form of an image's reference, which is then safe within a path. */
+bool text_is_image_name(const char *name);
+
+/* The last component of a path. */
+const char *path_name(const char *path);
+/* The part of path below dir: "" for dir itself, NULL if it lies elsewhere. Both are canonical. */
+const char *path_below(const char *path, const char *dir);

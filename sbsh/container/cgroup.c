@@ -1,0 +1,261 @@
+#include "container/cgroup.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+#define DEFAULT_SHARES 1024
+#define DEFAULT_WEIGHT 100
+#define WEIGHT_MAX 10000
+#define REMOVE_PATIENCE_MS 2000
+#define COUNTER_FILE_MAX 4096
+
+static int set_number(int dir, const char *file, uint64_t value)
+{
+	auto_free char *text = xasprintf("%" PRIu64, value);
+
+	return file_write(dir, file, text);
+}
+
+/* For files that a kernel without swap accounting lacks. */
+static int set_if_present(int dir, const char *file, uint64_t value)
+{
+	int result = set_number(dir, file, value);
+
+	return result == -ENOENT ? 0 : result;
+}
+
+static int limit_memory_v1(int dir, const struct limits *limits)
+{
+	uint64_t bytes = limits->memory.value;
+	int result = set_number(dir, "memory.swappiness", 0);
+
+	if (result < 0 || bytes == 0)
+		return result;
+	result = set_number(dir, "memory.limit_in_bytes", bytes);
+	return result < 0 ? result : set_if_present(dir, "memory.memsw.limit_in_bytes", bytes);
+}
+
+static int limit_memory_v2(int dir, const struct limits *limits)
+{
+	int result = set_if_present(dir, "memory.swap.max", 0);
+
+	if (result < 0 || limits->memory.value == 0)
+		return result;
+	return set_number(dir, "memory.max", limits->memory.value);
+}
+
+static uint64_t quota_us(const struct limits *limits)
+{
+	return limits->millicpus.value * CPU_PERIOD_US / 1000;
+}
+
+static int limit_cpu_v1(int dir, const struct limits *limits)
+{
+	int result = set_number(dir, "cpu.shares", limits->cpu_shares.value);
+
+	if (result < 0 || quota_us(limits) == 0)
+		return result;
+	return set_number(dir, "cpu.cfs_quota_us", quota_us(limits));
+}
+
+static int limit_cpu_v2(int dir, const struct limits *limits)
+{
+	uint64_t weight = limits->cpu_shares.value * DEFAULT_WEIGHT / DEFAULT_SHARES;
+
+	if (weight > WEIGHT_MAX)
+		weight = WEIGHT_MAX;
+
+	int result = set_number(dir, "cpu.weight", weight ? weight : 1);
+
+	if (result < 0 || quota_us(limits) == 0)
+		return result;
+	return set_number(dir, "cpu.max", quota_us(limits));
+}
+
+static int limit_pids(int dir, const struct limits *limits)
+{
+	return limits->pids.value ? set_number(dir, "pids.max", limits->pids.value) : 0;
+}
+
+static int (*const limiters[CONTROLLER_COUNT][2])(int dir, const struct limits *limits) = {
+	[CONTROLLER_MEMORY] = { limit_memory_v1, limit_memory_v2 },
+	[CONTROLLER_CPU] = { limit_cpu_v1, limit_cpu_v2 },
+	[CONTROLLER_PIDS] = { limit_pids, limit_pids },
+};
+
+static bool is_asked(struct limit limit)
+{
+	return limit.asked && limit.value > 0;
+}
+
+/* The key by which the policy depends on a controller, or NULL. */
+static const char *asking_key(const struct limits *limits, enum controller controller)
+{
+	if (controller == CONTROLLER_MEMORY)
+		return is_asked(limits->memory) ? "memory" : NULL;
+	if (controller == CONTROLLER_PIDS)
+		return is_asked(limits->pids) ? "pids" : NULL;
+	if (is_asked(limits->millicpus))
+		return "cpus";
+	return is_asked(limits->cpu_shares) ? "cpu_shares" : NULL;
+}
+
+void cgroup_plan(const struct cgroup_home *home, const char *id, struct cgroup *ret_cgroup)
+{
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+		const struct cgroup_dir *parent = &home->dirs[i];
+
+		ret_cgroup->dirs[i].path =
+			parent->path ? xasprintf("%s/sbsh-%s", parent->path, id) : NULL;
+		ret_cgroup->dirs[i].v2 = parent->v2;
+		ret_cgroup->join_fds[i] = -1;
+	}
+}
+
+static bool shares_earlier_dir(const struct cgroup *cgroup, enum controller controller)
+{
+	for (size_t i = 0; i < controller; i++)
+		if (cgroup->dirs[i].path &&
+		    streq(cgroup->dirs[i].path, cgroup->dirs[controller].path))
+			return true;
+	return false;
+}
+
+static int set_up(struct cgroup *cgroup, enum controller controller, const struct limits *limits)
+{
+	const struct cgroup_dir *own = &cgroup->dirs[controller];
+	bool shared = shares_earlier_dir(cgroup, controller);
+
+	if (!shared && mkdir(own->path, 0755) < 0 && errno != EEXIST)
+		return -errno;
+
+	auto_close int dir = open(own->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir < 0)
+		return -errno;
+
+	int result = limiters[controller][own->v2](dir, limits);
+
+	if (result < 0 || shared)
+		return result;
+	/* Moving one thread spares v1 the global lock, and its wait, that moving a process takes.
+	 */
+	cgroup->join_fds[controller] =
+		openat(dir, own->v2 ? "cgroup.procs" : "tasks", O_WRONLY | O_CLOEXEC);
+	return cgroup->join_fds[controller] < 0 ? -errno : 0;
+}
+
+static int no_cgroup(const char *key, enum controller controller, struct error *err)
+{
+	return error_msg(err,
+	                 "the policy sets `%s`, but there is no %s cgroup to use; remove the key, "
+	                 "or run in a delegated cgroup (systemd-run --scope -p Delegate=yes%s)",
+	                 key, controller_names[controller], geteuid() ? " --user" : "");
+}
+
+int cgroup_create(struct cgroup *cgroup, const struct limits *limits, struct error *err)
+{
+	for (enum controller i = 0; i < CONTROLLER_COUNT; i++) {
+		const char *key = asking_key(limits, i);
+		char **path = &cgroup->dirs[i].path;
+		int result = *path ? set_up(cgroup, i, limits) : 0;
+
+		if (key && !*path)
+			return no_cgroup(key, i, err);
+		if (key && result < 0)
+			return error_set(err, -result, "cannot apply the policy's `%s` in %s", key,
+			                 *path);
+		if (result < 0)
+			free(take_ptr(path));
+	}
+	return 0;
+}
+
+int cgroup_borrow(pid_t pid, const struct limits *limits, struct cgroup *cgroup, struct error *err)
+{
+	static const char *const markers[CONTROLLER_COUNT][2] = {
+		[CONTROLLER_MEMORY] = { "memory.limit_in_bytes", "memory.max" },
+		[CONTROLLER_CPU] = { "cpu.shares", "cpu.weight" },
+		[CONTROLLER_PIDS] = { "pids.max", "pids.max" },
+	};
+
+	for (enum controller i = 0; i < CONTROLLER_COUNT; i++) {
+		struct cgroup_dir dir = cgroup_of_process(pid, i);
+		auto_free char *marker = xasprintf("%s/%s", dir.path ?: "", markers[i][dir.v2]);
+
+		if (dir.path && access(marker, F_OK) < 0)
+			free(take_ptr(&dir.path));
+		cgroup->dirs[i] = dir;
+		if (!dir.path && asking_key(limits, i))
+			return error_msg(
+				err,
+				"the policy sets `%s`, but Docker has no %s cgroup to use; "
+				"remove the key, or see the warnings of `docker info`",
+				asking_key(limits, i), controller_names[i]);
+	}
+	return 0;
+}
+
+int cgroup_join(const struct cgroup *cgroup, struct error *err)
+{
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+		if (cgroup->join_fds[i] >= 0 && write(cgroup->join_fds[i], "0", 1) < 0)
+			return error_set(err, errno, "cannot join %s", cgroup->dirs[i].path);
+	return 0;
+}
+
+void cgroup_free(struct cgroup *cgroup)
+{
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+		free(take_ptr(&cgroup->dirs[i].path));
+		fd_close(&cgroup->join_fds[i]);
+	}
+}
+
+/* The number that follows label in a file of the memory controller, or 0. */
+static uint64_t memory_counter(const struct cgroup *cgroup, const char *v1_file,
+                               const char *v2_file, const char *label)
+{
+	const struct cgroup_dir *dir = &cgroup->dirs[CONTROLLER_MEMORY];
+	auto_buf struct buf text = { 0 };
+
+	if (!dir->path)
+		return 0;
+
+	auto_free char *path = xasprintf("%s/%s", dir->path, dir->v2 ? v2_file : v1_file);
+
+	if (file_read(AT_FDCWD, path, COUNTER_FILE_MAX, &text) < 0)
+		return 0;
+
+	const char *found = strstr(buf_str(&text), label);
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
+{
+	return memory_counter(cgroup, "memory.oom_control", "memory.events", "\noom_kill ") > 0;
+}
+
+uint64_t cgroup_peak_memory(const struct cgroup *cgroup)
+{
+	return memory_counter(cgroup, "memory.max_usage_in_bytes", "memory.peak", "");
+}
+
+int cgroup_remove(const char *path)
+{
+	uint64_t deadline = clock_deadline(REMOVE_PATIENCE_MS);
+
+	while (rmdir(path) < 0 && errno != ENOENT) {
+		if (errno != EBUSY || clock_ms_until(deadline) == 0)
+			return -errno;
+		usleep(1000);
+	}
+	return 0;
+}

@@ -1,0 +1,62 @@
+/*
+ * A cgroup for one command, beneath our own, on cgroup v1, v2 or a mix: cgroup_home_find() once,
+ * then cgroup_plan(), cgroup_create(), cgroup_join() in the container, and cgroup_remove().
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "policy/profile.h"
+
+#define CPU_PERIOD_US 100000
+
+enum controller {
+	CONTROLLER_MEMORY,
+	CONTROLLER_CPU,
+	CONTROLLER_PIDS,
+	CONTROLLER_COUNT,
+};
+
+extern const char *const controller_names[CONTROLLER_COUNT];
+
+struct cgroup_dir {
+	char *path; /* NULL where there is none to use. Controllers may share one. */
+	bool v2;
+};
+
+/* Where commands' cgroups are made. */
+struct cgroup_home {
+	struct cgroup_dir dirs[CONTROLLER_COUNT];
+};
+
+struct cgroup {
+	struct cgroup_dir dirs[CONTROLLER_COUNT];
+	int join_fds[CONTROLLER_COUNT]; /* -1 where there is nothing further to join. */
+};
+
+/* Call it before forking: on v2 it may move this process into a leaf of its cgroup. */
+void cgroup_home_find(struct cgroup_home *ret_home);
+/* On v2, files that outlast a command's cgroup answer to the limit on swap of the one above. */
+void cgroup_home_forbid_swap(const struct cgroup_home *home);
+void cgroup_home_free(struct cgroup_home *home);
+/* Where any process would have this controller. The caller frees the path. */
+struct cgroup_dir cgroup_of_process(pid_t pid, enum controller controller);
+
+/* Chooses the paths and changes nothing, so that they can be noted before they exist. */
+void cgroup_plan(const struct cgroup_home *home, const char *id, struct cgroup *ret_cgroup);
+/* Fails for a limit that was asked for and cannot be set; for a default it drops the path. */
+int cgroup_create(struct cgroup *cgroup, const struct limits *limits, struct error *err);
+/* In its place: finds the cgroup that Docker gave a process, which is only to be read. */
+int cgroup_borrow(pid_t pid, const struct limits *limits, struct cgroup *cgroup, struct error *err);
+/* Moves the calling process, which has one thread, with the rights of the creator. */
+int cgroup_join(const struct cgroup *cgroup, struct error *err);
+void cgroup_free(struct cgroup *cgroup);
+
+/* Whether the kernel ended a process for reaching the memory limit. */
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
+/* In bytes; 0 if it is not known. */
+uint64_t cgroup_peak_memory(const struct cgroup *cgroup);
+
+/* Removes one directory of a cgroup, waiting a moment for its last processes to go. */
+int cgroup_remove(const char *path);

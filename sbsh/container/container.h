@@ -1,0 +1,45 @@
+/* A container made of namespaces, with sbsh-init as its first process. */
+#pragma once
+
+#include "container/cgroup.h"
+#include "policy/account.h"
+#include "wire/channel.h"
+
+/* Where init finds its channel. */
+#define INIT_CHANNEL_FD 3
+
+struct container_spec {
+	const struct profile *profile;
+	const struct account *account;
+	const char *workspace;       /* Canonical, and the caller's working directory. */
+	const struct strv *withheld; /* Absolute globs of files that no container may see. */
+	const struct cgroup *cgroup;
+	int layer_fd;           /* From layer_share(), or -1 if only /tmp takes writes. */
+	int init_fd;            /* The program sbsh-init. */
+	int door_fd;            /* To the proxy, or -1 if there is none. */
+	const char *more_roots; /* The text of `ca_file`. */
+};
+
+struct container {
+	int pidfd;
+	struct channel channel; /* To init. A failure to set up arrives as MESSAGE_FAILED. */
+	bool adopted; /* Docker made it, so init is no child of ours and may be another user's. */
+};
+
+/* Call it as the account, from a process with one thread. The container dies with that thread. */
+int container_start(const struct container_spec *spec, struct container *ret_container,
+                    struct error *err);
+
+/* Ends every process of the container and waits until they are gone. The channel stays open. */
+void container_stop(struct container *container);
+/* The same without waiting, where init is alone and exiting. A subreaper has to collect it. */
+void container_leave(struct container *container);
+
+/* For a process in a new user namespace, in which the account is to keep its own ids. */
+int container_map_ids(const struct account *account, struct error *err);
+/* The failure to make a namespace, with its remedy. Returns -errnum. */
+int container_no_namespace(int errnum, struct error *err);
+
+/* How a limit is kept: "cgroup v1", "cgroup v2", "rlimit" or "none". */
+const char *container_limit_kind(const struct profile *profile, const struct cgroup *cgroup,
+                                 enum controller controller);

@@ -1,0 +1,57 @@
+/*
+ * A client of the Docker Engine's API, on its Unix socket. Each request has a connection of its
+ * own, so nothing stays open between calls. Every error names the remedy.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* How long the engine may stay silent over a request that takes work. */
+#define DOCKER_PATIENCE_MS 180000
+
+struct docker_request {
+	const char *socket; /* From docker_socket(). */
+	const char *method;
+	const char *path;     /* Without the API's version, as in "/images/NAME/get". */
+	const json_t *body;   /* May be NULL. */
+	uint64_t patience_ms; /* 0 is DOCKER_PATIENCE_MS. */
+};
+
+struct docker_reply {
+	int fd;
+	struct buf head;
+	struct buf received; /* Not yet handed out. */
+	bool chunked;
+	uint64_t left; /* Of the body or its present chunk; UINT64_MAX if a close ends it. */
+};
+
+/* The path that DOCKER_HOST gives as unix://PATH, else the usual one. It is not to be freed. */
+int docker_socket(const char **ret_path, struct error *err);
+
+/* Fails unless an engine of version 25 or later answers. */
+int docker_ping(const char *socket, struct error *err);
+
+/*
+ * Sends a request and reads the reply's head. A status other than success fails with the engine's
+ * words, and with -ENOENT if it is 404. Call docker_close() whatever the result.
+ */
+int docker_open(const struct docker_request *request, struct docker_reply *ret_reply,
+                struct error *err);
+/* Up to len bytes of the body, or 0 at its end. A body that is cut short is an error. */
+ssize_t docker_read(struct docker_reply *reply, void *data, size_t len, struct error *err);
+void docker_close(struct docker_reply *reply);
+
+#define auto_docker_reply __attribute__((cleanup(docker_close)))
+
+/* A whole exchange. ret_json may be NULL; otherwise the caller releases what it gets. */
+int docker_call(const struct docker_request *request, json_t **ret_json, struct error *err);
+
+/* Pings the engine and describes one of its images; -ENOENT if it has none of that name. */
+int docker_inspect_image(const char *socket, const char *name, json_t **ret_image,
+                         struct error *err);

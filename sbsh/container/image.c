@@ -1,0 +1,141 @@
+#include "container/image.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "container/mount.h"
+
+#define NOBODY 65534
+#define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
+#define HELP_FILE "/run/sbsh/help"
+
+/* What the host has of these is shown. Nothing here describes the host's users or network. */
+static const char *const borrowed[] = {
+	"/usr",
+	"/bin",
+	"/sbin",
+	"/lib",
+	"/lib64",
+	"/etc/alternatives",
+	"/etc/ld.so.cache",
+	"/etc/localtime",
+	"/etc/mime.types",
+	"/etc/os-release",
+	"/etc/protocols",
+	"/etc/services",
+	"/etc/ssl/certs",
+	"/etc/ssl/openssl.cnf",
+};
+
+static const struct made_file {
+	const char *path;
+	mode_t mode;
+	const char *text;
+} made_files[] = {
+	{ "/etc/hostname", 0644, INSIDE_HOST "\n" },
+	{ "/etc/hosts", 0644, "127.0.0.1 localhost " INSIDE_HOST "\n::1 localhost\n" },
+	{ "/etc/nsswitch.conf", 0644, "passwd: files\ngroup: files\nhosts: files dns\n" },
+	/* Owners and inode numbers differ inside, which git takes for a threat and for a change. */
+	{ "/etc/gitconfig", 0644, "[safe]\n\tdirectory = *\n[core]\n\tcheckStat = minimal\n" },
+	{ INSIDE_SBSH, 0755,
+	  "#!/bin/bash\n"
+	  "case ${1-help} in\n"
+	  "help | -h | --help) printf '%s\\n' \"$(<" HELP_FILE ")\" ;;\n"
+	  "diff) [[ -e " INSIDE_DIFF " ]] && exec " INSIDE_DIFF " \"${@:2}\"\n"
+	  "  echo 'sbsh: the workspace is read-only (writes = none), so nothing has changed' >&2 "
+	  ";;\n"
+	  "reset) if (($# > 1)); then echo 'sbsh: `sbsh reset` takes no arguments' >&2; exit 125; "
+	  "fi\n"
+	  "  [[ ! -p " RESET_FILE " ]] || echo 1<>" RESET_FILE " ;;\n"
+	  "mcp) echo 'sbsh: `sbsh mcp` must be the whole command' >&2; exit 125 ;;\n"
+	  "--version) echo 'sbsh " SBSH_VERSION "' ;;\n"
+	  "*) printf 'sbsh: there is no `sbsh %q`; try `sbsh help`\\n' \"$1\" >&2; exit 125 ;;\n"
+	  "esac\n" },
+};
+
+bool image_shows(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
+		if (path_below(path, borrowed[i]))
+			return true;
+	return false;
+}
+
+/* A link into /usr is copied as a link, which costs less than a mount and keeps its name. */
+static int borrow(const char *path, struct error *err)
+{
+	char link[PATH_MAX] = "";
+	int result;
+
+	if (readlink(path, link, sizeof(link) - 1) > 0 &&
+	    (text_after(link, "usr/") || text_after(link, "/usr/") || text_after(link, "../usr/")))
+		return symlink(link, path + 1) < 0 ? error_set(err, errno, "cannot link %s", path)
+		                                   : 0;
+	result = mount_bind(path, path + 1, MOUNT_READ_ONLY, err);
+	return result == -ENOENT || result == -EACCES ? 0 : result;
+}
+
+static int make_file(const struct made_file *file, struct error *err)
+{
+	int result = file_create(AT_FDCWD, file->path + 1, file->mode, file->text);
+
+	return result < 0 ? error_set(err, -result, "cannot make the container's %s", file->path)
+	                  : 0;
+}
+
+static int make_files(const struct made_file *files, size_t count, struct error *err)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < count && result == 0; i++)
+		result = make_file(&files[i], err);
+	return result;
+}
+
+/* Every other owner appears as nobody, since only the account's ids are mapped. */
+static int make_account_files(const struct container_spec *spec, struct error *err)
+{
+	const struct account *account = spec->account;
+	auto_free char *help = profile_help(spec->profile, account->name);
+	auto_free char *passwd = xasprintf(
+		"root:x:0:0::/root:/bin/bash\n%s:x:%u:%u::" INSIDE_HOME ":/bin/bash\n%s",
+		account->name, account->uid, account->gid,
+		account->uid == NOBODY ? "" : "nobody:x:65534:65534::/:/usr/sbin/nologin\n");
+	auto_free char *group =
+		xasprintf("root:x:0:\n%s:x:%u:\n%s", account->groups.items[0], account->gid,
+	                  account->gid == NOBODY ? "" : "nogroup:x:65534:\n");
+	const struct made_file files[] = {
+		{ "/etc/passwd", 0644, passwd },
+		{ "/etc/group", 0644, group },
+		{ HELP_FILE, 0644, help },
+	};
+
+	return make_files(files, ARRAY_LEN(files), err);
+}
+
+int image_furnish(const struct container_spec *spec, struct error *err)
+{
+	int result = dir_create(AT_FDCWD, &INSIDE_BIN[1], 0755);
+
+	if (result < 0)
+		return error_set(err, -result, "cannot make the container's " INSIDE_BIN);
+	result = make_files(made_files, ARRAY_LEN(made_files), err);
+	return result < 0 ? result : make_account_files(spec, err);
+}
+
+int image_lay_out(const struct container_spec *spec, struct error *err)
+{
+	int result = 0;
+
+	if (mkdir("etc", 0755) < 0 || symlink("/proc/self/mounts", "etc/mtab") < 0)
+		return error_set(err, errno, "cannot make the container's /etc");
+	for (size_t i = 0; i < ARRAY_LEN(borrowed) && result == 0 && !spec->profile->image_root;
+	     i++)
+		result = borrow(borrowed[i], err);
+	return result < 0 ? result : image_furnish(spec, err);
+}

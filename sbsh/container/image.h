@@ -1,0 +1,15 @@
+/* The image `host`: the host's programs and libraries, with a made-up /etc. */
+#pragma once
+
+#include "container/container.h"
+
+/*
+ * Lays it out in the working directory, while absolute paths still lead to the host. For an
+ * imported image, that is the made-up files alone.
+ */
+int image_lay_out(const struct container_spec *spec, struct error *err);
+/* The part of that which any image needs: sbsh's own files, in run/ and an existing etc/. */
+int image_furnish(const struct container_spec *spec, struct error *err);
+
+/* Whether the image shows this path of the host as it is. */
+bool image_shows(const char *path);

@@ -1,0 +1,338 @@
+#include "container/layer.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sha2.h>
+#include <sys/prctl.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/pack.h"
+#include "base/text.h"
+#include "container/container.h"
+#include "container/hide.h"
+#include "container/mount.h"
+#include "container/overlay.h"
+
+/* Within the working directory, which is STAGE. */
+#define STORE "store"     /* The tmpfs that lasts. */
+#define SCRATCH "scratch" /* What lasts as long as the overlays. */
+#define TREE SCRATCH "/tree"
+#define CHANGES TREE "/" LAYER_CHANGES
+
+#define BYTES_PER_FILE 4096
+/* For a small layer to be of use, and for an overlay to be mounted on a full one. */
+#define SPARE_FILES 256
+#define MOUNT_INERT (MOUNT_READ_ONLY | MOUNT_ATTR_NOEXEC)
+
+char *layer_view_name(const char *path)
+{
+	char *name = xmalloc(SHA256_DIGEST_STRING_LENGTH);
+
+	SHA256Data((const uint8_t *)path, strlen(path), name);
+	return name;
+}
+
+static int enter_namespaces(const struct layer *layer, struct error *err)
+{
+	if (unshare(CLONE_NEWNS | (layer->by_root ? 0 : CLONE_NEWUSER)) < 0)
+		return container_no_namespace(errno, err);
+
+	int result = layer->by_root ? 0 : container_map_ids(layer->account, err);
+
+	/* What the host mounts and unmounts later shows here too, where the host shares it. */
+	if (result == 0 &&
+	    (prctl(PR_SET_DUMPABLE, 0) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
+		return error_set(err, errno, "cannot part the layer's mounts from the host's");
+	return result;
+}
+
+static int make_own_dir(const struct layer *layer, const char *path, mode_t mode)
+{
+	if (mkdir(path, mode) < 0 || chmod(path, mode) < 0 ||
+	    chown(path, layer->account->uid, layer->account->gid) < 0)
+		return -errno;
+	return 0;
+}
+
+static int make_store(const struct layer *layer, struct error *err)
+{
+	const unsigned long flags = MS_NOSUID | MS_NODEV;
+	/* Only root may ask for noswap, from Linux 6.4 on. Otherwise that is the cgroups' job. */
+	int result =
+		layer->by_root ? mount_new("tmpfs", STORE, flags, "mode=700,noswap", err) : -EPERM;
+
+	if (result < 0 && (result = mount_new("tmpfs", STORE, flags, "mode=700", err)) < 0)
+		return result;
+	if ((result = make_own_dir(layer, STORE "/tmp", 01777)) < 0 ||
+	    (result = make_own_dir(layer, STORE INSIDE_HOME, 0700)) < 0)
+		return error_set(err, -result, "cannot make the layer's /tmp");
+	return 0;
+}
+
+static uint64_t count_files(void)
+{
+	struct statfs fs;
+
+	return statfs(STORE, &fs) < 0 ? 0 : fs.f_files - fs.f_ffree;
+}
+
+int layer_open(const struct account *account, const char *diff, struct layer *ret_layer,
+               struct error *err)
+{
+	struct layer layer = { .account = account, .by_root = geteuid() == 0, .loan = LOAN_NONE };
+	struct stat reset;
+	int result;
+
+	umask(022);
+	if ((result = enter_namespaces(&layer, err)) < 0 ||
+	    (result = mount_new("tmpfs", STAGE, MS_NOSUID | MS_NODEV, "mode=700", err)) < 0)
+		return result;
+	if (chdir(STAGE) < 0 || mkfifo("reset", 0600) < 0 ||
+	    chown("reset", account->uid, account->gid) < 0 ||
+	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
+	    fstat(layer.reset_fd, &reset) < 0)
+		return error_set(err, errno, "cannot prepare the layer");
+	if ((result = mount_bind(diff, LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
+	    (result = make_store(&layer, err)) < 0)
+		return result;
+	layer.began = reset.st_ctim;
+	layer.own_files = count_files();
+	*ret_layer = layer;
+	return 0;
+}
+
+/* A layer that holds more than the policy now allows keeps the size it has. */
+static int resize(uint64_t size, unsigned spare_files)
+{
+	auto_free char *options = xasprintf("size=%" PRIu64 ",nr_inodes=%" PRIu64, size,
+	                                    size / BYTES_PER_FILE + spare_files);
+
+	return mount(NULL, STORE, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options) < 0 ? -errno
+	                                                                                : 0;
+}
+
+/* A directory of the host that is to take writes. */
+struct source {
+	char *path; /* Canonical. */
+	int fd;
+	int shown_fd; /* The same, or its idmapped mount. */
+	char *name;
+};
+
+static void source_free(struct source *source)
+{
+	free(source->path);
+	free(source->name);
+	if (source->shown_fd != source->fd)
+		fd_close(&source->shown_fd);
+	fd_close(&source->fd);
+}
+
+#define auto_source __attribute__((cleanup(source_free)))
+
+static struct source source_open(const char *spelled)
+{
+	struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+		                .resolve = RESOLVE_NO_SYMLINKS };
+	char *path = realpath(spelled, NULL);
+	int fd = path ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how)) : -1;
+
+	return (struct source){ path, fd, fd, fd < 0 ? NULL : layer_view_name(path) };
+}
+
+/* The top of an overlay is its upper directory, which is the account's whoever owns the real one.
+ */
+static int make_upper(const struct layer *layer, const struct source *source, const char *upper,
+                      const char *work)
+{
+	struct stat st;
+
+	if (mkdir(work, 0700) < 0)
+		return errno == EEXIST ? 0 : -errno;
+	if (fstat(source->fd, &st) < 0)
+		return -errno;
+
+	int result = make_own_dir(layer, upper, (st.st_mode & ALLPERMS) | S_IRWXU);
+
+	utimensat(AT_FDCWD, upper, (const struct timespec[]){ st.st_atim, st.st_mtim }, 0);
+	return result;
+}
+
+static int attach(int mount_fd, const char *target, struct error *err)
+{
+	auto_close int fd = mount_fd;
+
+	return fd < 0 ? fd : mount_attach(fd, target, err);
+}
+
+static int mount_view(const struct layer *layer, const struct source *source,
+                      const struct strv *hidden, bool is_workspace, struct error *err)
+{
+	auto_free char *hiding = xasprintf(SCRATCH "/%s", source->name);
+	auto_free char *upper = xasprintf(STORE "/%s", source->name);
+	auto_free char *work = xasprintf(STORE "/%s.work", source->name);
+	auto_free char *target = xasprintf(TREE "/%s", source->name);
+	auto_close int hiding_fd = mkdir(hiding, 0700) < 0 ? -1 : open(hiding, O_PATH | O_CLOEXEC);
+	struct overlay_spec overlay = { .source = source->path,
+		                        .source_fd = source->shown_fd,
+		                        .hiding_fd = hiding_fd,
+		                        .by_root = layer->by_root };
+	int result = hiding_fd < 0 ? -errno : make_upper(layer, source, upper, work);
+
+	if (result < 0)
+		return error_set(err, -result, "cannot make a layer for %s", source->path);
+	/* For root the kernel would show what a mount covers. */
+	if (layer->by_root && (result = overlay_refuse_mounts(source->path, err)) < 0)
+		return result;
+	if ((result = hide_fill_layer(hidden, source->path, source->fd, source->shown_fd, hiding_fd,
+	                              err)) < 0)
+		return result;
+	if (is_workspace &&
+	    ((result = attach(overlay_mount(&overlay, err), CHANGES "/" CHANGES_BASE, err)) < 0 ||
+	     (result = mount_bind(upper, CHANGES "/" CHANGES_UPPER, MOUNT_INERT, err)) < 0))
+		return result;
+	overlay.upper = upper;
+	overlay.work = work;
+	return attach(overlay_mount(&overlay, err), target, err);
+}
+
+/* Where the kernel cannot lend, a workspace that anyone may write needs no loan. */
+static int borrow_rights(struct layer *layer, const char *spelled, struct source *source,
+                         struct error *err)
+{
+	const struct account *account = layer->account;
+	struct stat st;
+
+	if (fstat(source->fd, &st) < 0 || st.st_uid == account->uid)
+		return 0;
+	if (!layer->by_root)
+		return error_msg(err,
+		                 "%s is not yours, and only root can make another's workspace take "
+		                 "writes; use sbshd, or a copy of your own",
+		                 spelled);
+
+	int result = attach(lend_directory(&layer->loan, spelled, source->fd, account, err),
+	                    SCRATCH "/lent", err);
+
+	if (result == -EOPNOTSUPP && (st.st_mode & S_IWOTH))
+		return 0;
+	if (result == 0 && (source->shown_fd = open(SCRATCH "/lent", O_PATH | O_CLOEXEC)) < 0)
+		return error_set(err, errno, "cannot open %s", spelled);
+	return result;
+}
+
+static int describe(const struct layer *layer, const char *workspace, const struct strv *hidden,
+                    struct error *err)
+{
+	auto_close int fd = open(CHANGES "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	auto_strv struct strv within = { 0 };
+	auto_buf struct buf about = { 0 };
+
+	hide_list_below(hidden, workspace, &within);
+	pack_str(&about, workspace);
+	pack_u64(&about, (uint64_t)layer->began.tv_sec);
+	pack_u64(&about, (uint64_t)layer->began.tv_nsec);
+	pack_strv(&about, &within);
+
+	int result = fd < 0 ? -errno : fd_write_all(fd, about.data, about.len);
+
+	return result < 0 ? error_set(err, -result, "cannot describe the layer") : 0;
+}
+
+/* What fails to open here, or is no directory, is left to the container to show or to refuse. */
+static int mount_others(const struct layer *layer, const struct layer_spec *spec,
+                        const char *workspace, const struct strv *hidden, struct error *err)
+{
+	auto_strv struct strv done = { 0 };
+	int result = 0;
+
+	for (size_t i = 0; i < spec->mounts.len && result == 0; i++) {
+		auto_source struct source source = source_open(spec->mounts.items[i]);
+
+		if (source.fd < 0 || path_below(source.path, workspace) ||
+		    strv_contains(&done, source.path))
+			continue;
+		strv_add(&done, source.path);
+		result = mount_view(layer, &source, hidden, false, err);
+	}
+	return result;
+}
+
+static int mount_views(struct layer *layer, const struct layer_spec *spec, struct error *err)
+{
+	auto_source struct source workspace = source_open(spec->workspace);
+	auto_strv struct strv hidden = { 0 };
+	int result;
+
+	if (workspace.fd < 0) {
+		result = error_set(err, errno, "cannot open the workspace %s", spec->workspace);
+		error_advise(err, "name a directory that exists, with `workspace` or --dir");
+		return result;
+	}
+	for (size_t i = 0; i < spec->withheld.len; i++)
+		strv_add(&hidden, spec->withheld.items[i]);
+	hide_add_relative(&hidden, workspace.path, &spec->hide);
+	if (spec->mounts.len > 0)
+		hide_follow_links(&hidden, workspace.path, workspace.fd);
+	if ((result = borrow_rights(layer, spec->workspace, &workspace, err)) < 0 ||
+	    (result = mount_view(layer, &workspace, &hidden, true, err)) < 0 ||
+	    (result = describe(layer, workspace.path, &hidden, err)) < 0)
+		return result;
+	return mount_others(layer, spec, workspace.path, &hidden, err);
+}
+
+static int mount_fixtures(struct error *err)
+{
+	int result;
+
+	if ((result = mount_new("tmpfs", SCRATCH, MS_NOSUID | MS_NODEV, "mode=755", err)) < 0 ||
+	    (result = mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err)) < 0 ||
+	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, 0, err)) < 0)
+		return result;
+	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);
+}
+
+int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
+{
+	uint64_t files = count_files();
+
+	resize(spec->size, 2 * SPARE_FILES);
+
+	int result = mount_fixtures(err);
+
+	if (result == 0)
+		result = mount_views(layer, spec, err);
+	resize(spec->size, SPARE_FILES);
+	layer->own_files += count_files() - files;
+	if (result < 0)
+		layer_unmount();
+	return result;
+}
+
+int layer_share(struct error *err)
+{
+	return mount_copy(TREE, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
+}
+
+void layer_unmount(void)
+{
+	umount2(SCRATCH, MNT_DETACH);
+}
+
+struct layer_usage layer_usage(const struct layer *layer)
+{
+	struct statfs fs = { 0 };
+
+	statfs(STORE, &fs);
+
+	uint64_t files = fs.f_files - fs.f_ffree;
+
+	return (struct layer_usage){ (fs.f_blocks - fs.f_bfree) * (uint64_t)fs.f_bsize,
+		                     files > layer->own_files ? files - layer->own_files : 0 };
+}

@@ -1,0 +1,55 @@
+/*
+ * What takes a command's writes: one tmpfs, which holds /tmp and the upper layers of overlays of
+ * the workspace and `mounts`. It lives in the mount namespace of a process set aside for it:
+ * layer_open() once, then layer_mount(), layer_share() for each container, and layer_unmount().
+ * The files outlast the overlays, and each new overlay shows the host as it is by then.
+ *
+ * Root's overlays copy any owner's files up, and work on kernels whose tmpfs has no user.*
+ * attributes. An ordinary user's are made in a user namespace.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "container/lend.h"
+
+/* Within a shared tree. Besides these it has one directory for each view: layer_view_name(). */
+#define LAYER_TMP "tmp"
+#define LAYER_CHANGES "changes" /* For INSIDE_CHANGES. */
+#define LAYER_DIFF "sbsh-diff"  /* For INSIDE_DIFF. */
+
+struct layer_spec {
+	const char *workspace; /* As the policy spells it. */
+	struct strv mounts;
+	struct strv hide;     /* Relative to the workspace. */
+	struct strv withheld; /* Absolute globs. */
+	uint64_t size;
+};
+
+struct layer {
+	const struct account *account;
+	bool by_root;
+	struct loan loan;
+	struct timespec began;
+	uint64_t own_files; /* How many of the tmpfs's files are ours. */
+	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */
+};
+
+struct layer_usage {
+	uint64_t bytes;
+	uint64_t files;
+};
+
+/* Moves the caller, which has one thread, into new namespaces. diff is the path of sbsh-diff. */
+int layer_open(const struct account *account, const char *diff, struct layer *ret_layer,
+               struct error *err);
+int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err);
+/* A detached copy of the tree that layer_mount() has made, or a negative errno. */
+int layer_share(struct error *err);
+/* Every copy should be gone before the next layer_mount(). */
+void layer_unmount(void);
+
+struct layer_usage layer_usage(const struct layer *layer);
+
+/* Where a shared tree has the view of this canonical path. The caller frees it. */
+char *layer_view_name(const char *path);

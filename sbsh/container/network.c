@@ -1,0 +1,164 @@
+#include "container/network.h"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <netinet/ip.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "container/mount.h"
+#include "container/routes.h"
+#include "verdict/netmap.h"
+#include "wire/network.h"
+
+#define INSIDE_ROOTS "/run/sbsh/ca.pem"
+#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
+#define SYSTEM_ROOTS_MAX (16UL * 1024 * 1024)
+#define PROXY_PATIENCE_MS 30000
+#define SEND_TRIES 5000
+
+void network_add_variables(struct strv *env)
+{
+	static const char *const names[] = {
+		"SSL_CERT_FILE", "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE",
+		"PIP_CERT",      "GIT_SSL_CAINFO",    "NODE_EXTRA_CA_CERTS",
+		"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT",
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		strv_push(env, xasprintf("%s=" INSIDE_ROOTS, names[i]));
+}
+
+static bool has_tunnel(const struct net_rules *rules)
+{
+	for (size_t i = 0; i < rules->len; i++)
+		if (rules->items[i].tunnel)
+			return true;
+	return false;
+}
+
+/* Only through a tunnel does a client meet a service's own certificate. */
+static int receive_roots(const struct container_spec *spec, struct channel *door, struct buf *roots,
+                         struct error *err)
+{
+	struct message message;
+	int result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
+	const char *pem = result < 0 ? NULL : network_text_unpack(&message);
+
+	if (!pem)
+		return error_set(err, result < 0 ? -result : EPROTO, "the proxy did not start");
+	buf_add_str(roots, pem);
+	if (has_tunnel(&spec->profile->network.rules)) {
+		buf_add_str(roots, spec->more_roots);
+		(void)file_read(AT_FDCWD, SYSTEM_ROOTS, SYSTEM_ROOTS_MAX, roots);
+	}
+	return 0;
+}
+
+int network_cover_roots(struct error *err)
+{
+	return faccessat(AT_FDCWD, &SYSTEM_ROOTS[1], F_OK, 0) < 0
+	               ? 0
+	               : mount_bind(&INSIDE_ROOTS[1], &SYSTEM_ROOTS[1], MOUNT_READ_ONLY, err);
+}
+
+static int make_files(const char *roots, bool is_imported, struct error *err)
+{
+	int result = file_create(AT_FDCWD, &INSIDE_ROOTS[1], 0644, roots);
+
+	if (result == 0)
+		result = file_create(AT_FDCWD, "etc/resolv.conf", 0644,
+		                     "nameserver " NET_DNS_TEXT "\nsearch .\n");
+	/* An imported image joins later, and fills in around this file. */
+	if (result == 0 && is_imported)
+		result = make_parents(&SYSTEM_ROOTS[1])
+		                 ?: file_create(AT_FDCWD, &SYSTEM_ROOTS[1], 0644, roots);
+	if (result < 0)
+		return error_set(err, -result, "cannot make the container's network files");
+	return is_imported ? 0 : network_cover_roots(err);
+}
+
+static int open_bound(int type, struct endpoint endpoint)
+{
+	const struct sockaddr_in address = { .sin_family = AF_INET,
+		                             .sin_port = htons(endpoint.port),
+		                             .sin_addr.s_addr = htonl(endpoint.address) };
+	auto_close int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
+		return -errno;
+	return take_fd(&fd);
+}
+
+/* Sees the start of each reset by which the kernel says that nothing listens on a port. */
+static int open_watcher(void)
+{
+	static struct sock_filter is_refusal[] = {
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, sizeof(struct ip) + 13), /* The flags. */
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_RST | TH_ACK, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+		         sizeof(struct ip) + offsetof(struct tcphdr, seq)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, sizeof(struct ip) + sizeof(struct tcphdr)),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+	const struct sock_fprog program = { ARRAY_LEN(is_refusal), is_refusal };
+	auto_close int fd = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_TCP);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)) < 0)
+		return -errno;
+	return take_fd(&fd);
+}
+
+/* Takes over fd, which may be a negative errno. */
+static int pass_out(struct channel *door, int fd)
+{
+	auto_fd_list struct fd_list sockets = { { fd }, 1 };
+	int result = fd < 0 ? fd : -ETOOMANYREFS;
+
+	/* The kernel bounds how many descriptors one user has under way. */
+	for (unsigned tries = 0; result == -ETOOMANYREFS && tries < SEND_TRIES; tries++) {
+		(void)poll(NULL, 0, tries > 0);
+		result = channel_send(door, NETWORK_SOCKETS, NULL, &sockets);
+	}
+	return result;
+}
+
+static int pass_sockets_out(struct channel *door, const struct endpoints *endpoints)
+{
+	int result = routes_set_up(endpoints);
+
+	if (result == 0)
+		result = pass_out(door, open_bound(SOCK_DGRAM, (struct endpoint){ NET_DNS_ADDRESS,
+		                                                                  NET_DNS_PORT }));
+	for (size_t i = 0; i < endpoints->len && result == 0; i++)
+		result = pass_out(door, open_bound(SOCK_STREAM, endpoints->items[i]));
+	/* Without it such connections fail all the same, only unexplained. */
+	if (result == 0)
+		(void)pass_out(door, open_watcher());
+	return result;
+}
+
+int network_lay_out(const struct container_spec *spec, struct error *err)
+{
+	auto_channel struct channel door = channel_of(spec->door_fd);
+	auto_buf struct buf roots = { 0 };
+	struct endpoints endpoints;
+	int result;
+
+	if (door.fd < 0)
+		return 0;
+	if ((result = receive_roots(spec, &door, &roots, err)) < 0 ||
+	    (result = make_files(buf_str(&roots), spec->profile->image_root != NULL, err)) < 0 ||
+	    (result = net_map_endpoints(&spec->profile->network.rules, &endpoints, err)) < 0)
+		return result;
+	result = pass_sockets_out(&door, &endpoints);
+	free(endpoints.items);
+	return result < 0 ? error_set(err, -result, "cannot open the sockets that `network` needs")
+	                  : 0;
+}

@@ -1,0 +1,30 @@
+/* A directory of the host as an overlay, through which its sockets and FIFOs are dead. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strv.h"
+
+/*
+ * Makes a layer, at a free path, that hides what the absolute globs match in the directory
+ * source_fd, whose canonical path is source.
+ */
+int overlay_make_layer(const char *source, int source_fd, const struct strv *hidden,
+                       const char *layer, struct error *err);
+
+/* Returns a detached, read-only mount of the directory under that layer, or a negative errno. */
+int overlay_new(const char *source, int source_fd, const char *layer, struct error *err);
+
+struct overlay_spec {
+	const char *source; /* For messages. */
+	int source_fd;
+	int hiding_fd;     /* From hide_fill_layer(). */
+	const char *upper; /* With work, paths of our own; NULL for a read-only overlay. */
+	const char *work;
+	bool by_root; /* Outside any user namespace. */
+};
+
+/* Returns a detached mount, or a negative errno. */
+int overlay_mount(const struct overlay_spec *spec, struct error *err);
+
+/* Fails if something is mounted within the canonical path source. */
+int overlay_refuse_mounts(const char *source, struct error *err);

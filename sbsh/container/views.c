@@ -1,0 +1,268 @@
+#include "container/views.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "container/hide.h"
+#include "container/image.h"
+#include "container/mount.h"
+#include "container/overlay.h"
+#include "container/worktree.h"
+#include "container/writable.h"
+
+/* A view at or above one of these would cover what the container is made of. */
+static const char *const needed_inside[] = { "/usr/bin", "/etc/passwd", "/dev/shm", INSIDE_HOME,
+	                                     INSIDE_BIN };
+static const char *const kernel_trees[] = { "/proc", "/sys" };
+static const char *const writable_trees[] = { "/tmp", "/dev/shm" };
+
+struct plan {
+	struct views *views;
+	struct strv hidden;
+	const char *layers;
+	const struct container_spec *spec;
+	bool writable; /* Of the views that are being added. */
+};
+
+static bool is_reserved(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_LEN(needed_inside); i++)
+		if (path_below(needed_inside[i], path))
+			return true;
+	for (size_t i = 0; i < ARRAY_LEN(kernel_trees); i++)
+		if (path_below(path, kernel_trees[i]))
+			return true;
+	return false;
+}
+
+/* Root's overlay has a top that is the account's, which must not open up a closed directory. */
+static int open_writable(const struct plan *plan, const char *path, int fd, struct error *err)
+{
+	if (faccessat(fd, ".", R_OK | X_OK, 0) < 0)
+		return error_set(err, errno, "%s cannot read %s", plan->spec->account->name, path);
+	return writable_view(plan->spec, path, err);
+}
+
+static int mount_view(const struct views *views, const struct view_parts *parts, struct error *err)
+{
+	if (views->mount)
+		return views->mount(parts, views->context, err);
+	return parts->layer ? overlay_new(parts->path, parts->source_fd, parts->layer, err)
+	                    : mount_copy(parts->path, MOUNT_READ_ONLY, err);
+}
+
+static int open_view(const struct plan *plan, const char *path, const char *alias, int fd,
+                     struct error *err)
+{
+	auto_free char *layer = xasprintf("%s/%zu", plan->layers, plan->views->len);
+	struct stat st;
+
+	if (is_reserved(path))
+		return error_msg(err,
+		                 "%s cannot be the workspace or one of `mounts`, since the "
+		                 "container has its own; choose a project's directory",
+		                 path);
+	if (hide_covers(&plan->hidden, path))
+		return error_msg(err, "%s is both shown and hidden; change `mounts` or `hide`",
+		                 path);
+	if (fstat(fd, &st) < 0)
+		return error_set(err, errno, "cannot examine %s", path);
+	if (S_ISDIR(st.st_mode) && plan->writable)
+		return open_writable(plan, path, fd, err);
+	/* The kernel lets root make such an overlay, which shows what the mounts cover. */
+	if (plan->spec->profile->backend == BACKEND_DOCKER && overlay_refuse_mounts(path, err) < 0)
+		return -EINVAL;
+	if (S_ISDIR(st.st_mode))
+		return overlay_make_layer(path, fd, &plan->hidden, layer, err)
+		               ?: mount_view(plan->views,
+		                             &(struct view_parts){ path, alias, fd, layer }, err);
+	if (S_ISREG(st.st_mode))
+		return mount_view(plan->views, &(struct view_parts){ path, alias, fd, NULL }, err);
+	return error_msg(err, "`mounts` takes directories and regular files, and %s is neither",
+	                 path);
+}
+
+void views_add(struct views *views, const char *path, const char *alias, int mount_fd)
+{
+	views->items = xreallocarray(views->items, views->len + 1, sizeof(*views->items));
+	views->items[views->len++] = (struct view){ xstrdup(path), alias, mount_fd };
+}
+
+static int add_view(struct plan *plan, const char *path, const char *alias, int fd,
+                    struct error *err)
+{
+	int mount_fd = open_view(plan, path, alias, fd, err);
+
+	if (mount_fd < 0)
+		return mount_fd;
+	views_add(plan->views, path, alias, mount_fd);
+	return 0;
+}
+
+static int add_mount(struct plan *plan, const char *spelled, const char *alias, struct error *err)
+{
+	auto_free char *path = realpath(spelled, NULL);
+	auto_close int fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+
+	/* A view of its own would keep what is written there out of the workspace's changes. */
+	if (fd >= 0 && plan->writable && path_below(path, plan->spec->workspace))
+		return 0;
+	if (fd >= 0)
+		return add_view(plan, path, alias, fd, err);
+
+	int result = error_set(err, errno, "cannot open %s", spelled);
+
+	error_advise(err, "let the account reach it, or take it out of `mounts`");
+	return result;
+}
+
+static int add_workspace(struct plan *plan, const struct container_spec *spec, struct error *err)
+{
+	auto_close int fd = open(".", O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_set(err, errno, "cannot open the workspace %s", spec->workspace);
+
+	int result = add_view(plan, spec->workspace, spec->profile->workspace, fd, err);
+	auto_free char *repository = worktree_repository(spec->workspace, fd);
+	struct plan read_only = *plan;
+
+	read_only.writable = false;
+	return result == 0 && repository ? add_mount(&read_only, repository, NULL, err) : result;
+}
+
+static int add_withheld(struct plan *plan, const struct container_spec *spec, struct error *err)
+{
+	for (size_t i = 0; i < spec->withheld->len; i++) {
+		const char *glob = spec->withheld->items[i];
+
+		if (streq(spec->profile->image, HOST_IMAGE) && image_shows(glob) &&
+		    !path_below(glob, spec->workspace))
+			return error_msg(err,
+			                 "%s must stay out of sight, but the image shows it; "
+			                 "move it",
+			                 glob);
+		strv_add(&plan->hidden, glob);
+	}
+	return 0;
+}
+
+int views_open(const struct container_spec *spec, const char *layers, struct views *views,
+               struct error *err)
+{
+	const struct profile *profile = spec->profile;
+	struct plan plan = {
+		.views = views, .layers = layers, .spec = spec, .writable = spec->layer_fd >= 0
+	};
+	int result = add_withheld(&plan, spec, err);
+
+	hide_add_relative(&plan.hidden, spec->workspace, &profile->hide);
+	if (profile->mounts.len > 0)
+		hide_follow_links(&plan.hidden, spec->workspace, AT_FDCWD);
+	if (result == 0)
+		result = add_workspace(&plan, spec, err);
+	for (size_t i = 0; i < profile->mounts.len && result == 0; i++)
+		result = add_mount(&plan, profile->mounts.items[i], profile->mounts.items[i], err);
+	plan.writable = false;
+	for (size_t i = 0; i < profile->programs.len && result == 0; i++)
+		result = add_mount(&plan, profile->programs.items[i], profile->programs.items[i],
+		                   err);
+	strv_free(&plan.hidden);
+	return result;
+}
+
+static bool is_mount_point(const char *path)
+{
+	struct statx st;
+
+	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+	       (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+/*
+ * The agent could rename a directory in /tmp that leads to a view, and put its own files at the
+ * view's path. It cannot rename a mount point, so such a directory becomes one, listed in anchors.
+ */
+static int anchor(const char *path, struct strv *anchors, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(writable_trees); i++) {
+		const char *below = path_below(path, writable_trees[i]);
+		const char *slash = below ? strchr(below, '/') : NULL;
+
+		if (!slash)
+			continue;
+
+		auto_free char *top = xstrndup(path, (size_t)(slash - path));
+
+		if (is_mount_point(top))
+			return 0;
+		unlink(top); /* A /tmp that is kept may hold a link of that name. */
+		strv_add(anchors, top);
+		return mount_new("tmpfs", top, MS_NOSUID | MS_NODEV, "mode=755", err);
+	}
+	return 0;
+}
+
+/* Where the policy names a view through a symlink, that name works inside too, if it can. */
+static int link_alias(const struct view *view, struct strv *anchors, struct error *err)
+{
+	if (!view->alias || access(view->alias, F_OK) == 0)
+		return 0;
+
+	int result = anchor(view->alias, anchors, err);
+
+	if (result == 0 && make_parents(view->alias) == 0 && symlink(view->path, view->alias) < 0 &&
+	    errno != EROFS && errno != EEXIST)
+		return error_set(err, errno, "cannot link %s", view->alias);
+	return result;
+}
+
+static int compare_views(const void *a, const void *b)
+{
+	return strcmp(((const struct view *)a)->path, ((const struct view *)b)->path);
+}
+
+int views_attach(struct views *views, struct error *err)
+{
+	auto_strv struct strv anchors = { 0 };
+	int result = 0;
+
+	/* A directory comes before those within it. */
+	qsort(views->items, views->len, sizeof(*views->items), compare_views);
+	for (size_t i = 0; i < views->len && result == 0; i++) {
+		const struct view *view = &views->items[i];
+
+		result = anchor(view->path, &anchors, err);
+		if (result == 0)
+			result = mount_attach(view->mount_fd, view->path, err);
+	}
+	for (size_t i = 0; i < views->len && result == 0; i++)
+		result = link_alias(&views->items[i], &anchors, err);
+	for (size_t i = 0; i < anchors.len && result == 0; i++)
+		result = mount_seal(anchors.items[i], err);
+	return result;
+}
+
+void views_free(struct views *views)
+{
+	for (size_t i = 0; i < views->len; i++) {
+		free(views->items[i].path);
+		fd_close(&views->items[i].mount_fd);
+	}
+	free(views->items);
+	*views = (struct views){ 0 };
+}
+
+int views_no_workspace(const struct account *account, const struct profile *profile, int errnum,
+                       struct error *err)
+{
+	int result = error_set(err, errnum, "%s cannot enter the workspace %s", account->name,
+	                       profile->workspace);
+
+	error_advise(err, "name a directory that this account can read, with `workspace` or --dir");
+	return result;
+}

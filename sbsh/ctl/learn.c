@@ -1,0 +1,226 @@
+/*
+ * sbshctl learn: from the log of a run under mode = learn to the rules that it lacked. The gate
+ * has already marked as listed whatever a rule or a tool's `runs` covers.
+ */
+#include <jansson.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "audit/rotation.h"
+#include "audit/scan.h"
+#include "base/contract.h"
+#include "base/text.h"
+#include "ctl/ctl.h"
+#include "ctl/lesson.h"
+#include "ctl/subject.h"
+#include "policy/fault.h"
+
+#define REMARKS_MAX 20
+#define SHOWN_BYTES 120
+
+static const char usage[] =
+	"usage: sbshctl learn [--config FILE] [--user NAME] [LOG]\n\n"
+	"Prints a policy section with the rules that the commands run under mode = learn\n"
+	"lacked. LOG is the system's log, or your own if you cannot read that; - is\n"
+	"standard input. Read the section before you add it to the policy.\n";
+
+struct learning {
+	const struct ruleset *rules;
+	const char *only_user;
+	const char *path;
+	size_t line;
+	json_t *commands; /* The id of each command that ran in learn mode, with its user. */
+	json_t *lessons;  /* For each user, an object whose keys are the rules. */
+	size_t remarks;
+};
+
+/* Goes to standard error, so that no text of the agent's can end up in a policy. */
+static void remark(struct learning *learning, const char *what, const char *detail)
+{
+	if (++learning->remarks <= REMARKS_MAX)
+		say("%s:%zu: %s%.*s", learning->path, learning->line, what, SHOWN_BYTES, detail);
+}
+
+/* NULL if it is no string, or holds a NUL. */
+static const char *text_of(const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	return text && strlen(text) == json_string_length(value) ? text : NULL;
+}
+
+static const char *field(const json_t *record, const char *name)
+{
+	return text_of(json_object_get(record, name)) ?: "";
+}
+
+static void read_argv(const json_t *record, struct strv *argv)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(json_object_get(record, "argv"), i, item) {
+		struct buf text = { 0 };
+
+		if (text_of(item))
+			field_decode(record, "argv", item, &text);
+		strv_push(argv, buf_take(&text));
+	}
+}
+
+static void learn_start(struct learning *learning, const json_t *record)
+{
+	const char *user = field(record, "user");
+
+	if (!streq(field(record, "mode"), "learn") ||
+	    (learning->only_user && !streq(user, learning->only_user)))
+		return;
+	if (!*user || strpbrk(user, "[]*?,;#:\"/\n\r") || *field(record, "user_encoding")) {
+		remark(learning, "no section can be named after ", user);
+		return;
+	}
+	json_object_set_new(learning->commands, field(record, "id"), json_string(user));
+	if (!json_object_get(learning->lessons, user))
+		json_object_set_new(learning->lessons, user, json_object());
+}
+
+static void learn_exec(struct learning *learning, const json_t *record)
+{
+	const char *user = field(learning->commands, field(record, "id"));
+	const char *path = *field(record, "path_encoding") ? "" : field(record, "path");
+	auto_strv struct strv argv = { 0 };
+	auto_buf struct buf shown = { 0 };
+
+	if (!*user || !json_is_true(json_object_get(record, "allowed")) ||
+	    !json_is_false(json_object_get(record, "listed")))
+		return;
+	read_argv(record, &argv);
+
+	auto_free char *rule = lesson_rule(learning->rules, path, &argv);
+
+	if (rule) {
+		json_object_set_new(json_object_get(learning->lessons, user), rule, json_true());
+		return;
+	}
+	buf_add_str(&shown, path);
+	for (size_t i = 1; i < argv.len && shown.len < SHOWN_BYTES; i++)
+		buf_printf(&shown, " %s", argv.items[i]);
+	remark(learning, "left out, since no plain rule is narrow enough: ", buf_str(&shown));
+}
+
+static void learn_entry(void *context, const struct entry *entry)
+{
+	struct learning *learning = context;
+	bool is_start = streq(entry->event, "start");
+
+	if (entry->kind == ENTRY_RECORD && !is_start && !streq(entry->event, "exec"))
+		return;
+
+	json_auto_t *record = entry->kind == ENTRY_RECORD ? entry_parse(entry) : NULL;
+
+	learning->path = entry->path;
+	learning->line = entry->number;
+	if (record)
+		(is_start ? learn_start : learn_exec)(learning, record);
+	else if (entry->text.len > 0)
+		remark(learning, "not a record, so passed over", "");
+}
+
+static int learn_log(struct learning *learning, const char *path, bool with_rotated,
+                     struct error *err)
+{
+	struct scan *scan = scan_new(&(struct scan_sink){ learning, learn_entry, NULL });
+	auto_strv struct strv paths = { 0 };
+
+	if (with_rotated)
+		rotation_list(path, &paths);
+	else
+		strv_add(&paths, path);
+
+	int result = scan_files(scan, &paths, err);
+
+	scan_finish(scan);
+	return result;
+}
+
+static void add_sorted_keys(json_t *object, struct strv *list)
+{
+	for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+		strv_add(list, json_object_iter_key(at));
+	strv_sort_unique(list);
+}
+
+static void print_section(const char *user, json_t *lessons)
+{
+	auto_strv struct strv rules = { 0 };
+	auto_buf struct buf name = { 0 };
+
+	add_sorted_keys(lessons, &rules);
+	text_add_visible(&name, user, strlen(user));
+	printf("[user %s]\n", buf_str(&name));
+	if (rules.len == 0)
+		printf("# No rule to add.\n");
+	for (size_t i = 0; i < rules.len; i++)
+		printf("%s%s%s\n", i ? "        " : "allow = ", rules.items[i],
+		       i + 1 < rules.len ? "," : "");
+}
+
+static char *default_log(void)
+{
+	const char *state = getenv("XDG_STATE_HOME");
+	const char *home = getenv("HOME");
+
+	if (access(SYSTEM_LOG, R_OK) == 0)
+		return xstrdup(SYSTEM_LOG);
+	if (state && *state == '/')
+		return xasprintf("%s/agent-sandbox/audit.log", state);
+	return home ? xasprintf("%s/.local/state/agent-sandbox/audit.log", home)
+	            : xstrdup(SYSTEM_LOG);
+}
+
+static int learn(const struct subject_flags *flags, struct error *err)
+{
+	auto_subject struct subject subject = { 0 };
+	auto_free char *path = flags->operand ? xstrdup(flags->operand) : default_log();
+	auto_strv struct strv users = { 0 };
+	json_auto_t *commands = json_object();
+	json_auto_t *lessons = json_object();
+
+	/* The policy gives the PATH and the tools' global options. */
+	TRY(subject_load(&subject, flags->config, flags->user, err));
+
+	struct learning learning = { .rules = subject.profile->rules,
+		                     .only_user = flags->user,
+		                     .commands = commands,
+		                     .lessons = lessons };
+
+	TRY(learn_log(&learning, path, !flags->operand, err));
+	if (learning.remarks > REMARKS_MAX)
+		say("and %zu more such lines", learning.remarks - REMARKS_MAX);
+	add_sorted_keys(lessons, &users);
+	if (users.len == 0)
+		return error_msg(err,
+		                 "%s has no command%s%s that ran under mode = learn; set that "
+		                 "key, then run the job",
+		                 path, flags->user ? " of " : "", flags->user ?: "");
+	for (size_t i = 0; i < users.len; i++) {
+		fputs(i ? "\n" : "", stdout);
+		print_section(users.items[i], json_object_get(lessons, users.items[i]));
+	}
+	return 0;
+}
+
+int ctl_learn(int argc, char **argv)
+{
+	struct subject_flags flags;
+	struct error err;
+	int result = subject_read_flags(argc, argv, 1, &flags, &err);
+
+	if (result == 0 && flags.help)
+		fputs(usage, stdout);
+	else if (result == 0)
+		result = learn(&flags, &err);
+	if (result < 0)
+		say("%s", err.text);
+	return result < 0 ? STATUS_FAILED : 0;
+}

@@ -1,0 +1,12 @@
+/* The rule that one exec of a learning run calls for. */
+#pragma once
+
+#include "base/strv.h"
+#include "verdict/ruleset.h"
+
+/*
+ * A rule that allows the program at path with these arguments and little else, or NULL where only
+ * a wider one could. The agent chose argv, and perhaps path: a word of theirs gets into the rule
+ * only if none of its bytes means anything in a policy. The caller frees the rule.
+ */
+char *lesson_rule(const struct ruleset *rules, const char *path, const struct strv *argv);

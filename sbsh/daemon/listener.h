@@ -1,0 +1,18 @@
+/* sbshd's socket, which only root and the group sbsh can reach. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct listener {
+	int fd;
+	int lock_fd;
+	bool activated; /* The socket is systemd's. */
+};
+
+/* Takes the socket that systemd passed, or makes one. Fails if another sbshd is running. */
+int listener_open(struct listener *ret_listener, struct error *err);
+/* Tells systemd, if it started sbshd, that commands and signals are taken from now on. */
+void listener_announce(void);
+void listener_close(struct listener *listener);

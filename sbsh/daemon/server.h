@@ -1,0 +1,11 @@
+/* sbshd's main loop. It forks for everything that could wait: look-ups, the log, each command. */
+#pragma once
+
+#include "daemon/listener.h"
+#include "run/engine.h"
+
+/*
+ * Serves until SIGTERM or SIGINT, then stops every command and waits for its record. config is the
+ * policy's path, or NULL for the usual one.
+ */
+int server_run(struct engine *engine, const char *config, struct error *err);

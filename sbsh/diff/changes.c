@@ -1,0 +1,240 @@
+#include "diff/changes.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <strings.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "container/hide.h"
+#include "diff/ignore.h"
+#include "diff/repository.h"
+
+struct walk {
+	const struct trees *trees;
+	struct changes *changes;
+	struct ignores ignores;
+	struct strv tracked;
+	bool knows_tracked;
+};
+
+/* A path as the two sides have it. A mode is 0 where there is nothing. */
+struct entry {
+	const char *path;
+	struct stat sides[SIDE_COUNT];
+	bool ignored;
+};
+
+static void omit(struct walk *walk, enum omission why, const char *path)
+{
+	strv_add(&walk->changes->omitted[why], path);
+}
+
+static char *join(const char *dir, const char *name)
+{
+	return xasprintf("%s%s%s", dir, *dir ? "/" : "", name);
+}
+
+static bool exists(int dir_fd, const char *path)
+{
+	struct stat st;
+
+	return fstatat(dir_fd, path, &st, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static DIR *open_dir(int top_fd, const char *path)
+{
+	auto_close int fd =
+		openat(top_fd, *path ? path : ".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (dir)
+		take_fd(&fd);
+	return dir;
+}
+
+static const char *next_name(DIR *dir)
+{
+	for (const struct dirent *item; (item = readdir(dir));)
+		if (!streq(item->d_name, ".") && !streq(item->d_name, ".."))
+			return item->d_name;
+	return NULL;
+}
+
+static bool list(int top_fd, const char *path, struct strv *names)
+{
+	DIR *dir = open_dir(top_fd, path);
+
+	if (!dir)
+		return errno == ENOENT;
+	for (const char *name; (name = next_name(dir));)
+		strv_add(names, name);
+	closedir(dir);
+	return true;
+}
+
+/*
+ * A directory that was removed and made again shows none of the host's. The overlay's mark for that
+ * is root's to read, but one untouched name tells as much.
+ */
+static bool was_replaced(const struct trees *trees, const char *path)
+{
+	DIR *dir = open_dir(trees->fds[OLD], path);
+	auto_free char *untouched = NULL;
+
+	if (!dir)
+		return false;
+	for (const char *name; !untouched && (name = next_name(dir));) {
+		untouched = join(path, name);
+		if (exists(trees->upper_fd, untouched))
+			free(take_ptr(&untouched));
+	}
+	closedir(dir);
+	return untouched && !exists(trees->fds[NEW], untouched) && errno == ENOENT;
+}
+
+/* Git refuses every name that some file system takes for .git, and with it the whole patch. */
+static bool means_git(const char *name)
+{
+	for (const char *part = name; part; part = strchr(part, '\\'), part += !!part) {
+		size_t len = strncasecmp(part, "git~1", 5) == 0 ? 5 : 0;
+
+		if (strncasecmp(part, ".git", 4) == 0)
+			len = 4;
+		if (len && strchr("\\:", part[len + strspn(part + len, ". ")]))
+			return true;
+	}
+	return false;
+}
+
+static bool is_tracked(struct walk *walk, const char *path)
+{
+	for (enum side side = OLD; side < SIDE_COUNT && !walk->knows_tracked; side++)
+		repository_list(walk->trees->fds[side], &walk->tracked);
+	walk->knows_tracked = true;
+	return repository_lists(&walk->tracked, path);
+}
+
+static unsigned git_mode(mode_t mode)
+{
+	if (S_ISREG(mode))
+		return mode & S_IXUSR ? MODE_PROGRAM : MODE_FILE;
+	return S_ISLNK(mode) ? MODE_LINK : 0;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+static void add_change(struct walk *walk, const struct entry *entry)
+{
+	struct changes *changes = walk->changes;
+	mode_t new_mode = entry->sides[NEW].st_mode;
+	struct change change = {
+		.modes = { git_mode(entry->sides[OLD].st_mode), git_mode(new_mode) },
+		.host_changed = is_later(entry->sides[OLD].st_ctim, walk->trees->began)
+	};
+
+	if (S_ISLNK(new_mode) && strcasecmp(path_name(entry->path), ".gitmodules") == 0)
+		change.modes[NEW] = 0;
+	if (new_mode && !S_ISDIR(new_mode) && !change.modes[NEW])
+		omit(walk, OMITTED_SPECIAL, entry->path);
+	if (!change.modes[OLD] && !change.modes[NEW])
+		return;
+	change.path = xstrdup(entry->path);
+	if ((changes->len & (changes->len - 1)) == 0)
+		changes->items =
+			xreallocarray(changes->items, 2 * changes->len + 1, sizeof(change));
+	changes->items[changes->len++] = change;
+}
+
+static bool is_dir(const struct entry *entry, enum side side)
+{
+	return S_ISDIR(entry->sides[side].st_mode);
+}
+
+static bool examine(const struct walk *walk, const struct entry *parent, struct entry *entry)
+{
+	for (enum side side = OLD; side < SIDE_COUNT; side++)
+		if (is_dir(parent, side) &&
+		    fstatat(walk->trees->fds[side], entry->path, &entry->sides[side],
+		            AT_SYMLINK_NOFOLLOW) < 0 &&
+		    errno != ENOENT)
+			return false;
+	return true;
+}
+
+static void descend(struct walk *walk, const struct entry *entry);
+
+static void visit(struct walk *walk, const struct entry *parent, const char *name)
+{
+	auto_free char *path = join(parent->path, name);
+	struct entry entry = { .path = path };
+
+	if (!examine(walk, parent, &entry)) {
+		omit(walk, OMITTED_UNREADABLE, path);
+		return;
+	}
+
+	enum side present = entry.sides[NEW].st_mode ? NEW : OLD;
+
+	entry.ignored =
+		parent->ignored || ignores_match(&walk->ignores, path, is_dir(&entry, present));
+	if (!entry.sides[present].st_mode)
+		return;
+	if (means_git(name) || (walk->trees->repository && streq(path, walk->trees->repository))) {
+		omit(walk, OMITTED_GIT, path);
+	} else if (hide_covers(&walk->trees->hidden, path)) {
+		omit(walk, OMITTED_HIDDEN, path);
+	} else if (entry.ignored && !is_tracked(walk, path)) {
+		omit(walk, OMITTED_IGNORED, path);
+	} else {
+		add_change(walk, &entry);
+		if (is_dir(&entry, OLD) || is_dir(&entry, NEW))
+			descend(walk, &entry);
+	}
+}
+
+static void descend(struct walk *walk, const struct entry *entry)
+{
+	const struct trees *trees = walk->trees;
+	auto_free char *rules = join(entry->path, ".gitignore");
+	auto_strv struct strv names = { 0 };
+	size_t outer_rules = walk->ignores.len;
+	bool listed = !is_dir(entry, NEW) || list(trees->upper_fd, entry->path, &names);
+
+	if (listed && is_dir(entry, OLD) &&
+	    (!is_dir(entry, NEW) || was_replaced(trees, entry->path)))
+		listed = list(trees->fds[OLD], entry->path, &names);
+	if (!listed)
+		omit(walk, OMITTED_UNREADABLE, *entry->path ? entry->path : ".");
+	strv_sort_unique(&names);
+	ignores_read(&walk->ignores, trees->fds[is_dir(entry, NEW) ? NEW : OLD], rules,
+	             entry->path);
+	for (size_t i = 0; i < names.len; i++)
+		visit(walk, entry, names.items[i]);
+	ignores_truncate(&walk->ignores, outer_rules);
+}
+
+void changes_find(const struct trees *trees, struct changes *ret_changes)
+{
+	struct walk walk = { .trees = trees, .changes = ret_changes };
+	struct entry top = { .path = "",
+		             .sides = { { .st_mode = S_IFDIR }, { .st_mode = S_IFDIR } } };
+
+	*ret_changes = (struct changes){ 0 };
+	ignores_read(&walk.ignores, trees->fds[OLD], ".git/info/exclude", "");
+	descend(&walk, &top);
+	ignores_truncate(&walk.ignores, 0);
+	strv_free(&walk.tracked);
+}
+
+void changes_free(struct changes *changes)
+{
+	for (size_t i = 0; i < changes->len; i++)
+		free(changes->items[i].path);
+	free(changes->items);
+	for (size_t i = 0; i < OMISSION_COUNT; i++)
+		strv_free(&changes->omitted[i]);
+}

@@ -1,0 +1,16 @@
+/* The bash that runs the line: bash_prepare(), then bash_release() once the start is on record. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "init/streams.h"
+
+struct bash {
+	pid_t pid; /* Also its process group and session. */
+	int latch_fd;
+};
+
+/* Forks a child that confines itself and waits just before the exec. */
+int bash_prepare(const struct command *command, const struct streams *streams, bool traced,
+                 struct bash *ret_bash, struct error *err);
+void bash_release(struct bash *bash);

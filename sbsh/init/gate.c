@@ -1,0 +1,213 @@
+#include "init/gate.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "init/tracee.h"
+#include "wire/messages.h"
+
+int gate_attach(pid_t pid, struct error *err)
+{
+	const long options = PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK |
+	                     PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
+
+	if (ptrace(PTRACE_SEIZE, pid, 0L, options) == 0)
+		return 0;
+
+	int result = error_set(err, errno, "cannot trace the command");
+
+	error_advise(err, "set the sysctl kernel.yama.ptrace_scope to 0 or 1, and do not run sbsh "
+	                  "under a debugger; `mode = untraced` does without the gate");
+	return result;
+}
+
+/* A failure means that the task has been killed, which waitpid() will tell. */
+static void resume(pid_t pid, long signal)
+{
+	ptrace(PTRACE_CONT, pid, 0L, signal);
+}
+
+static pid_t event_pid(pid_t pid)
+{
+	unsigned long other = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, pid, 0L, &other);
+	return (pid_t)other;
+}
+
+static void release(struct gate *gate, struct task *task)
+{
+	task->held = false;
+	gate->held--;
+	resume(task->pid, 0);
+}
+
+static bool is_traced(pid_t pid)
+{
+	siginfo_t info;
+
+	return pid > 0 &&
+	       waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+static void on_birth(struct gate *gate, pid_t pid)
+{
+	pid_t child_pid = event_pid(pid);
+
+	/* An entry for a child that is dead already would pass to the next one with its number. */
+	if (is_traced(child_pid)) {
+		struct task *child = tasks_get(&gate->tasks, child_pid);
+
+		child->parent = pid;
+		child->lineage = tasks_get(&gate->tasks, pid)->lineage;
+		if (child->held)
+			release(gate, child);
+	}
+	resume(pid, 0);
+}
+
+/* A new task's first stop, a stop by job control, or the end of that. */
+static void on_stop(struct gate *gate, pid_t pid, int signal)
+{
+	if (!tasks_find(&gate->tasks, pid)) {
+		tasks_get(&gate->tasks, pid)->held = true;
+		gate->held++;
+	} else if (signal == SIGTRAP) {
+		resume(pid, 0);
+	} else {
+		ptrace(PTRACE_LISTEN, pid, 0L, 0L);
+	}
+}
+
+static void refuse_unknown(struct loaded *loaded, const char *reason,
+                           struct exec_verdict *ret_verdict)
+{
+	auto_free char *text = xasprintf("refused: %.200s: %s", loaded->argv.items[0], reason);
+
+	*ret_verdict = (struct exec_verdict){ .path = xstrdup(loaded->exe_path),
+		                              .argv = loaded->argv,
+		                              .rule = xstrdup(reason),
+		                              .message = said(text) };
+	loaded->argv = (struct strv){ 0 };
+}
+
+static void decide(struct gate *gate, const struct task *task, struct exec_verdict *ret_verdict)
+{
+	struct loaded loaded;
+	struct error err;
+
+	if (tracee_inspect(task->pid, &loaded, &err) < 0)
+		refuse_unknown(&loaded, err.text, ret_verdict);
+	else
+		exec_decide(gate->rules,
+		            &(struct exec_facts){ .exe_fd = loaded.exe_fd,
+		                                  .exe_path = loaded.exe_path,
+		                                  .cwd_fd = loaded.cwd_fd,
+		                                  .asked = loaded.asked,
+		                                  .argv = &loaded.argv,
+		                                  .lineage = task->lineage },
+		            ret_verdict);
+	loaded_free(&loaded);
+}
+
+/* A process that is killed while it is being read looks unidentifiable, and is no refusal. */
+static bool is_stopped(pid_t pid)
+{
+	return event_pid(pid) != 0;
+}
+
+static int report_and_enforce(struct gate *gate, struct task *task,
+                              const struct exec_verdict *verdict)
+{
+	int result = exec_report_send(gate->reports,
+	                              &(struct exec_report){ .pid = (uint32_t)task->pid,
+	                                                     .ppid = (uint32_t)task->parent,
+	                                                     .allowed = verdict->allowed,
+	                                                     .listed = verdict->listed,
+	                                                     .path = verdict->path,
+	                                                     .rule = verdict->rule,
+	                                                     .argv = verdict->argv });
+
+	if (result < 0)
+		return result;
+	task->reported = true;
+	task->lineage = verdict->lineage;
+	if (!verdict->allowed) {
+		tracee_evict(task->pid, STATUS_REFUSED);
+		(void)fd_write_all(gate->message_fd, verdict->message, strlen(verdict->message));
+	}
+	resume(task->pid, 0);
+	return 0;
+}
+
+static int on_exec(struct gate *gate, pid_t pid)
+{
+	pid_t thread = event_pid(pid);
+	struct exec_verdict verdict;
+
+	/* A thread that execs takes over its leader's number, and no exit is reported for its own.
+	 */
+	if (thread != pid)
+		tasks_remove(&gate->tasks, thread);
+	if (pid == gate->bash) {
+		gate->bash = 0;
+		resume(pid, 0);
+		return 0;
+	}
+
+	struct task *task = tasks_get(&gate->tasks, pid);
+
+	decide(gate, task, &verdict);
+
+	int result =
+		verdict.allowed || is_stopped(pid) ? report_and_enforce(gate, task, &verdict) : 0;
+
+	exec_verdict_free(&verdict);
+	return result;
+}
+
+/* A parent that was killed within fork() reports no birth. Its child goes on, with no grants. */
+static void release_orphans(struct gate *gate)
+{
+	for (struct task *task = NULL; gate->held && (task = tasks_next(&gate->tasks, task));)
+		if (task->held && tracee_parent(task->pid) == 1)
+			release(gate, task);
+}
+
+static int on_death(struct gate *gate, pid_t pid, int wait_status)
+{
+	const struct task *task = tasks_find(&gate->tasks, pid);
+	bool reported = task && task->reported;
+	struct exit_report report = { (uint32_t)pid, outcome_of_wait(wait_status).status };
+
+	gate->held -= task && task->held;
+	tasks_remove(&gate->tasks, pid);
+	if (WIFSIGNALED(wait_status))
+		release_orphans(gate);
+	return reported ? exit_report_send(gate->reports, &report) : 0;
+}
+
+int gate_handle(struct gate *gate, pid_t pid, int wait_status)
+{
+	if (!WIFSTOPPED(wait_status))
+		return on_death(gate, pid, wait_status);
+	switch (wait_status >> 16) {
+	case PTRACE_EVENT_EXEC:
+		return on_exec(gate, pid);
+	case PTRACE_EVENT_FORK:
+	case PTRACE_EVENT_VFORK:
+	case PTRACE_EVENT_CLONE:
+		on_birth(gate, pid);
+		return 0;
+	case PTRACE_EVENT_STOP:
+		on_stop(gate, pid, WSTOPSIG(wait_status));
+		return 0;
+	default:
+		resume(pid, WSTOPSIG(wait_status));
+		return 0;
+	}
+}

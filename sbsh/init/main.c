@@ -1,0 +1,172 @@
+/*
+ * sbsh-init: process 1 of a container. It checks one line, has bash run it behind the gate, and
+ * exits, which ends all that is left. What it holds is never released: it dies with its command.
+ */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "container/container.h"
+#include "container/filter.h"
+#include "container/label.h"
+#include "init/bash.h"
+#include "init/dock.h"
+#include "init/state.h"
+#include "init/watch.h"
+#include "verdict/line.h"
+
+static bool under_docker;
+static struct channel runner;
+static struct command command;
+static struct state state;
+static struct gate gate = { .reports = &runner };
+
+static int expect(enum message_type type, struct message *ret_message, struct error *err)
+{
+	int result = channel_wait(&runner, NO_DEADLINE, ret_message);
+
+	if (result == 0 && ret_message->type != type)
+		result = -EPROTO;
+	return result < 0 ? error_set(err, -result, "init cannot hear its runner") : 0;
+}
+
+/* Before any text of the agent's is read. */
+static int confine_self(struct error *err)
+{
+	if (prctl(PR_SET_DUMPABLE, 0) < 0)
+		return error_set(err, errno, "cannot shield init from the command");
+	/* A runner that has died already is noticed at its socket. */
+	if (!under_docker && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		return error_set(err, errno, "cannot tie the container to its runner");
+	return filter_load(FILTER_CONTAINER, err);
+}
+
+static int receive_job(struct error *err)
+{
+	struct message message;
+	int result = expect(MESSAGE_RULES, &message, err);
+
+	if (result < 0)
+		return result;
+
+	struct reader in = message_reader(&message);
+
+	gate.rules = ruleset_unpack(&in);
+	if ((result = expect(MESSAGE_COMMAND, &message, err)) < 0)
+		return result;
+	if (!gate.rules || !command_unpack(&message, &command))
+		return error_msg(err,
+		                 "sbsh-init is of another version than its runner; reinstall sbsh");
+	return command.carry.len ? state_enter(gate.rules, command.carry, &state, err) : 0;
+}
+
+static bool refuse_line(void)
+{
+	struct line_context earlier = { 0 };
+	struct line_verdict verdict;
+
+	if (state.directory && carry_is_exit(command.line))
+		return false;
+	if (state.directory)
+		earlier = state_context(&state);
+	line_decide_after(gate.rules, &earlier, command.line, &verdict);
+	strv_free(&earlier.names);
+
+	bool refused = verdict.status != 0;
+
+	if (refused)
+		answer_send(&runner, MESSAGE_REFUSED,
+		            &(struct answer){ (uint32_t)verdict.status, verdict.reason,
+		                              verdict.message });
+	line_verdict_free(&verdict);
+	return refused;
+}
+
+static void show_notice(void)
+{
+	(void)fd_write_all(gate.message_fd, state.notice.data, state.notice.len);
+	buf_resize(&state.notice, 0);
+}
+
+static int start(struct error *err)
+{
+	bool traced = ruleset_options(gate.rules)->mode != MODE_UNTRACED;
+	auto_free char *label = label_of_self();
+	auto_buf struct buf accepted = { 0 };
+	struct message message;
+	struct streams streams;
+	struct bash bash;
+	int result;
+
+	if ((state.directory && (result = state_prepare(&state, &command, err)) < 0) ||
+	    (result = streams_open(command.streams, &streams, err)) < 0 ||
+	    (result = bash_prepare(&command, &streams, traced, &bash, err)) < 0)
+		return result;
+	pack_str(&accepted, label_in_force(label));
+	pack_str(&accepted, state.directory ?: "");
+	channel_send(&runner, MESSAGE_ACCEPTED, &accepted, &streams.outer);
+	fd_list_close(&streams.outer);
+	fd_close(&streams.inner[STDIN_FILENO]);
+	fd_close(&streams.inner[STDOUT_FILENO]);
+	gate.message_fd = streams.inner[STDERR_FILENO];
+	gate.bash = bash.pid;
+	if ((result = expect(MESSAGE_GO, &message, err)) < 0)
+		return result;
+	show_notice();
+	bash_release(&bash);
+	return 0;
+}
+
+static int finish(const struct outcome *outcome)
+{
+	auto_buf struct buf carry = { 0 };
+
+	if (state.directory) {
+		state_leave(&state, outcome, &carry);
+		show_notice();
+		channel_send(&runner, MESSAGE_CARRY, &carry, NULL);
+	}
+	fd_close(&gate.message_fd);
+	return outcome_send(&runner, outcome);
+}
+
+static int run(struct error *err)
+{
+	int child_fd = signals_open((const int[]){ SIGCHLD, 0 });
+	struct outcome outcome;
+	int result;
+
+	if (child_fd < 0)
+		return error_set(err, -child_fd, "init cannot watch its children");
+	if ((result = confine_self(err)) < 0 || (result = receive_job(err)) < 0 || refuse_line() ||
+	    (result = start(err)) < 0)
+		return result;
+	if ((result = watch_command(&gate, child_fd, &outcome)) < 0 ||
+	    (result = finish(&outcome)) < 0)
+		return error_set(err, -result, "init cannot reach its runner");
+	return 0;
+}
+
+/* Under Docker the one argument is the socket where the channel is to be had. */
+int main(int argc, char **argv)
+{
+	struct error err;
+
+	if (getpid() != 1) {
+		say("sbsh-init is the first process of a container, and no command");
+		return STATUS_FAILED;
+	}
+	runner = channel_of(INIT_CHANNEL_FD);
+	under_docker = argc > 1;
+	if ((!under_docker || dock_arrive(argv[1], &runner, &err) == 0) && run(&err) == 0) {
+		if (under_docker)
+			dock_linger(&runner);
+		return 0;
+	}
+	failure_send(&runner, MESSAGE_FAILED, err.text);
+	return STATUS_FAILED;
+}

@@ -1,0 +1,216 @@
+#include "init/state_text.h"
+
+#include "base/text.h"
+
+#define RESCUE_TRAP "{ \\builtin . " STATE_DIR "/" STATE_RESCUE "; } &>/dev/null"
+
+/* What is saved, each followed by a NUL. */
+enum field {
+	FIELD_TRAPS,
+	FIELD_LAST_COMMAND,
+	FIELD_OPTIONS, /* Between colons: those of shopt and set, and own-NAME for a variable. */
+	FIELD_DIRECTORY,
+	FIELD_NAMES,
+	FIELD_PS1,
+	FIELD_PS2,
+	FIELD_SETTINGS,
+	FIELD_LAST_ARGUMENT,
+	FIELD_VARIABLES,
+	FIELD_FUNCTIONS,
+	FIELD_COUNT,
+};
+
+/* Bash is about to exit, so this may take apart whatever stands in the way. */
+static const char save_start[] =
+	"__sbsh=(\"$?\" \"${_-}\" \"${BASH_COMMAND-}\" \"$BASHOPTS\" \"$SHELLOPTS\" \"${PATH-}\" "
+	"\"${HOME-}\")\n"
+	"\\builtin set +aeuvxk +o posix\n";
+
+static const char save_traps[] = "{ \\builtin trap -p; \\builtin trap - EXIT ERR DEBUG RETURN\n"
+				 "\\builtin shopt -u expand_aliases nocasematch; }";
+
+static const char save_options[] = "builtin printf '\\0%s\\0:%s:%s:' \"${__sbsh[2]::200}\" "
+				   "\"${__sbsh[3]}\" \"${__sbsh[4]}\"\n"
+				   "builtin local __sbsh_item && builtin printf in-function:\n";
+
+static const char run_prompt_command[] =
+	"for __sbsh_item in \"${PROMPT_COMMAND[@]}\"; do\n"
+	"  (builtin exit \"$__sbsh\"); builtin eval -- \"$__sbsh_item\"\n"
+	"done &>/dev/tty\n";
+
+static const char save_names[] = "builtin printf '\\0'; builtin pwd; builtin printf '\\0'\n"
+				 "builtin compgen -a -A function\n";
+
+static const char save_prompts[] =
+	"for __sbsh_item in \"${PS1-}\" \"${PS2-}\"; do\n"
+	"  __sbsh_item=${__sbsh_item//\\\\[\\[\\]]/$'\\1'}\n"
+	"  [[ $__sbsh_item == *'$'[?\\({]* ]] && (builtin exit \"$__sbsh\")\n"
+	"  builtin printf '\\0%s' \"${__sbsh_item@P}\"\n"
+	"done\n";
+
+static const char save_settings[] =
+	"builtin printf '\\0builtin '; builtin umask -p\n"
+	"for ((__sbsh_item = ${#DIRSTACK[@]} - 1; __sbsh_item > 0; __sbsh_item--)); do\n"
+	"  builtin printf 'builtin pushd -n -- %q\\n' \"${DIRSTACK[__sbsh_item]}\"\n"
+	"done\n"
+	"for __sbsh_item in \"${!BASH_ALIASES[@]}\"; do\n"
+	"  builtin printf 'builtin alias -- %q\\n' \"$__sbsh_item=${BASH_ALIASES[$__sbsh_item]}\"\n"
+	"done\n"
+	"builtin printf 'builtin set --'; (($#)) && builtin printf ' %q' \"$@\"\n"
+	"builtin printf '\\nbuiltin eval \"builtin shopt -u ${BASHOPTS//:/ }\"\\n'\n"
+	"builtin printf 'builtin shopt -s %s\\n' \"${__sbsh[3]//:/ }\"\n"
+	"builtin printf 'builtin set +Bh -o %s' \"${__sbsh[4]//:/ -o }\"\n"
+	"builtin printf '\\0%q\\0' \"${__sbsh[1]}\"\n";
+
+/* Those that bash keeps for itself. The few that cannot be unset cannot be assigned either. */
+static const char save_definitions[] =
+	"builtin set -- \"$__sbsh\"\n"
+	"builtin unset -v __sbsh __sbsh_item BASH BASHPID BASH_ALIASES BASH_ARGV0 BASH_CMDS "
+	"BASH_COMMAND BASH_EXECUTION_STRING BASH_MONOSECONDS BASH_SUBSHELL BASH_VERSION DIRSTACK "
+	"EPOCHREALTIME EPOCHSECONDS FUNCNAME GROUPS HISTCMD LINENO PIPESTATUS PWD RANDOM SECONDS "
+	"SHLVL SRANDOM\n"
+	"builtin declare -p\n"
+	"builtin printf '\\0'\n"
+	"builtin declare -f\n"
+	"builtin printf '\\0'\n";
+
+/* So a variable of the policy's, such as a secret's placeholder, is fresh for each command. */
+static void add_environment(struct buf *out, const struct strv *env)
+{
+	for (size_t i = 0; i < env->len; i++) {
+		auto_free char *name = xstrndup(env->items[i], strcspn(env->items[i], "="));
+
+		buf_printf(out, "if [[ ${%s@a} == x && $%s == ", name, name);
+		text_add_quoted(out, env->items[i] + strlen(name) + 1);
+		buf_printf(out, " ]]; then builtin unset -v %s\n", name);
+		buf_printf(out, "else builtin printf 'builtin unset -v %s\\n'; fi\n", name);
+	}
+}
+
+static void add_own(struct buf *out, const struct strv *env, const char *name, int index)
+{
+	for (size_t i = 0; i < env->len; i++) {
+		const char *rest = text_after(env->items[i], name);
+
+		if (!rest || *rest != '=')
+			continue;
+		buf_printf(out, "[[ ${__sbsh[%d]} == ", index);
+		text_add_quoted(out, rest + 1);
+		buf_printf(out, " ]] || builtin printf own-%s:\n", name);
+	}
+}
+
+char *state_text_save(const struct strv *env, bool interactive, bool is_rescue)
+{
+	const char *file = is_rescue ? STATE_RESCUED : STATE_SAVED;
+	struct buf out = { 0 };
+
+	buf_printf(&out, "%s%s >|" STATE_DIR "/%s\n%s{\n%s", save_start, save_traps, file,
+	           interactive ? run_prompt_command : "", save_options);
+	add_own(&out, env, "PATH", 5);
+	add_own(&out, env, "HOME", 6);
+	buf_printf(&out, "%s%s%s", save_names,
+	           interactive ? save_prompts : "builtin printf '\\0\\0'\n", save_settings);
+	add_environment(&out, env);
+	buf_printf(&out, "%s} >>" STATE_DIR "/%s\n", save_definitions, file);
+	if (!is_rescue)
+		buf_add_str(&out, "builtin exit \"$1\"\n");
+	return buf_take(&out);
+}
+
+/* From within their directory, so that error messages give the file's bare name. */
+static void load_functions(struct buf *out, const char *directory)
+{
+	buf_add_str(out, "builtin set -- \"${OLDPWD-}\"; builtin cd " STATE_DIR "\n"
+	                 "builtin shopt -u sourcepath; builtin shopt -s extglob\n"
+	                 "builtin . " STATE_FUNCTIONS "; builtin cd ");
+	text_add_quoted(out, directory);
+	buf_add_str(out, "\n[[ $1 ]] && OLDPWD=$1 || builtin unset -v OLDPWD\n");
+}
+
+char *state_text_load(const struct carry *carry, bool plain)
+{
+	const struct shell_state *state = &carry->state;
+	struct buf out = { 0 };
+
+	/* One group, which bash reads whole before any alias or option in it takes effect. */
+	buf_add_str(&out, "{\nunset BASH_ENV\n. " STATE_DIR "/" STATE_VARIABLES "\n");
+	if (state->functions[0])
+		load_functions(&out, state->directory);
+	buf_printf(&out, "%s\n", state->settings);
+	if (!state->settings[0] && !plain)
+		buf_add_str(&out, "shopt -s expand_aliases\n");
+	if (!state->settings[0] && carry->interactive)
+		buf_add_str(&out, "PS1='" DEFAULT_PS1 "' PS2='" DEFAULT_PS2 "'\n");
+	if (carry->interactive && !plain && !(state->flags & CARRY_EXIT_TRAP))
+		buf_add_str(&out, "builtin trap '" RESCUE_TRAP "' EXIT\n");
+	buf_printf(&out, "%s\nbuiltin : %s\n", state->traps, state->last_argument);
+	if (carry->status)
+		buf_printf(&out, "(builtin exit %u) && :\n", carry->status);
+	buf_add_str(&out, "} &>/dev/null\n");
+	return buf_take(&out);
+}
+
+const char *state_text_epilogue(bool plain)
+{
+	/* An allowed tool could rewrite a file, so a plain shell reads none after the line. */
+	if (plain)
+		return "\n\n{ s=$?; printf '\\0\\0\\0'; pwd; printf '\\0\\0%s\\0%s\\0\\0\\0\\0\\0' "
+		       "'" DEFAULT_PS1 "' '" DEFAULT_PS2 "'; exit $s; } >|" STATE_DIR
+		       "/" STATE_SAVED;
+	return "\n{ \\builtin . " STATE_DIR "/" STATE_SAVE "; } &>/dev/null";
+}
+
+static uint32_t flags_of(char *const fields[FIELD_COUNT])
+{
+	static const struct {
+		const char *option;
+		uint32_t flag;
+	} table[] = {
+		{ ":errexit:", CARRY_ERREXIT },        { ":extglob:", CARRY_EXTGLOB },
+		{ ":own-PATH:", CARRY_OWN_PATH },      { ":own-HOME:", CARRY_OWN_EXPANSION },
+		{ ":nullglob:", CARRY_OWN_EXPANSION },
+	};
+	const char *traps = fields[FIELD_TRAPS];
+	uint32_t flags =
+		strstr(traps, "' EXIT\n") && !strstr(traps, RESCUE_TRAP) ? CARRY_EXIT_TRAP : 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(table); i++)
+		if (strstr(fields[FIELD_OPTIONS], table[i].option))
+			flags |= table[i].flag;
+	return flags;
+}
+
+bool state_text_parse(struct buf *text, struct saved *ret_saved)
+{
+	char *fields[FIELD_COUNT];
+	size_t at = 0;
+
+	for (size_t i = 0; i < FIELD_COUNT; i++) {
+		if (at >= text->len)
+			return false;
+		fields[i] = text->data + at;
+		at += strlen(fields[i]) + 1;
+	}
+
+	char *newline = strrchr(fields[FIELD_DIRECTORY], '\n');
+
+	if (at != text->len || !newline)
+		return false;
+	*newline = '\0';
+	*ret_saved = (struct saved){
+		.state = { .flags = flags_of(fields),
+		           .directory = fields[FIELD_DIRECTORY],
+		           .names = fields[FIELD_NAMES],
+		           .ps1 = fields[FIELD_PS1],
+		           .ps2 = fields[FIELD_PS2],
+		           .variables = fields[FIELD_VARIABLES],
+		           .functions = fields[FIELD_FUNCTIONS],
+		           .last_argument = fields[FIELD_LAST_ARGUMENT],
+		           .settings = fields[FIELD_SETTINGS],
+		           .traps = fields[FIELD_TRAPS] },
+		.in_function = strstr(fields[FIELD_OPTIONS], ":in-function:"),
+		.last_command = fields[FIELD_LAST_COMMAND],
+	};
+	return true;
+}

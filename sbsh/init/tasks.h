@@ -1,0 +1,29 @@
+/* What the gate knows of each thread that it traces. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "verdict/exec.h"
+
+struct task {
+	struct task *next;
+	pid_t pid;
+	pid_t parent;
+	const struct lineage *lineage;
+	bool reported; /* Its exec is on record, so its exit belongs there too. */
+	bool held;     /* Stopped at birth until its parent's event says whose child it is. */
+};
+
+#define TASK_BUCKETS 1024
+
+/* Starts zeroed. */
+struct tasks {
+	struct task *buckets[TASK_BUCKETS];
+};
+
+struct task *tasks_find(struct tasks *tasks, pid_t pid);
+/* Finds the task, or adds it. */
+NEVER_NULL struct task *tasks_get(struct tasks *tasks, pid_t pid);
+void tasks_remove(struct tasks *tasks, pid_t pid);
+/* The task after previous, which is NULL to begin with; NULL at the end. */
+struct task *tasks_next(struct tasks *tasks, const struct task *previous);

@@ -1,0 +1,26 @@
+/* Reading and ending a process that is stopped at PTRACE_EVENT_EXEC. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/strv.h"
+
+struct loaded {
+	int exe_fd;
+	int cwd_fd;
+	char exe_path[PATH_MAX];
+	char asked[PATH_MAX];
+	struct strv argv;
+};
+
+/* Fills in what it can. Call loaded_free() whatever the result. */
+int tracee_inspect(pid_t pid, struct loaded *ret_loaded, struct error *err);
+void loaded_free(struct loaded *loaded);
+
+/* Makes the process exit with status as soon as it is resumed, or failing that, kills it. */
+void tracee_evict(pid_t pid, unsigned char status);
+
+/* The process's parent; 0 if it is gone. */
+pid_t tracee_parent(pid_t pid);

@@ -1,0 +1,210 @@
+#include "mcp/actions.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+#include "mcp/errand.h"
+#include "mcp/passage.h"
+
+/* What a model gets of one stream or file at a time. */
+#define SHOWN_BYTES_MAX 30000
+#define SHOWN_LINES 2000
+#define FILE_BYTES_MAX (8UL * 1024 * 1024)
+#define TIMEOUT_SECONDS_MAX 1e9
+
+static struct bytes text_of(const json_t *arguments, const char *name)
+{
+	const json_t *value = json_object_get(arguments, name);
+
+	return (struct bytes){ json_string_value(value), json_string_length(value) };
+}
+
+static uint64_t count_of(const json_t *arguments, const char *name, uint64_t otherwise)
+{
+	const json_t *value = json_object_get(arguments, name);
+
+	return json_is_number(value) ? (uint64_t)json_number_value(value) : otherwise;
+}
+
+static void begin_line(struct buf *text)
+{
+	if (text->len > 0 && text->data[text->len - 1] != '\n')
+		buf_add_char(text, '\n');
+}
+
+static bool add_ending(const struct errand *errand, struct buf *text)
+{
+	if (errand->err.total > 0 && text->len > 0) {
+		begin_line(text);
+		buf_add_str(text, "[standard error]\n");
+	}
+	excerpt_print(&errand->err, text);
+	if (errand->status == 0)
+		return true;
+	begin_line(text);
+	buf_printf(text, "[exit status %d]", errand->status);
+	return false;
+}
+
+bool action_line(const struct workbench *bench, const char *line, uint64_t timeout_ms,
+                 struct buf *text)
+{
+	auto_errand struct errand errand = { .line = line,
+		                             .timeout_ms = timeout_ms,
+		                             .out.max = SHOWN_BYTES_MAX,
+		                             .err.max = SHOWN_BYTES_MAX };
+
+	errand_run(bench->client, &errand);
+	excerpt_print(&errand.out, text);
+	return add_ending(&errand, text);
+}
+
+bool action_run(const struct workbench *bench, const json_t *arguments, struct buf *text)
+{
+	double seconds = json_number_value(json_object_get(arguments, "timeout"));
+	uint64_t timeout_ms =
+		seconds > 0 && seconds < TIMEOUT_SECONDS_MAX ? (uint64_t)(seconds * 1000) + 1 : 0;
+
+	return action_line(bench, text_of(arguments, "command").data, timeout_ms, text);
+}
+
+bool action_diff(const struct workbench *bench, const json_t *arguments, struct buf *text)
+{
+	bool stat = json_is_true(json_object_get(arguments, "stat"));
+
+	return action_line(bench, stat ? "sbsh diff --stat" : "sbsh diff", 0, text);
+}
+
+/* The path stays one operand, whatever it holds. */
+static char *line_on(const char *words, const char *path, size_t len)
+{
+	auto_free char *operand = xasprintf("%s%.*s", path[0] == '-' ? "./" : "", (int)len, path);
+	struct buf line = { 0 };
+
+	buf_printf(&line, "%s ", words);
+	text_add_quoted(&line, operand);
+	return buf_take(&line);
+}
+
+static bool fetch(const struct workbench *bench, struct bytes path, struct buf *ret_content,
+                  struct buf *text)
+{
+	auto_free char *line = line_on("cat", path.data, path.len);
+	auto_errand struct errand errand = { .line = line,
+		                             .out.max = FILE_BYTES_MAX,
+		                             .stops_at_max = true,
+		                             .err.max = SHOWN_BYTES_MAX };
+
+	errand_run(bench->client, &errand);
+	if (errand.out.total > FILE_BYTES_MAX) {
+		buf_add_str(text,
+		            "the file is over the limit of 8 MiB; use the run tool, with sed");
+		return false;
+	}
+	if (errand.status != 0)
+		return add_ending(&errand, text);
+	*ret_content = errand.out.kept;
+	errand.out.kept = (struct buf){ 0 };
+	return true;
+}
+
+/* tee prints what it writes, which puts the content on record. */
+static bool put(const struct workbench *bench, const char *line, struct bytes content,
+                struct buf *text)
+{
+	auto_errand struct errand errand = { .line = line,
+		                             .input = &content,
+		                             .err.max = SHOWN_BYTES_MAX };
+
+	errand_run(bench->client, &errand);
+	return add_ending(&errand, text);
+}
+
+/* mkdir needs a rule of its own, so it comes in only where tee has failed for want of it. */
+static bool store(const struct workbench *bench, struct bytes path, struct bytes content,
+                  struct buf *text)
+{
+	size_t dir_len = (size_t)(path_name(path.data) - path.data);
+	auto_free char *tee = line_on("tee", path.data, path.len);
+
+	if (put(bench, tee, content, text))
+		return true;
+	if (dir_len == 0 || !strstr(buf_str(text), strerror(ENOENT)))
+		return false;
+
+	auto_free char *mkdir = line_on("mkdir -p", path.data, dir_len);
+	auto_free char *both = xasprintf("%s && %s", mkdir, tee);
+
+	buf_resize(text, 0);
+	return put(bench, both, content, text);
+}
+
+static bool refuse(const struct error *err, struct buf *text)
+{
+	buf_add_str(text, err->text);
+	return false;
+}
+
+bool action_read(const struct workbench *bench, const json_t *arguments, struct buf *text)
+{
+	auto_buf struct buf content = { 0 };
+	struct error err;
+
+	if (!fetch(bench, text_of(arguments, "path"), &content, text))
+		return false;
+	if (memchr(buf_str(&content), '\0', content.len)) {
+		buf_printf(text, "the file is binary (%zu bytes); use the run tool, with od",
+		           content.len);
+		return false;
+	}
+	return passage_show((struct bytes){ buf_str(&content), content.len },
+	                    count_of(arguments, "offset", 1),
+	                    count_of(arguments, "limit", SHOWN_LINES), SHOWN_BYTES_MAX, text,
+	                    &err) == 0 ||
+	       refuse(&err, text);
+}
+
+/* Two edits of one file at once would lose one. The turn ends with this process. */
+static bool await_turn(const struct workbench *bench, struct buf *text)
+{
+	if (TEMP_FAILURE_RETRY(lockf(bench->lock_fd, F_LOCK, 0)) == 0)
+		return true;
+	buf_printf(text, "cannot wait for other edits: %s", strerror(errno));
+	return false;
+}
+
+bool action_write(const struct workbench *bench, const json_t *arguments, struct buf *text)
+{
+	struct bytes path = text_of(arguments, "path");
+	struct bytes content = text_of(arguments, "content");
+
+	if (!await_turn(bench, text) || !store(bench, path, content, text))
+		return false;
+	buf_printf(text, "wrote %zu bytes to %s", content.len, path.data);
+	return true;
+}
+
+bool action_edit(const struct workbench *bench, const json_t *arguments, struct buf *text)
+{
+	struct replacement replacement = { text_of(arguments, "old_string"),
+		                           text_of(arguments, "new_string"),
+		                           json_is_true(json_object_get(arguments, "replace_all")),
+		                           FILE_BYTES_MAX };
+	struct bytes path = text_of(arguments, "path");
+	auto_buf struct buf before = { 0 };
+	auto_buf struct buf after = { 0 };
+	struct error err;
+
+	if (!await_turn(bench, text) || !fetch(bench, path, &before, text))
+		return false;
+
+	int count = passage_replace((struct bytes){ buf_str(&before), before.len }, &replacement,
+	                            &after, &err);
+
+	if (count < 0)
+		return refuse(&err, text);
+	if (!store(bench, path, (struct bytes){ buf_str(&after), after.len }, text))
+		return false;
+	buf_printf(text, "changed %s in %d place%s", path.data, count, count == 1 ? "" : "s");
+	return true;
+}

@@ -1,0 +1,15 @@
+/* What each tool does. */
+#pragma once
+
+#include "mcp/tools.h"
+
+/* Each takes arguments that fit its schema, appends what the model reads, and says if it worked. */
+bool action_run(const struct workbench *bench, const json_t *arguments, struct buf *text);
+bool action_read(const struct workbench *bench, const json_t *arguments, struct buf *text);
+bool action_write(const struct workbench *bench, const json_t *arguments, struct buf *text);
+bool action_edit(const struct workbench *bench, const json_t *arguments, struct buf *text);
+bool action_diff(const struct workbench *bench, const json_t *arguments, struct buf *text);
+
+/* Runs a line, and appends its output and any status but 0. */
+bool action_line(const struct workbench *bench, const char *line, uint64_t timeout_ms,
+                 struct buf *text);

@@ -1,0 +1,192 @@
+#include "mcp/mcp.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "mcp/workers.h"
+
+#define READ_BYTES (64UL * 1024)
+#define LINE_LIMIT (16UL * 1024 * 1024)
+
+enum {
+	FROM_CLIENT,
+	TO_CLIENT,
+	FROM_SIGNALS,
+	OWN_SOURCES
+};
+
+struct server {
+	struct workbench bench;
+	struct workers workers;
+	struct buf line;    /* So far. */
+	bool is_discarding; /* The rest of a line that is over the limit. */
+	bool input_ended;
+	struct buf answers; /* Not yet written. */
+};
+
+/* The newest comes first, and is offered to a client that asks for another. */
+static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
+
+static void initialize(const struct workbench *bench, json_t *id, json_t *params,
+                       struct buf *answer)
+{
+	const char *asked = rpc_text(json_object_get(params, "protocolVersion"));
+	const char *version = versions[0];
+
+	(void)bench;
+	for (size_t i = 0; asked && i < ARRAY_LEN(versions); i++)
+		if (streq(asked, versions[i]))
+			version = asked;
+	rpc_result(answer, id,
+	           json_pack("{s:s,s:{s:{}},s:{s:s,s:s}}", "protocolVersion", version,
+	                     "capabilities", "tools", "serverInfo", "name", "sbsh", "version",
+	                     SBSH_VERSION));
+}
+
+static void ping(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer)
+{
+	(void)bench, (void)params;
+	rpc_result(answer, id, json_object());
+}
+
+static const struct method {
+	const char *name;
+	work_fn *work;
+	bool runs_commands;
+} methods[] = {
+	{ "initialize", initialize, false },
+	{ "ping", ping, false },
+	{ "tools/list", tools_list, true },
+	{ "tools/call", tools_call, true },
+};
+
+static void answer_request(struct server *server, const struct rpc_request *request)
+{
+	for (const struct method *method = methods; method < methods + ARRAY_LEN(methods);
+	     method++) {
+		if (!streq(method->name, request->method))
+			continue;
+		if (method->runs_commands)
+			workers_start(&server->workers, method->work, &server->bench, request,
+			              &server->answers);
+		else
+			method->work(&server->bench, request->id, request->params,
+			             &server->answers);
+		return;
+	}
+	rpc_error(&server->answers, request->id, RPC_NO_SUCH_METHOD, "no such method: %.100s",
+	          request->method);
+}
+
+static void take_line(struct server *server)
+{
+	struct buf *line = &server->line;
+	struct rpc_request request = { 0 };
+	bool is_blank = strspn(buf_str(line), " \t\r") == line->len;
+
+	if (!is_blank && rpc_parse(line->data, line->len, &request, &server->answers)) {
+		if (request.id)
+			answer_request(server, &request);
+		else if (streq(request.method, "notifications/cancelled"))
+			workers_cancel(&server->workers,
+			               json_object_get(request.params, "requestId"));
+	}
+	json_decref(request.whole);
+	buf_free(line);
+	server->is_discarding = false;
+}
+
+static void add_to_line(struct server *server, const char *data, size_t len)
+{
+	if (server->is_discarding)
+		return;
+	buf_add(&server->line, data, len);
+	if (server->line.len <= LINE_LIMIT)
+		return;
+	rpc_error(&server->answers, NULL, RPC_INVALID_REQUEST,
+	          "the message is over the limit of 16 MiB");
+	buf_free(&server->line);
+	server->is_discarding = true;
+}
+
+static void hear_client(struct server *server)
+{
+	char data[READ_BYTES];
+	ssize_t got = read(STDIN_FILENO, data, sizeof(data));
+	size_t at = 0;
+
+	if (got < 0 && (errno == EAGAIN || errno == EINTR))
+		return;
+	if (got <= 0) {
+		server->input_ended = true;
+		take_line(server);
+		return;
+	}
+	for (const char *end; (end = memchr(data + at, '\n', (size_t)got - at));) {
+		add_to_line(server, data + at, (size_t)(end - data) - at);
+		take_line(server);
+		at = (size_t)(end - data) + 1;
+	}
+	add_to_line(server, data + at, (size_t)got - at);
+}
+
+/* Returns the number of the signal that ends the service, or 0. */
+static int step(struct server *server, int signal_fd)
+{
+	struct pollfd fds[OWN_SOURCES + WORKERS_MAX] = {
+		[FROM_CLIENT] = { server->input_ended ? -1 : STDIN_FILENO, POLLIN, 0 },
+		[TO_CLIENT] = { STDOUT_FILENO, 0, 0 },
+		[FROM_SIGNALS] = { signal_fd, POLLIN, 0 },
+	};
+
+	/* poll() refuses more entries than RLIMIT_NOFILE, even unused ones. */
+	if (poll(fds, OWN_SOURCES + workers_watch(&server->workers, fds + OWN_SOURCES), -1) < 0)
+		return 0;
+	/* First, since a request can change which worker has which place. */
+	workers_collect(&server->workers, fds + OWN_SOURCES, &server->answers);
+	if (fds[FROM_CLIENT].revents)
+		hear_client(server);
+
+	int written = signals_write_all(STDOUT_FILENO, server->answers.data, server->answers.len);
+	int number = signals_next(signal_fd);
+
+	buf_free(&server->answers);
+	return number == 0 && (written < 0 || fds[TO_CLIENT].revents) ? SIGPIPE : number;
+}
+
+static const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, " \t\n");
+}
+
+bool mcp_is_asked_by(const char *line)
+{
+	const char *rest = text_after(skip_blanks(line), "sbsh ");
+
+	return rest && (rest = text_after(skip_blanks(rest), "mcp")) && !*skip_blanks(rest);
+}
+
+int mcp_serve(const struct client *client)
+{
+	auto_close int signal_fd =
+		signals_open((const int[]){ SIGHUP, SIGINT, SIGTERM, SIGPIPE, 0 });
+	auto_close int lock_fd = memfd_create("sbsh-turns", MFD_CLOEXEC);
+	struct server server = { .bench = { client, lock_fd } };
+	int number = 0;
+
+	if (signal_fd < 0 || lock_fd < 0) {
+		say("cannot start the MCP server: %s", strerror(errno));
+		return STATUS_FAILED;
+	}
+	signal(SIGCHLD, SIG_DFL);
+	while (number == 0 && (!server.input_ended || server.workers.busy > 0))
+		number = step(&server, signal_fd);
+	workers_cancel_all(&server.workers);
+	buf_free(&server.line);
+	return number ? STATUS_SIGNAL_BASE + number : 0;
+}

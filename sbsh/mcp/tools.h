@@ -1,0 +1,15 @@
+/* The tools that the server offers. Each runs ordinary commands, so the policy decides as ever. */
+#pragma once
+
+#include <jansson.h>
+
+#include "run/client.h"
+
+struct workbench {
+	const struct client *client;
+	int lock_fd; /* Any file, shared by all calls: those that write take turns by it. */
+};
+
+/* Both wait for their commands, and append the answer to the request id. */
+void tools_list(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer);
+void tools_call(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer);

@@ -1,0 +1,32 @@
+/* An account as NSS knows it at this moment. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/strv.h"
+
+struct account {
+	char *name;
+	char *home;
+	char *shell;
+	uid_t uid;
+	gid_t gid;
+	gid_t *gids;        /* Every group, the primary one first. */
+	struct strv groups; /* Their names in the same order; the number for a nameless one. */
+};
+
+/* Both return -ENOENT if there is no such account, and another errno if the look-up failed. */
+int account_by_uid(uid_t uid, struct account *ret_account, struct error *err);
+int account_by_name(const char *name, struct account *ret_account, struct error *err);
+/* An account that NSS does not know, in no group, for asking what the policy would give it. */
+void account_stand_in(const char *name, struct account *ret_account);
+void account_free(struct account *account);
+
+/* How NSS spells the user or group that it finds by name; -ENOENT if none. The caller frees it. */
+int account_spelling(const char *name, bool is_group, char **ret_name, struct error *err);
+
+/* Fails if the account is past its expiry date. Needs root, to read the shadow database. */
+int account_check_expiry(const struct account *account, struct error *err);
+
+#define auto_account __attribute__((cleanup(account_free)))

@@ -1,0 +1,138 @@
+/* The text of `sbsh help`, written to be pasted into a model's prompt. */
+#include "base/contract.h"
+#include "base/text.h"
+#include "policy/profile.h"
+#include "policy/quantity.h"
+
+#define PATHS_SHOWN_MAX 20
+
+static void add_text(struct buf *out, const char *text)
+{
+	text_add_visible(out, text, strlen(text));
+}
+
+static void add_paths(struct buf *out, const char *lead, const struct strv *paths)
+{
+	if (paths->len == 0)
+		return;
+	for (size_t i = 0; i < paths->len && i < PATHS_SHOWN_MAX; i++) {
+		buf_add_str(out, i ? ", " : lead);
+		add_text(out, paths->items[i]);
+	}
+	if (paths->len > PATHS_SHOWN_MAX)
+		buf_printf(out, " and %zu more", paths->len - PATHS_SHOWN_MAX);
+	buf_add_str(out, ".\n");
+}
+
+static void add_running(struct buf *out, const struct profile *profile)
+{
+	const struct ruleset_options *options = ruleset_options(profile->rules);
+
+	buf_add_str(out, "\nRun\n");
+	ruleset_describe(profile->rules, out);
+	if (options->plain)
+		buf_add_str(out,
+		            "Write literal commands joined by |, &&, || or ; only: no variables, "
+		            "globs,\nsubstitutions, redirections or unlisted builtins.\n");
+	else
+		buf_add_str(out, "Builtins, functions, pipes, loops, substitutions and "
+		                 "here-documents all work.\n");
+	if (options->mode == MODE_LEARN)
+		buf_add_str(out,
+		            "For now, programs that are not listed also run, unless denied.\n");
+	else
+		buf_add_str(out, "A line that names a refused program does not run at all.\n");
+	if (options->mode == MODE_ENFORCE)
+		buf_add_str(out,
+		            "The same rules hold for what xargs, find -exec or a script starts.\n");
+}
+
+static void add_writing(struct buf *out, const struct profile *profile)
+{
+	static const char *const fates[] = {
+		[WRITES_NONE] = "Files there are gone when the command ends, so use them in the "
+				"same line.\n",
+		[WRITES_DISCARD] =
+			"The host's files stay as they are. Yours are gone when the command ends;\n"
+			"`sbsh diff` in the same line prints your changes as a patch.\n",
+		[WRITES_KEEP] =
+			"The host's files stay as they are. Yours last from command to command.\n"
+			"`sbsh diff [--stat]` prints your changes as a patch; `sbsh reset` drops "
+			"them.\n",
+	};
+	const struct ruleset_options *options = ruleset_options(profile->rules);
+
+	buf_printf(out, "\nWrite\n%s to /tmp (",
+	           options->writes == WRITES_NONE ? "Only" : "To the workspace and");
+	quantity_format(&quantity_bytes, profile_writable_size(profile), out);
+	buf_add_str(out, options->writes == WRITES_NONE ? ", with $HOME inside it) and /dev/shm.\n"
+	                                                : " in all, with $HOME inside /tmp).\n");
+	buf_add_str(out, fates[options->writes]);
+	if (!options->exec_writable)
+		buf_add_str(out, "Nothing in a place that takes writes can be executed.\n");
+}
+
+static void add_files(struct buf *out, const struct profile *profile)
+{
+	buf_add_str(out, "\nRead\nCommands start in the workspace, ");
+	add_text(out, profile->workspace);
+	if (ruleset_options(profile->rules)->writes == WRITES_NONE)
+		buf_add_str(out, ", which is read-only");
+	buf_add_str(out, ".\nThe system's programs are there too; "
+	                 "other files of the host are not.\n");
+	add_paths(out, "Also readable: ", &profile->mounts);
+	add_paths(out, "Further programs: ", &profile->programs);
+	add_paths(out, "Hidden in the workspace: ", &profile->hide);
+	add_writing(out, profile);
+	buf_add_str(out, "\nReach\n");
+	network_describe(&profile->network, out);
+}
+
+static void add_limits(struct buf *out, const struct profile *profile)
+{
+	const struct {
+		const char *name;
+		const struct quantity *kind;
+		uint64_t value;
+	} limits[] = {
+		{ "time", &quantity_milliseconds, profile->timeout_ms },
+		{ "memory", &quantity_bytes, profile->limits.memory.value },
+		{ "CPUs", &quantity_millicpus, profile->limits.millicpus.value },
+		{ "processes", &quantity_count, profile->limits.pids.value },
+		{ "commands at once", &quantity_count, profile->max_commands },
+	};
+	const char *joint = "\nLimits\n";
+
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+		if (limits[i].value == 0)
+			continue;
+		buf_printf(out, "%s%s: ", joint, limits[i].name);
+		quantity_format(limits[i].kind, limits[i].value, out);
+		joint = ", ";
+	}
+	buf_add_char(out, '\n');
+}
+
+char *profile_help(const struct profile *profile, const char *user)
+{
+	struct buf out = { 0 };
+
+	buf_add_str(&out, "You are ");
+	add_text(&out, user);
+	buf_add_str(
+		&out,
+		", in sbsh: bash in a sandbox. Each command runs in a new container\n"
+		"and is recorded. No background job lasts until the next. The directory\n"
+		"and variables do only at a prompt or in a script; elsewhere, join steps with &&.\n"
+		"ps, df and ss describe the container, not the host.\n");
+	add_running(&out, profile);
+	add_files(&out, profile);
+	add_limits(&out, profile);
+	buf_add_str(&out,
+	            "\nExit status\n"
+	            "The command's own, or: 2 syntax error, 124 out of time, 125 sbsh itself "
+	            "failed,\n126 refused, 127 allowed but not installed. sbsh's messages start "
+	            "with \"sbsh:\".\nAfter a refusal, use what is allowed or ask the person you "
+	            "work for; another\nspelling of the same command will be refused too.\n");
+	return buf_take(&out);
+}

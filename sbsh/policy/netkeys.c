@@ -1,0 +1,259 @@
+#include "policy/netkeys.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "policy/value.h"
+#include "verdict/netmap.h"
+
+#define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+int netkeys_parse_rule(struct arena *arena, struct setting *setting, struct error *err)
+{
+	auto_net_rules struct net_rules rules = { 0 };
+
+	(void)arena;
+	if (strcasecmp(setting->text, "none") == 0)
+		return error_msg(err, "lists add up, so 'none' would be a host; leave the key out, "
+		                      "or write inherit = no");
+	return net_rules_add(&rules, RULE_ALLOW, setting->text, err);
+}
+
+int netkeys_parse_upstream(struct arena *arena, struct setting *setting, struct error *err)
+{
+	auto_buf struct buf address = { 0 };
+	auto_buf struct buf login = { 0 };
+
+	(void)arena;
+	if (strcasecmp(setting->text, "none") == 0)
+		setting->text = "none";
+	return upstream_proxy_parse(setting->text, &address, &login, err);
+}
+
+int netkeys_parse_detail(struct arena *arena, struct setting *setting, struct error *err)
+{
+	auto_net_rules struct net_rules hosts = { 0 };
+	bool is_header = streq(setting->name, "header");
+	const char *text = setting->text;
+
+	(void)arena;
+	if (streq(setting->name, "hosts"))
+		return net_rules_add_host(&hosts, text, err);
+	/* The text is not repeated: it may be the secret itself, in the wrong place. */
+	if (!*text || isdigit((unsigned char)*text) ||
+	    text[strspn(text, is_header ? NAME_CHARS "-" : NAME_CHARS)])
+		return error_msg(err, "%s must be just the name of a %s", setting->name,
+		                 is_header ? "header, such as X-Token"
+		                           : "variable, such as API_KEY");
+	if (streq(setting->name, "env") && profile_guards_variable(text))
+		return error_msg(err, "%s steers bash or the loader; choose another variable",
+		                 text);
+	return 0;
+}
+
+char *netkeys_fetch_domain(const char *rule)
+{
+	const char *domain = text_after(rule, "WebFetch(domain:");
+
+	if (!domain || rule[strlen(rule) - 1] != ')')
+		return NULL;
+	domain += strspn(domain, BLANKS);
+
+	size_t len = strlen(domain) - 1;
+
+	while (len > 0 && strchr(BLANKS, domain[len - 1]))
+		len--;
+	return xstrndup(domain, len);
+}
+
+static size_t count_of(const struct section *section, const char *key)
+{
+	size_t count = 0;
+
+	for (const struct setting *at = section->settings; at; at = at->next)
+		count += streq(at->name, key);
+	return count;
+}
+
+static const struct setting *setting_of(const struct section *section, const char *key)
+{
+	const struct setting *at = section->settings;
+
+	while (at && !streq(at->name, key))
+		at = at->next;
+	return at;
+}
+
+static bool is_exposed(const struct section *section)
+{
+	const struct setting *pass = setting_of(section, "pass");
+
+	return pass && streq(pass->text, "env");
+}
+
+static int check_secret(const struct section *section, struct error *err)
+{
+	const char *lack = NULL;
+
+	if (count_of(section, "hosts") == 0 && !is_exposed(section))
+		lack = "the hosts that may be sent it: add hosts = NAME";
+	if (count_of(section, "env") != 1)
+		lack = "one variable for the container: write env = NAME";
+	if (count_of(section, "file") + count_of(section, "from_env") != 1)
+		lack = "one source: write either file = PATH or from_env = NAME";
+	return lack ? fault_at(err, section->place, "[secret %s] needs %s", section->name, lack)
+	            : 0;
+}
+
+static int check_reference(const struct policy *policy, enum section_kind kind,
+                           const struct setting *setting, struct error *err)
+{
+	struct guess guess = { .word = setting->text };
+
+	if (section_named(policy, kind, setting->text))
+		return 0;
+	for (const struct section *at = policy->sections; at; at = at->next)
+		if (at->kind == kind)
+			guess_offer(&guess, at->name);
+	error_format(err, 0, "there is no [%s %.80s]", section_word(kind), setting->text);
+	guess_advise(&guess, "define it, or see sbsh.conf(5) for those that are built in", err);
+	fault_locate(err, setting->place);
+	return -EINVAL;
+}
+
+static int check_section(const struct policy *policy, const struct section *section,
+                         struct error *err)
+{
+	bool is_definition = section->kind == SECTION_SECRET || section->kind == SECTION_PRESET;
+
+	if (is_definition && section_named(policy, section->kind, section->name) != section)
+		return fault_at(err, section->place, "[%s %s] comes again later; keep one",
+		                section_word(section->kind), section->name);
+	if (section->kind == SECTION_SECRET)
+		return check_secret(section, err);
+	for (const struct setting *at = section->settings; at; at = at->next) {
+		if (is_definition && (at->key->type == KEY_PRESET || streq(at->name, "inherit")))
+			return fault_at(err, at->place,
+			                "a preset cannot have '%s'; move it to where "
+			                "the preset is used",
+			                at->name);
+		if (at->key->type == KEY_PRESET)
+			TRY(check_reference(policy, SECTION_PRESET, at, err));
+		if (at->key->type == KEY_SECRETS)
+			TRY(check_reference(policy, SECTION_SECRET, at, err));
+	}
+	return 0;
+}
+
+int netkeys_check(const struct policy *policy, const struct section *first, struct error *err)
+{
+	for (const struct section *section = first; section; section = section->next)
+		if (!section->built_in)
+			TRY(check_section(policy, section, err));
+	return 0;
+}
+
+static char *copy_of(const struct section *section, const char *key)
+{
+	const struct setting *setting = setting_of(section, key);
+
+	return setting ? xstrdup(setting->text) : NULL;
+}
+
+static int expand(const struct setting *setting, const struct account *account, char **ret_path,
+                  struct error *err)
+{
+	TRY_AT(err, setting->place,
+	       key_expand_path(setting->text, account->name, account->home, ret_path, err));
+	return 0;
+}
+
+/* Of two secrets for one variable, the later has it, unless it is only a shipped one. */
+static int grant(const struct section *section, const struct account *account,
+                 struct network_profile *network, struct error *err)
+{
+	const struct setting *file = setting_of(section, "file");
+	const struct setting *env = setting_of(section, "env");
+	struct secret *secret = network->secrets;
+
+	if (!env)
+		return check_secret(section, err);
+	while (secret < network->secrets + network->secret_count && !streq(secret->env, env->text))
+		secret++;
+	if (secret == network->secrets + SECRETS_MAX)
+		return fault_at(err, section->place, "an account can have at most %d secrets",
+		                SECRETS_MAX);
+	if (secret->env && section->built_in)
+		return 0;
+	network->secret_count += !secret->env;
+	secret_free(secret);
+	*secret = (struct secret){ .name = xstrdup(section->name),
+		                   .from_env = copy_of(section, "from_env"),
+		                   .env = xstrdup(env->text),
+		                   .header = copy_of(section, "header"),
+		                   .exposed = is_exposed(section),
+		                   .optional = section->built_in };
+	for (const struct setting *at = section->settings; at; at = at->next)
+		if (streq(at->name, "hosts"))
+			TRY_AT(err, at->place, net_rules_add_host(&secret->hosts, at->text, err));
+	return file ? expand(file, account, &secret->file, err) : 0;
+}
+
+static int add_rule(const struct setting *setting, struct net_rules *rules, struct error *err)
+{
+	auto_free char *domain = netkeys_fetch_domain(setting->text);
+	enum rule_effect effect = setting->key->grant ? RULE_ALLOW : RULE_DENY;
+	const char *text = domain ?: setting->text;
+
+	for (size_t i = 0; i < rules->len; i++)
+		if (rules->items[i].effect == effect && streq(rules->items[i].text, text))
+			return 0;
+	TRY_AT(err, setting->place, net_rules_add(rules, effect, text, err));
+	return 0;
+}
+
+int netkeys_apply(const struct policy *policy, const struct account *account,
+                  const struct setting *setting, struct network_profile *network, struct error *err)
+{
+	char *path;
+
+	switch (setting->key->type) {
+	case KEY_NETWORK:
+		return add_rule(setting, &network->rules, err);
+	case KEY_SECRETS:
+		return grant(section_named(policy, SECTION_SECRET, setting->text), account, network,
+		             err);
+	case KEY_UPSTREAM:
+		free(network->upstream_proxy);
+		network->upstream_proxy =
+			streq(setting->text, "none") ? NULL : xstrdup(setting->text);
+		return 0;
+	case KEY_FILES:
+		TRY(expand(setting, account, &path, err));
+		strv_push(&network->ca_files, path);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+int netkeys_finish(const struct policy *policy, const struct account *account,
+                   struct network_profile *network, struct error *err)
+{
+	struct endpoints endpoints;
+
+	network->root_only = policy->trust == POLICY_ROOT_ONLY;
+	for (const struct section *at = policy->sections; at; at = at->next) {
+		const struct setting *file =
+			at->kind == SECTION_SECRET ? setting_of(at, "file") : NULL;
+		char *path;
+
+		if (!file)
+			continue;
+		TRY(expand(file, account, &path, err));
+		strv_push(&network->secret_files, path);
+	}
+	TRY(net_map_endpoints(&network->rules, &endpoints, err));
+	free(endpoints.items);
+	return 0;
+}

@@ -1,0 +1,49 @@
+/* The part of a profile that says what a command may reach, and with which secrets. */
+#pragma once
+
+#include "verdict/netrule.h"
+
+#define SECRETS_MAX 32
+
+struct secret {
+	char *name;
+	char *file; /* Absolute. Exactly one of file and from_env is set. */
+	char *from_env;
+	char *env;
+	char *header; /* A further credential header, or NULL. */
+	struct net_rules hosts;
+	bool exposed;  /* pass = env */
+	bool optional; /* A shipped one: it is passed over if its variable is not set. */
+};
+
+struct network_profile {
+	struct net_rules rules;
+	char *upstream_proxy; /* As it was written, or NULL. */
+	struct strv ca_files;
+	struct secret secrets[SECRETS_MAX];
+	size_t secret_count;
+	struct strv secret_files; /* Of the whole policy, whoever is granted them. */
+	bool root_only;           /* The policy is sbshd's: its files must be root's. */
+};
+
+void secret_free(struct secret *secret);
+void network_profile_free(struct network_profile *network);
+
+/* Reads http://[user:password@]host[:port]. Appends host:port, and the decoded user:password. */
+int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login,
+                         struct error *err);
+
+/* Appends the text of every `ca_file`. */
+int network_read_roots(const struct network_profile *network, struct buf *out, struct error *err);
+
+/*
+ * Reads a secret's value into memory for locked_free(). An optional one that is not to be had
+ * gives NULL.
+ */
+int secret_read(const struct network_profile *network, const struct secret *secret,
+                char **ret_value, struct error *err);
+
+/* Appends what the agent needs to know, for `sbsh help`. */
+void network_describe(const struct network_profile *network, struct buf *out);
+/* Adds a line for each thing that cannot work or gives more than it seems to. */
+void network_review(const struct network_profile *network, struct strv *warnings);

@@ -1,0 +1,82 @@
+/* What the policy comes to for one account. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/strv.h"
+#include "policy/network.h"
+#include "verdict/ruleset.h"
+
+/* A limit that the policy asked for must hold; a default may fall back to something weaker. */
+struct limit {
+	uint64_t value; /* 0 is no limit. */
+	bool asked;
+};
+
+struct limits {
+	struct limit memory;     /* Bytes. */
+	struct limit millicpus;  /* 1000 is one CPU. */
+	struct limit cpu_shares; /* 2 to 262144, as in cgroup v1. */
+	struct limit pids;
+};
+
+enum backend {
+	BACKEND_NAMESPACE,
+	BACKEND_DOCKER,
+};
+
+extern const char *const backend_names[];
+
+struct profile {
+	char *workspace; /* Absolute, with %u and %h expanded. */
+	struct ruleset *rules;
+	struct strv hide;       /* Relative paths without "." or ".."; a component may be a glob. */
+	struct strv mounts;     /* Absolute. */
+	struct strv env;        /* NAME, PREFIX* or NAME=value. */
+	struct strv toolchains; /* Absolute globs. Matches go to mounts or programs. */
+	struct strv programs;   /* Shown like mounts, but never writable, so executable. */
+	struct network_profile network;
+	enum backend backend;
+	char *image;
+	/* Of an imported image, once store_open_image() has found it. */
+	char *image_root;
+	int image_lock_fd;
+	struct strv image_env;
+	struct limits limits;
+	uint64_t tmp_size;   /* Bytes, never 0. */
+	uint64_t timeout_ms; /* 0 is none. */
+	uint64_t max_commands;
+	uint64_t keep_for_ms; /* 0 is for ever. */
+	uint64_t max_sessions;
+	uint64_t capture; /* Bytes. */
+	bool apparmor_required;
+	char digest[65]; /* SHA-256, in hex, of the policy's text and flags. */
+};
+
+void profile_free(struct profile *profile);
+
+static inline void profile_free_pointer(struct profile **profile)
+{
+	profile_free(*profile);
+}
+
+#define auto_profile __attribute__((cleanup(profile_free_pointer)))
+
+/* Appends the value of every key but the rules, as lines of a policy file. */
+void profile_print(const struct profile *profile, struct buf *out);
+
+/* Of /tmp and the changes to the workspace, which leave a command at least half its memory. */
+uint64_t profile_writable_size(const struct profile *profile);
+
+/* The text of `sbsh help`. The caller frees it. */
+char *profile_help(const struct profile *profile, const char *user);
+
+/* Builds a command's environment up from empty, given the caller's NAME=value list. */
+void profile_environment(const struct profile *profile, const char *user, const char *cwd,
+                         const struct strv *offered, struct strv *ret_env);
+
+/* Adds NAME=value to such an environment, in place of any other value. */
+void environment_put(struct strv *env, const char *entry);
+
+/* Whether a variable steers bash or the loader, so that no wildcard of `env` lets it in. */
+bool profile_guards_variable(const char *name);

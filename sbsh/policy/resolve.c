@@ -1,0 +1,258 @@
+/* From the sections that concern an account to its profile. */
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "policy/netkeys.h"
+#include "policy/rules.h"
+#include "policy/toolchain.h"
+
+struct layers {
+	const struct section **sections;
+	size_t len;
+	size_t first_granting; /* The last that says inherit = no. */
+};
+
+/* What must be known before there can be a ruleset. */
+struct draft {
+	const struct policy *policy;
+	const struct account *account;
+	struct profile *profile;
+	const struct setting *workspace;
+	struct ruleset_options options;
+};
+
+static void layers_free(struct layers *layers)
+{
+	free(layers->sections);
+}
+
+/*
+ * Whether a section's name means this user or group: 1 or 0. Directory services ignore case, so a
+ * name in another case does too, unless it belongs to someone else.
+ */
+static int name_matches(const struct section *section, const char *name, struct error *err)
+{
+	auto_free char *known = NULL;
+
+	if (strcasecmp(section->name, name) != 0)
+		return 0;
+	if (streq(section->name, name))
+		return 1;
+
+	int result = account_spelling(section->name, section->kind == SECTION_GROUP, &known, err);
+
+	if (result < 0)
+		return result == -ENOENT ? 1 : result;
+	return streq(known, name);
+}
+
+int section_concerns(const struct section *section, const struct account *account,
+                     struct error *err)
+{
+	int result = 0;
+
+	if (section->kind == SECTION_USER)
+		return name_matches(section, account->name, err);
+	if (section->kind != SECTION_GROUP)
+		return 1;
+	for (size_t i = 0; i < account->groups.len && result == 0; i++)
+		result = name_matches(section, account->groups.items[i], err);
+	return result;
+}
+
+static void add_layer(struct layers *layers, const struct section *section)
+{
+	layers->sections = xreallocarray(layers->sections, layers->len + 1, sizeof(void *));
+	layers->sections[layers->len++] = section;
+}
+
+static void add_with_presets(const struct policy *policy, struct layers *layers,
+                             const struct section *section)
+{
+	if (section->drops_grants)
+		layers->first_granting = layers->len;
+	for (const struct setting *at = section->settings; at; at = at->next)
+		if (at->key->type == KEY_PRESET)
+			add_layer(layers, section_named(policy, SECTION_PRESET, at->text));
+	add_layer(layers, section);
+}
+
+static int find_layers(const struct policy *policy, const struct account *account,
+                       struct layers *layers, struct error *err)
+{
+	for (enum section_kind kind = SECTION_DEFAULT; kind <= SECTION_FLAGS; kind++) {
+		for (const struct section *at = policy->sections; at; at = at->next) {
+			int applies = at->kind == kind ? section_concerns(at, account, err) : 0;
+
+			TRY(applies);
+			if (applies)
+				add_with_presets(policy, layers, at);
+		}
+	}
+	return 0;
+}
+
+static bool is_dropped(const struct layers *layers, size_t index, const struct setting *setting)
+{
+	return setting->key->grant && index < layers->first_granting &&
+	       (!layers->sections[index]->built_in ||
+	        layers->sections[index]->kind == SECTION_PRESET);
+}
+
+static int expand(const struct draft *draft, const struct setting *setting, char **ret_path,
+                  struct error *err)
+{
+	const struct account *account = draft->account;
+	int result = key_expand_path(setting->text, account->name, account->home, ret_path, err);
+
+	if (result < 0)
+		return fault_at(err, setting->place, "%s for %s: %s", setting->name, account->name,
+		                err->text);
+	return 0;
+}
+
+static int apply(struct draft *draft, const struct setting *setting, bool asked, struct error *err)
+{
+	void *field = (char *)draft->profile + setting->key->offset;
+	char *path;
+
+	switch (setting->key->type) {
+	case KEY_CHOICE:
+		if (streq(setting->name, "mode"))
+			draft->options.mode = (enum gate_mode)setting->number;
+		if (streq(setting->name, "shell"))
+			draft->options.plain = streq(setting->text, "plain");
+		if (streq(setting->name, "apparmor"))
+			draft->profile->apparmor_required = streq(setting->text, "required");
+		if (streq(setting->name, "writes"))
+			draft->options.writes = (enum writes)setting->number;
+		if (streq(setting->name, "exec_writable"))
+			draft->options.exec_writable = setting->number;
+		if (streq(setting->name, "backend"))
+			draft->profile->backend = (enum backend)setting->number;
+		break;
+	case KEY_IMAGE:
+		free(draft->profile->image);
+		draft->profile->image = xstrdup(setting->text);
+		break;
+	case KEY_NUMBER:
+		*(uint64_t *)field = setting->number;
+		break;
+	case KEY_LIMIT:
+		*(struct limit *)field =
+			(struct limit){ setting->number, asked && setting->number };
+		break;
+	case KEY_WORKSPACE:
+		draft->workspace = setting;
+		break;
+	case KEY_MOUNTS:
+		TRY(expand(draft, setting, &path, err));
+		strv_push(field, path);
+		break;
+	case KEY_ENV:
+		draft->options.path = text_after(setting->text, "PATH=") ?: draft->options.path;
+		strv_add(field, setting->text);
+		break;
+	case KEY_HIDE:
+		strv_add(field, setting->text);
+		break;
+	default:
+		return netkeys_apply(draft->policy, draft->account, setting,
+		                     &draft->profile->network, err);
+	}
+	return 0;
+}
+
+static int apply_values(struct draft *draft, const struct layers *layers, struct error *err)
+{
+	struct profile *profile = draft->profile;
+
+	for (size_t i = 0; i < layers->len; i++) {
+		const struct section *section = layers->sections[i];
+
+		for (const struct setting *at = section->settings; at; at = at->next)
+			if (!is_dropped(layers, i, at))
+				TRY(apply(draft, at, !section->built_in, err));
+	}
+	if (!draft->workspace)
+		return error_msg(err, "the policy names no workspace");
+	TRY(expand(draft, draft->workspace, &profile->workspace, err));
+	draft->options.workspace = profile->workspace;
+	if (!profile->image)
+		profile->image =
+			xstrdup(profile->backend == BACKEND_DOCKER ? DOCKER_IMAGE : HOST_IMAGE);
+	strv_sort_unique(&profile->hide);
+	return netkeys_finish(draft->policy, draft->account, &profile->network, err);
+}
+
+static int apply_rules(const struct policy *policy, const struct layers *layers,
+                       struct ruleset *rules, struct error *err)
+{
+	auto_rules_builder struct rules_builder builder = rules_builder_of(policy, rules);
+
+	for (const struct section *tool = policy->sections; tool; tool = tool->next) {
+		const struct setting *at = tool->kind == SECTION_TOOL ? tool->settings : NULL;
+
+		for (; at; at = at->next)
+			TRY(rules_add(&builder, tool, at, err));
+	}
+	for (size_t i = 0; i < layers->len; i++)
+		for (const struct setting *at = layers->sections[i]->settings; at; at = at->next)
+			if (!is_dropped(layers, i, at))
+				TRY(rules_add(&builder, layers->sections[i], at, err));
+	return 0;
+}
+
+int policy_resolve(const struct policy *policy, const struct account *account,
+                   struct profile **ret_profile, struct error *err)
+{
+	__attribute__((cleanup(layers_free))) struct layers layers = { 0 };
+	auto_profile struct profile *profile = xcalloc(1, sizeof(*profile));
+	struct draft draft = {
+		.policy = policy, .account = account, .profile = profile, .options.path = IMAGE_PATH
+	};
+	SHA2_CTX digest = policy->digest;
+
+	TRY(find_layers(policy, account, &layers, err));
+	TRY(apply_values(&draft, &layers, err));
+
+	auto_free char *path = toolchains_apply(profile, draft.options.path);
+
+	strv_sort_unique(&profile->mounts);
+	draft.options.path = path;
+	profile->rules = ruleset_new(&draft.options);
+	TRY(apply_rules(policy, &layers, profile->rules, err));
+	SHA256End(&digest, profile->digest);
+	*ret_profile = take_ptr(&profile);
+	return 0;
+}
+
+uint64_t profile_writable_size(const struct profile *profile)
+{
+	uint64_t half = profile->limits.memory.value / 2;
+
+	if (ruleset_options(profile->rules)->writes == WRITES_NONE || half == 0)
+		return profile->tmp_size;
+	return half < profile->tmp_size ? half : profile->tmp_size;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	free(profile->workspace);
+	free(profile->image);
+	if (profile->image_root)
+		fd_close(&profile->image_lock_fd);
+	free(profile->image_root);
+	strv_free(&profile->image_env);
+	if (profile->rules)
+		ruleset_free(profile->rules);
+	strv_free(&profile->hide);
+	strv_free(&profile->mounts);
+	strv_free(&profile->toolchains);
+	strv_free(&profile->programs);
+	strv_free(&profile->env);
+	network_profile_free(&profile->network);
+	free(profile);
+}

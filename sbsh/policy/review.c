@@ -1,0 +1,227 @@
+/* What `sbshctl check` has to say of a policy that loads. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/text.h"
+#include "policy/model.h"
+
+struct review {
+	const struct policy *policy;
+	struct strv *notes;
+	struct strv *warnings;
+};
+
+/* Places of the host that cost something when they show in a container, whole or in part. */
+static const struct {
+	const char *path;
+	bool parts_too;
+	const char *cost;
+} exposures[] = {
+	{ "/var/log/syslog", false, "the agent may read its own records in syslog's files" },
+	{ "/var/log/messages", false, "the agent may read its own records in syslog's files" },
+	{ "/var/log/auth.log", false, "the agent may read its own records in syslog's files" },
+	{ "/var/log/journal", true, "the agent may read its own records in the journal" },
+	{ "/run/log/journal", true, "the agent may read its own records in the journal" },
+	{ "/etc", false, "the agent may read the host's configuration" },
+	{ "/home", false, "the agent may read other people's homes" },
+	{ "/root", false, "the agent may read root's home" },
+};
+
+static void review_exposure(struct review *review, const struct setting *setting)
+{
+	for (size_t i = 0; i < ARRAY_LEN(exposures); i++) {
+		if (path_below(exposures[i].path, setting->text) ||
+		    (exposures[i].parts_too && path_below(setting->text, exposures[i].path))) {
+			strv_push(review->warnings,
+			          place_printf(setting->place,
+			                       "%s = %s: %s, as far as file modes allow",
+			                       setting->name, setting->text, exposures[i].cost));
+			return;
+		}
+	}
+}
+
+static void review_path(struct review *review, const struct setting *setting)
+{
+	struct stat st;
+
+	review_exposure(review, setting);
+	if (!strpbrk(setting->text, "%*") && stat(setting->text, &st) < 0 && errno == ENOENT)
+		strv_push(review->notes,
+		          place_printf(setting->place, "%s does not exist on this host",
+		                       setting->text));
+}
+
+static const char *variable_doubt(const char *item)
+{
+	if (streq(item, "*"))
+		return "nearly all of the caller's variables get in, secrets included";
+	if (!strpbrk(item, "=*") && profile_guards_variable(item))
+		return "the caller can use it to run code that no rule names";
+	if (strchr(item, '$'))
+		return "nothing expands in a value, so the $ stays as it is";
+	return NULL;
+}
+
+static bool is_program(const char *name)
+{
+	auto_free char *path = xasprintf("/usr/bin/%s", name);
+
+	return !strchr(name, '/') && *name != '.' && access(path, X_OK) == 0;
+}
+
+/* Words that were probably not meant as one program and its arguments. */
+static const char *deny_doubt(const char *text)
+{
+	auto_free char *words = xstrdup(text);
+
+	if (!strchr(text, ' '))
+		return NULL;
+	if (*text == '/' && access(text, F_OK) == 0)
+		return "this is read as a program and its arguments; put \\ before a space in a "
+		       "path";
+	for (char *rest = words; rest;)
+		if (!is_program(strsep(&rest, " ")))
+			return NULL;
+	return "this is one rule, a program with these arguments; commas separate rules";
+}
+
+static const char *doubt_of(const struct setting *setting)
+{
+	const char *text = setting->text;
+
+	if (setting->key->type == KEY_ENV)
+		return variable_doubt(text);
+	if (streq(setting->name, "deny"))
+		return deny_doubt(text);
+	if (setting->key->type == KEY_HIDE && strchr(text, ' '))
+		return "this is one path with a space in it; commas separate paths";
+	if (streq(setting->name, "memory") && setting->number == 0)
+		return "without a memory cgroup, what a command writes can reach swap";
+	if (streq(setting->name, "writes") && setting->number == WRITES_KEEP)
+		return "files outlast a command, so one command can steer the next";
+	if (streq(setting->name, "exec_writable") && setting->number)
+		return "the agent can run code of its own, and a rule on a writable path covers "
+		       "whatever it puts there";
+	if (streq(setting->name, "capture") && setting->number == 0)
+		return "the log will have no output of commands";
+	return NULL;
+}
+
+static void review_settings(struct review *review, const struct section *section)
+{
+	for (const struct setting *at = section->settings; at; at = at->next) {
+		const char *doubt = doubt_of(at);
+
+		if (doubt)
+			strv_push(review->warnings, place_printf(at->place, "%s = %s: %s", at->name,
+			                                         at->text, doubt));
+		if (at->key->type == KEY_WORKSPACE || at->key->type == KEY_MOUNTS)
+			review_path(review, at);
+	}
+}
+
+/* A section that applies to no one takes its denies with it. */
+static void review_name(struct review *review, const struct section *section)
+{
+	const char *word = section_word(section->kind);
+	auto_free char *known = NULL;
+	struct error ignored;
+	int result =
+		account_spelling(section->name, section->kind == SECTION_GROUP, &known, &ignored);
+
+	if (result == -ENOENT)
+		strv_push(review->notes,
+		          place_printf(section->place, "this host has no %s named %s", word,
+		                       section->name));
+	else if (result == 0 && strcasecmp(known, section->name) != 0)
+		strv_push(review->warnings,
+		          place_printf(section->place, "[%s %s] applies to no one; write [%s %s]",
+		                       word, section->name, word, known));
+}
+
+static int review_rules(struct review *review, const struct account *account, struct error *err)
+{
+	auto_profile struct profile *profile = NULL;
+
+	TRY(policy_resolve(review->policy, account, &profile, err));
+	ruleset_review(profile->rules, review->warnings);
+	network_review(&profile->network, review->warnings);
+	return 0;
+}
+
+/* Reviews the rules of someone whom the section concerns; of anyone at all for NULL. */
+static int review_rules_of(struct review *review, const struct section *section, struct error *err)
+{
+	bool is_user = section && section->kind == SECTION_USER;
+	auto_account struct account account = { 0 };
+
+	if (!is_user || account_by_name(section->name, &account, err) < 0)
+		account_stand_in(is_user ? section->name : "anyone", &account);
+	if (section && !is_user)
+		strv_add(&account.groups, section->name);
+	TRY(review_rules(review, &account, err));
+	strv_sort_unique(review->warnings);
+	return 0;
+}
+
+static int compare_versions(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Line 9 comes before line 10. */
+static void put_in_order(struct strv *lines)
+{
+	strv_sort_unique(lines);
+	if (lines->len > 0)
+		qsort(lines->items, lines->len, sizeof(*lines->items), compare_versions);
+}
+
+int policy_review(const struct policy *policy, const struct account *account, struct strv *notes,
+                  struct strv *warnings, struct error *err)
+{
+	struct review review = { policy, notes, warnings };
+
+	for (size_t i = 0; i < policy->notes.len; i++)
+		strv_add(notes, policy->notes.items[i]);
+	TRY(account ? review_rules(&review, account, err) : review_rules_of(&review, NULL, err));
+	for (const struct section *section = policy->sections; section; section = section->next) {
+		bool is_named = section->kind == SECTION_USER || section->kind == SECTION_GROUP;
+		int applies = account ? section_concerns(section, account, err) : 1;
+
+		TRY(applies);
+		if (applies && !section->built_in)
+			review_settings(&review, section);
+		if (is_named && !account) {
+			review_name(&review, section);
+			TRY(review_rules_of(&review, section, err));
+		}
+	}
+	put_in_order(notes);
+	put_in_order(warnings);
+	return 0;
+}
+
+void policy_list_images(const struct policy *policy, struct strv *images)
+{
+	bool default_is_docker = false;
+
+	for (const struct section *section = policy->sections; section; section = section->next) {
+		bool is_docker = default_is_docker;
+		const char *image = NULL;
+
+		for (const struct setting *at = section->settings; at; at = at->next) {
+			if (streq(at->name, "backend"))
+				is_docker = at->number == BACKEND_DOCKER;
+			if (streq(at->name, "image"))
+				image = at->text;
+		}
+		if (section->kind == SECTION_DEFAULT)
+			default_is_docker = is_docker;
+		if (image && !is_docker)
+			strv_add(images, image);
+	}
+	strv_sort_unique(images);
+}

@@ -1,0 +1,7 @@
+#include "policy/shipped.h"
+
+#include "base/embed.h"
+
+EMBED(shipped_policy, "conf/sbsh.conf");
+EMBED(shipped_tools, "conf/tools.conf");
+EMBED(shipped_presets, "conf/presets.conf");

@@ -1,0 +1,6 @@
+/* The files of conf/, built in so that the programs run uninstalled. */
+#pragma once
+
+extern const char shipped_policy[];
+extern const char shipped_tools[];
+extern const char shipped_presets[];

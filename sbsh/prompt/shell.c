@@ -1,0 +1,138 @@
+#include "prompt/shell.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+
+#define ANSWER_BYTES_MAX (256L * 1024)
+
+int shell_open(const struct client *client, bool interactive, struct shell *ret_shell,
+               struct error *err)
+{
+	*ret_shell = (struct shell){ .client = client,
+		                     .carry = carry_new(interactive),
+		                     .carry_fd = memfd_create("sbsh-state", MFD_CLOEXEC),
+		                     .null_fd = open("/dev/null", O_RDWR | O_CLOEXEC) };
+	if (ret_shell->carry_fd < 0 || ret_shell->null_fd < 0)
+		return error_set(err, errno, "cannot make a place for the shell's state");
+	return 0;
+}
+
+void shell_close(struct shell *shell)
+{
+	carry_free(&shell->carry);
+	fd_close(&shell->carry_fd);
+	fd_close(&shell->null_fd);
+}
+
+int shell_call(struct shell *shell, const char *line, const struct carry *carry,
+               struct fd_list streams)
+{
+	int result = carry_write(shell->carry_fd, carry);
+	sigset_t blocked;
+
+	if (result < 0) {
+		say("cannot hand on the shell's state: %s", strerror(-result));
+		return STATUS_FAILED;
+	}
+	streams.fds[streams.len++] = shell->carry_fd;
+	sigemptyset(&shell->passed_on);
+	sigprocmask(SIG_SETMASK, NULL, &blocked);
+	result = client_call(
+		shell->client,
+		&(struct call){ .line = line, .fds = streams, .passed_on = &shell->passed_on });
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	return result;
+}
+
+static bool is_the_end(const struct carry *carry, const char *line)
+{
+	/* As opposed to a refusal or a timeout, after which a script goes on. */
+	bool is_fatal = carry->status == STATUS_SYNTAX || carry->status == STATUS_FAILED ||
+	                carry->status > STATUS_SIGNAL_BASE;
+
+	if (carry->fate != FATE_UNKNOWN)
+		return carry->fate == FATE_EXITED ||
+		       (carry->fate == FATE_BROKEN && !carry->interactive);
+	if (is_fatal ? !carry->interactive : carry->status && (carry->state.flags & CARRY_ERREXIT))
+		return true;
+	return carry_is_exit(line);
+}
+
+/* A signal that is meant for the shell must end it even if it reached the command too late. */
+static void heed_signals(struct shell *shell)
+{
+	static const struct {
+		int number;
+		const char *trapped;
+		bool ends_prompt;
+	} fatal[] = {
+		{ SIGHUP, "' SIGHUP\n", true },
+		{ SIGTERM, "' SIGTERM\n", true },
+		{ SIGINT, "' SIGINT\n", false },
+	};
+	struct carry *carry = &shell->carry;
+
+	for (size_t i = 0; i < ARRAY_LEN(fatal) && !shell->has_ended; i++) {
+		shell->has_ended = sigismember(&shell->passed_on, fatal[i].number) == 1 &&
+		                   (fatal[i].ends_prompt || !carry->interactive) &&
+		                   !strstr(carry->state.traps, fatal[i].trapped);
+		if (shell->has_ended)
+			carry->status = STATUS_SIGNAL_BASE + (uint32_t)fatal[i].number;
+	}
+}
+
+void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed)
+{
+	struct carry *carry = &shell->carry;
+	struct fd_list streams = OWN_STREAMS;
+
+	if (!carry->interactive)
+		streams.fds[STDIN_FILENO] = shell->null_fd;
+	carry->is_last = piece->is_last;
+	carry->first_line = carry->interactive ? 1 : piece->line;
+	carry->fate = FATE_UNKNOWN;
+	carry->typed = (struct bytes){ typed->data, typed->len };
+
+	int status = shell_call(shell, piece->text, carry, streams);
+
+	if (carry_read(shell->carry_fd, carry)) {
+		buf_resize(typed, 0);
+		buf_add(typed, carry->typed.data, carry->typed.len);
+	}
+	carry->typed = (struct bytes){ 0 };
+	carry->status = (uint32_t)status;
+	shell->has_ended = is_the_end(carry, piece->text);
+	/* Bash has run the trap if it was there to do so. */
+	if (shell->has_ended && carry->fate != FATE_UNKNOWN)
+		carry->state.flags &= ~(uint32_t)CARRY_EXIT_TRAP;
+	heed_signals(shell);
+}
+
+void shell_ask(struct shell *shell, const char *line, struct buf *out)
+{
+	auto_close int fd = memfd_create("sbsh-answer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	struct carry carry = shell->carry;
+
+	if (ftruncate(fd, ANSWER_BYTES_MAX) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0)
+		return;
+	carry.interactive = carry.is_last = false;
+	shell_call(shell, line, &carry,
+	           (struct fd_list){ { shell->null_fd, fd, shell->null_fd }, STREAM_COUNT });
+	if (ftruncate(fd, lseek(fd, 0, SEEK_CUR)) == 0 && lseek(fd, 0, SEEK_SET) == 0)
+		(void)fd_read_all(fd, ANSWER_BYTES_MAX, out);
+}
+
+void shell_end(struct shell *shell)
+{
+	auto_buf struct buf typed = { 0 };
+	char line[] = "exit";
+
+	if (shell->carry.state.flags & CARRY_EXIT_TRAP)
+		shell_run(shell, &(struct piece){ line, 1, true }, &typed);
+}

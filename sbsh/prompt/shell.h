@@ -1,0 +1,30 @@
+/* Runs commands one after another, and takes the shell's state from each to the next. */
+#pragma once
+
+#include "prompt/splitter.h"
+#include "run/client.h"
+#include "wire/carry.h"
+
+struct shell {
+	const struct client *client;
+	struct carry carry; /* As the last command left it. */
+	int carry_fd;
+	int null_fd;
+	sigset_t passed_on; /* To the last command. */
+	bool has_ended;
+};
+
+/* Call shell_close() whatever the result. */
+int shell_open(const struct client *client, bool interactive, struct shell *ret_shell,
+               struct error *err);
+void shell_close(struct shell *shell);
+
+/* Runs a line from this state, returns its status, and leaves the next state in carry_fd. */
+int shell_call(struct shell *shell, const char *line, const struct carry *carry,
+               struct fd_list streams);
+/* The command may read typed, which is left holding the keys that nothing has read. */
+void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed);
+/* Appends the start of what the line prints, and keeps nothing else of it. */
+void shell_ask(struct shell *shell, const char *line, struct buf *out);
+/* At the end of the input: runs the EXIT trap if there is one. */
+void shell_end(struct shell *shell);

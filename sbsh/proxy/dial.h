@@ -1,0 +1,47 @@
+/* Reaches an approved host: its addresses, a further proxy if there is one, and verified TLS. */
+#pragma once
+
+#include "proxy/proxy.h"
+
+enum dial_kind {
+	DIAL_HTTP,
+	DIAL_TLS,
+	DIAL_TUNNEL,
+};
+
+enum dial_stage {
+	DIAL_RESOLVING,
+	DIAL_CONNECTING,
+	DIAL_ASKING_PROXY,
+	DIAL_SHAKING_HANDS,
+	DIAL_DONE,
+	DIAL_FAILED,  /* The reason is in `fault`. */
+	DIAL_REFUSED, /* Likewise, but the policy is the cause. */
+};
+
+struct dial {
+	struct proxy *proxy;
+	struct stream *stream;
+	const struct waker *waker;
+	struct authority to;
+	enum dial_kind kind;
+	enum dial_stage stage;
+	struct lookup *lookup;
+	struct addresses addresses;
+	size_t tried;
+	struct http_message reply; /* Of the further proxy. */
+	uint64_t deadline;
+	uint64_t wake_at; /* When dial_advance() wants to be called even without news. */
+	bool through_proxy;
+	bool confidential; /* It is verified TLS, or it does not leave this machine. */
+	struct error fault;
+};
+
+/* The connection is made in stream, which must be closed. */
+NEVER_NULL struct dial *dial_new(struct proxy *proxy, const struct authority *to,
+                                 enum dial_kind kind, struct stream *stream,
+                                 const struct waker *waker);
+/* Goes as far as it can without waiting. After a failure the stream is closed. */
+enum dial_stage dial_advance(struct dial *dial);
+/* Leaves the stream alone. Tolerates NULL. */
+void dial_free(struct dial *dial);

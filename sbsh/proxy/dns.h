@@ -1,0 +1,15 @@
+/* The DNS stub. It answers from the rules alone and asks nobody, so a name carries nothing out. */
+#pragma once
+
+#include "verdict/netrule.h"
+
+#define DNS_PACKET_MAX 512
+
+struct dns_answer {
+	unsigned char packet[DNS_PACKET_MAX];
+	size_t len;                       /* 0 if the query gets no answer. */
+	char refused[HOST_BYTES_MAX + 1]; /* The host, if it was one that is not approved. */
+};
+
+void dns_answer(const struct net_rules *rules, const unsigned char *query, size_t len,
+                struct dns_answer *ret_answer);

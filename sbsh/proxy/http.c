@@ -1,0 +1,303 @@
+#include "proxy/http.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/locked.h"
+
+static void reject(struct http_message *message, const char *fault)
+{
+	if (message->phase != HTTP_MALFORMED)
+		message->fault = fault;
+	message->phase = HTTP_MALFORMED;
+}
+
+static int on_begin(llhttp_t *parser)
+{
+	struct http_message *message = parser->data;
+
+	message->started = true;
+	return 0;
+}
+
+static int on_subject(llhttp_t *parser, const char *data, size_t len)
+{
+	struct http_message *message = parser->data;
+
+	buf_add_wiping(&message->subject, data, len);
+	return 0;
+}
+
+static int on_field_text(llhttp_t *parser, const char *data, size_t len)
+{
+	struct http_message *message = parser->data;
+
+	if (message->fields.len + len > message->trailers_at + HTTP_HEAD_BYTES_MAX) {
+		reject(message, "its trailers are larger than 64 KiB");
+		return -1;
+	}
+	for (size_t i = 0; i < len; i++) {
+		if ((unsigned char)data[i] < ' ' && data[i] != '\t') {
+			reject(message, "a field has a control character");
+			return -1;
+		}
+	}
+	buf_add_wiping(&message->fields, data, len);
+	return 0;
+}
+
+static int on_name_end(llhttp_t *parser)
+{
+	struct http_message *message = parser->data;
+	struct buf *fields = &message->fields;
+
+	if (fields->len == 0 || fields->data[fields->len - 1] == '\0') {
+		reject(message, "a field has no name");
+		return -1;
+	}
+	buf_add_wiping(fields, "", 1);
+	return 0;
+}
+
+static int on_value_end(llhttp_t *parser)
+{
+	struct buf *fields = &((struct http_message *)parser->data)->fields;
+
+	while (fields->len > 0 &&
+	       (fields->data[fields->len - 1] == ' ' || fields->data[fields->len - 1] == '\t'))
+		buf_resize(fields, fields->len - 1);
+	buf_add_wiping(fields, "", 1);
+	return 0;
+}
+
+/* A server that leaves such a body unread would take it for the next request. */
+static bool has_unexpected_body(const llhttp_t *parser)
+{
+	return parser->type == HTTP_REQUEST && parser->method != HTTP_POST &&
+	       parser->method != HTTP_PUT && parser->method != HTTP_PATCH &&
+	       ((parser->flags & F_CHUNKED) || parser->content_length > 0);
+}
+
+static int on_head_end(llhttp_t *parser)
+{
+	struct http_message *message = parser->data;
+
+	message->phase = HTTP_AT_BODY;
+	message->trailers_at = message->fields.len;
+	message->chunked = parser->flags & F_CHUNKED;
+	message->keep_alive = llhttp_should_keep_alive(parser) && !has_unexpected_body(parser);
+	message->upgrade = parser->upgrade && !has_unexpected_body(parser);
+	return HPE_PAUSED;
+}
+
+static int on_body_text(llhttp_t *parser, const char *data, size_t len)
+{
+	struct http_message *message = parser->data;
+
+	if (len > 0)
+		message->on_body(message->owner, data, len);
+	return 0;
+}
+
+static int on_end(llhttp_t *parser)
+{
+	struct http_message *message = parser->data;
+
+	message->phase = HTTP_WHOLE;
+	return HPE_PAUSED;
+}
+
+void http_init(struct http_message *message, llhttp_type_t type)
+{
+	static const llhttp_settings_t settings = {
+		.on_message_begin = on_begin,
+		.on_url = on_subject,
+		.on_status = on_subject,
+		.on_header_field = on_field_text,
+		.on_header_field_complete = on_name_end,
+		.on_header_value = on_field_text,
+		.on_header_value_complete = on_value_end,
+		.on_headers_complete = on_head_end,
+		.on_body = on_body_text,
+		.on_message_complete = on_end,
+	};
+
+	*message = (struct http_message){ 0 };
+	llhttp_init(&message->parser, type, &settings);
+	message->parser.data = message;
+}
+
+void http_free(struct http_message *message)
+{
+	buf_wipe(&message->subject);
+	buf_wipe(&message->fields);
+}
+
+static size_t parse(struct http_message *message, const char *data, size_t len)
+{
+	llhttp_errno_t result = llhttp_execute(&message->parser, data, len);
+
+	if (result == HPE_PAUSED)
+		return (size_t)(llhttp_get_error_pos(&message->parser) - data);
+	if (result != HPE_OK)
+		reject(message, llhttp_get_error_reason(&message->parser) ?: "it is not HTTP");
+	return len;
+}
+
+/* Versions of llhttp differ in what they let pass, as the servers behind us do. */
+static void check_line_ends(struct http_message *message, const char *data, size_t len)
+{
+	for (size_t i = 0; i < len; message->last_byte = data[i++]) {
+		if ((message->last_byte == '\r') != (data[i] == '\n'))
+			reject(message, "a line does not end in CR LF");
+		if (message->last_byte == '\n' && (data[i] == ' ' || data[i] == '\t'))
+			reject(message, "a header is folded over two lines");
+	}
+}
+
+static void check_framing(struct http_message *message)
+{
+	size_t codings = http_header_count(message, "Transfer-Encoding");
+
+	if (message->parser.http_major != 1)
+		reject(message, "it is neither HTTP/1.0 nor HTTP/1.1");
+	if (codings + http_header_count(message, "Content-Length") > 1)
+		reject(message, "it gives its length in more than one way");
+	if (codings && (strcasecmp(http_header(message, "Transfer-Encoding"), "chunked") != 0 ||
+	                !message->chunked || message->parser.http_minor == 0))
+		reject(message, "its Transfer-Encoding is not HTTP/1.1's chunked");
+}
+
+size_t http_feed(struct http_message *message, const char *data, size_t len)
+{
+	if (message->phase != HTTP_IN_HEAD)
+		return message->phase == HTTP_IN_BODY ? parse(message, data, len) : 0;
+
+	size_t room = HTTP_HEAD_BYTES_MAX - message->head_bytes;
+	size_t taken = parse(message, data, len < room ? len : room);
+
+	message->head_bytes += taken;
+	check_line_ends(message, data, taken);
+	if (message->phase == HTTP_AT_BODY)
+		check_framing(message);
+	if (message->phase == HTTP_IN_HEAD && taken == room) {
+		message->too_large = true;
+		reject(message, "its head is larger than 64 KiB");
+	}
+	return taken;
+}
+
+void http_begin_body(struct http_message *message, bool none, http_body_fn *on_body, void *owner)
+{
+	if (none) {
+		message->parser.flags |= F_SKIPBODY;
+		message->keep_alive = llhttp_should_keep_alive(&message->parser);
+		message->chunked = false;
+		message->phase = HTTP_WHOLE;
+		return;
+	}
+	message->on_body = on_body;
+	message->owner = owner;
+	message->phase = HTTP_IN_BODY;
+	llhttp_resume(&message->parser);
+	(void)parse(message, "", 0);
+}
+
+void http_feed_end(struct http_message *message)
+{
+	if (message->phase == HTTP_IN_BODY)
+		(void)llhttp_finish(&message->parser);
+	if (message->phase != HTTP_WHOLE)
+		reject(message, "the connection closed before its end");
+}
+
+const char *http_method(const struct http_message *message)
+{
+	return message->subject.len ? llhttp_method_name(message->parser.method) : "";
+}
+
+struct http_fields http_headers(const struct http_message *message)
+{
+	const char *text = buf_str(&message->fields);
+
+	return (struct http_fields){ text, text + message->trailers_at };
+}
+
+struct http_fields http_trailers(const struct http_message *message)
+{
+	const char *text = buf_str(&message->fields);
+
+	return (struct http_fields){ text + message->trailers_at, text + message->fields.len };
+}
+
+bool http_next_field(struct http_fields *fields, struct http_field *ret_field)
+{
+	if (fields->next >= fields->end)
+		return false;
+
+	const char *value = fields->next + strlen(fields->next) + 1;
+
+	if (value >= fields->end)
+		return false;
+	*ret_field = (struct http_field){ fields->next, value };
+	fields->next = value + strlen(value) + 1;
+	return true;
+}
+
+static const char *next_value(struct http_fields *fields, const char *name)
+{
+	struct http_field field;
+
+	while (http_next_field(fields, &field))
+		if (strcasecmp(field.name, name) == 0)
+			return field.value;
+	return NULL;
+}
+
+size_t http_header_count(const struct http_message *message, const char *name)
+{
+	struct http_fields fields = http_headers(message);
+	size_t count = 0;
+
+	while (next_value(&fields, name))
+		count++;
+	return count;
+}
+
+const char *http_header(const struct http_message *message, const char *name)
+{
+	struct http_fields fields = http_headers(message);
+
+	return next_value(&fields, name);
+}
+
+bool http_header_lists(const struct http_message *message, const char *name, const char *token)
+{
+	struct http_fields fields = http_headers(message);
+	size_t len = strlen(token);
+
+	for (const char *at; (at = next_value(&fields, name));) {
+		for (; *at; at += strcspn(at, ",")) {
+			at += strspn(at, ", \t");
+			if (strncasecmp(at, token, len) == 0 && strchr(",; \t", at[len]))
+				return true;
+		}
+	}
+	return false;
+}
+
+bool http_name_in(const char *name, const char *const *names)
+{
+	for (; *names; names++)
+		if (strcasecmp(name, *names) == 0)
+			return true;
+	return false;
+}
+
+void http_add_field(struct buf *out, const char *name, const char *value)
+{
+	buf_add_wiping(out, name, strlen(name));
+	buf_add_wiping(out, ": ", 2);
+	buf_add_wiping(out, value, strlen(value));
+	buf_add_wiping(out, "\r\n", 2);
+}

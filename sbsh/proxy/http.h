@@ -1,0 +1,75 @@
+/*
+ * Reads one HTTP/1 message, with llhttp. Feed it until it leaves HTTP_IN_HEAD, look at the head,
+ * call http_begin_body(), and feed it until it leaves HTTP_IN_BODY.
+ */
+#pragma once
+
+#include <llhttp.h>
+
+#include "base/pack.h"
+
+#define HTTP_HEAD_BYTES_MAX (64UL * 1024)
+
+enum http_phase {
+	HTTP_IN_HEAD,
+	HTTP_AT_BODY,
+	HTTP_IN_BODY,
+	HTTP_WHOLE,
+	HTTP_MALFORMED,
+};
+
+typedef void http_body_fn(void *owner, const char *data, size_t len);
+
+struct http_message {
+	llhttp_t parser;
+	enum http_phase phase;
+	const char *fault; /* Once it is malformed. */
+	bool too_large;    /* The fault is the size of the head. */
+	bool started;
+	struct buf subject; /* A request's target, or a response's reason. */
+	struct buf fields;  /* Names and values, each with its NUL. */
+	size_t trailers_at;
+	size_t head_bytes;
+	char last_byte;
+	/* Known with the head. */
+	bool chunked;
+	bool keep_alive;
+	bool upgrade;
+	http_body_fn *on_body;
+	void *owner;
+};
+
+struct http_field {
+	const char *name;
+	const char *value;
+};
+
+struct http_fields {
+	const char *next;
+	const char *end;
+};
+
+/* The message must not move afterwards. */
+void http_init(struct http_message *message, llhttp_type_t type);
+void http_free(struct http_message *message);
+
+/* Returns how many bytes it took. It stops after the head and after the message. */
+size_t http_feed(struct http_message *message, const char *data, size_t len);
+/* none is for a response that has no body whatever its fields say. */
+void http_begin_body(struct http_message *message, bool none, http_body_fn *on_body, void *owner);
+/* The connection has ended in good order, which completes only a body without a length. */
+void http_feed_end(struct http_message *message);
+
+const char *http_method(const struct http_message *message);
+struct http_fields http_headers(const struct http_message *message);
+struct http_fields http_trailers(const struct http_message *message);
+bool http_next_field(struct http_fields *fields, struct http_field *ret_field);
+size_t http_header_count(const struct http_message *message, const char *name);
+/* The value of the first header of that name, or NULL. */
+const char *http_header(const struct http_message *message, const char *name);
+/* Whether a header of that name has token in its comma-separated list. */
+bool http_header_lists(const struct http_message *message, const char *name, const char *token);
+/* Whether name is one of names, which end in NULL. */
+bool http_name_in(const char *name, const char *const *names);
+
+void http_add_field(struct buf *out, const char *name, const char *value);

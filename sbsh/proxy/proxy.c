@@ -1,0 +1,175 @@
+#include "proxy/proxy.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/locked.h"
+#include "base/text.h"
+#include "proxy/link.h"
+#include "proxy/listener.h"
+#include "verdict/netmap.h"
+
+#define SPARE_FDS 64
+#define GRACE_SECONDS 1
+
+/* Each lock is of pages as they are first used. Where the limit is low, only the vault is locked.
+ */
+static void lock_all_memory(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY)
+		(void)mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+}
+
+static int read_secrets(struct proxy *proxy, struct reader *in, struct error *err)
+{
+	for (uint32_t count = reader_u32(in); count > 0 && !in->bad; count--) {
+		struct secret_grant grant = secret_grant_read(in);
+
+		if (!grant.value[0] || strlen(grant.value) != strlen(grant.placeholder)) {
+			net_rules_free(&grant.hosts);
+			in->bad = true;
+			break;
+		}
+
+		int result = vault_add(&proxy->vault, &grant);
+
+		if (result < 0)
+			return error_set(err, -result, "cannot lock secrets in memory (ulimit -l)");
+	}
+	if (proxy->vault.len > 0)
+		lock_all_memory();
+	return 0;
+}
+
+/* A connection takes two descriptors, and accept() must never run out of them. */
+static int fit_connections(struct proxy *proxy, struct error *err)
+{
+	struct endpoints endpoints;
+	struct rlimit files;
+	int result = net_map_endpoints(&proxy->rules, &endpoints, err);
+
+	if (result < 0)
+		return result;
+	free(endpoints.items);
+
+	rlim_t others = endpoints.len + LINKS_SURPLUS_MAX + SPARE_FDS;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur < others + 2)
+		return error_msg(err, "the proxy may open too few files; raise ulimit -Hn");
+	if (proxy->limits.connections > (files.rlim_cur - others) / 2)
+		proxy->limits.connections = (uint32_t)((files.rlim_cur - others) / 2);
+	return 0;
+}
+
+static int apply_setup(struct proxy *proxy, const struct message *setup, struct error *err)
+{
+	struct reader in = message_reader(setup);
+	struct proxy_settings settings = proxy_settings_read(&in);
+	size_t upstream_len = strlen(settings.upstream);
+
+	net_rules_unpack(&in, &proxy->rules);
+
+	int result = read_secrets(proxy, &in, err);
+
+	if (result < 0)
+		return result;
+	if (setup->type != NETWORK_SETUP || !reader_finish(&in) ||
+	    (upstream_len && !authority_parse(settings.upstream, upstream_len, &proxy->upstream)))
+		return error_msg(err,
+		                 "the proxy's settings are malformed; is it of another version?");
+	proxy->limits = settings.limits;
+	proxy->upstream_login = xstrdup(settings.upstream_login);
+	return fit_connections(proxy, err) ?: tls_init(&proxy->tls, settings.roots, err);
+}
+
+int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *err)
+{
+	struct message setup;
+
+	*proxy =
+		(struct proxy){ .supervisor = channel_of(channel_fd), .door = channel_of(door_fd) };
+
+	int result = channel_wait(&proxy->supervisor, NO_DEADLINE, &setup);
+
+	if (result < 0)
+		return error_set(err, -result, "the proxy got no settings");
+	result = apply_setup(proxy, &setup, err);
+	buf_wipe(&proxy->supervisor.received);
+	proxy->supervisor.consumed = 0;
+	if (result < 0)
+		return result;
+	proxy->base = event_base_new();
+	if (!proxy->base || !(event_base_get_features(proxy->base) & EV_FEATURE_ET))
+		return error_msg(err, "the proxy cannot use epoll");
+	resolver_init(&proxy->resolver, proxy->base);
+	proxy->reporter = (struct reporter){ .channel = &proxy->supervisor,
+		                             .limits = &proxy->limits,
+		                             .mask = &proxy->vault.from_log,
+		                             .rules = &proxy->rules };
+
+	auto_free char *pem = ca_pem(proxy->tls.ca);
+
+	/* If the container is gone, the supervisor knows why and will shut the channel. */
+	(void)network_text_send(&proxy->door, NETWORK_ROOTS, pem);
+	return 0;
+}
+
+static void on_supervisor(evutil_socket_t fd, short what, void *base)
+{
+	(void)fd, (void)what;
+	event_base_loopbreak(base);
+}
+
+static bool is_sending(const struct proxy *proxy)
+{
+	const struct link *link;
+
+	LIST_FOREACH(link, &proxy->links, list)
+		if (link_is_sending(link))
+			return true;
+	return false;
+}
+
+/* A command may end as soon as it has written, as it could if the kernel alone held its bytes. */
+static void deliver_the_rest(struct proxy *proxy)
+{
+	bool going = event_base_loopexit(proxy->base, &(struct timeval){ GRACE_SECONDS, 0 }) == 0;
+
+	while (going && is_sending(proxy))
+		going = event_base_loop(proxy->base, EVLOOP_ONCE) == 0 &&
+		        !event_base_got_exit(proxy->base);
+}
+
+int proxy_run(struct proxy *proxy, struct error *err)
+{
+	if (event_base_once(proxy->base, proxy->supervisor.fd, EV_READ, on_supervisor, proxy->base,
+	                    NULL) < 0)
+		out_of_memory();
+
+	int result = listeners_serve(proxy, err);
+
+	listeners_close(proxy);
+	deliver_the_rest(proxy);
+	while (!LIST_EMPTY(&proxy->links))
+		link_end(LIST_FIRST(&proxy->links));
+	if (result == 0)
+		report_done(&proxy->reporter);
+	return result;
+}
+
+void proxy_free(struct proxy *proxy)
+{
+	reporter_free(&proxy->reporter);
+	resolver_free(&proxy->resolver);
+	if (proxy->base)
+		event_base_free(proxy->base);
+	tls_free(&proxy->tls);
+	vault_free(&proxy->vault);
+	net_rules_free(&proxy->rules);
+	free(proxy->upstream_login);
+	channel_close(&proxy->door);
+	channel_close(&proxy->supervisor);
+}

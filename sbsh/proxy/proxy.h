@@ -1,0 +1,39 @@
+/* All that the proxy of one command knows: proxy_init(), proxy_run(), proxy_free(). */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/queue.h>
+
+#include "proxy/report.h"
+#include "proxy/resolver.h"
+#include "proxy/tls.h"
+#include "proxy/vault.h"
+
+struct proxy {
+	struct event_base *base;
+	struct proxy_limits limits;
+	struct net_rules rules;
+	struct vault vault;
+	struct tls tls;
+	struct authority upstream; /* Of a further proxy; its port is 0 if there is none. */
+	char *upstream_login;
+	struct resolver resolver;
+	struct reporter reporter;
+	struct channel supervisor;
+	struct channel door;
+	LIST_HEAD(, listener) listeners;
+	LIST_HEAD(, link) links;
+	size_t link_count;
+};
+
+/* Reads its settings from the supervisor and sends its certificate through the door. */
+int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *err);
+/* Serves until the supervisor shuts its side, then reports what was still under way. */
+int proxy_run(struct proxy *proxy, struct error *err);
+void proxy_free(struct proxy *proxy);
+
+/* With few connections, each may use large buffers. */
+static inline bool proxy_is_roomy(const struct proxy *proxy)
+{
+	return proxy->link_count <= 8;
+}

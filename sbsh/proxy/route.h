@@ -1,0 +1,32 @@
+/* Where a request is going, and whether it may. Nothing here touches the system. */
+#pragma once
+
+#include "proxy/http.h"
+#include "verdict/netrule.h"
+
+/* What is known of a connection before its requests. */
+struct arrival {
+	uint32_t address; /* Where it came in, as in verdict/netmap.h. */
+	uint16_t port;
+	bool tls;
+	const char *server_name; /* From the handshake, or NULL. */
+};
+
+struct route {
+	struct authority to;
+	const char *target; /* Borrowed from the request, in the form that is sent on. */
+	const struct net_rule *rule;
+	bool websocket;
+};
+
+/*
+ * 0 if the request may go out; else the HTTP status of its refusal, with the reason in err.
+ * Either way the route holds as much as could be made out, for the record.
+ */
+unsigned route_request(const struct net_rules *rules, const struct arrival *arrival,
+                       const struct http_message *request, struct route *route, struct error *err);
+
+/* Appends host, or host:port unless port is the one that goes without saying. */
+void route_add_authority(struct buf *out, const struct authority *to, uint16_t usual_port);
+/* The caller frees it. */
+char *route_url(const struct route *route, bool tls);

@@ -1,0 +1,101 @@
+#include "proxy/tunnel.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+
+struct tunnel {
+	struct connect_report report;
+	uint64_t started_us;
+};
+
+void tunnel_close(struct link *link, const char *why)
+{
+	auto_free struct tunnel *tunnel = take_ptr(&link->tunnel);
+
+	if (!tunnel)
+		return;
+	tunnel->report.reason = why;
+	tunnel->report.duration_us = clock_us() - tunnel->started_us;
+	report_connect(&link->proxy->reporter, tunnel->report);
+}
+
+static void fail(struct link *link, bool allowed, const char *why)
+{
+	struct connect_report *report = &link->tunnel->report;
+
+	report->allowed = allowed;
+	report_notice(&link->proxy->reporter, "%s: tunnel %s:%u: %s",
+	              allowed ? "failed" : "refused", report->host, report->port, why);
+	tunnel_close(link, why);
+	link_abort(link);
+}
+
+static uint64_t pump(const struct link *link, struct stream *from, struct stream *to)
+{
+	uint64_t moved = 0;
+
+	for (struct bytes in; link_has_room(link, to) && !to->unwritable; moved += in.len) {
+		in = stream_peek(from);
+		if (in.len == 0) {
+			if (from->ended && !from->broken)
+				stream_finish(to);
+			break;
+		}
+		stream_write(to, in.data, in.len);
+		stream_consume(from, in.len);
+	}
+	return moved;
+}
+
+static void relay(struct link *link)
+{
+	struct stream *client = &link->client;
+	struct stream *server = &link->server;
+
+	link->tunnel->report.sent += pump(link, client, server);
+	link->tunnel->report.received += pump(link, server, client);
+	if ((client->broken && !stream_queued(server)) ||
+	    (server->broken && !stream_queued(client)) ||
+	    (client->unwritable && !client->finishing)) {
+		tunnel_close(link, "the connection was reset");
+		stream_reset(server);
+		link_abort(link);
+	} else if (client->unwritable && server->unwritable) {
+		tunnel_close(link, "");
+		link_wind_down(link);
+	}
+}
+
+static void await_server(struct link *link)
+{
+	static const struct step relaying = { .advance = relay };
+	enum dial_stage stage = dial_advance(link->dial);
+
+	if (stage == DIAL_DONE)
+		link_go(link, &relaying, 0);
+	else if (stage > DIAL_DONE)
+		fail(link, stage != DIAL_REFUSED, link->dial->fault.text);
+}
+
+void tunnel_open(struct link *link, const struct net_rule *rule)
+{
+	static const struct step dialling = { .advance = await_server };
+	struct authority to = { .port = rule->port };
+
+	link->tunnel = xmalloc(sizeof(*link->tunnel));
+	*link->tunnel = (struct tunnel){
+		.report = { .host = rule->host,
+		            .port = to.port,
+		            .rule = rule->text,
+		            .allowed = true },
+		.started_us = clock_us(),
+	};
+	if (link_limit_reached(link)) {
+		fail(link, false, link_limit_reached(link));
+		return;
+	}
+	snprintf(to.host, sizeof(to.host), "%s", rule->host);
+	link_dial(link, &to, DIAL_TUNNEL);
+	link_go(link, &dialling, 0);
+}

@@ -1,0 +1,146 @@
+#include "proxy/vault.h"
+
+#include <errno.h>
+#include <openssl/evp.h>
+#include <strings.h>
+
+#include "base/locked.h"
+#include "base/text.h"
+
+#define BASIC "Basic "
+
+struct vault_secret {
+	char *name;
+	char *value;
+	char *placeholder;
+	char *header;
+	struct net_rules hosts;
+};
+
+int vault_add(struct vault *vault, struct secret_grant *grant)
+{
+	int result = mask_add(&vault->from_log, grant->value, grant->placeholder);
+
+	if (result < 0 || grant->exposed) {
+		net_rules_free(&grant->hosts);
+		return result;
+	}
+	vault->secrets = xreallocarray(vault->secrets, vault->len + 1, sizeof(*vault->secrets));
+
+	struct vault_secret *secret = &vault->secrets[vault->len++];
+
+	*secret = (struct vault_secret){
+		.name = xstrdup(grant->name),
+		.placeholder = xstrdup(grant->placeholder),
+		.header = xstrdup(grant->header),
+		.hosts = grant->hosts,
+	};
+	vault->from_agent.discreet = true;
+	secret->value = locked_copy(grant->value, strlen(grant->value));
+	return secret->value ? mask_add(&vault->from_agent, grant->value, grant->placeholder)
+	                     : -errno;
+}
+
+void vault_free(struct vault *vault)
+{
+	for (size_t i = 0; i < vault->len; i++) {
+		struct vault_secret *secret = &vault->secrets[i];
+
+		free(secret->name);
+		locked_free(secret->value);
+		free(secret->placeholder);
+		free(secret->header);
+		net_rules_free(&secret->hosts);
+	}
+	free(vault->secrets);
+	mask_free(&vault->from_agent);
+	mask_free(&vault->from_log);
+	*vault = (struct vault){ 0 };
+}
+
+bool vault_serves(const struct vault *vault, const struct authority *host)
+{
+	for (size_t i = 0; i < vault->len; i++)
+		if (net_rules_name(&vault->secrets[i].hosts, host->host, host->port))
+			return true;
+	return false;
+}
+
+/* The value is as long as its placeholder. */
+static bool replace(const struct vault_secret *secret, char *text, size_t len)
+{
+	size_t size = strlen(secret->placeholder);
+	const char *end = text + len;
+	bool found = false;
+
+	for (; (text = memmem(text, (size_t)(end - text), secret->placeholder, size));
+	     text += size) {
+		memcpy(text, secret->value, size);
+		found = true;
+	}
+	return found;
+}
+
+void basic_credentials_add(struct buf *out, const char *login, size_t len)
+{
+	buf_add_wiping(out, BASIC, strlen(BASIC));
+
+	char *room = buf_reserve_wiping(out, len * 2 + 4);
+	int size = EVP_EncodeBlock((unsigned char *)room, (const unsigned char *)login, (int)len);
+
+	buf_resize(out, out->len + (size_t)size);
+}
+
+static bool basic_credentials_read(const char *value, struct buf *login)
+{
+	if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
+		return false;
+	value += strlen(BASIC);
+
+	size_t len = strlen(value);
+	size_t padding = len - strcspn(value, "=");
+	int size = EVP_DecodeBlock((unsigned char *)buf_reserve(login, len),
+	                           (const unsigned char *)value, (int)len);
+
+	if (size <= 0 || padding > 2)
+		return false;
+	buf_resize(login, (size_t)size - padding);
+	return true;
+}
+
+static bool fill_in(const struct vault *vault, const struct authority *host, const char *header,
+                    struct buf *text, struct strv *used)
+{
+	bool filled = false;
+
+	for (size_t i = 0; i < vault->len; i++) {
+		const struct vault_secret *secret = &vault->secrets[i];
+		const char *const headers[] = { "Authorization", "X-Api-Key", secret->header,
+			                        NULL };
+
+		if (!http_name_in(header, headers) ||
+		    !net_rules_name(&secret->hosts, host->host, host->port) ||
+		    !replace(secret, text->data, text->len))
+			continue;
+		filled = true;
+		if (!strv_contains(used, secret->name))
+			strv_add(used, secret->name);
+	}
+	return filled;
+}
+
+void vault_fill_in(const struct vault *vault, const struct authority *host,
+                   const struct http_field *field, struct buf *out, struct strv *used)
+{
+	auto_wipe struct buf login = { 0 };
+	auto_wipe struct buf value = { 0 };
+
+	if (basic_credentials_read(field->value, &login) &&
+	    fill_in(vault, host, field->name, &login, used)) {
+		basic_credentials_add(out, login.data, login.len);
+		return;
+	}
+	buf_add_str(&value, field->value);
+	(void)fill_in(vault, host, field->name, &value, used);
+	buf_add_wiping(out, value.data, value.len);
+}

@@ -1,0 +1,31 @@
+/* The secrets of one command. A zeroed struct vault has none. */
+#pragma once
+
+#include "base/mask.h"
+#include "proxy/http.h"
+#include "wire/network.h"
+
+struct vault {
+	struct vault_secret *secrets;
+	size_t len;
+	struct mask from_agent; /* What the container must not see. */
+	struct mask from_log;   /* That, and what it was given with `pass = env`. */
+};
+
+/* Copies the strings and takes over the hosts. A negative errno if memory cannot be locked. */
+int vault_add(struct vault *vault, struct secret_grant *grant);
+void vault_free(struct vault *vault);
+
+/* Whether a host may be sent a secret that the container must not see. */
+bool vault_serves(const struct vault *vault, const struct authority *host);
+
+/*
+ * Appends the value of a request's header. If that is a credential header, each placeholder of a
+ * secret for this host, bare or within Basic credentials, gives way to the real value, and the
+ * secret's name is added to used.
+ */
+void vault_fill_in(const struct vault *vault, const struct authority *host,
+                   const struct http_field *field, struct buf *out, struct strv *used);
+
+/* Appends "Basic " and the base64 of user:password. */
+void basic_credentials_add(struct buf *out, const char *login, size_t len);

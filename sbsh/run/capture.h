@@ -1,0 +1,34 @@
+/* The log's copy of a command's output: bounded, and gathered so that small writes share a record.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "wire/messages.h"
+
+/* Any thread may call these. */
+struct capture {
+	pthread_mutex_t lock; /* Also makes the senders on the channel take turns. */
+	struct channel *supervisor;
+	struct captured_stream {
+		struct buf pending;
+		uint64_t room;
+	} streams[STREAM_COUNT];
+	uint64_t not_captured;
+	int error_stream; /* The one that carries standard error, */
+	uint32_t signs;   /* and what hint_scan() has found in it. */
+};
+
+void capture_init(struct capture *capture, struct channel *supervisor, uint64_t limit);
+
+/* Returns whether the stream has room left. */
+bool capture_add(struct capture *capture, int stream, const char *data, size_t len);
+/* Counts bytes that went by when there was no room. */
+void capture_skip(struct capture *capture, size_t len);
+void capture_flush(struct capture *capture);
+
+/* Sends a report of init's to the supervisor. */
+void capture_forward(struct capture *capture, const struct message *message);
+
+/* Sends all that is left, and keeps the lock: the channel is the caller's from then on. */
+uint64_t capture_finish(struct capture *capture);

@@ -1,0 +1,34 @@
+/* What all commands of one sbshd, or one agent-sandbox, have in common. */
+#pragma once
+
+#include "audit/record.h"
+#include "container/cgroup.h"
+#include "policy/policy.h"
+
+#define DAEMON_SCOPE "sbshd"
+
+struct engine {
+	struct policy *policy;
+	char *log_path;   /* Absolute. */
+	char *patch_path; /* Canonical, or NULL. An agent that removed it would spoil the patch. */
+	struct cgroup_home cgroups;
+	int init_fd;
+	/* Root chose the workspace, so the account need not be able to reach it from above. */
+	bool root_enters_workspace;
+	/* Engines of one scope share their kept layers, which end with the owner. 0 starts none. */
+	char scope[RECORD_ID_SIZE];
+	pid_t owner;
+};
+
+/* Sets all but the policy. Call it before forking, and engine_close() whatever the result. */
+int engine_open(const char *log_path, struct engine *ret_engine, struct error *err);
+void engine_close(struct engine *engine);
+
+/* A program of libexec/sbsh/, found from this program's own place; or NULL. The caller frees it. */
+char *engine_helper_path(const char *name);
+/* Opens it for fexecve(). */
+int engine_open_helper(const char *name, struct error *err);
+
+/* Adds globs for the files that no container may see: secrets, the patch, logs and their state. */
+void engine_withhold(const struct engine *engine, const struct profile *profile,
+                     struct strv *globs);

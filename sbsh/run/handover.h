@@ -1,0 +1,17 @@
+/* The runner's part in a carry: from the client's memfd to init, and back. */
+#pragma once
+
+#include "run/relay.h"
+#include "wire/carry.h"
+
+struct handover {
+	bool is_wanted;
+	int fd;
+	struct carry carry;
+	struct buf packed; /* For init. */
+};
+
+/* Takes the fourth of the relay's descriptors, if there is one. False if it holds no carry. */
+bool handover_open(struct handover *handover, struct relay *relay);
+/* Call it after relay_finish(), and before the client is answered. */
+void handover_return(struct handover *handover, const struct relay *relay, uint32_t status);

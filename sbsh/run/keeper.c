@@ -1,0 +1,340 @@
+#include "run/keeper.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "audit/log.h"
+#include "base/clock.h"
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "container/apparmor.h"
+#include "wire/messages.h"
+
+#define TEARDOWN_PATIENCE_MS 5000
+
+enum {
+	FROM_LISTENER,
+	FROM_OWNER,
+	FROM_SIGNALS,
+	FROM_RESET,
+	SOURCE_COUNT
+};
+
+enum guest_state {
+	GUEST_NEW,
+	GUEST_ASKING,
+	GUEST_RUNNING,
+	GUEST_LEAVING,
+	GUEST_STOPPING, /* It waits for the keeper's end. */
+};
+
+struct guest {
+	struct channel channel;
+	enum guest_state state;
+	struct message question; /* While it is asking. */
+};
+
+struct keeper {
+	const struct keeper_spec *spec;
+	struct layer layer;
+	int sources[SOURCE_COUNT];
+	struct guest *guests;
+	size_t guest_count;
+	struct buf mounted; /* The terms that the overlays were made on; empty if there are none. */
+	uint64_t keep_for_ms;
+	uint64_t idle_until;
+	const char *why_leaving;
+};
+
+void keeper_pack_terms(const struct layer_spec *layer, uint64_t keep_for_ms, struct buf *out)
+{
+	pack_u64(out, keep_for_ms);
+	pack_u64(out, layer->size);
+	pack_str(out, layer->workspace);
+	pack_strv(out, &layer->mounts);
+	pack_strv(out, &layer->hide);
+	pack_strv(out, &layer->withheld);
+}
+
+static size_t count_guests(const struct keeper *self, enum guest_state state)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < self->guest_count; i++)
+		count += self->guests[i].state == state && self->guests[i].channel.fd >= 0;
+	return count;
+}
+
+static void add_guest(struct keeper *self, int fd)
+{
+	self->guests = xreallocarray(self->guests, self->guest_count + 1, sizeof(*self->guests));
+	self->guests[self->guest_count++] = (struct guest){ .channel = channel_of(fd) };
+}
+
+/* From here on the session's name is free, though its running commands keep their files. */
+static void begin_leaving(struct keeper *self, const char *why)
+{
+	if (self->why_leaving)
+		return;
+	self->why_leaving = why;
+	unlinkat(self->spec->dir_fd, self->spec->socket_name, 0);
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		fd_close(&self->sources[i]);
+}
+
+/* Two overlays must not share an upper layer, so the containers that have the last one go first. */
+static void await_teardown(struct keeper *self)
+{
+	uint64_t deadline = clock_deadline(TEARDOWN_PATIENCE_MS);
+	struct message ignored;
+
+	for (size_t i = 0; i < self->guest_count; i++) {
+		struct guest *guest = &self->guests[i];
+
+		if (guest->state != GUEST_LEAVING || guest->channel.fd < 0)
+			continue;
+		channel_wait(&guest->channel, deadline, &ignored);
+		channel_close(&guest->channel);
+	}
+}
+
+static void unmount_if_idle(struct keeper *self)
+{
+	if (self->mounted.len == 0 || count_guests(self, GUEST_RUNNING) > 0)
+		return;
+	layer_unmount();
+	buf_free(&self->mounted);
+	self->idle_until = self->keep_for_ms ? clock_deadline(self->keep_for_ms) : NO_DEADLINE;
+}
+
+static int mount_on_terms(struct keeper *self, const struct message *terms, struct error *err)
+{
+	struct reader in = message_reader(terms);
+	struct layer_spec spec = { 0 };
+	int result = 0;
+
+	self->keep_for_ms = reader_u64(&in);
+	spec.size = reader_u64(&in);
+
+	struct bytes shown = { in.next, in.left };
+
+	if (self->mounted.len > 0) {
+		if (shown.len == self->mounted.len &&
+		    memcmp(shown.data, self->mounted.data, shown.len) == 0)
+			return 0;
+		return error_msg(err,
+		                 "the policy now shows other files than this session's running "
+		                 "commands see; try again when they have ended");
+	}
+	spec.workspace = reader_str(&in);
+	reader_strv(&in, &spec.mounts);
+	reader_strv(&in, &spec.hide);
+	reader_strv(&in, &spec.withheld);
+	await_teardown(self);
+	if (!reader_finish(&in))
+		result = error_msg(err, "the layer's keeper is of another version; restart sbshd");
+	else if ((result = layer_mount(&self->layer, &spec, err)) == 0)
+		buf_add(&self->mounted, shown.data, shown.len);
+	strv_free(&spec.mounts);
+	strv_free(&spec.hide);
+	strv_free(&spec.withheld);
+	return result;
+}
+
+static void lease(struct keeper *self, struct guest *guest)
+{
+	auto_buf struct buf used = { 0 };
+	struct error err;
+	auto_close int tree_fd =
+		mount_on_terms(self, &guest->question, &err) < 0 ? -1 : layer_share(&err);
+
+	if (tree_fd < 0) {
+		failure_send(&guest->channel, MESSAGE_FAILED, err.text);
+		channel_close(&guest->channel);
+		return;
+	}
+	pack_u64(&used, layer_usage(&self->layer).bytes);
+	channel_send(&guest->channel, KEEPER_GRANT, &used, &(struct fd_list){ { tree_fd }, 1 });
+	guest->state = GUEST_RUNNING;
+}
+
+static bool is_empty(const struct keeper *self)
+{
+	struct layer_usage usage = layer_usage(&self->layer);
+
+	return usage.files == 0 && usage.bytes == 0;
+}
+
+static void yield(struct keeper *self, struct guest *guest)
+{
+	auto_buf struct buf name = { 0 };
+
+	pack_str(&name, self->spec->session);
+	if (count_guests(self, GUEST_RUNNING) == 0 && is_empty(self))
+		begin_leaving(self, "empty");
+	else
+		channel_send(&guest->channel, KEEPER_NAME, &name, NULL);
+	channel_close(&guest->channel);
+}
+
+static void answer(struct keeper *self, struct guest *guest)
+{
+	if (guest->question.type == KEEPER_STOP) {
+		begin_leaving(self, "stopped");
+		guest->state = GUEST_STOPPING;
+	} else if (self->why_leaving) {
+		channel_close(&guest->channel);
+	} else if (guest->question.type == KEEPER_LEASE) {
+		lease(self, guest);
+	} else {
+		yield(self, guest);
+	}
+}
+
+static void hear(struct guest *guest)
+{
+	int result = channel_fill(&guest->channel);
+
+	if (result == 0 && (result = channel_next(&guest->channel, &guest->question)) > 0)
+		guest->state = guest->state == GUEST_NEW ? GUEST_ASKING : GUEST_LEAVING;
+	if (result < 0)
+		channel_close(&guest->channel);
+}
+
+static void forget_closed(struct keeper *self)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < self->guest_count; i++)
+		if (self->guests[i].channel.fd >= 0)
+			self->guests[kept++] = self->guests[i];
+	self->guest_count = kept;
+}
+
+static void listen_to_all(struct keeper *self, int timeout_ms)
+{
+	size_t guests = self->guest_count;
+	auto_free struct pollfd *fds = xcalloc(SOURCE_COUNT + guests, sizeof(*fds));
+	int fd;
+
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		fds[i] = (struct pollfd){ self->sources[i], POLLIN, 0 };
+	for (size_t i = 0; i < guests; i++) {
+		fd = self->guests[i].state == GUEST_ASKING ? -1 : self->guests[i].channel.fd;
+		fds[SOURCE_COUNT + i] = (struct pollfd){ fd, POLLIN, 0 };
+	}
+	poll(fds, SOURCE_COUNT + guests, timeout_ms);
+	for (size_t i = 0; i < guests; i++)
+		if (fds[SOURCE_COUNT + i].revents)
+			hear(&self->guests[i]);
+	if (fds[FROM_LISTENER].revents &&
+	    (fd = accept4(self->sources[FROM_LISTENER], NULL, NULL, SOCK_CLOEXEC)) >= 0)
+		add_guest(self, fd);
+	if (fds[FROM_RESET].revents)
+		begin_leaving(self, "reset");
+	if (fds[FROM_OWNER].revents || fds[FROM_SIGNALS].revents)
+		begin_leaving(self, "stopped");
+}
+
+static void step(struct keeper *self)
+{
+	bool is_idle = self->mounted.len == 0 && !self->why_leaving;
+
+	listen_to_all(self, is_idle ? clock_ms_until(self->idle_until) : -1);
+	/* All that happened before a question was asked is known before it is answered. */
+	if (count_guests(self, GUEST_ASKING) > 0)
+		listen_to_all(self, 0);
+	unmount_if_idle(self);
+	for (size_t i = 0; i < self->guest_count; i++)
+		if (self->guests[i].state == GUEST_ASKING && self->guests[i].channel.fd >= 0)
+			answer(self, &self->guests[i]);
+	unmount_if_idle(self);
+	forget_closed(self);
+	if (self->mounted.len == 0 && clock_ms_until(self->idle_until) == 0)
+		begin_leaving(self, "keep_for");
+}
+
+void keeper_record_drop(const struct engine *engine, const char *user, const char *session,
+                        const char *why, const struct layer_usage *usage)
+{
+	json_auto_t *record = record_new("drop", user, NULL);
+	struct audit_log *log = NULL;
+	struct error err;
+
+	if (session)
+		record_text(record, "session", session[0] ? session : NULL);
+	record_text(record, "why", why);
+	if (usage) {
+		record_number(record, "files", usage->files);
+		record_number(record, "bytes", usage->bytes);
+	}
+	if (audit_open(engine->log_path, &log, &err) == 0)
+		audit_append(log, record, &err);
+	audit_close(log);
+}
+
+static int set_up(struct keeper *self, struct error *err)
+{
+	const struct keeper_spec *spec = self->spec;
+	const int keep[] = { spec->first_fd, spec->listen_fd, spec->dir_fd };
+	auto_free char *diff = engine_helper_path("sbsh-diff");
+	int *sources = self->sources;
+	int result;
+
+	prctl(PR_SET_NAME, "sbsh-keeper");
+	if ((result = fd_close_others(keep, ARRAY_LEN(keep))) < 0 ||
+	    (result = fd_silence_standard()) < 0)
+		return error_set(err, -result, "cannot close the supervisor's descriptors");
+	if (!diff)
+		return error_msg(err, "cannot find this program through /proc");
+	if ((result = apparmor_leave_daemon("keeper", err)) < 0 ||
+	    (result = layer_open(spec->account, diff, &self->layer, err)) < 0 ||
+	    spec->listen_fd < 0)
+		return result;
+	setsid();
+	cgroup_home_forbid_swap(&spec->engine->cgroups);
+	sources[FROM_RESET] = self->layer.reset_fd;
+	if ((sources[FROM_OWNER] = pidfd_open(spec->engine->owner, 0)) < 0 ||
+	    (sources[FROM_SIGNALS] = signals_open((const int[]){ SIGTERM, 0 })) < 0)
+		return error_set(err, errno, "cannot tie the layer to its owner");
+	return 0;
+}
+
+_Noreturn void keeper_serve(const struct keeper_spec *spec)
+{
+	static struct keeper self; /* It is never released. */
+	struct error err;
+
+	self = (struct keeper){ .spec = spec,
+		                .sources = { spec->listen_fd, -1, -1, -1 },
+		                .idle_until = NO_DEADLINE };
+	add_guest(&self, spec->first_fd);
+
+	struct guest *first = &self.guests[0];
+	int result = set_up(&self, &err);
+	bool asked = channel_wait(&first->channel, NO_DEADLINE, &first->question) == 0;
+
+	if (result < 0)
+		failure_send(&first->channel, MESSAGE_FAILED, err.text);
+	else if (asked)
+		lease(&self, first);
+	if (first->state != GUEST_RUNNING)
+		begin_leaving(&self, "failed");
+	if (first->state != GUEST_RUNNING || spec->listen_fd < 0)
+		_exit(0);
+	while (!self.why_leaving || count_guests(&self, GUEST_RUNNING) > 0)
+		step(&self);
+
+	struct layer_usage usage = layer_usage(&self.layer);
+
+	if (!is_empty(&self))
+		keeper_record_drop(spec->engine, spec->account->name, spec->session,
+		                   self.why_leaving, &usage);
+	_exit(0);
+}

@@ -1,0 +1,309 @@
+/* The supervisor's work while there is a runner. */
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "container/label.h"
+#include "run/job.h"
+#include "run/note.h"
+#include "run/records.h"
+#include "run/traffic.h"
+#include "wire/network.h"
+
+/* How long a runner that was told to stop may take before it is killed. */
+#define STOP_PATIENCE_MS 5000
+/* A command's share of the log for `exec` and `exit`, and what a record costs besides its text. */
+#define EXEC_BYTES_MAX (64UL * 1024 * 1024)
+#define RECORD_OVERHEAD 300
+
+enum {
+	FROM_PROXY,
+	FROM_RUNNER,
+	FROM_CLIENT,
+	FROM_SIGNALS,
+	SOURCE_COUNT
+};
+
+struct oversight {
+	struct job *job;
+	struct pollfd sources[SOURCE_COUNT];
+	uint64_t deadline;
+	bool stopping;
+};
+
+/* The set-up gets this long, and then the command does. */
+static uint64_t timeout_deadline(const struct job *job)
+{
+	return job->profile->timeout_ms ? clock_deadline(job->profile->timeout_ms) : NO_DEADLINE;
+}
+
+static void stop(struct oversight *self, enum ending ending, uint32_t status, const char *reason)
+{
+	job_end(self->job, ending, status, reason);
+	if (self->stopping)
+		return;
+	self->stopping = true;
+	self->deadline = clock_deadline(self->job->started_at ? STOP_PATIENCE_MS : 0);
+	channel_offer(&self->job->runner, MESSAGE_STOP, 0);
+}
+
+static void fail(struct oversight *self, const char *reason)
+{
+	stop(self, ENDING_FAILED, STATUS_FAILED, reason);
+}
+
+static bool on_accepted(struct oversight *self, const struct message *message)
+{
+	struct job *job = self->job;
+	struct reader in = message_reader(message);
+	const char *label = reader_str(&in);
+	struct start_facts facts = { &job->request, job->profile, &job->cgroup, reader_str(&in),
+		                     label };
+	json_auto_t *record = record_of_start(job->user, job->id, &facts);
+	struct error err;
+
+	if (!reader_finish(&in) || job->has_ending)
+		return false;
+	if ((job->profile->apparmor_required && label_check(label, &err) < 0) ||
+	    note_append(job->log, job->note_fd, NOTE_START, record, &err) < 0) {
+		fail(self, err.text);
+		return true;
+	}
+	job->started_at = clock_us();
+	self->deadline = timeout_deadline(job);
+	return channel_send(&job->runner, MESSAGE_GO, NULL, NULL) == 0;
+}
+
+static bool on_answer(struct oversight *self, const struct message *message)
+{
+	struct job *job = self->job;
+	struct answer answer;
+
+	if (!answer_unpack(message, &answer) || answer.status == 0)
+		return false;
+	if (!job->has_ending) {
+		job_end(job, ENDING_FAILED, answer.status, answer.reason);
+		free(job->message);
+		job->message = xstrdup(answer.message);
+	}
+	return true;
+}
+
+static bool record_report(struct oversight *self, const struct message *message)
+{
+	struct job *job = self->job;
+	json_auto_t *record = record_of_report(job->user, job->id, message);
+	struct error err;
+
+	if (record && audit_append(job->log, record, &err) < 0)
+		fail(self, err.text);
+	return record != NULL;
+}
+
+static bool on_report(struct oversight *self, const struct message *message)
+{
+	auto_buf struct buf scratch = { 0 };
+	struct message masked = keyring_mask_report(&self->job->keyring, message, &scratch);
+
+	return masked.type == 0 || record_report(self, &masked);
+}
+
+/* Output that was held back is dropped if the stream was cut there: the rest may be a secret's. */
+static void record_rest_of_output(struct oversight *self)
+{
+	for (uint32_t stream = 1; stream < STREAM_COUNT; stream++) {
+		auto_buf struct buf scratch = { 0 };
+		struct message rest = keyring_rest(&self->job->keyring, stream, &scratch);
+
+		if (rest.type != 0 && self->job->outcome.not_captured == 0)
+			record_report(self, &rest);
+	}
+}
+
+static bool on_notice_shown(struct oversight *self, const struct message *message)
+{
+	const char *notice = network_text_unpack(message);
+
+	if (notice)
+		gateway_said(&self->job->gateway, notice);
+	return notice != NULL;
+}
+
+static bool on_process_report(struct oversight *self, const struct message *message)
+{
+	struct job *job = self->job;
+
+	if (job->exec_bytes >= EXEC_BYTES_MAX) {
+		job->execs_not_recorded += message->type == MESSAGE_EXEC;
+		return true;
+	}
+	job->exec_bytes += message->body.len + RECORD_OVERHEAD;
+	return on_report(self, message);
+}
+
+static bool on_finished(struct oversight *self, const struct message *message)
+{
+	struct job *job = self->job;
+	struct outcome outcome;
+
+	if (!outcome_unpack(message, &outcome))
+		return false;
+	job_end(job, outcome.ending, outcome.status,
+	        outcome.ending == ENDING_FAILED ? "the container's init died" : NULL);
+	outcome.ending = job->outcome.ending;
+	outcome.status = job->outcome.status;
+	job->outcome = outcome;
+	record_rest_of_output(self);
+	return true;
+}
+
+enum when {
+	BEFORE_START = 1,
+	AFTER_START = 2
+};
+
+/* All that root does for a runner. Anything else ends the command. */
+static const struct handler {
+	uint32_t type;
+	unsigned when;
+	bool (*handle)(struct oversight *self, const struct message *message);
+} handlers[] = {
+	/* The record's user, id and command come from here, never from the message. */
+	{ MESSAGE_ACCEPTED, BEFORE_START, on_accepted },
+	/* These reach only this command's record and its own caller. */
+	{ MESSAGE_REFUSED, BEFORE_START, on_answer },
+	{ MESSAGE_FAILED, BEFORE_START | AFTER_START, on_answer },
+	/* Fixed events with fixed fields, under this command's id. */
+	{ MESSAGE_EXEC, AFTER_START, on_process_report },
+	{ MESSAGE_EXIT, AFTER_START, on_process_report },
+	{ MESSAGE_OUTPUT, AFTER_START, on_report },
+	/* Only spares the caller a repetition. */
+	{ NETWORK_NOTICE, AFTER_START, on_notice_shown },
+	/* At worst `end` comes a moment before the last process is gone. */
+	{ MESSAGE_FINISHED, AFTER_START, on_finished },
+};
+
+static bool dispatch(struct oversight *self, const struct message *message)
+{
+	unsigned now = self->job->started_at ? AFTER_START : BEFORE_START;
+
+	for (size_t i = 0; i < ARRAY_LEN(handlers); i++)
+		if (handlers[i].type == message->type && (handlers[i].when & now))
+			return handlers[i].handle(self, message);
+	return false;
+}
+
+static void hear_runner(struct oversight *self)
+{
+	struct channel *runner = &self->job->runner;
+	struct message message;
+	int result = channel_fill(runner);
+
+	while (result >= 0 && (result = channel_next(runner, &message)) > 0)
+		if (!dispatch(self, &message))
+			fail(self, "the runner broke the protocol");
+	if (result < 0)
+		self->sources[FROM_RUNNER].fd = -1;
+}
+
+static void hear_proxy(struct oversight *self)
+{
+	struct error err;
+
+	if (traffic_hear(self->job, &err) < 0) {
+		self->sources[FROM_PROXY].fd = -1;
+		fail(self, err.text);
+	}
+}
+
+static void pass_signal_on(struct oversight *self, int number)
+{
+	/* A command that has not begun dies of it, as bash would have. */
+	if (self->job->started_at || signal_is_job_control(number))
+		channel_offer(&self->job->runner, MESSAGE_SIGNAL, (uint32_t)number);
+	else if (number != SIGWINCH)
+		stop(self, ENDING_SIGNAL, STATUS_SIGNAL_BASE + (uint32_t)number, NULL);
+}
+
+/* Once it has sent its request, all that a client can do is signal its own command, or leave. */
+static void hear_client(struct oversight *self)
+{
+	struct channel *client = self->job->client;
+	struct message message;
+	int result = channel_fill(client);
+
+	while (result >= 0 && (result = channel_next(client, &message)) > 0) {
+		if (signal_unpack(&message))
+			pass_signal_on(self, signal_unpack(&message));
+		else
+			result = -EPROTO;
+	}
+	if (result < 0) {
+		self->sources[FROM_CLIENT].fd = -1;
+		stop(self, ENDING_HANG_UP, STATUS_SIGNAL_BASE + SIGHUP, NULL);
+	}
+}
+
+static void on_deadline(struct oversight *self)
+{
+	if (self->stopping) {
+		self->sources[FROM_RUNNER].fd = -1;
+		return;
+	}
+
+	auto_free char *reason = xasprintf("the command ran out of time (timeout = %gs)",
+	                                   (double)self->job->profile->timeout_ms / 1000);
+
+	stop(self, ENDING_TIMEOUT, STATUS_TIMEOUT, reason);
+}
+
+static void step(struct oversight *self)
+{
+	struct pollfd *sources = self->sources;
+
+	if (poll(sources, SOURCE_COUNT, clock_ms_until(self->deadline)) < 0)
+		return;
+	if (sources[FROM_PROXY].revents) /* First, since it may know why the container failed. */
+		hear_proxy(self);
+	if (sources[FROM_RUNNER].revents)
+		hear_runner(self);
+	if (sources[FROM_CLIENT].revents)
+		hear_client(self);
+	if (sources[FROM_SIGNALS].revents && signals_next(sources[FROM_SIGNALS].fd))
+		stop(self, ENDING_STOPPED, STATUS_SIGNAL_BASE + SIGTERM,
+		     "the command was stopped from outside, by an administrator or a shutdown");
+	if (clock_ms_until(self->deadline) == 0)
+		on_deadline(self);
+}
+
+void job_oversee(struct job *job)
+{
+	auto_close int signal_fd = signals_open((const int[]){ SIGTERM, 0 });
+	struct oversight self = {
+		.job = job,
+		.sources = { [FROM_PROXY] = { job->gateway.channel.fd, POLLIN, 0 },
+		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
+		             [FROM_CLIENT] = { job->client->fd, POLLIN, 0 },
+		             [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } },
+		.deadline = timeout_deadline(job),
+	};
+	struct error err;
+
+	if (signal_fd < 0)
+		fail(&self, "the supervisor cannot watch for signals");
+	hear_client(&self); /* A signal may have come in with the request. */
+	while (self.sources[FROM_RUNNER].fd >= 0)
+		step(&self);
+	job_end(job, ENDING_FAILED, STATUS_FAILED, "the command's runner died");
+	/* Init dies with the runner, and the rest of the container with init. */
+	kill(job->runner_pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(job->runner_pid, NULL, 0));
+	if (traffic_finish(job, &err) < 0)
+		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
+}

@@ -1,0 +1,179 @@
+#include "run/pump.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+#define COPY_BYTES (64 * 1024)
+#define LOAN_BYTES 4096
+#define PAUSE_US 50000
+#define STACK_BYTES (256UL * 1024)
+
+static short wait_for(int fd, short events, int timeout_ms)
+{
+	struct pollfd wanted = { .fd = fd, .events = events };
+
+	TEMP_FAILURE_RETRY(poll(&wanted, 1, timeout_ms));
+	return wanted.revents;
+}
+
+/* 0 at the end of the stream, whatever form that takes. */
+static size_t read_some(int fd, char *data, size_t size)
+{
+	for (;;) {
+		ssize_t got = read(fd, data, size);
+
+		if (got >= 0 || (errno != EAGAIN && errno != EINTR))
+			return got < 0 ? 0 : (size_t)got;
+		wait_for(fd, POLLIN, -1);
+	}
+}
+
+/* Puts the caller's next bytes into the pipe, and leaves them where they are too. */
+static ssize_t lend(const struct input_pump *pump)
+{
+	off_t offset = lseek(pump->from, 0, SEEK_CUR);
+	char data[LOAN_BYTES];
+
+	if (offset < 0)
+		return tee(pump->from, pump->to, LOAN_BYTES, SPLICE_F_NONBLOCK);
+
+	ssize_t got = pread(pump->from, data, sizeof(data), offset);
+
+	return got <= 0 ? got : write(pump->to, data, (size_t)got);
+}
+
+/* Takes from the caller as much of the loan as the command has read. */
+static void settle(struct input_pump *pump)
+{
+	char data[LOAN_BYTES];
+	int unread = 0;
+
+	if (pump->lent > 0 && ioctl(pump->to, FIONREAD, &unread) == 0 &&
+	    (size_t)unread < pump->lent && wait_for(pump->from, POLLIN, 0))
+		read_some(pump->from, data, pump->lent - (size_t)unread);
+	pump->lent = 0;
+}
+
+/*
+ * A command that ignores its input must leave it alone, as within `while read`. A pipe of one page
+ * turns writable only when it is empty, which tells that the command is reading.
+ */
+static bool await_reader(struct input_pump *pump)
+{
+	int size = fcntl(pump->to, F_GETPIPE_SZ);
+
+	if (size < 0 || fcntl(pump->to, F_SETPIPE_SZ, LOAN_BYTES) < 0)
+		return true;
+	wait_for(pump->from, POLLIN, -1);
+	pthread_mutex_lock(&pump->lock);
+
+	ssize_t lent = lend(pump);
+
+	pump->lent = lent > 0 ? (size_t)lent : 0;
+	pthread_mutex_unlock(&pump->lock);
+
+	bool reading = !(wait_for(pump->to, POLLOUT, -1) & POLLERR);
+
+	pthread_mutex_lock(&pump->lock);
+	settle(pump);
+	pthread_mutex_unlock(&pump->lock);
+	fcntl(pump->to, F_SETPIPE_SZ, size);
+	return reading;
+}
+
+/* A terminal is awaited in poll(), since a read that has begun could not be called off. */
+static size_t read_input(const struct input_pump *pump, char *data, size_t size)
+{
+	while (pump->end_of_file >= 0 && wait_for(pump->from, POLLIN, -1) && pump->paused)
+		usleep(PAUSE_US);
+	return read_some(pump->from, data, size);
+}
+
+static void *pump_input(void *argument)
+{
+	struct input_pump *pump = argument;
+	char data[COPY_BYTES];
+	size_t len = 0;
+
+	if (await_reader(pump))
+		while ((len = read_input(pump, data, sizeof(data))) > 0 &&
+		       fd_write_all(pump->to, data, len) == 0)
+			continue;
+	if (pump->end_of_file < 0)
+		close(pump->to);
+	else
+		(void)fd_write_all(pump->to, &(char){ (char)pump->end_of_file }, 1);
+	return NULL;
+}
+
+void input_pump_finish(struct input_pump *pump)
+{
+	pthread_mutex_lock(&pump->lock);
+	settle(pump);
+}
+
+/*
+ * Moves pages from pipe to pipe for as long as that works. Into a socket, splice() would wait with
+ * the command's pipe locked, and a writer could then not even be killed.
+ */
+static void splice_through(const struct output_pump *pump)
+{
+	ssize_t moved;
+
+	if (fcntl(pump->to, F_GETPIPE_SZ) < 0)
+		return;
+	while ((moved = splice(pump->from, NULL, pump->to, NULL, INT32_MAX, 0)) > 0)
+		capture_skip(pump->capture, (size_t)moved);
+}
+
+static void *pump_output(void *argument)
+{
+	struct output_pump *pump = argument;
+	char data[COPY_BYTES];
+	int result = 0;
+	size_t len;
+
+	while (result == 0 && (len = read_some(pump->from, data, sizeof(data))) > 0) {
+		bool has_room = capture_add(pump->capture, pump->stream, data, len);
+
+		result = fd_write_all(pump->to, data, len);
+		if (result == 0 && !has_room)
+			splice_through(pump);
+	}
+	if (result < 0 && !(wait_for(pump->to, 0, 0) & (POLLERR | POLLHUP)) && result != -EPIPE)
+		pump->write_error = -result;
+	close(pump->from);
+	eventfd_write(pump->done_fd, 1);
+	return NULL;
+}
+
+static int start_thread(void *(*work)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+
+	int result = pthread_create(&thread, &attributes, work, argument);
+
+	pthread_attr_destroy(&attributes);
+	return -result;
+}
+
+int input_pump_start(struct input_pump *pump)
+{
+	return start_thread(pump_input, pump);
+}
+
+int output_pump_start(struct output_pump *pump)
+{
+	return start_thread(pump_output, pump);
+}

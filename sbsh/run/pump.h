@@ -1,0 +1,34 @@
+/*
+ * Threads that copy one stream each. The caller's descriptors are shared with other processes and
+ * cannot be made non-blocking, so a thread does the waiting. None is joined: they end with the
+ * runner.
+ */
+#pragma once
+
+#include "run/capture.h"
+
+struct input_pump {
+	int from;
+	int to;
+	int end_of_file; /* The character that tells a terminal so; -1 for a pipe, which is closed.
+	                  */
+	pthread_mutex_t lock;
+	_Atomic bool paused; /* While what is typed is meant for another job. */
+	size_t lent;         /* Bytes put into the pipe and not yet taken from the caller. */
+};
+
+struct output_pump {
+	int from; /* Closed when to is, so that the command gets its SIGPIPE. */
+	int to;
+	int stream;
+	struct capture *capture;
+	int done_fd;             /* An eventfd that counts the pumps that have finished. */
+	_Atomic int write_error; /* The errno, if output was lost though its reader is there. */
+};
+
+/* Each takes the struct with its first fields set, and returns 0 or a negative errno. */
+int input_pump_start(struct input_pump *pump);
+int output_pump_start(struct output_pump *pump);
+
+/* Call it when the command has ended. Input that it has not begun on stays with the caller. */
+void input_pump_finish(struct input_pump *pump);

@@ -1,0 +1,41 @@
+/*
+ * Joins the caller's streams to the container's, which never gets the caller's own descriptors:
+ * relay_plan(), then relay_start() with init's ends, relay_tick() now and then, and relay_finish().
+ */
+#pragma once
+
+#include <termios.h>
+
+#include "base/error.h"
+#include "run/keyboard.h"
+#include "run/pump.h"
+
+struct relay {
+	struct fd_list caller;
+	uint32_t kinds[STREAM_COUNT];
+	int terminal; /* The caller's, or -1. */
+	int master;   /* Of the container's terminal, or -1. */
+	bool is_raw;
+	struct termios saved_modes;
+	struct input_pump input;
+	bool has_keyboard; /* In place of input. */
+	struct keyboard keyboard;
+	struct output_pump outputs[STREAM_COUNT];
+	int done_fd; /* Readable when an output has ended; then call relay_collect(). */
+	uint64_t outputs_open;
+};
+
+/* Takes over the caller's three descriptors. */
+void relay_plan(struct relay *relay, struct fd_list caller);
+/* Takes over the three outer ends. */
+int relay_start(struct relay *relay, struct fd_list ends, struct capture *capture,
+                struct error *err);
+/* The stream under which the command's standard error is captured. */
+int relay_error_stream(const struct relay *relay);
+void relay_collect(struct relay *relay);
+/* Writes a line of sbsh's to the caller's standard error, unless that would mean waiting. */
+bool relay_say(const struct relay *relay, const char *text);
+/* Follows the size of the caller's window. */
+void relay_tick(const struct relay *relay);
+/* Gives the terminal and unread input back. Fails if output was lost, as on a full disk. */
+int relay_finish(struct relay *relay, struct error *err);

@@ -1,0 +1,16 @@
+/* The runner's work from the moment that init has accepted the line. */
+#pragma once
+
+#include "container/container.h"
+#include "run/handover.h"
+
+struct run {
+	struct channel supervisor;
+	struct container container;
+	struct capture capture;
+	struct relay relay;
+	struct handover handover;
+};
+
+/* Passes messages on until the container is gone and its output delivered; sends the outcome. */
+void run_attend(struct run *run);

@@ -1,0 +1,51 @@
+/* The names under which the rules know a program. */
+#pragma once
+
+#include "verdict/table.h"
+
+struct arguments {
+	const char *const *items; /* Without argv[0]. */
+	size_t count;
+	enum extent extent;
+};
+
+/* A program about to start. */
+struct program {
+	const struct stat *file; /* NULL for a builtin, or for what is not installed. */
+	const char *path;        /* Canonical, if there is a file. */
+	const char *asked;       /* The path, or without a file the word, that led to it. */
+	int cwd_fd;
+	const char *called; /* argv[0] */
+	struct arguments arguments;
+};
+
+struct name {
+	struct name *next;
+	const char *text;    /* A name or an absolute path. */
+	struct entry *entry; /* May be NULL. */
+	bool is_vouched;     /* Means this file, by a way that the agent cannot change. */
+
+	/* What applies to the program under this name, and with which arguments. */
+	bool takes_allow;
+	bool takes_deny;
+	bool takes_tool;
+	struct arguments arguments;
+};
+
+struct identity {
+	struct arena arena;
+	struct ruleset *rules;
+	const struct program *program;
+	const char *called; /* The last component of argv[0], without a login shell's dash. */
+	struct name *names;
+};
+
+/* Finds the names that the exec spells out, and all that a deny could know it by. */
+int identity_find(struct ruleset *rules, const struct program *program,
+                  struct identity *ret_identity, struct error *err);
+/* Adds the names in a wider circle, which costs a look at each of their files the first time. */
+int identity_widen(struct identity *identity, enum circle circle, struct error *err);
+/* Settles and returns name->is_vouched, which for a path takes a walk along it. */
+bool identity_vouch(struct identity *identity, struct name *name);
+/* Safe after a failure too. */
+void identity_free(struct identity *identity);

@@ -1,0 +1,14 @@
+/* Which files the names and paths of a policy mean. Each is looked up once, when first needed. */
+#pragma once
+
+#include "verdict/table.h"
+
+/* Finds a name on the fixed PATH. ret_path, which the caller frees, may be NULL. */
+int resolve_name(struct ruleset *rules, const char *name, struct stat *ret_st, char **ret_path);
+/* Whether the fixed PATH gives this file for this name. */
+bool resolve_name_is(struct ruleset *rules, const char *name, struct file_id id);
+
+/* Fills entry->files. Fails for any reason but a file's absence. */
+int resolve_entry(struct ruleset *rules, struct entry *entry, struct error *err);
+/* Fills rules->circles[circle] with those of its entries that mean some file. */
+int resolve_circle(struct ruleset *rules, enum circle circle, struct error *err);

@@ -1,0 +1,50 @@
+/* One rule, and how its text is read. */
+#pragma once
+
+#include "base/arena.h"
+#include "verdict/pattern.h"
+#include "verdict/ruleset.h"
+
+enum rule_kind {
+	KIND_ALLOW,
+	KIND_DENY,
+	KIND_RUNS, /* Allows, but only below the tool that has it. */
+	KIND_COUNT,
+};
+
+struct rule {
+	struct rule *next;          /* In the order of the policy. */
+	struct rule *next_in_entry; /* Of the same kind, for the same program. */
+	enum rule_kind kind;
+	const char *text;
+	struct rule_source source;
+
+	const char *program; /* A name or an absolute path; may hold wildcards. */
+	struct pattern arguments;
+	bool is_claude;
+	bool is_everything;
+	bool is_implied;      /* Follows from another rule, whose text it bears. */
+	bool drops_variables; /* Began with NAME=value words. */
+	const char *never;    /* Why it can never match what it seems to, or NULL. */
+
+	/* For KIND_RUNS. */
+	const char *tool;
+	struct rule *next_of_tool;
+	const char
+		*subcommands; /* Each FIRST or FIRST/SECOND, with spaces between; NULL for any. */
+	size_t grant;         /* Its number in a lineage. */
+};
+
+/* Fills in what the text says. The parts live in arena. */
+int rule_parse(struct arena *arena, const char *text, const char *workspace, struct rule *rule,
+               struct error *err);
+
+/*
+ * For a rule such as Bash(xargs cat:*), whose program only starts another: turns it into the rule
+ * for that other one. Returns false, changing nothing, for any other rule.
+ */
+bool rule_unwrap(struct arena *arena, const char *workspace, struct rule *rule);
+
+/* A program and its arguments as one pattern, for a Bash(...) wildcard that spans both. */
+struct pattern rule_whole_pattern(const struct rule *rule);
+bool rule_takes_any_arguments(const struct rule *rule);

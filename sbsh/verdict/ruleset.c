@@ -1,0 +1,297 @@
+#include "verdict/ruleset.h"
+
+#include <strings.h>
+
+#include "base/contract.h"
+#include "base/text.h"
+#include "verdict/table.h"
+#include "verdict/words.h"
+
+/* The kinds of call in a journal: a rule_effect, or one of these. */
+enum {
+	CALL_TOOL = RULE_DENY + 1,
+	CALL_END,
+};
+
+struct ruleset *ruleset_new(const struct ruleset_options *options)
+{
+	struct ruleset *rules = xcalloc(1, sizeof(*rules));
+	auto_buf struct buf workspace = { 0 };
+
+	words_add_path(&workspace, "/", options->workspace ? options->workspace : "/");
+	rules->options = *options;
+	rules->options.path =
+		arena_strdup(&rules->arena, options->path ? options->path : IMAGE_PATH);
+	rules->options.workspace = arena_strdup(&rules->arena, buf_str(&workspace));
+	rules->place_test = place_by_mount;
+	return rules;
+}
+
+void ruleset_free(struct ruleset *rules)
+{
+	if (!rules)
+		return;
+	arena_free(&rules->arena);
+	buf_free(&rules->journal);
+	free(rules->buckets);
+	free(rules);
+}
+
+const struct ruleset_options *ruleset_options(const struct ruleset *rules)
+{
+	return &rules->options;
+}
+
+void ruleset_set_path(struct ruleset *rules, const char *path)
+{
+	rules->options.path = arena_strdup(&rules->arena, path);
+}
+
+static void record_call(struct ruleset *rules, uint32_t call, const char *text,
+                        const struct rule_source *source)
+{
+	pack_u32(&rules->journal, call);
+	pack_str(&rules->journal, text);
+	pack_str(&rules->journal, source->file ? source->file : "");
+	pack_u32(&rules->journal, source->line);
+	pack_str(&rules->journal, source->set ? source->set : "");
+}
+
+static int read_rule(struct ruleset *rules, const char *text, const struct rule_source *source,
+                     struct rule *rule, struct error *err)
+{
+	rule->source.file = arena_strdup(&rules->arena, source->file ? source->file : "");
+	rule->source.line = source->line;
+	if (source->set && *source->set)
+		rule->source.set = arena_strdup(&rules->arena, source->set);
+	return rule_parse(&rules->arena, text, rules->options.workspace, rule, err);
+}
+
+static void add_grant(struct ruleset *rules, struct entry *tool, struct rule rule)
+{
+	rule.kind = KIND_RUNS;
+	rule.tool = tool->key;
+	rule.grant = rules->grant_count++;
+	rule.next_of_tool = tool->runs;
+	tool->runs = table_add_rule(rules, &rule);
+}
+
+/* Bash(xargs cat:*) would be of no use if xargs could not then start cat. */
+static void add_wrapped(struct ruleset *rules, struct rule rule)
+{
+	const char *wrapper = rule.program;
+
+	rule.is_implied = true;
+	for (int depth = 0; depth < 4; depth++, wrapper = rule.program) {
+		if (!rule_unwrap(&rules->arena, rules->options.workspace, &rule))
+			return;
+		/* No program stands between these and the command. */
+		if (words_contain("command exec time", wrapper) && rule.kind == KIND_ALLOW)
+			table_add_rule(rules, &rule);
+		else
+			add_grant(rules, table_get(rules, wrapper), rule);
+	}
+}
+
+static void add_claude_wrappers(struct ruleset *rules, const struct rule *cause)
+{
+	for (const char *name = WORDS_WRAPPERS; *name; name += strspn(name, " ")) {
+		auto_free char *text = xstrndup(name, strcspn(name, " "));
+		struct rule rule = { .kind = KIND_ALLOW,
+			             .source = cause->source,
+			             .is_implied = true };
+		struct error ignored;
+
+		name += strlen(text);
+		if (rule_parse(&rules->arena, text, "/", &rule, &ignored) < 0)
+			continue;
+		rule.text = "a wrapper, as Bash(...) rules allow";
+		table_add_rule(rules, &rule);
+	}
+	rules->has_claude_wrappers = true;
+}
+
+int ruleset_add(struct ruleset *rules, enum rule_effect effect, const char *text,
+                const struct rule_source *source, struct error *err)
+{
+	struct rule rule = { .kind = effect == RULE_DENY ? KIND_DENY : KIND_ALLOW };
+	int result = read_rule(rules, text, source, &rule, err);
+
+	if (result < 0)
+		return result;
+	record_call(rules, effect, text, source);
+	rules->has_claude_rules |= rule.is_claude;
+	table_add_rule(rules, &rule);
+	if (effect == RULE_ALLOW && rule.is_claude && !rule.never) {
+		add_wrapped(rules, rule);
+		if (!rules->has_claude_wrappers)
+			add_claude_wrappers(rules, &rule);
+	}
+	return 0;
+}
+
+struct tool_item {
+	struct ruleset *rules;
+	struct entry *tool;
+	const char *text;
+	const struct rule_source *source;
+};
+
+static int add_runs(const struct tool_item *item, struct error *err)
+{
+	struct rule rule = { 0 };
+	int result = read_rule(item->rules, item->text, item->source, &rule, err);
+
+	if (result == 0)
+		add_grant(item->rules, item->tool, rule);
+	return result;
+}
+
+static int add_subcommand_runs(const struct tool_item *item, struct error *err)
+{
+	const char *colon = strchr(item->text, ':');
+	struct rule rule = { 0 };
+
+	if (!colon || colon == item->text)
+		return error_msg(err, "'%s' must have the form SUBCOMMAND...: RULE", item->text);
+	rule.subcommands =
+		arena_copy(&item->rules->arena, item->text, (size_t)(colon - item->text));
+
+	int result = read_rule(item->rules, colon + 1 + strspn(colon + 1, " \t"), item->source,
+	                       &rule, err);
+
+	if (result == 0)
+		add_grant(item->rules, item->tool, rule);
+	return result;
+}
+
+static int add_option_to(const struct tool_item *item, struct text_list **list, struct error *err)
+{
+	if (item->text[0] != '-' || strpbrk(item->text, " \t="))
+		return error_msg(err, "'%s' is not one option; write them as -C, --git-dir",
+		                 item->text);
+	table_add_text(item->rules, list, item->text);
+	return 0;
+}
+
+static int add_option(const struct tool_item *item, struct error *err)
+{
+	return add_option_to(item, &item->tool->options, err);
+}
+
+static int add_value_option(const struct tool_item *item, struct error *err)
+{
+	return add_option_to(item, &item->tool->value_options, err);
+}
+
+static int add_multicall(const struct tool_item *item, struct error *err)
+{
+	if (strcasecmp(item->text, "names") == 0)
+		item->tool->multicall = MULTICALL_NAMES;
+	else if (strcasecmp(item->text, "subcommands") == 0)
+		item->tool->multicall = MULTICALL_SUBCOMMANDS;
+	else
+		return error_msg(err, "multicall is 'names' or 'subcommands', not '%s'",
+		                 item->text);
+	return 0;
+}
+
+static int add_file(const struct tool_item *item, struct error *err)
+{
+	if (item->text[0] != '/')
+		return error_msg(err, "'%s' must be an absolute path", item->text);
+	table_add_text(item->rules, &item->tool->other_files, item->text);
+	return 0;
+}
+
+const char *const ruleset_tool_keys[] = {
+	"runs", "subcommand_runs", "options", "value_options", "multicall", "files", NULL,
+};
+
+static int (*const tool_adders[])(const struct tool_item *item, struct error *err) = {
+	add_runs, add_subcommand_runs, add_option, add_value_option, add_multicall, add_file,
+};
+
+_Static_assert(ARRAY_LEN(tool_adders) + 1 == ARRAY_LEN(ruleset_tool_keys), "one for each key");
+
+int ruleset_add_tool(struct ruleset *rules, const char *name, const char *key, const char *item,
+                     const struct rule_source *source, struct error *err)
+{
+	auto_buf struct buf path = { 0 };
+	size_t i = 0;
+
+	while (i < ARRAY_LEN(tool_adders) && !streq(key, ruleset_tool_keys[i]))
+		i++;
+	if (i == ARRAY_LEN(tool_adders))
+		return error_msg(err, "a tool has no key '%s'", key);
+	if (!*name || strpbrk(name, "* \t") || strchr(name, WILDCARD))
+		return error_msg(err, "a tool is one name or path, without wildcards, not '%s'",
+		                 name);
+	if (strchr(name, '/'))
+		words_add_path(&path, rules->options.workspace, name);
+
+	struct entry *tool = table_get(rules, path.data ? path.data : name);
+	int result = tool_adders[i](&(struct tool_item){ rules, tool, item, source }, err);
+
+	if (result < 0)
+		return result;
+	record_call(rules, CALL_TOOL, item, source);
+	pack_str(&rules->journal, name);
+	pack_str(&rules->journal, key);
+	return 0;
+}
+
+void ruleset_pack(const struct ruleset *rules, struct buf *out)
+{
+	pack_u32(out, rules->options.mode);
+	pack_u32(out, rules->options.plain);
+	pack_str(out, rules->options.path);
+	pack_str(out, rules->options.workspace);
+	pack_u32(out, rules->options.writes);
+	pack_u32(out, rules->options.exec_writable);
+	buf_add(out, rules->journal.data, rules->journal.len);
+	pack_u32(out, CALL_END);
+}
+
+static bool replay_call(struct ruleset *rules, uint32_t call, struct reader *in)
+{
+	const char *text = reader_str(in);
+	struct rule_source source;
+	struct error err;
+
+	source.file = reader_str(in);
+	source.line = reader_u32(in);
+	source.set = reader_str(in);
+	if (call != CALL_TOOL)
+		return call < CALL_TOOL && ruleset_add(rules, call, text, &source, &err) == 0;
+
+	const char *name = reader_str(in);
+	const char *key = reader_str(in);
+
+	return ruleset_add_tool(rules, name, key, text, &source, &err) == 0;
+}
+
+struct ruleset *ruleset_unpack(struct reader *in)
+{
+	uint32_t mode = reader_u32(in);
+	struct ruleset_options options = { .mode = mode, .plain = reader_u32(in) };
+
+	options.path = reader_str(in);
+	options.workspace = reader_str(in);
+	options.writes = reader_u32(in);
+	options.exec_writable = reader_u32(in);
+
+	struct ruleset *rules = ruleset_new(&options);
+
+	while (!in->bad && mode <= MODE_UNTRACED) {
+		uint32_t call = reader_u32(in);
+
+		if (call == CALL_END)
+			return rules;
+		if (!replay_call(rules, call, in))
+			break;
+	}
+	in->bad = true;
+	ruleset_free(rules);
+	return NULL;
+}

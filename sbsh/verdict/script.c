@@ -1,0 +1,158 @@
+#include "verdict/script.h"
+
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "verdict/format.h"
+#include "verdict/resolve.h"
+
+#define CHAIN_MAX 5     /* The kernel follows no more #! lines. */
+#define ENV_WORDS_MAX 8 /* Between an interpreter and its script. */
+
+/* An interpreter would take a path that starts like an option for one. */
+static int open_script(const struct ruleset *rules, int cwd_fd, const char *path)
+{
+	return path[0] == '-' || path[0] == '+' ? -EINVAL : place_open_fixed(rules, cwd_fd, path);
+}
+
+static bool is_file(int fd, const struct stat *file)
+{
+	struct stat st;
+
+	return fstat(fd, &st) == 0 && file_id_equal(file_id_of(&st), file_id_of(file));
+}
+
+/* Whether the program was called with these words, and then with the script's path. */
+static bool starts_with(const struct program *program, const struct strv *words, const char *path)
+{
+	const struct arguments *arguments = &program->arguments;
+
+	if (words->len == 0 || arguments->count < words->len)
+		return false;
+	for (size_t i = 1; i < words->len; i++)
+		if (!streq(arguments->items[i - 1], words->items[i]))
+			return false;
+	return streq(arguments->items[words->len - 1], path);
+}
+
+static bool fill_script(const struct program *interpreter, size_t at, int fd, struct script *script)
+{
+	const struct arguments *arguments = &interpreter->arguments;
+
+	*script = (struct script){ 0 };
+	if (fstat(fd, &script->file) < 0)
+		return false;
+	script->path = place_path_of(fd);
+	script->program = (struct program){
+		.file = &script->file,
+		.path = script->path,
+		.asked = arguments->items[at],
+		.cwd_fd = interpreter->cwd_fd,
+		.called = arguments->items[at],
+		.arguments = { arguments->items + at + 1, arguments->count - at - 1, EXTENT_WHOLE },
+	};
+	return script->path;
+}
+
+/* Gives the words that the kernel puts before the script's path, if they lead to this file. */
+static bool follow_chain(const struct ruleset *rules, const struct program *loaded, int script_fd,
+                         struct strv *words, bool *ret_through_env)
+{
+	auto_close int fd = -1;
+
+	for (int depth = 0; depth < CHAIN_MAX; depth++) {
+		auto_strv struct strv line = { 0 };
+		auto_strv struct strv command = { 0 };
+
+		if (!format_read_shebang(depth ? fd : script_fd, &line))
+			return false;
+		*ret_through_env = format_env_command(&line, &command);
+		for (size_t i = 0; i < words->len; i++)
+			strv_add(&line, words->items[i]);
+		strv_free(words);
+		*words = line;
+		line = (struct strv){ 0 };
+		fd_close(&fd);
+		fd = open_script(rules, loaded->cwd_fd, words->items[0]);
+		if (fd < 0 || is_file(fd, loaded->file))
+			return fd >= 0;
+	}
+	return false;
+}
+
+static bool asked_for_other_file(const struct program *loaded)
+{
+	struct stat st;
+
+	return fstatat(loaded->cwd_fd, loaded->asked, &st, 0) == 0 &&
+	       !file_id_equal(file_id_of(&st), file_id_of(loaded->file));
+}
+
+bool script_suspected(const struct program *loaded, struct script *ret_script)
+{
+	for (size_t at = 0; at < loaded->arguments.count && at < (size_t)2 * CHAIN_MAX; at++) {
+		if (!streq(loaded->arguments.items[at], loaded->asked))
+			continue;
+
+		auto_close int fd = openat(loaded->cwd_fd, loaded->asked, O_PATH | O_CLOEXEC);
+
+		return fd >= 0 && asked_for_other_file(loaded) &&
+		       fill_script(loaded, at, fd, ret_script);
+	}
+	return false;
+}
+
+bool script_behind_exec(struct ruleset *rules, const struct program *loaded,
+                        struct script *ret_script)
+{
+	auto_strv struct strv words = { 0 };
+	bool through_env;
+
+	if (!asked_for_other_file(loaded))
+		return false;
+
+	auto_close int fd = open_script(rules, loaded->cwd_fd, loaded->asked);
+
+	if (fd < 0 || !follow_chain(rules, loaded, fd, &words, &through_env) ||
+	    !streq(loaded->called, words.items[0]) || !starts_with(loaded, &words, loaded->asked) ||
+	    !fill_script(loaded, words.len - 1, fd, ret_script))
+		return false;
+	ret_script->through_env = through_env;
+	return true;
+}
+
+static bool is_interpreter(struct ruleset *rules, const struct program *started, const char *name)
+{
+	if (!streq(path_name(started->called), path_name(name)))
+		return false;
+	if (!strchr(name, '/'))
+		return resolve_name_is(rules, name, file_id_of(started->file));
+
+	auto_close int fd = open_script(rules, started->cwd_fd, name);
+
+	return fd >= 0 && is_file(fd, started->file);
+}
+
+bool script_behind_env(struct ruleset *rules, const struct program *started,
+                       struct script *ret_script)
+{
+	for (size_t at = 0; at < started->arguments.count && at <= ENV_WORDS_MAX; at++) {
+		const char *path = started->arguments.items[at];
+		auto_close int fd = open_script(rules, started->cwd_fd, path);
+		auto_strv struct strv line = { 0 };
+		auto_strv struct strv command = { 0 };
+
+		if (fd >= 0 && format_read_shebang(fd, &line) &&
+		    format_env_command(&line, &command) && command.len == at + 1 &&
+		    starts_with(started, &command, path) &&
+		    is_interpreter(rules, started, command.items[0]))
+			return fill_script(started, at, fd, ret_script);
+	}
+	return false;
+}
+
+void script_free(struct script *script)
+{
+	free(script->path);
+}

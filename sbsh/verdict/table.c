@@ -1,0 +1,112 @@
+#include "verdict/table.h"
+
+#include "base/text.h"
+
+size_t table_hash(const void *bytes, size_t len)
+{
+	uint32_t hash = 2166136261U; /* FNV-1a */
+
+	for (size_t i = 0; i < len; i++)
+		hash = (hash ^ ((const unsigned char *)bytes)[i]) * 16777619U;
+	return hash;
+}
+
+static struct entry **bucket_of(const struct ruleset *rules, const char *key)
+{
+	return &rules->buckets[table_hash(key, strlen(key)) % rules->bucket_count];
+}
+
+struct entry *table_find(const struct ruleset *rules, const char *key)
+{
+	struct entry *entry = rules->bucket_count ? *bucket_of(rules, key) : NULL;
+
+	while (entry && !streq(entry->key, key))
+		entry = entry->next_in_bucket;
+	return entry;
+}
+
+static void link_entry(struct ruleset *rules, struct entry *entry)
+{
+	struct entry **bucket = bucket_of(rules, entry->key);
+
+	entry->next_in_bucket = *bucket;
+	*bucket = entry;
+}
+
+static void grow(struct ruleset *rules)
+{
+	free(rules->buckets);
+	rules->bucket_count = rules->bucket_count * 4 + 509;
+	rules->buckets = xcalloc(rules->bucket_count, sizeof(struct entry *));
+	for (struct entry *entry = rules->entries; entry; entry = entry->next)
+		link_entry(rules, entry);
+}
+
+struct entry *table_get(struct ruleset *rules, const char *key)
+{
+	struct entry *entry = table_find(rules, key);
+
+	if (entry)
+		return entry;
+	if (rules->entry_count++ >= rules->bucket_count)
+		grow(rules);
+	entry = arena_alloc(&rules->arena, sizeof(*entry));
+	entry->key = arena_strdup(&rules->arena, key);
+	entry->next = rules->entries;
+	rules->entries = entry;
+	link_entry(rules, entry);
+	return entry;
+}
+
+static void index_rule(struct ruleset *rules, struct rule *rule)
+{
+	const char *wildcard = strchr(rule->program, WILDCARD);
+	size_t len = wildcard ? (size_t)(wildcard - rule->program) + 1 : strlen(rule->program);
+	auto_free char *key = xstrndup(rule->program, len);
+	struct entry *entry = table_get(rules, key);
+	struct rule *last = entry->last_rules[rule->kind];
+
+	if (wildcard && len > rules->longest_glob_key)
+		rules->longest_glob_key = len;
+	*(last ? &last->next_in_entry : &entry->rules[rule->kind]) = rule;
+	entry->last_rules[rule->kind] = rule;
+}
+
+struct rule *table_add_rule(struct ruleset *rules, const struct rule *rule)
+{
+	struct rule *copy = arena_alloc(&rules->arena, sizeof(*copy));
+
+	*copy = *rule;
+	*(rules->last_rule ? &rules->last_rule->next : &rules->rules) = copy;
+	rules->last_rule = copy;
+	index_rule(rules, copy);
+	return copy;
+}
+
+void table_add_text(struct ruleset *rules, struct text_list **list, const char *text)
+{
+	struct text_list *item = arena_alloc(&rules->arena, sizeof(*item));
+
+	*item = (struct text_list){ *list, arena_strdup(&rules->arena, text) };
+	*list = item;
+}
+
+static bool covers(const struct rule *deny, const struct rule *rule)
+{
+	const struct pattern *denied = &deny->arguments;
+
+	return rule_takes_any_arguments(deny) ||
+	       (denied->len == rule->arguments.len &&
+	        memcmp(denied->bytes, rule->arguments.bytes, denied->len) == 0);
+}
+
+bool table_denies_whole(const struct ruleset *rules, const struct rule *rule)
+{
+	const struct entry *entry = table_find(rules, rule->program);
+
+	for (const struct rule *deny = entry ? entry->rules[KIND_DENY] : NULL; deny;
+	     deny = deny->next_in_entry)
+		if (streq(deny->program, rule->program) && covers(deny, rule))
+			return true;
+	return false;
+}

@@ -1,0 +1,108 @@
+/*
+ * What is said about the network of one command, if its profile has one:
+ *
+ *     supervisor               proxy                 container, before init
+ *         |------- SETUP ------->|                         |
+ *         |                      |--------- ROOTS -------->|   over the "door", a channel
+ *         |                      |<-- SOCKETS, SOCKETS... -|   that the container then closes
+ *         |<- HTTP, CONNECT -----|
+ *         |<- NOTICE ------------|
+ *         |- shuts its side ---->|
+ *         |<- HTTP, ..., DONE ---|   or FAILED at any time
+ *
+ * Strings borrow from the message, and "" is a field that does not apply.
+ */
+#pragma once
+
+#include "verdict/netrule.h"
+#include "wire/channel.h"
+
+/* The descriptors that the proxy starts with. */
+#define PROXY_CHANNEL_FD 3
+#define PROXY_DOOR_FD 4
+
+/* Both bodies of a request travel in one message. */
+#define BODY_CAPTURE_MAX (7UL * 1024 * 1024)
+
+enum network_message {
+	NETWORK_SETUP = 100, /* struct proxy_settings, rules, a count, and each secret_grant */
+	NETWORK_ROOTS,       /* The certificate of the proxy's authority, in PEM. */
+	NETWORK_SOCKETS,     /* Descriptors: listening TCP, the DNS stub's UDP, and raw TCP. */
+	NETWORK_HTTP,        /* struct http_report */
+	NETWORK_CONNECT,     /* struct connect_report */
+	NETWORK_NOTICE,      /* A line for the command's standard error. */
+	NETWORK_FAILED,      /* Why the proxy gives up. */
+	NETWORK_DONE,        /* How many refusals were left out of the log. */
+};
+
+struct proxy_limits {
+	uint32_t connections;
+	uint32_t request_ms; /* For a TLS handshake, or until a request's head is whole. */
+	uint32_t connect_ms; /* To resolve a name, connect and shake hands. */
+	uint32_t silence_ms; /* Without a byte either way, within a request. */
+	uint32_t refusals;   /* Recorded; further ones are counted. */
+	uint64_t capture;    /* Bytes recorded of one body. */
+	uint64_t log_bodies; /* Bytes recorded of all bodies. */
+	uint64_t log_heads;  /* Bytes of records apart from bodies. Past it, nothing is let out. */
+};
+
+struct proxy_settings {
+	struct proxy_limits limits;
+	const char *upstream;       /* host:port of a further proxy. */
+	const char *upstream_login; /* user:password for it. */
+	const char *roots;          /* Further certificates to trust, in PEM. */
+};
+
+struct secret_grant {
+	const char *name;
+	const char *value;
+	const char *placeholder;
+	const char *header;
+	bool exposed; /* The container has the value, which is only kept out of the log. */
+	struct net_rules hosts;
+};
+
+struct http_report {
+	const char *method;
+	const char *url;
+	const char *rule;
+	const char *reason; /* Why it was refused or did not finish. */
+	const char *secrets;
+	bool allowed;
+	uint32_t status; /* 0 if there was no response. */
+	struct bytes request_body;
+	struct bytes response_body;
+	uint64_t request_size;
+	uint64_t response_size;
+	uint64_t duration_us;
+};
+
+struct connect_report {
+	const char *host;
+	const char *rule;
+	const char *reason;
+	bool allowed;
+	uint32_t port; /* 0 for a name that was only looked up. */
+	uint64_t sent;
+	uint64_t received;
+	uint64_t duration_us;
+};
+
+/* The limits that the manual states, for a profile's `capture`. */
+struct proxy_limits proxy_limits_for(uint64_t capture);
+
+void proxy_settings_pack(const struct proxy_settings *settings, struct buf *out);
+struct proxy_settings proxy_settings_read(struct reader *in);
+void secret_grant_pack(const struct secret_grant *grant, struct buf *out);
+/* The caller frees the hosts. */
+struct secret_grant secret_grant_read(struct reader *in);
+
+int network_text_send(struct channel *channel, enum network_message type, const char *text);
+/* NULL if the message is malformed. */
+const char *network_text_unpack(const struct message *message);
+
+int http_report_send(struct channel *channel, const struct http_report *report);
+bool http_report_unpack(const struct message *message, struct http_report *ret_report);
+
+int connect_report_send(struct channel *channel, const struct connect_report *report);
+bool connect_report_unpack(const struct message *message, struct connect_report *ret_report);
