@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# For tests of a workspace that takes writes. Load it after lib.
+
+# Everything about the workspace that a write could change.
+snapshot() { tar -C "$WORKSPACE" --sort=name -cf - . | sha256sum; }
+
+# Makes the workspace a repository of the agent's, with one commit of what it holds.
+commit_workspace() {
+	unconfined "git init -q $* && git add -A && git commit -qm First"
+	status_is 0
+}
+
+# apply_to_copy PATCH: leaves the result in $COPY.
+COPY=/srv/copy
+apply_to_copy() {
+	rm -rf "$COPY"
+	cp -r --preserve=mode "$WORKSPACE" "$COPY"
+	# Git cannot put a file in the place of a directory that holds an empty one.
+	find "$COPY" -mindepth 1 -type d -empty ! -path '*/.git/*' -delete
+	git -C "$COPY" apply --whitespace=nowarn --allow-empty "$1"
+}
+
+# in_session NAME FUNCTION ARG...: with that SBSH_SESSION, through su, which passes it on.
+in_session() { WAY=su SBSH_SESSION=$1 "${@:2}"; }
+
+has_no_keeper() { ! pgrep -x sbsh-keeper; }
+
+# Drops every kept layer.
+restart_sbshd() {
+	[[ ! -f /run/test/sbshd.pid ]] || stop sbshd
+	start_sbshd
+}

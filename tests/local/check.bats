@@ -1,0 +1,97 @@
+#!/usr/bin/env bats
+# sbshctl check, and the files that make up a policy.
+load ../harness/assert
+
+CONF=$SCRATCH/sbsh.conf
+SETTINGS=$SCRATCH/settings.json
+
+conf() { printf '%s\n' "$@" >"$CONF"; }
+check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$@"; }
+
+@test "the shipped policy has nothing to warn of" {
+	CONF=conf/sbsh.conf check
+	gives '[default]' 'allow = @default'
+}
+
+@test "conf.d is read in order beside sbsh.conf, and other files there get a note" {
+	conf '[default]' 'pids = 1'
+	mkdir "$SCRATCH/conf.d"
+	printf '[default]\npids = %s' 3 >"$SCRATCH/conf.d/20.conf"
+	printf '[default]\npids = %s' 2 >"$SCRATCH/conf.d/10.conf"
+	printf '[default]\npids = %s' 4 >"$SCRATCH/conf.d/30.conf.txt"
+	check --user root
+	out_has '^#   pids = 3$'
+	out_has 'note: .*30.conf.txt: not read'
+	cp "$CONF" "$SCRATCH/other.conf"
+	CONF=$SCRATCH/other.conf check --user root
+	out_has '^#   pids = 1$'
+}
+
+@test "a fault in anyone's section breaks the policy" {
+	conf '[user someone]' 'dney = rm'
+	check --user root
+	stopped 125 "sbsh.conf:2: .*did you mean 'deny'"
+}
+
+@test "an account that does not exist still gets its section" {
+	conf '[user not-yet]' 'timeout = 5m'
+	check --user not-yet
+	status_is 0
+	out_has '^#   timeout = 5m$'
+	err_has 'no account named not-yet'
+}
+
+@test "what is missing, too large or no regular file is refused" {
+	check
+	stopped 125 'No such file'
+	mkfifo "$CONF"
+	check
+	stopped 125 'not a regular file'
+	rm "$CONF"
+	truncate -s 1G "$CONF"
+	check
+	stopped 125 '1 MiB'
+}
+
+@test "a setting that gives more than it seems to gets a warning" {
+	conf '[default]' 'mounts = /var/log' 'env = BASH_ENV' 'deny = rm cat' \
+		'[user not-yet]' 'allow = python3' '[group none-yet]' 'mode = untraced'
+	check
+	status_is 0
+	out_has 'warning: .*:2: .*its own records'
+	out_has 'warning: .*:3: .*run code'
+	out_has 'warning: .*:4: .*commas separate rules'
+	out_has 'warning: .*:6: .*python3'
+	out_has 'warning: .*untraced'
+	out_has 'note: .*:7: .*no group named none-yet'
+}
+
+@test "a deny that may be shorter than was meant gets a note" {
+	conf '[default]' 'deny = ps -o pid,comm' '  rm ; curl' '  git push *;wget'
+	check
+	out_has "note: .*:2: the comma after 'ps -o pid' ends the rule"
+	out_has "note: .*:3: '; curl' is read as a comment"
+	out_has 'note: .*:4: the ; is read as part of a rule'
+}
+
+@test "claude_settings adds Bash rules, with ask as deny" {
+	conf '[default]' 'claude_settings = settings.json'
+	printf '%s\r\n' $'\xef\xbb\xbf{"model": "x", "permissions": {' '"allow": ["Bash(ls:*)",' \
+		'"WebFetch(domain:a.example)", "WebSearch"],' '"deny": ["Bash(rm:*)"], "ask": ["Bash(ls -R)"]}}' >"$SETTINGS"
+	check
+	status_is 0
+	out_has '^allow = Bash\(ls:\*\), WebFetch\(domain:a.example\)$'
+	out_has '^deny = Bash\(rm:\*\), Bash\(ls -R\)$'
+	out_has 'note: .*settings.json:3: WebSearch.* passed over'
+}
+
+@test "settings that could lose a deny are refused" {
+	conf '[default]' 'claude_settings = settings.json'
+	for json in '{"permissions": {"deny": ["Bash(rm)"], "deny": []}}' '{"deny": ["Bash(rm)"]}' \
+		'{"permissions": {"deny": "Bash(rm)"}}' '{"permissions": {"Deny": ["Bash(rm)"]}}' \
+		'{"permissions": {"deny": [["Bash(rm)"]]}}' '{"permissions": {"deny": ["Bash(rm"]}}' '[]' ''; do
+		echo "$json" >"$SETTINGS"
+		check
+		stopped 125 settings.json
+	done
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# How the programs are built.
+load ../harness/assert
+
+PROGRAMS=("$BUILD"/bin/* "$BUILD"/libexec/sbsh/*)
+
+@test "every program is position-independent, with full RELRO and no executable stack" {
+	for program in "${PROGRAMS[@]}"; do
+		try readelf -W --file-header --program-headers --dynamic "$program"
+		out_has 'Type: +DYN'
+		out_has GNU_RELRO
+		out_has 'FLAGS.*NOW'
+		out_has 'GNU_STACK.* RW +0x'
+		[[ ! -u $program && ! -g $program ]]
+	done
+}
+
+@test "every program has the stack protector and fortified calls" {
+	for program in "${PROGRAMS[@]}"; do
+		try readelf -W --syms "$program"
+		out_has __stack_chk_fail
+		out_has 'printf_chk'
+	done
+}
+
+@test "the container's first program needs no library, and sbsh only libc and Jansson" {
+	try readelf --dynamic "$BUILD/libexec/sbsh/sbsh-init"
+	out_lacks NEEDED
+	same "$(readelf --dynamic "$BUILD/bin/sbsh" | grep NEEDED | grep -v ld-linux | grep -o '\[.*' | xargs)" \
+		'[libjansson.so.4] [libc.so.6]'
+}
+
+@test "CFLAGS, CPPFLAGS and LDFLAGS add to the hardening" {
+	try env -u MAKEFLAGS make -n BUILD="$SCRATCH" CFLAGS=-Os CPPFLAGS=-DMINE LDFLAGS=-Wl,-O1 "$SCRATCH/bin/sbsh"
+	status_is 0
+	out_has '_FORTIFY_SOURCE=.* -DMINE .*-fstack-protector-strong.* -Os '
+	out_has 'relro.* -Wl,-O1 '
+}

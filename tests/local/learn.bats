@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# sbshctl learn, on logs written here.
+load ../harness/assert
+
+LOG=$SCRATCH/audit.log
+
+# start ID USER MODE
+start() {
+	id=$1
+	jq -nc '$ARGS.positional | {event: "start", id: .[0], user: .[1], mode: .[2]}' --args "$@" >>"$LOG"
+}
+
+# ran PATH ARGV...: an exec that only learn mode let through, unless $MORE says otherwise.
+ran() {
+	# The x keeps jq from reading an argument as its own option.
+	jq -nc --arg id "$id" --argjson more "${MORE:-null}" '$ARGS.positional | map(.[1:]) |
+		{event: "exec", $id, path: .[0], argv: .[1:], allowed: true, listed: false} + $more' \
+		--args "${@/#/x}" >>"$LOG"
+}
+
+# used NAME ARG...
+used() { ran "$(realpath "$(PATH=/usr/local/bin:/usr/bin:/bin type -P "$1")")" "$@"; }
+
+learn() { try "$BUILD/bin/sbshctl" learn --config conf/sbsh.conf "$@" "$LOG"; }
+rules() { sed -n '2,${s/^allow =//; s/^ *//; s/,$//; p}' "$OUT" | paste -sd '|'; }
+
+@test "a run becomes a section that allows its subcommands and no others" {
+	start 1 root learn
+	used git -C sub commit -m 'a, b'
+	used git commit --amend
+	used git stash pop
+	used make
+	used awk 1
+	ran /srv/project/build.sh ./build.sh --all
+	MORE='{"listed": true}' used cat x
+	MORE='{"allowed": false}' used rm x
+	learn
+	status_is 0
+	same "$(rules)" '/srv/project/build.sh|Bash(make)|awk|git commit *|git stash pop *'
+	cp "$OUT" "$SCRATCH/learned.conf"
+	try "$BUILD/bin/sbshctl" explain --config "$SCRATCH/learned.conf" --user root 'git commit -m x; make'
+	status_is 0
+	try "$BUILD/bin/sbshctl" explain --config "$SCRATCH/learned.conf" --user root 'git push'
+	status_is 126
+}
+
+@test "only commands in learn mode count, for each user apart" {
+	start 1 ann learn
+	used cat
+	start 2 root learn
+	used ls
+	start 3 root enforce
+	used rm
+	echo '{"event": "exec", "id": "2", "pa' >>"$LOG"
+	learn
+	gives '[user ann]' 'allow = cat' '' '[user root]' 'allow = ls'
+	err_has 'audit.log:7: not a record'
+	learn --user root
+	gives '[user root]' 'allow = ls'
+	learn --user nobody
+	stopped 125 'mode = learn'
+}
+
+@test "no text of the agent's widens the section" {
+	start 1 root learn
+	for word in '*' 'x, rm' $'x\nallow = *' 'x #' '"' '' '@git' "x\\"; do
+		used git "$word"
+		used git --unlisted "$word"
+		ran "/srv/project/$word*" "$word"
+		ran "$(realpath /bin/cat)" "$word"
+	done
+	ran "$(realpath /bin/cat)" rm
+	ran /srv/project/rm rm
+	MORE='{"argv_encoding": "base64", "argv": ["Z2l0", "YWRk", "/w=="]}' used git
+	learn
+	status_is 0
+	same "$(rules)" '/srv/project/rm|cat|git --unlisted @git|git @git *|git add *'
+	err_has 'left out'
+}

@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# The project's own checks find what they are there to find.
+load ../harness/assert
+
+@test "the layer check passes a downward include, and no other" {
+	local check=$PWD/.ci/check-layers
+	mkdir -p "$SCRATCH"/sbsh/{policy,wire,base}
+	cd "$SCRATCH"
+	printf '#include "%s.h"\n' base/a policy/a >sbsh/policy/a.c
+	try "$check"
+	gives
+	printf '#include "%s.h"\n' wire/a run/a ../run/a >sbsh/policy/a.c
+	try "$check"
+	status_is 1
+	same "$(wc -l <"$OUT")" 3
+}
+
+@test "the analyser excuses a variable with a cleanup, and no other" {
+	command -v clang || skip "clang is not installed"
+	cat >"$SCRATCH/leak.c" <<-'END'
+		#include "base/alloc.h"
+		int freed(void)
+		{
+			auto_free char *text = malloc(1);
+			return text != NULL;
+		}
+		int leaked(void)
+		{
+			char *text = malloc(1);
+			return text != NULL;
+		}
+	END
+	try .ci/analyse "$SCRATCH/leak.c" -Isbsh
+	status_is 1
+	same "$(grep warning: "$OUT" | cut -d: -f2)" 10
+}
+
+@test "set-up installs only what is missing, and is otherwise silent" {
+	command -v dpkg-query || skip "this is not Debian"
+	cp -r install "$SCRATCH"
+	mkdir "$SCRATCH/bin"
+	printf '#!/bin/sh\necho "$*" >>"%s"\n' "$SCRATCH/calls" >"$SCRATCH/bin/apt-get"
+	printf '#!/bin/sh\nexec "$@"\n' >"$SCRATCH/bin/sudo"
+	chmod +x "$SCRATCH"/bin/*
+	PATH=$SCRATCH/bin:$PATH
+	printf '%s\n' '# A comment.' bash 'absent-one | dpkg' >"$SCRATCH/install/packages/some.txt"
+	try "$SCRATCH/install/setup" some
+	gives
+	err_is
+	[[ ! -e $SCRATCH/calls ]]
+	echo absent-two >>"$SCRATCH/install/packages/some.txt"
+	try "$SCRATCH/install/setup" some
+	err_has 'Installing missing packages: absent-two$'
+	grep 'install .*recommends absent-two$' "$SCRATCH/calls"
+}

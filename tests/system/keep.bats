@@ -1,0 +1,230 @@
+#!/usr/bin/env bats
+# writes = keep: files that last from one command of a session to the next.
+load ../harness/lib
+load ../harness/editing
+
+setup() {
+	restart_sbshd
+	reset_host 'allow = *' 'writes = keep'
+}
+
+@test "files last, /tmp and HOME included, but each command has a new container" {
+	local before
+	before=$(snapshot)
+	agent 'echo one >new; echo two >/tmp/f; echo three >~/f; echo >/dev/shm/f; rm notes.txt; sleep 99 &'
+	agent 'cat * /tmp/f ~/f; ls /dev/shm; ! pgrep sleep'
+	gives one two three
+	same "$(snapshot)" "$before"
+	await nothing_left
+}
+
+@test "sessions and accounts are kept apart" {
+	add_account second -s /usr/local/bin/sbsh -G sbsh
+	in_session a agent 'echo a >file'
+	try ssh -o ControlPath=none -o SetEnv=SBSH_SESSION=../b agent@localhost 'echo b >file'
+	in_session a agent 'cat file'
+	gives a
+	in_session ../b agent 'cat file'
+	gives b
+	agent ls
+	gives notes.txt
+	SBSH_SESSION=a try su second -c ls
+	gives notes.txt
+}
+
+@test "parallel commands see each other's files" {
+	spawn 'echo a >first; echo ready; until [[ -e second ]]; do sleep 0.02; done; cat second'
+	agent 'cat first; echo b >tmp; mv tmp second'
+	gives a
+	finish
+	gives ready b
+}
+
+@test "commands that start at once share one new session" {
+	local n pids=()
+	for n in {1..12}; do
+		in_session burst send "echo >file$n" &
+		pids+=($!)
+	done
+	for n in "${pids[@]}"; do wait "$n"; done
+	in_session burst agent 'ls file* | wc -l'
+	gives 12
+}
+
+@test "an idle session sees what the host has changed" {
+	put dir/gone text
+	agent 'cat notes.txt dir/gone later; echo >dir/own'
+	put notes.txt changed
+	put later text
+	rm "$WORKSPACE/dir/gone"
+	agent 'cat notes.txt later; ls dir; sbsh diff --stat'
+	gives changed text own ' dir/own | +1 -0 (new)' ' 1 file changed, 1 insertion(+), 0 deletions(-)'
+	err_is
+}
+
+@test "when both change a file the agent keeps its own, and the diff warns" {
+	agent 'echo agent >>notes.txt'
+	echo host >>"$WORKSPACE/notes.txt"
+	agent 'tail -n 1 notes.txt; sbsh diff'
+	out_has '^agent$'
+	out_has '^-host$'
+	err_has '^sbsh: the host has changed these too.*: notes.txt$'
+}
+
+@test "once the patch is applied on the host, the diff is empty" {
+	put old text
+	agent 'echo more >>notes.txt; mv old new; sbsh diff'
+	as agent git -C "$WORKSPACE" apply <"$OUT"
+	agent 'sbsh diff'
+	gives
+	err_is
+}
+
+@test "sbsh reset drops the files, on record, and only its own session's" {
+	in_session a agent 'echo a >file; echo >/tmp/f'
+	in_session b agent 'echo b >file'
+	in_session a agent 'sbsh reset'
+	gives
+	in_session a agent 'ls . /tmp'
+	gives .: notes.txt '' /tmp:
+	logged drop '.why == "reset" and .session == "a" and .user == "agent" and .files == 2'
+	in_session b agent 'cat file'
+	gives b
+}
+
+@test "sbsh reset rescues a session that has locked itself out" {
+	agent 'rmdir ~; chmod 0 . /tmp'
+	agent 'sbsh reset'
+	gives
+	agent ls
+	gives notes.txt
+}
+
+@test "keep_for drops an idle session, on record, and never a busy one" {
+	policy 'allow = *' 'writes = keep' 'keep_for = 0.2s'
+	agent 'echo a >file; sleep 0.5'
+	logged drop '.why == "keep_for" and .files == 1'
+	same "$(new_lines | jq -r .event | grep -xE 'end|drop' | xargs)" 'end drop'
+	agent ls
+	gives notes.txt
+}
+
+@test "sbshd records what it drops before it stops, and so does the keeper if sbshd is killed" {
+	agent 'echo a >file'
+	stop sbshd
+	same "$(records drop .why)" stopped
+	start_sbshd
+	in_session next agent 'ls; echo a >file'
+	gives notes.txt
+	stop sbshd KILL
+	logged drop '.session == "next"'
+	await has_no_keeper
+}
+
+@test "a session starts anew if its keeper is killed, and the loss is recorded" {
+	agent 'echo a >file'
+	kill -KILL "$(pgrep -x sbsh-keeper)"
+	await has_no_keeper
+	agent ls
+	gives notes.txt
+	same "$(records drop '[.why, .user, .session]')" '["lost","agent",null]'
+	kill -KILL "$(pgrep -x sbsh-keeper)"
+	await has_no_keeper
+	stop sbshd
+	same "$(records drop .why | xargs)" 'lost lost'
+	try sbshctl verify
+	status_is 0
+	try sbshctl log
+	status_is 0
+}
+
+@test "a reload drops nothing, whatever it changes" {
+	install -d -o agent -g agent /srv/second
+	agent 'echo a >file'
+	WORKSPACE=/srv/second policy 'allow = *' 'writes = keep'
+	agent ls
+	gives
+	policy 'allow = *'
+	agent ls
+	gives notes.txt
+	try sbshctl diff --user agent --stat
+	out_has '^ file '
+	policy 'allow = *' 'writes = keep' 'hide = notes.txt'
+	agent ls
+	gives file
+	same "$(records drop)" ''
+}
+
+@test "a busy session does not show what a new policy hides" {
+	spawn 'echo ready; sleep 99'
+	policy 'allow = *' 'writes = keep' 'hide = notes.txt'
+	agent 'cat notes.txt'
+	stopped 125 'try again'
+}
+
+@test "a directory made ahead of the host's does not uncover what is hidden in that" {
+	agent 'mkdir conf keys'
+	put conf/key secret
+	put conf/plain shown
+	put keys/key secret
+	policy 'allow = *' 'writes = keep' 'hide = conf/key, keys'
+	agent 'cat conf/plain; ! grep -Rs secret . /run/sbsh/changes/{base,upper}'
+	gives shown
+}
+
+@test "sessions are bounded, and an empty one makes way" {
+	policy 'allow = *' 'writes = keep' 'max_sessions = 2'
+	in_session a agent 'echo >file'
+	in_session idle agent ls
+	in_session b agent 'echo >file'
+	gives
+	in_session c agent ls
+	stopped 125 'max_sessions = 2' "'a'" "'b'"
+	in_session a agent 'sbsh reset'
+	in_session c agent ls
+	gives notes.txt
+}
+
+@test "a full session can still be reviewed and cleared" {
+	policy 'allow = *' 'writes = keep' 'tmp_size = 256K'
+	agent 'yes >big; touch f{1..999}'
+	err_has '^sbsh: .*sbsh reset'
+	agent 'sbsh diff --stat'
+	out_has '^ big '
+	agent 'rm big f* && echo ok >new && cat new'
+	gives ok
+}
+
+@test "kept files count against the memory of later commands" {
+	has_controller memory || skip "no memory cgroup"
+	local line='dd if=/dev/zero of=/dev/null bs=44M count=1 status=none'
+	policy 'allow = *' 'writes = keep' 'memory = 64M'
+	agent "$line"
+	gives
+	agent 'head -c 99M /dev/zero >big'
+	err_has '^sbsh: .*32M .*memory'
+	agent "$line"
+	status_is 137
+}
+
+@test "a workspace under /tmp stays in its place" {
+	install -d -o agent -g agent /tmp/deep/project
+	WORKSPACE=/tmp/deep/project policy 'allow = *' 'writes = keep'
+	agent 'echo a >file'
+	agent 'cat file; ! mv /tmp/deep /tmp/moved && ! touch /tmp/deep/new'
+	gives a
+}
+
+@test "sbshctl diff gives the same patch, made in a container and on record" {
+	in_session a agent 'printf "\033[2J\n" >>notes.txt; sbsh diff'
+	cp "$OUT" "$SCRATCH/own"
+	try sbshctl diff --user agent --session a
+	cmp "$OUT" "$SCRATCH/own"
+	logged start '.origin == "sbshctl" and .user == "agent"'
+	try script -qec 'sbshctl diff --user agent --session a' /dev/null
+	out_has '^\+\\x1b'
+	try sbshctl diff --user agent --session b
+	stopped 125 'keeps no files'
+	try as other sbshctl diff --user agent
+	stopped 125 'needs root'
+}

@@ -1,0 +1,27 @@
+#!/usr/bin/env bats
+# The MCP server, used by the official TypeScript SDK's client.
+load ../harness/lib
+
+SDK=$BUILD/npm/mcp-sdk
+
+setup() {
+	[[ -d $SDK/node_modules ]] || skip "$(<"$SDK/missing")"
+	reset_host 'allow = @default' 'writes = keep'
+}
+
+works_through() {
+	try env NODE_PATH="$SDK/node_modules" node "$SOURCE/tests/harness/mcp-client.cjs" "$@"
+	gives 'sbsh: run read_file write_file edit_file diff' 'aborted' '+BETA' 'refused'
+}
+
+@test "the SDK's client works over SSH" {
+	works_through ssh agent@localhost sbsh mcp
+	logged exec '.argv == ["tee", "notes.txt"]'
+}
+
+@test "the SDK's client works with agent-sandbox --mcp, which then saves the patch" {
+	works_through setpriv --reuid agent --regid agent --init-groups env HOME=/home/agent \
+		agent-sandbox --dir "$WORKSPACE" --patch /home/agent/work.patch --mcp
+	await grep -qx +BETA /home/agent/work.patch
+	grep -qx beta "$WORKSPACE/notes.txt"
+}

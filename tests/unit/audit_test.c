@@ -1,0 +1,284 @@
+#include <fcntl.h>
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "audit/log.h"
+#include "audit/verify.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "run/note.h"
+#include "unit.h"
+
+#define LOG "audit.log"
+#define ID "0123456789abcdef"
+
+static char scratch[] = "/tmp/sbsh-audit-XXXXXX";
+static struct error err;
+
+static void enter_scratch(void)
+{
+	ck_assert_ptr_nonnull(mkdtemp(scratch));
+	ck_assert_int_eq(chdir(scratch), 0);
+}
+
+static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *walk)
+{
+	(void)st, (void)type, (void)walk;
+	return remove(path);
+}
+
+static void remove_scratch(void)
+{
+	ck_assert_int_eq(nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+/* Its syslog is a socket that discards, so that the machine's own gets nothing. */
+static struct audit_log *open_log(void)
+{
+	struct audit_log *log;
+	int ends[2];
+
+	ck_assert_int_eq(audit_open(LOG, &log, &err), 0);
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+	if (fork() == 0) {
+		char data[4096];
+
+		fd_close_others(&ends[1], 1);
+		while (read(ends[1], data, sizeof(data)) > 0)
+			continue;
+		_exit(0);
+	}
+	close(ends[1]);
+	log->syslog.fd = ends[0];
+	return log;
+}
+
+static void write_records(int count)
+{
+	struct audit_log *log = open_log();
+
+	while (count-- > 0) {
+		json_auto_t *record = record_new("output", "agent", ID);
+
+		record_text(record, "data", "some \"text\"\n");
+		ck_assert_int_eq(audit_append(log, record, &err), 0);
+	}
+	audit_close(log);
+}
+
+static struct buf read_whole(const char *path)
+{
+	struct buf text = { 0 };
+
+	ck_assert_int_eq(file_read(AT_FDCWD, path, SIZE_MAX, &text), 0);
+	return text;
+}
+
+/* The number of records, or -1 with err set. */
+static int verify_text(const struct buf *text)
+{
+	auto_close int head_fd = open(".audit.log.state/head", O_RDONLY);
+	struct verifier verifier = { 0 };
+
+	chain_head_read(head_fd, &verifier.head);
+	for (size_t at = 0, len; at < text->len; at += len + 1) {
+		const char *end = memchr(text->data + at, '\n', text->len - at);
+
+		len = end ? (size_t)(end - text->data) - at : text->len - at;
+		if (verify_line(&verifier, text->data + at, len, &err) < 0)
+			return -1;
+	}
+	return verify_finish(&verifier, &err) < 0 ? -1 : (int)verifier.records;
+}
+
+static int verify_log(void)
+{
+	auto_buf struct buf text = read_whole(LOG);
+
+	return verify_text(&text);
+}
+
+START_TEST(several_writers_make_one_chain)
+{
+	int status;
+
+	for (int i = 0; i < 4; i++) {
+		if (fork() == 0) {
+			write_records(100);
+			_exit(0);
+		}
+	}
+	while (wait(&status) > 0)
+		ck_assert_int_eq(status, 0);
+	ck_assert_int_eq(verify_log(), 400);
+}
+
+START_TEST(every_changed_byte_is_found_at_its_line)
+{
+	write_records(4);
+
+	auto_buf struct buf text = read_whole(LOG);
+	int line = 1;
+
+	for (size_t at = 0; at < text.len; at++) {
+		char kept = text.data[at];
+		auto_free char *place = xasprintf("line %d", line);
+
+		text.data[at] = (char)((unsigned char)kept ^ (1 + unit_random(255)));
+		ck_assert_int_eq(verify_text(&text), -1);
+		ck_assert_msg(strstr(err.text, place), "%s, not %s", err.text, place);
+		text.data[at] = kept;
+		line += kept == '\n';
+	}
+}
+
+START_TEST(the_chain_goes_on_across_rotation)
+{
+	write_records(2);
+	ck_assert_int_eq(rename(LOG, LOG ".1"), 0);
+	write_records(3);
+	ck_assert_int_eq(verify_log(), 3);
+
+	auto_buf struct buf both = read_whole(LOG ".1");
+
+	ck_assert_int_eq(file_read(AT_FDCWD, LOG, SIZE_MAX, &both), 0);
+	ck_assert_int_eq(verify_text(&both), 5);
+}
+
+START_TEST(a_log_that_was_cut_short_stays_broken)
+{
+	write_records(3);
+
+	auto_buf struct buf text = read_whole(LOG);
+
+	ck_assert_int_eq(truncate(LOG, strchr(text.data, '\n') + 1 - text.data), 0);
+	ck_assert_int_eq(verify_log(), -1);
+	ck_assert_ptr_nonnull(strstr(err.text, "cut short"));
+	write_records(1);
+	ck_assert_int_eq(verify_log(), -1);
+}
+
+START_TEST(a_writer_may_die_at_any_byte)
+{
+	write_records(1);
+
+	auto_buf struct buf head = read_whole(".audit.log.state/head");
+	auto_buf struct buf first = read_whole(LOG);
+
+	write_records(1);
+
+	auto_buf struct buf both = read_whole(LOG);
+
+	for (size_t len = first.len; len <= both.len; len++) {
+		auto_close int fd = open(LOG, O_WRONLY | O_TRUNC);
+
+		ck_assert_int_eq(fd_write_all(fd, both.data, len), 0);
+		ck_assert_int_eq(file_write(AT_FDCWD, ".audit.log.state/head", head.data), 0);
+		write_records(2);
+		ck_assert_int_eq(verify_log(), len >= both.len - 1 ? 4 : 3);
+	}
+}
+
+START_TEST(the_chain_survives_the_loss_of_its_head)
+{
+	write_records(2);
+	ck_assert_int_eq(unlink(".audit.log.state/head"), 0);
+	write_records(1);
+	ck_assert_int_eq(verify_log(), 3);
+}
+
+START_TEST(a_record_that_does_not_fit_leaves_no_trace)
+{
+	json_auto_t *record = record_new("output", "agent", ID);
+	auto_free char *data = xasprintf("%100000s", "");
+	struct audit_log *log = open_log();
+
+	write_records(1);
+	signal(SIGXFSZ, SIG_IGN);
+	ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 50000, 50000 }), 0);
+	record_text(record, "data", data);
+	ck_assert_int_eq(audit_append(log, record, &err), -EFBIG);
+	audit_close(log);
+	write_records(1);
+	ck_assert_int_eq(verify_log(), 2);
+}
+
+START_TEST(bytes_that_are_not_text_are_marked)
+{
+	json_auto_t *record = json_object();
+	auto_strv struct strv argv = { 0 };
+	auto_buf struct buf line = { 0 };
+
+	record_bytes(record, "a", "\0\x1b\xc3\xa9", 4);
+	record_text(record, "b", "\xff");
+	strv_add(&argv, "ls");
+	strv_add(&argv, "\xff\xfe\xfd");
+	record_list(record, "c", &argv);
+	record_dump(record, &line);
+	ck_assert_str_eq(line.data,
+	                 "{\"a\":\"\\u0000\\u001B\\u00E9\",\"b\":\"/w==\",\"b_encoding\":"
+	                 "\"base64\",\"c\":[\"bHM=\",\"//79\"],\"c_encoding\":\"base64\"}");
+}
+
+START_TEST(syslog_parts_fit_and_add_up)
+{
+	json_auto_t *record = record_new("output", "agent", ID);
+	auto_strv struct strv parts = { 0 };
+	auto_buf struct buf line = { 0 };
+	auto_buf struct buf joined = { 0 };
+
+	while (line.len < 60000)
+		buf_add_char(&line, "\"\\a "[unit_random(4)]);
+	syslog_split(record, line.data, &parts);
+	for (size_t i = 0; i < parts.len; i++) {
+		json_auto_t *part = json_loads(parts.items[i], 0, NULL);
+
+		ck_assert_uint_le(strlen(parts.items[i]), SYSLOG_TEXT_MAX);
+		ck_assert_int_eq(json_integer_value(json_object_get(part, "part")), i + 1);
+		ck_assert_int_eq(json_integer_value(json_object_get(part, "parts")), parts.len);
+		buf_add_str(&joined, json_string_value(json_object_get(part, "text")));
+	}
+	ck_assert(streq(buf_str(&joined), line.data));
+}
+
+/* A supervisor dies after writing nothing, `start`, or `start` and `end`. */
+START_TEST(a_sweep_writes_an_end_only_where_one_is_owed)
+{
+	static const char *const events[] = { "start", "end" };
+	struct audit_log *log = open_log();
+	int note_fd = note_create(log, ID, "agent", &(struct cgroup){ 0 }, &DOCKER_NONE, &err);
+
+	ck_assert_int_ge(note_fd, 0);
+	for (int i = 0; i < _i; i++) {
+		json_auto_t *record = record_new(events[i], "agent", ID);
+
+		ck_assert_int_eq(note_append(log, note_fd, (enum note_event)i, record, &err), 0);
+	}
+	ck_assert_int_eq(note_sweep(log, &err), 0);
+	ck_assert_int_eq(verify_log(), _i);
+	close(note_fd);
+	ck_assert_int_eq(note_sweep(log, &err), 0);
+	ck_assert_int_eq(verify_log(), _i ? 2 : 0);
+	ck_assert_int_eq(access(".audit.log.state/" ID, F_OK), -1);
+	audit_close(log);
+}
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, enter_scratch, remove_scratch);
+	tcase_add_test(tests, several_writers_make_one_chain);
+	tcase_add_test(tests, every_changed_byte_is_found_at_its_line);
+	tcase_add_test(tests, the_chain_goes_on_across_rotation);
+	tcase_add_test(tests, a_log_that_was_cut_short_stays_broken);
+	tcase_add_test(tests, a_writer_may_die_at_any_byte);
+	tcase_add_test(tests, the_chain_survives_the_loss_of_its_head);
+	tcase_add_test(tests, a_record_that_does_not_fit_leaves_no_trace);
+	tcase_add_test(tests, bytes_that_are_not_text_are_marked);
+	tcase_add_test(tests, syslog_parts_fit_and_add_up);
+	tcase_add_loop_test(tests, a_sweep_writes_an_end_only_where_one_is_owed, 0, 3);
+}

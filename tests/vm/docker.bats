@@ -1,0 +1,61 @@
+#!/usr/bin/env bats
+# The Docker backend under enforcing AppArmor, userns-remap, cgroup v2 and sbshd's unit. Each test
+# also asserts that AppArmor denied nothing but what the test names.
+load ../harness/lib
+
+DOCKER=('backend = docker' 'apparmor = required' 'allow = *')
+
+setup_file() { systemctl start docker; }
+
+setup() {
+	reset_host "${DOCKER[@]}"
+	forget_denials
+}
+
+teardown() {
+	no_denials
+	same "$(docker ps -aq)" ''
+}
+
+@test "a closed workspace is readable, the image is not writable, and all is on record" {
+	put .env secret
+	chmod 700 "$WORKSPACE"
+	agent 'ls -A; grep -c a notes.txt
+		grep -c " 0  *0 " /proc/self/uid_map; echo kept >/tmp/file; touch /usr/local/bin/planted'
+	out_is notes.txt 3 0
+	err_has 'Read-only file system'
+	logged start '.backend == "docker" and .protections.apparmor == "docker-agent-sandbox (enforce)"
+		and .protections.memory == "cgroup v2"'
+	await grep -q "$(records start .id).*planted" "$SYSLOG"
+}
+
+@test "/tmp starts empty, AppArmor alone hides the kernel's symbols, and memory is bounded" {
+	policy "${DOCKER[@]}" 'memory = 32M'
+	agent 'ls /tmp; head -n 1 /proc/kallsyms; dd if=/dev/zero of=/dev/null bs=64M count=1'
+	status_is 137
+	out_is
+	err_has 'kallsyms.*Permission denied'
+	logged end '.why == "memory"'
+	denied 'profile="docker-agent-sandbox" name="/proc/kallsyms"'
+}
+
+@test "writes and the network work" {
+	policy "${DOCKER[@]}" 'writes = discard' 'network = tunnel localhost:22'
+	agent 'echo more >>notes.txt; sbsh diff | tail -n 1; head -c 4 </dev/tcp/127.0.0.1/22; echo'
+	gives +more SSH-
+	logged connect '.allowed and .port == 22'
+}
+
+@test "--image works for a member of the group docker" {
+	usermod -aG docker other
+	try as other agent-sandbox --image agent-base --dir "$WORKSPACE" --command 'cat notes.txt'
+	gpasswd -d other docker
+	gives alpha beta gamma
+}
+
+@test "a plain docker run under the profile reaches syslog" {
+	try docker run --rm --read-only --tmpfs /tmp --security-opt apparmor=docker-agent-sandbox \
+		agent-base cat /proc/self/attr/current
+	gives 'docker-agent-sandbox (enforce)'
+	await grep -q 'docker-agent-sandbox (enforce)$' /var/log/syslog
+}

@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# writes = keep under systemd's unit, enforcing profiles and cgroup v2, with the workspace on a disk.
+load ../harness/lib
+
+setup() {
+	reset_host 'allow = *' 'apparmor = required' 'writes = keep' 'exec_writable = yes'
+	forget_denials
+}
+
+@test "another's workspace is edited, diffed and dropped, and AppArmor denies nothing" {
+	put dir/old text
+	put .env secret
+	chown -R other: "$WORKSPACE"
+	agent 'echo more >>notes.txt && rm -r dir && mkdir dir && cp /usr/bin/echo /tmp && ls -A'
+	gives dir notes.txt
+	same "$(<"/proc/$(pgrep -nx sbsh-keeper)/attr/apparmor/current")" 'sbshd//keeper (enforce)'
+	same "$(</sys/fs/cgroup/system.slice/sbshd.service/memory.swap.max)" 0
+	agent '/tmp/echo kept'
+	gives kept
+	try sbshctl diff --user agent --stat
+	gives ' dir/old | +0 -1 (deleted)' ' notes.txt | +1 -0' \
+		' 2 files changed, 1 insertion(+), 1 deletion(-)'
+	systemctl restart sbshd
+	note_sbshd
+	logged drop '.why == "stopped"'
+	no_denials
+}
+
+@test "agent-sandbox saves a patch without root" {
+	put dir/old text
+	try as agent env -C "$WORKSPACE" agent-sandbox --patch /home/agent/out.patch -c 'rm -r dir; mkdir dir'
+	status_is 0
+	grep -q "^deleted file" /home/agent/out.patch
+	no_denials
+}
