@@ -37,10 +37,12 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(LIBRARY)
 bench:
 	@install/setup build test
 	@$(MAKE) -s $(PARALLEL) all $(BENCHES)
-	@BUILD=$(BUILD) tests/harness/host tests/bench/commands
+	@BUILD=$(BUILD) tests/bench/commands $(if $(ROUNDS),-r $(ROUNDS)) $(T)
+ifndef T
 	@BUILD=$(BUILD) tests/harness/host tests/bench/editing
 	@BUILD=$(BUILD) tests/bench/log
 	@BUILD=$(BUILD) tests/harness/host tests/bench/network
+endif
 
 $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
 	$(LINK) -pie $(LIBS)

@@ -1,0 +1,43 @@
+# shellcheck shell=bash disable=SC2034
+# Timing by turns, and the rows of a table of ratios against their targets.
+
+declare -A median p99
+
+# measure INTERLEAVE_ARG...: as $RUNNER (agent) in $WORKSPACE. Fills $median and $p99, by name.
+measure() {
+	local times name middle tail
+	install "$BUILD/bench/interleave" /usr/local/bin
+	times=$(as "${RUNNER:-agent}" env -C "$WORKSPACE" interleave -t "$@")
+	while IFS=$'\t' read -r name middle tail; do
+		median[$name]=$middle p99[$name]=$tail
+	done <<<"$times"
+}
+
+heading() {
+	echo '| Work | ms | Beside | ms | Ratio | Must | Aim | Result |'
+	echo '|---|--:|---|--:|--:|--:|--:|---|'
+}
+
+# row WORK MS PEER PEER_MS [SIGN MUST AIM]: with ≤, the ratio is our time over the peer's; with ≥,
+# it is the peer's over ours.
+row() {
+	awk -v work="$1" -v ours="$2" -v peer="$3" -v theirs="$4" -v sign="${5-}" -v must="${6-}" \
+		-v aim="${7-}" '
+		function ms(time) { return sprintf(time < 10 ? "%.2f" : time < 100 ? "%.1f" : "%.0f", time) }
+		function reaches(target) { return sign == "≥" ? ratio >= target + 0 : ratio <= target + 0 }
+		function goal(target) { return target == "" ? "" : sign " " target }
+		BEGIN {
+			ratio = sign == "≥" ? theirs / ours : ours / theirs
+			if (must != "")
+				result = !reaches(must) ? "missed" : reaches(aim) ? "met, with the aim" : "met"
+			printf "| %s | %s | %s | %s | %.2f | %s | %s | %s |\n", work, ms(ours), peer,
+				ms(theirs), ratio, goal(must), goal(aim), result
+		}'
+}
+
+# memory_of FIELDS PID...: the sum in kB of the fields of smaps_rollup that match an expression.
+memory_of() {
+	local pid
+	for pid in "${@:2}"; do cat "/proc/$pid/smaps_rollup"; done |
+		awk -v fields="^($1):" '$1 ~ fields { sum += $2 } END { print sum + 0 }'
+}
