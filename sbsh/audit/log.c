@@ -73,7 +73,7 @@ int audit_open(const char *path, struct audit_log **ret_log, struct error *err)
 	struct audit_log *log = xmalloc(sizeof(*log));
 	struct stat st;
 
-	*log = (struct audit_log){ xstrdup(path), -1, -1, -1, { .fd = -1 }, "" };
+	*log = (struct audit_log){ xstrdup(path), -1, -1, -1, { .fd = -1 }, "", { 0 } };
 
 	/* Nothing is made beside a log that can never work, such as /dev/null. */
 	int result = lstat(path, &st) == 0 && !S_ISREG(st.st_mode)
@@ -91,6 +91,22 @@ int audit_open(const char *path, struct audit_log **ret_log, struct error *err)
 	return 0;
 }
 
+int audit_open_for(const char *path, const char *user, struct audit_log **ret_log,
+                   struct error *err)
+{
+	struct audit_log *log;
+	int result = audit_open(path, &log, err);
+
+	if (result < 0)
+		return result;
+	if ((result = share_open(&log->share, log->state_fd, user)) < 0) {
+		audit_close(log);
+		return audit_cannot_write(path, -result, err);
+	}
+	*ret_log = log;
+	return 0;
+}
+
 void audit_close(struct audit_log *log)
 {
 	if (!log)
@@ -99,6 +115,7 @@ void audit_close(struct audit_log *log)
 	fd_close(&log->state_fd);
 	fd_close(&log->head_fd);
 	fd_close(&log->syslog.fd);
+	share_close(&log->share);
 	free(log->path);
 	free(log);
 }
@@ -211,16 +228,18 @@ int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t
                        struct error *err)
 {
 	auto_buf struct buf line = { 0 };
-	int result = fd_lock(log->head_fd, LOCK_EX);
+	int result = share_admit(&log->share, record, err);
 
-	if (result == 0) {
+	if (result <= 0)
+		return result;
+	if ((result = fd_lock(log->head_fd, LOCK_EX)) == 0) {
 		result = append_locked(log, record, &line, note_fd, note_offset);
 		(void)fd_lock(log->head_fd, LOCK_UN);
 	}
 	if (result < 0)
 		return audit_cannot_write(log->path, -result, err);
 	syslog_sink_send(&log->syslog, record, buf_str(&line));
-	return 0;
+	return share_charge(&log->share, record, line.len + 1, err);
 }
 
 int audit_append(struct audit_log *log, json_t *record, struct error *err)

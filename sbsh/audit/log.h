@@ -6,6 +6,7 @@
 
 #include "audit/chain.h"
 #include "audit/record.h"
+#include "audit/share.h"
 #include "audit/syslog.h"
 #include "base/error.h"
 
@@ -16,6 +17,7 @@ struct audit_log {
 	int head_fd;
 	struct syslog_sink syslog;
 	char chain[CHAIN_ID_SIZE];
+	struct share share;
 };
 
 /* Where in which file a record was to begin. */
@@ -29,9 +31,12 @@ char *audit_default_path(void);
 
 /* Creates what is missing, for its owner alone. */
 int audit_open(const char *path, struct audit_log **ret_log, struct error *err);
+/* The same for a writer of one account's commands, whose records count against log->share. */
+int audit_open_for(const char *path, const char *user, struct audit_log **ret_log,
+                   struct error *err);
 void audit_close(struct audit_log *log);
 
-/* Gives the record its place in the chain and writes all of it or none. */
+/* Gives the record its place in the chain and writes all of it or none, as its share allows. */
 int audit_append(struct audit_log *log, json_t *record, struct error *err);
 
 /*

@@ -45,6 +45,8 @@ const struct key keys[] = {
 	{ "max_commands", KEY_NUMBER, FIELD(max_commands), RANGE(count, 1, 1000000),
 	  .initial = "64" },
 	{ "capture", KEY_NUMBER, FIELD(capture), RANGE(bytes, 0, PIB), .initial = "1M" },
+	{ "log_share", KEY_NUMBER, FIELD(log_share), RANGE(bytes, MIB, PIB), .initial = "4G",
+	  .zero_is_none = true },
 	/* In the order of enum writes. */
 	{ "writes", KEY_CHOICE, .initial = "none", .choices = WORDS("none", "discard", "keep") },
 	{ "exec_writable", KEY_CHOICE, .initial = "no", .choices = WORDS("no", "yes") },

@@ -106,6 +106,8 @@ static const char *doubt_of(const struct setting *setting)
 		       "whatever it puts there";
 	if (streq(setting->name, "capture") && setting->number == 0)
 		return "the log will have no output of commands";
+	if (streq(setting->name, "log_share") && setting->number == 0)
+		return "one account can fill the log's disk, which stops every account";
 	return NULL;
 }
 

@@ -68,6 +68,7 @@ static int reserve(struct job *job, struct error *err)
 
 	if (result < 0 || (result = keyring_open(&job->keyring, &job->profile->network, err)) < 0)
 		return result;
+	share_set_limit(&job->log->share, job->profile->log_share);
 	job->place_fd = note_take_place(job->log, job->account, job->profile->max_commands, err);
 	if (job->place_fd < 0)
 		return job->place_fd;
@@ -157,7 +158,7 @@ static int supervise(struct job *job, const char *refusal)
 	job->docker = DOCKER_NONE;
 	cgroup_plan(&(struct cgroup_home){ 0 }, job->id, &job->cgroup);
 	if (receive_request(job, &err) < 0 ||
-	    audit_open(job->engine->log_path, &job->log, &err) < 0) {
+	    audit_open_for(job->engine->log_path, job->user, &job->log, &err) < 0) {
 		failure_send(job->client, MESSAGE_ANSWER, err.text);
 	} else {
 		if (refusal || launch(job, &err) < 0)
