@@ -7,10 +7,10 @@
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
 
@@ -116,23 +116,16 @@ static bool is_dead_end(int errnum)
 	       errnum == ENAMETOOLONG;
 }
 
-static int open_dir(const struct layer *layer, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-		                .resolve = RESOLVE_NO_MAGICLINKS };
-
-	return (int)syscall(SYS_openat2, layer->source_fd, path, &how, sizeof(how));
-}
-
 /* Goes on in the directory that path really is: a symlink must stay a symlink in the overlay. */
 static int descend(const struct layer *layer, const char *path, const char *glob,
                    struct strv *found)
 {
-	auto_close int fd = open_dir(layer, path);
+	auto_close int fd =
+		dir_open(layer->source_fd, path, O_PATH | O_DIRECTORY, RESOLVE_NO_MAGICLINKS);
 	char real[PATH_MAX] = "";
 
 	if (fd < 0)
-		return is_dead_end(errno) ? 0 : -errno;
+		return is_dead_end(-fd) ? 0 : fd;
 
 	auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
 
@@ -261,20 +254,31 @@ static int copy_looks(const struct layer *layer, const char *path)
 	return setfsuid((uid_t)-1) == 0 ? copy_rights(layer, path, &st) : 0;
 }
 
+int hide_find(const struct strv *globs, const char *source, int source_fd, struct strv *found,
+              struct error *err)
+{
+	const struct layer layer = { .source = source, .source_fd = source_fd };
+
+	for (size_t i = 0; i < globs->len; i++) {
+		const char *rest = glob_below(globs->items[i], source);
+		int result = rest && *rest ? find(&layer, "", rest, found) : 0;
+
+		if (result < 0)
+			return error_set(err, -result, "cannot hide %s", globs->items[i]);
+	}
+	strv_sort_unique(found);
+	return 0;
+}
+
 int hide_fill_layer(const struct strv *globs, const char *source, int source_fd, int shown_fd,
                     int layer_fd, struct error *err)
 {
 	struct layer layer = { source, source_fd, shown_fd, layer_fd, { 0 }, NULL };
 	auto_strv struct strv found = { 0 };
-	int result = 0;
+	int result = hide_find(globs, source, source_fd, &found, err);
 
-	for (size_t i = 0; i < globs->len; i++) {
-		const char *rest = glob_below(globs->items[i], source);
-
-		if (rest && *rest && (result = find(&layer, "", rest, &found)) < 0)
-			return error_set(err, -result, "cannot hide %s", globs->items[i]);
-	}
-	strv_sort_unique(&found);
+	if (result < 0)
+		return result;
 	strv_add(&layer.dirs, ".");
 	for (size_t i = 0; i < found.len && result == 0; i++)
 		result = white_out(&layer, found.items[i]);

@@ -22,9 +22,15 @@ void hide_follow_links(struct strv *globs, const char *source, int source_fd);
 bool hide_covers(const struct strv *globs, const char *path);
 
 /*
- * Fills the empty directory layer_fd so that it hides, in the directory source_fd whose canonical
- * path is source, all that the absolute globs match. Reads only directories where a glob has a
- * wildcard, so a large tree costs no more than a small one. shown_fd is the directory as the
+ * Lists, sorted and relative, what the absolute globs hide in the directory source_fd, whose
+ * canonical path is source. Reads only directories where a glob has a wildcard, so a large tree
+ * costs no more than a small one.
+ */
+int hide_find(const struct strv *globs, const char *source, int source_fd, struct strv *found,
+              struct error *err);
+
+/*
+ * Fills the empty directory layer_fd so that it hides those paths. shown_fd is the directory as the
  * overlay will have it, which under an idmapped mount has other owners.
  */
 int hide_fill_layer(const struct strv *globs, const char *source, int source_fd, int shown_fd,

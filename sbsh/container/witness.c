@@ -1,0 +1,139 @@
+#include "container/witness.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/pack.h"
+#include "base/text.h"
+#include "container/hide.h"
+
+enum detail {
+	IDENTITY,
+	TIMES,
+	TIMES_OF_FILE, /* A directory changes too often, and to no effect on the container. */
+};
+
+static void add_time(struct timespec time, struct buf *out)
+{
+	pack_u64(out, (uint64_t)time.tv_sec);
+	pack_u64(out, (uint64_t)time.tv_nsec);
+}
+
+static int add_facts(int dir_fd, const char *path, enum detail detail, struct buf *out)
+{
+	struct stat st = { 0 };
+
+	if (fstatat(dir_fd, path, &st, 0) < 0 && errno != ENOENT && errno != ENOTDIR)
+		return -errno;
+	pack_u64(out, st.st_dev);
+	pack_u64(out, st.st_ino);
+	pack_u32(out, st.st_mode);
+	pack_u32(out, st.st_uid);
+	pack_u32(out, st.st_gid);
+	if (detail == TIMES || (detail == TIMES_OF_FILE && !S_ISDIR(st.st_mode))) {
+		pack_u64(out, (uint64_t)st.st_size);
+		add_time(st.st_mtim, out);
+		add_time(st.st_ctim, out);
+	}
+	return 0;
+}
+
+int witness_file(const char *path, struct buf *out)
+{
+	return add_facts(AT_FDCWD, path, TIMES_OF_FILE, out);
+}
+
+int witness_identity(const char *path, struct buf *out)
+{
+	return add_facts(AT_FDCWD, path, IDENTITY, out);
+}
+
+/* The directories that lead to path. */
+static int add_parents(int dir_fd, const char *path, enum detail detail, struct buf *out)
+{
+	int result = 0;
+
+	for (const char *slash = path; result == 0 && (slash = strchr(slash + 1, '/'));) {
+		auto_free char *parent = xstrndup(path, (size_t)(slash - path));
+
+		result = add_facts(dir_fd, parent, detail, out);
+	}
+	return result;
+}
+
+/* The layer of whiteouts has its own copy of each directory that holds one. */
+static int add_hidden(const char *path, int fd, const struct strv *hidden, struct buf *out)
+{
+	auto_strv struct strv found = { 0 };
+	struct error ignored;
+	int result = faccessat(fd, ".", R_OK | X_OK, 0) < 0
+	                     ? -errno
+	                     : hide_find(hidden, path, fd, &found, &ignored);
+
+	pack_strv(out, &found);
+	for (size_t i = 0; i < found.len && result == 0; i++)
+		result = add_parents(fd, found.items[i], TIMES, out);
+	return result;
+}
+
+static int add_view(const char *spelled, const struct strv *hidden, struct buf *out)
+{
+	auto_free char *path = realpath(spelled, NULL);
+
+	if (!path)
+		return -errno;
+
+	auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 && errno != ENOTDIR)
+		return -errno;
+	pack_str(out, path);
+	return add_parents(AT_FDCWD, path, IDENTITY, out)
+	               ?: add_facts(AT_FDCWD, path, TIMES, out)
+	               ?: fd < 0 ? 0 : add_hidden(path, fd, hidden, out);
+}
+
+static int add_views(const struct strv *paths, const struct strv *hidden, struct buf *out)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < paths->len && result == 0; i++)
+		result = add_view(paths->items[i], hidden, out);
+	return result;
+}
+
+/* Those that matched before are among the views. */
+static void add_toolchains(const struct strv *patterns, struct buf *out)
+{
+	for (size_t i = 0; i < patterns->len; i++) {
+		glob_t found = { 0 };
+
+		(void)glob(patterns->items[i], GLOB_NOSORT, NULL, &found);
+		pack_u64(out, found.gl_pathc);
+		globfree(&found);
+	}
+}
+
+int witness_take(const struct profile *profile, const struct strv *withheld, struct buf *out)
+{
+	auto_free char *workspace = realpath(profile->workspace, NULL);
+	auto_close int fd = workspace ? open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	auto_strv struct strv hidden = { 0 };
+
+	if (fd < 0)
+		return -errno;
+	for (size_t i = 0; i < withheld->len; i++)
+		strv_add(&hidden, withheld->items[i]);
+	hide_add_relative(&hidden, workspace, &profile->hide);
+	if (profile->mounts.len > 0)
+		hide_follow_links(&hidden, workspace, fd);
+	add_toolchains(&profile->toolchains, out);
+	/* As a file, .git names a worktree's repository. */
+	return add_facts(fd, ".git", TIMES_OF_FILE, out)
+	               ?: add_view(workspace, &hidden, out)
+	               ?: add_views(&profile->mounts, &hidden, out)
+	               ?: add_views(&profile->programs, &hidden, out);
+}

@@ -1,0 +1,22 @@
+/*
+ * A container shows the host's files as they are whenever it looks, but some things are settled
+ * when it is made: which directories it shows, and what is hidden in them. A witness is those facts
+ * as bytes. While a new witness equals the one taken before a container or an overlay was made,
+ * and nothing has used that, it is as good as a new one.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "policy/profile.h"
+
+/*
+ * Appends the facts of the workspace, `mounts` and `toolchains`. withheld is as a container_spec
+ * has it. It reads names and attributes, and no file. Fails if it cannot see what the account
+ * might.
+ */
+int witness_take(const struct profile *profile, const struct strv *withheld, struct buf *out);
+
+/* Appends which file has this name, or that none has, its rights, and when it last changed. */
+int witness_file(const char *path, struct buf *out);
+/* The same but for the time. */
+int witness_identity(const char *path, struct buf *out);
