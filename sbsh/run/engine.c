@@ -1,43 +1,15 @@
 #include "run/engine.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <unistd.h>
 
 #include "audit/chain.h"
 #include "audit/log.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/helper.h"
 #include "base/text.h"
 #include "container/hide.h"
 #include "container/image.h"
-
-char *engine_helper_path(const char *name)
-{
-	char self[PATH_MAX] = "";
-
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
-		return NULL;
-	return xasprintf("%.*s../libexec/sbsh/%s", (int)(path_name(self) - self), self, name);
-}
-
-int engine_open_helper(const char *name, struct error *err)
-{
-	auto_free char *path = engine_helper_path(name);
-
-	if (!path)
-		return error_set(err, errno, "cannot find this program through /proc");
-
-	int fd = open(path, O_PATH | O_CLOEXEC);
-
-	if (fd >= 0)
-		return fd;
-
-	int result = error_set(err, errno, "cannot open %s", path);
-
-	error_advise(err, "run this program from where `make` or `make install` put it");
-	return result;
-}
 
 static char *absolute(const char *path)
 {
@@ -49,7 +21,7 @@ static char *absolute(const char *path)
 int engine_open(const char *log_path, struct engine *ret_engine, struct error *err)
 {
 	*ret_engine = (struct engine){ .log_path = absolute(log_path),
-		                       .init_fd = engine_open_helper("sbsh-init", err) };
+		                       .init_fd = helper_open("sbsh-init", err) };
 	if (ret_engine->init_fd < 0)
 		return ret_engine->init_fd;
 	record_new_id(ret_engine->scope);

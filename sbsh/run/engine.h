@@ -24,11 +24,6 @@ struct engine {
 int engine_open(const char *log_path, struct engine *ret_engine, struct error *err);
 void engine_close(struct engine *engine);
 
-/* A program of libexec/sbsh/, found from this program's own place; or NULL. The caller frees it. */
-char *engine_helper_path(const char *name);
-/* Opens it for fexecve(). */
-int engine_open_helper(const char *name, struct error *err);
-
 /* Adds globs for the files that no container may see: secrets, the patch, logs and their state. */
 void engine_withhold(const struct engine *engine, const struct profile *profile,
                      struct strv *globs);

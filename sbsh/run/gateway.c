@@ -9,8 +9,8 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/helper.h"
 #include "base/text.h"
-#include "run/engine.h"
 #include "wire/network.h"
 
 #define NOBODY "65534"
@@ -52,7 +52,7 @@ static _Noreturn void be_proxy(int program_fd, char **argv, int channel_fd, int 
 
 static int start_proxy(struct gateway *gateway, struct error *err)
 {
-	auto_close int program_fd = engine_open_helper("sbsh-proxy", err);
+	auto_close int program_fd = helper_open("sbsh-proxy", err);
 	auto_channel struct channel inner = channel_of(-1);
 	auto_channel struct channel door = channel_of(-1);
 	auto_strv struct strv argv = { 0 };

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/helper.h"
 #include "base/signals.h"
 #include "container/apparmor.h"
 #include "wire/messages.h"
@@ -283,7 +284,7 @@ static int set_up(struct keeper *self, struct error *err)
 {
 	const struct keeper_spec *spec = self->spec;
 	const int keep[] = { spec->first_fd, spec->listen_fd, spec->dir_fd };
-	auto_free char *diff = engine_helper_path("sbsh-diff");
+	auto_free char *diff = helper_path("sbsh-diff");
 	int *sources = self->sources;
 	int result;
 

@@ -1,0 +1,34 @@
+#include "base/helper.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+char *helper_path(const char *name)
+{
+	char self[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
+		return NULL;
+	return xasprintf("%.*s../libexec/sbsh/%s", (int)(path_name(self) - self), self, name);
+}
+
+int helper_open(const char *name, struct error *err)
+{
+	auto_free char *path = helper_path(name);
+
+	if (!path)
+		return error_set(err, errno, "cannot find this program through /proc");
+
+	int fd = open(path, O_PATH | O_CLOEXEC);
+
+	if (fd >= 0)
+		return fd;
+
+	int result = error_set(err, errno, "cannot open %s", path);
+
+	error_advise(err, "run this program from where `make` or `make install` put it");
+	return result;
+}
