@@ -5,9 +5,25 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/buf.h"
-
 #define GUESS_BYTES_MAX 32
+
+void password_hide(struct buf *out, const char *url, size_t len)
+{
+	const char *end = url + len;
+	const char *scheme = memmem(url, len, "://", 3);
+	const char *user = scheme ? scheme + 3 : url;
+	const char *colon = memchr(user, ':', (size_t)(end - user));
+	const char *host = colon ? memrchr(colon, '@', (size_t)(end - colon)) : NULL;
+
+	/* A message quotes only the start of a long line. */
+	if (!host && scheme && colon && *user != '[' && !isdigit((unsigned char)colon[1]) &&
+	    !memchr(user, '/', (size_t)(colon - user)))
+		host = end;
+	if (host)
+		buf_printf(out, "%.*s:***%.*s", (int)(colon - url), url, (int)(end - host), host);
+	else
+		buf_add(out, url, len);
+}
 
 char *place_printf(struct place place, const char *format, ...)
 {
@@ -26,7 +42,16 @@ char *place_printf(struct place place, const char *format, ...)
 
 void fault_locate(struct error *err, struct place place)
 {
-	auto_free char *text = place_printf(place, "%s", err->text);
+	auto_buf struct buf shown = { 0 };
+
+	for (const char *word = err->text; *word;) {
+		size_t len = strcspn(word, " ") ?: 1;
+
+		password_hide(&shown, word, len);
+		word += len;
+	}
+
+	auto_free char *text = place_printf(place, "%s", buf_str(&shown));
 
 	error_format(err, 0, "%s", text);
 }

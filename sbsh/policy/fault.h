@@ -1,6 +1,7 @@
 /* Telling the author of a policy what is wrong, where, and what was probably meant. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/error.h"
 
 /* Returns from the calling function if call fails. */
@@ -20,6 +21,10 @@ struct place {
 /* The text after "FILE:LINE: ". The caller frees it. */
 NEVER_NULL PRINTF(2, 3) char *place_printf(struct place place, const char *format, ...);
 
+/* Appends len bytes of a URL, or of any other word, with *** in place of its password. */
+void password_hide(struct buf *out, const char *url, size_t len);
+
+/* Also hides the passwords of the URLs that the error quotes. */
 void fault_locate(struct error *err, struct place place);
 
 /* Like error_msg(), with the place in front. */

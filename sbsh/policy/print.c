@@ -46,8 +46,13 @@ static void write_text(struct writer *writer, const char *key, const char *text)
 
 static void write_item(struct writer *writer, const char *key, const char *item)
 {
+	auto_buf struct buf shown = { 0 };
 	auto_buf struct buf text = { 0 };
 
+	if (streq(key, "upstream_proxy")) {
+		password_hide(&shown, item, strlen(item));
+		item = buf_str(&shown);
+	}
 	value_add_item(&text, item);
 	write_text(writer, key, buf_str(&text));
 }

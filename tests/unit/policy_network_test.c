@@ -71,7 +71,21 @@ START_TEST(what_is_printed_reads_back_the_same)
 	ck_assert_str_eq(text, text_again);
 }
 
+START_TEST(the_password_of_a_further_proxy_is_not_printed)
+{
+	auto_policy struct policy *policy = parsed(D "upstream_proxy = me:a@b:c d@p.test:3128\n");
+	auto_free char *text = printed(policy);
+
+	assert_has(text, "upstream_proxy = me:***@p.test:3128\n");
+}
+
+#define TEN "0123456789"
+
 static const char *const faults[][2] = {
+	{ D "upstream_proxy: http://me:word@p.test\n", " http://me:***@p.test'" },
+	{ D "upstream_proxy me:word@p.test\n", " me:***@p.test'" },
+	{ D "upstream_proxy http://me:x" TEN TEN TEN TEN TEN TEN "@p.test\n", "//me:*** is" },
+	{ D "upstream_proxy http://p.test:3128\n", " http://p.test:3128'" },
 	{ D "network = https://a.test\n", "p.conf:2: bad network rule" },
 	{ D "network = none\n", "inherit = no" },
 	{ D "upstream_proxy = socks5://a.test\n", "p.conf:2: upstream_proxy must be" },
@@ -155,6 +169,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, lists_add_up_and_inherit_drops_grants_but_no_deny);
 	tcase_add_test(tests, a_preset_comes_just_before_the_layer_that_names_it);
 	tcase_add_test(tests, a_policy_takes_the_place_of_a_shipped_secret);
+	tcase_add_test(tests, the_password_of_a_further_proxy_is_not_printed);
 	tcase_add_test(tests, what_is_printed_reads_back_the_same);
 	tcase_add_loop_test(tests, a_fault_names_its_place_and_its_fix, 0, ARRAY_LEN(faults));
 	tcase_add_loop_test(tests, check_warns, 0, ARRAY_LEN(doubts));
