@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "container/filter.h"
 #include "proxy/proxy.h"
 
 #define HEAP_SLACK_BYTES (2 * 1024 * 1024)
@@ -31,7 +32,7 @@ static int prepare_process(struct error *err)
 	struct rlimit files;
 
 	/* No process of the same user may read this one's memory, and it leaves no core. */
-	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		return error_set(err, errno, "cannot protect the proxy's memory");
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
@@ -43,7 +44,7 @@ static int prepare_process(struct error *err)
 	 */
 	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK_BYTES);
-	return 0;
+	return filter_load(FILTER_PROXY, err);
 }
 
 int main(int argc, char **argv)

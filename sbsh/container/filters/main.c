@@ -5,15 +5,18 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -23,6 +26,9 @@
 #define DENY SCMP_ACT_ERRNO(EPERM)
 #define PRETEND SCMP_ACT_ERRNO(0)
 #define BINARY_TREE 2
+/* glibc's headers hide these, which it uses from 2.42 on: TCGETS2 and TCSETSW2. */
+#define GET_MODES_2 0x802c542a
+#define SET_MODES_2 0x402c542c
 
 /* The kernel ignores the upper half of an int argument, so a denial must too. */
 #define INT_IS(arg, value) SCMP_CMP(arg, SCMP_CMP_MASKED_EQ, 0xffffffffU, value)
@@ -135,6 +141,38 @@ static void state_traced(scmp_filter_ctx filter)
 	RULE(filter, DENY, clone, 1, BITS_ARE(0, CLONE_FS | CLONE_THREAD, CLONE_FS));
 }
 
+/* It can write to the terminal and ask about it, but neither read it nor change its modes. */
+static void state_editor(scmp_filter_ctx filter)
+{
+	add_all(filter, SCMP_ACT_ALLOW, editor_syscalls);
+	RULE(filter, SCMP_ACT_ALLOW, mmap, 2, BITS_ARE(2, PROT_EXEC, 0),
+	     BITS_ARE(3, MAP_ANONYMOUS, MAP_ANONYMOUS));
+	RULE(filter, SCMP_ACT_ALLOW, ioctl, 1, INT_IS(1, TIOCGWINSZ));
+	RULE(filter, SCMP_ACT_ALLOW, ioctl, 1, INT_IS(1, TCGETS));
+	RULE(filter, SCMP_ACT_ALLOW, ioctl, 1, INT_IS(1, GET_MODES_2));
+	RULE(filter, PRETEND, ioctl, 1, INT_IS(1, TCSETSW));
+	RULE(filter, PRETEND, ioctl, 1, INT_IS(1, SET_MODES_2));
+}
+
+static void state_proxy(scmp_filter_ctx filter)
+{
+	add_all(filter, SCMP_ACT_ALLOW, proxy_syscalls);
+	RULE(filter, SCMP_ACT_ALLOW, openat, 1, BITS_ARE(2, O_ACCMODE | O_CREAT | O_TRUNC, 0));
+	/* Not AF_UNIX, behind which Docker and systemd would start programs for it. */
+	RULE(filter, SCMP_ACT_ALLOW, socket, 1, INT_IS(0, AF_INET));
+	RULE(filter, SCMP_ACT_ALLOW, socket, 1, INT_IS(0, AF_INET6));
+	RULE(filter, SCMP_ACT_ALLOW, socket, 2, INT_IS(0, AF_NETLINK), INT_IS(2, NETLINK_ROUTE));
+	RULE(filter, SCMP_ACT_ALLOW, clone, 1, BITS_ARE(0, CLONE_THREAD, CLONE_THREAD));
+	RULE(filter, SCMP_ACT_ALLOW, ioctl, 1, INT_IS(1, FIONREAD));
+	RULE(filter, SCMP_ACT_ALLOW, fcntl, 1, INT_IS(1, F_GETFD));
+	RULE(filter, SCMP_ACT_ALLOW, fcntl, 1, INT_IS(1, F_SETFD));
+	RULE(filter, SCMP_ACT_ALLOW, fcntl, 1, INT_IS(1, F_GETFL));
+	RULE(filter, SCMP_ACT_ALLOW, fcntl, 1, INT_IS(1, F_SETFL));
+	RULE(filter, SCMP_ACT_ALLOW, prlimit64, 1, SCMP_CMP(2, SCMP_CMP_EQ, 0));
+	/* By which getaddrinfo_a() says that it has an answer. */
+	RULE(filter, SCMP_ACT_ALLOW, rt_sigqueueinfo, 1, INT_IS(1, SIGUSR1));
+}
+
 static void print_program(scmp_filter_ctx filter, const char *name)
 {
 	FILE *file = tmpfile();
@@ -183,6 +221,8 @@ static void print_filters(uint32_t arch)
 	print_filter("container", arch, SCMP_ACT_ERRNO(ENOSYS), state_container);
 	print_filter("command", arch, SCMP_ACT_ALLOW, state_command);
 	print_filter("traced", arch, SCMP_ACT_ALLOW, state_traced);
+	print_filter("editor", arch, SCMP_ACT_ERRNO(ENOSYS), state_editor);
+	print_filter("proxy", arch, SCMP_ACT_ERRNO(ENOSYS), state_proxy);
 }
 
 int main(int argc, char **argv)

@@ -55,3 +55,23 @@ const char privileged_syscalls[] =
 	"pidfd_getfd kcmp open_by_handle_at fanotify_init syslog reboot kexec_load "
 	"kexec_file_load init_module finit_module delete_module swapon swapoff acct quotactl "
 	"settimeofday clock_settime sethostname setdomainname iopl ioperm vhangup";
+
+const char editor_syscalls[] = "write sendmsg recvmsg poll ppoll brk munmap mremap madvise "
+			       "rt_sigprocmask rt_sigreturn restart_syscall exit_group";
+
+const char proxy_syscalls[] =
+	/* Descriptors, and the files of the resolver and of the trusted roots */
+	"read readv pread64 write writev lseek close pipe2 stat fstat newfstatat statx getdents64 "
+	"access faccessat faccessat2 "
+	/* Sockets */
+	"accept4 bind connect shutdown getsockname getpeername getsockopt setsockopt sendto "
+	"sendmsg sendmmsg recvfrom recvmsg "
+	/* Waiting, and the resolver's threads */
+	"poll ppoll epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 futex sched_yield "
+	"set_robust_list rseq rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack "
+	"restart_syscall exit exit_group "
+	/* Memory, with the modules of the name service */
+	"brk mmap munmap mremap mprotect madvise mlock mlockall "
+	/* Facts */
+	"getpid gettid getuid geteuid getgid getegid getrlimit getrandom clock_gettime "
+	"clock_getres gettimeofday time uname sysinfo sched_getaffinity";

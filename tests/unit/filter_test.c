@@ -1,0 +1,127 @@
+/* What the filters of sbsh-editor and sbsh-proxy let through, against the same calls without one.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "container/filter.h"
+#include "unit.h"
+
+static int terminal;
+
+static bool read_a_file(void)
+{
+	return open("/dev/null", O_RDONLY) >= 0;
+}
+
+static bool write_a_file(void)
+{
+	return open("/dev/null", O_WRONLY) >= 0;
+}
+
+static bool reach_the_network(void)
+{
+	return socket(AF_INET, SOCK_STREAM, 0) >= 0;
+}
+
+static bool reach_a_local_service(void)
+{
+	return socket(AF_UNIX, SOCK_STREAM, 0) >= 0;
+}
+
+static bool start_a_process(void)
+{
+	return fork() >= 0;
+}
+
+static bool start_a_program(void)
+{
+	return execl("/bin/true", "true", NULL) == 0;
+}
+
+static bool send_a_signal(void)
+{
+	return kill(0, 0) == 0;
+}
+
+static bool set_a_limit(void)
+{
+	return setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) == 0;
+}
+
+static bool map_code(void)
+{
+	return mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+}
+
+static bool ask_the_terminal(void)
+{
+	return ioctl(terminal, TIOCGWINSZ, &(struct winsize){ 0 }) == 0;
+}
+
+static bool read_the_terminal(void)
+{
+	return read(terminal, &(char){ 0 }, 0) == 0;
+}
+
+static bool change_the_terminal(void)
+{
+	struct termios modes;
+
+	if (tcgetattr(terminal, &modes) < 0)
+		return false;
+	modes.c_cc[VERASE]++;
+
+	cc_t wanted = modes.c_cc[VERASE];
+
+	return tcsetattr(terminal, TCSADRAIN, &modes) == 0 && tcgetattr(terminal, &modes) == 0 &&
+	       modes.c_cc[VERASE] == wanted;
+}
+
+static const struct {
+	bool (*act)(void);
+	bool editor;
+	bool proxy;
+} actions[] = {
+	{ read_a_file, false, true },       { write_a_file, false, false },
+	{ reach_the_network, false, true }, { reach_a_local_service, false, false },
+	{ start_a_process, false, false },  { start_a_program, false, false },
+	{ send_a_signal, false, false },    { set_a_limit, false, false },
+	{ map_code, false, true },          { ask_the_terminal, true, false },
+	{ read_the_terminal, false, true }, { change_the_terminal, false, false },
+};
+
+static bool succeeds(bool (*act)(void), const enum filter *filter)
+{
+	pid_t pid = fork();
+	struct error err;
+	int status;
+
+	if (pid == 0)
+		syscall(SYS_exit_group, filter && filter_load(*filter, &err) < 0 ? 2 : !act());
+	ck_assert(waitpid(pid, &status, 0) == pid && WIFEXITED(status) && WEXITSTATUS(status) < 2);
+	return status == 0;
+}
+
+START_TEST(a_helper_can_do_only_its_job)
+{
+	auto_close int fd = terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK);
+
+	ck_assert(fd >= 0 && succeeds(actions[_i].act, NULL));
+	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_EDITOR }) == actions[_i].editor);
+	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_PROXY }) == actions[_i].proxy);
+}
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, a_helper_can_do_only_its_job, 0, ARRAY_LEN(actions));
+}
