@@ -28,25 +28,37 @@ static void exchange_free(struct reporter *reporter, struct exchange *exchange)
 	free(exchange);
 }
 
-static void record(struct link *link, const struct exchange *exchange, const char *why)
+/* why is NULL for as long as the exchange is under way. */
+static void record(struct link *link, struct exchange *exchange, const char *why)
 {
 	auto_free char *url = route_url(&exchange->route, link->arrival.tls);
+	struct reporter *reporter = &link->proxy->reporter;
 	auto_buf struct buf secrets = { 0 };
 
 	for (size_t i = 0; i < exchange->secrets.len; i++)
 		buf_printf(&secrets, "%s%s", i ? ", " : "", exchange->secrets.items[i]);
-	report_http(&link->proxy->reporter,
-	            (struct http_report){
-			    .method = http_method(&exchange->request),
-			    .url = url,
-			    .rule = exchange->allowed ? exchange->route.rule->text : "",
-			    .reason = why,
-			    .secrets = buf_str(&secrets),
-			    .allowed = exchange->allowed,
-			    .status = exchange->status,
-			    .duration_us = clock_us() - exchange->started_us,
-		    },
-	            &exchange->sent, &exchange->received);
+
+	struct http_report report = {
+		.stage.ticket = exchange->ticket,
+		.method = http_method(&exchange->request),
+		.url = url,
+		.rule = exchange->allowed ? exchange->route.rule->text : "",
+		.reason = why ?: "",
+		.secrets = buf_str(&secrets),
+		.allowed = exchange->allowed,
+		.status = exchange->status,
+		.duration_us = clock_us() - exchange->started_us,
+	};
+
+	if (why)
+		report_http(reporter, report, &exchange->sent, &exchange->received);
+	else
+		announce_http(reporter, report, &exchange->ticket);
+}
+
+void exchange_announce(struct link *link)
+{
+	record(link, link->exchange, NULL);
 }
 
 void exchange_close(struct link *link, const char *why)
@@ -143,8 +155,10 @@ static void decide(struct link *link)
 	}
 	exchange->allowed = true;
 	exchange->reused = link->dial && streq(link->dial->to.host, to->host);
-	if (!exchange->reused)
+	if (!exchange->reused) {
+		exchange_announce(link); /* The look-up and the handshake let the name out. */
 		link_dial(link, to, link->arrival.tls ? DIAL_TLS : DIAL_HTTP);
+	}
 	link_go(link, &dialling, 0);
 }
 

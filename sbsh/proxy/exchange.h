@@ -14,6 +14,7 @@ struct exchange {
 	struct websocket outward;
 	struct websocket inward;
 	struct strv secrets; /* The names of those that were sent. */
+	uint64_t ticket;
 	uint64_t started_us;
 	unsigned status; /* Of the response that the client has begun to get, or 0. */
 	bool allowed;
@@ -26,6 +27,8 @@ struct exchange {
 /* The step of a link between requests. */
 extern const struct step exchange_awaiting;
 
+/* Tells the supervisor what is about to be let out, should the proxy not live to record it. */
+void exchange_announce(struct link *link);
 /* Records the link's exchange, if it has one, and frees it. why is "" if all went well. */
 void exchange_close(struct link *link, const char *why);
 /* Ends the exchange and the link: with a response of our own, if none has begun. */

@@ -82,6 +82,9 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 		                 "the proxy's settings are malformed; is it of another version?");
 	proxy->limits = settings.limits;
 	proxy->upstream_login = xstrdup(settings.upstream_login);
+	if (proxy->upstream_login[0] &&
+	    (result = vault_withhold_login(&proxy->vault, proxy->upstream_login)) < 0)
+		return error_set(err, -result, "cannot lock secrets in memory (ulimit -l)");
 	return fit_connections(proxy, err) ?: tls_init(&proxy->tls, settings.roots, err);
 }
 

@@ -313,11 +313,13 @@ void relay_start(struct link *link)
 	struct exchange *exchange = link->exchange;
 	struct proxy *proxy = link->proxy;
 	bool serves = vault_serves(&proxy->vault, &exchange->route.to);
+	bool to_proxy = link->dial->through_proxy && !link->arrival.tls;
 	const struct rewriting how = {
 		.route = &exchange->route,
 		.vault = serves && link->dial->confidential ? &proxy->vault : NULL,
-		.guarded = serves,
-		.to_proxy = link->dial->through_proxy && !link->arrival.tls,
+		/* The further proxy may quote its login, as in an answer to TRACE. */
+		.guarded = serves || (to_proxy && proxy->upstream_login[0]),
+		.to_proxy = to_proxy,
 		.proxy_login = proxy->upstream_login,
 	};
 	auto_wipe struct buf head = { 0 };
@@ -326,9 +328,11 @@ void relay_start(struct link *link)
 		report_notice(&proxy->reporter,
 		              "%s gets placeholders over http://; secrets need https://",
 		              exchange->route.to.host);
-	exchange->guarded = serves;
+	exchange->guarded = how.guarded;
 	exchange->sent.gzip = is_gzip(&exchange->request);
 	rewrite_request(&exchange->request, &how, &head, &exchange->secrets);
+	if (exchange->reused || exchange->secrets.len > 0)
+		exchange_announce(link);
 	stream_write(&link->server, head.data, head.len);
 	http_begin_body(&exchange->request, false, on_request_body, link);
 	link_go(link, &relaying, proxy->limits.silence_ms);

@@ -12,7 +12,7 @@
 #define NOTICES_MAX 20
 #define HELD_BYTES_MORE (4UL * 1024 * 1024) /* Besides the two bodies of one request. */
 #define RECORD_BYTES 400                    /* About what the fixed fields of a record take. */
-#define REFUSED_URL_MAX 2048
+#define SHORT_TEXT_MAX 2048
 #define SAME_LOOKUP_US 50000
 #define GZIP_WINDOW (16 + MAX_WBITS)
 
@@ -123,22 +123,55 @@ bool report_has_room(const struct reporter *reporter)
 	return reporter->head_bytes < reporter->limits->log_heads;
 }
 
-static bool admit(struct reporter *reporter, bool allowed, const char *subject)
+/* What was said to be under way needs its last word, even past the limit on refusals. */
+static bool admit(struct reporter *reporter, struct report_stage stage, bool allowed,
+                  const char *subject)
 {
-	if (!allowed)
-		return reporter->refusals++ < reporter->limits->refusals;
+	bool is_surplus = !allowed && reporter->refusals >= reporter->limits->refusals;
+
+	if (!allowed && !(is_surplus && stage.ticket)) {
+		reporter->refusals++;
+		return !is_surplus;
+	}
 	reporter->head_bytes += RECORD_BYTES + strlen(subject);
 	return true;
+}
+
+static struct report_stage under_way(struct reporter *reporter, uint64_t *ticket)
+{
+	*ticket = *ticket ?: ++reporter->tickets;
+	return (struct report_stage){ *ticket, true };
+}
+
+void announce_http(struct reporter *reporter, struct http_report report, uint64_t *ticket)
+{
+	auto_free char *url = masked(reporter, report.url, SHORT_TEXT_MAX);
+	auto_free char *rule = xstrndup(report.rule, SHORT_TEXT_MAX);
+	auto_free char *secrets = xstrndup(report.secrets, SHORT_TEXT_MAX);
+
+	report.stage = under_way(reporter, ticket);
+	report.url = url;
+	report.rule = rule;
+	report.secrets = secrets;
+	sent_or_die(http_report_send(reporter->channel, &report));
+}
+
+void announce_connect(struct reporter *reporter, struct connect_report *report)
+{
+	struct connect_report early = *report;
+
+	early.stage = under_way(reporter, &report->stage.ticket);
+	sent_or_die(connect_report_send(reporter->channel, &early));
 }
 
 void report_http(struct reporter *reporter, struct http_report report,
                  const struct capture *request, const struct capture *response)
 {
-	if (!admit(reporter, report.allowed, report.url))
+	if (!admit(reporter, report.stage, report.allowed, report.url))
 		return;
 
 	auto_free char *url =
-		masked(reporter, report.url, report.allowed ? SIZE_MAX : REFUSED_URL_MAX);
+		masked(reporter, report.url, report.allowed ? SIZE_MAX : SHORT_TEXT_MAX);
 	auto_free char *reason = masked(reporter, report.reason, SIZE_MAX);
 	struct mask_stream masking[2] = { 0 };
 	struct buf plain[2] = { 0 };
@@ -158,7 +191,7 @@ void report_http(struct reporter *reporter, struct http_report report,
 
 void report_connect(struct reporter *reporter, struct connect_report report)
 {
-	if (!admit(reporter, report.allowed, report.host))
+	if (!admit(reporter, report.stage, report.allowed, report.host))
 		return;
 
 	auto_free char *host = masked(reporter, report.host, SIZE_MAX);

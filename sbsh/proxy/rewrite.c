@@ -4,6 +4,7 @@
 
 #include "base/locked.h"
 #include "base/text.h"
+#include "proxy/steering.h"
 
 static const char *const hop_by_hop[] = {
 	"Connection",          "Keep-Alive",         "Proxy-Connection", "Upgrade",
@@ -118,7 +119,8 @@ void rewrite_trailers(const struct http_message *message, struct buf *out)
 
 	add(out, "0\r\n");
 	for (struct http_field field; http_next_field(&fields, &field);)
-		if (!http_name_in(field.name, hop_by_hop) && !http_name_in(field.name, of_the_head))
+		if (!http_name_in(field.name, hop_by_hop) &&
+		    !http_name_in(field.name, of_the_head) && !steering_is_header(field.name))
 			http_add_field(out, field.name, field.value);
 	add(out, "\r\n");
 }

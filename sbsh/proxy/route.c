@@ -4,12 +4,12 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "proxy/steering.h"
 #include "verdict/netmap.h"
 
 #define refuse(err, status, ...) (error_format(err, 0, __VA_ARGS__), (unsigned)(status))
 
-/* Whether text names the host and port that the route has. */
-static bool agrees(const struct route *route, const char *text, size_t len)
+bool route_agrees(const struct route *route, const char *text, size_t len)
 {
 	struct authority other;
 
@@ -34,7 +34,7 @@ static unsigned find_host(const struct net_rules *rules, const struct arrival *a
 		return refuse(err, HTTP_STATUS_MISDIRECTED_REQUEST,
 		              "its Host header names port %u, but it was sent to port %u", to.port,
 		              arrival->port);
-	if (named && !agrees(route, named, strlen(named)))
+	if (named && !route_agrees(route, named, strlen(named)))
 		return refuse(err, HTTP_STATUS_MISDIRECTED_REQUEST,
 		              "its Host header and its TLS server name differ");
 
@@ -57,7 +57,7 @@ static unsigned find_target(const struct arrival *arrival, const struct http_mes
 		const char *authority = target + strlen(scheme);
 		size_t len = strcspn(authority, "/");
 
-		if (!agrees(route, authority, len))
+		if (!route_agrees(route, authority, len))
 			return refuse(err, HTTP_STATUS_BAD_REQUEST,
 			              "its target and its Host header name different hosts");
 		target = authority[len] ? authority + len : "/";
@@ -88,35 +88,6 @@ static unsigned ask_rules(const struct net_rules *rules, const char *method, str
 	              "for this host the policy's `network` has only: %s", nearest.data);
 }
 
-/* Many servers act on these as if they were the request's own method and path. */
-static unsigned check_overrides(const struct net_rules *rules, const struct http_message *request,
-                                const struct route *route, struct error *err)
-{
-	static const char *const of_method[] = { "X-HTTP-Method-Override", "X-HTTP-Method",
-		                                 "X-Method-Override", NULL };
-	static const char *const of_path[] = { "X-Original-URL", "X-Rewrite-URL", NULL };
-	struct http_fields fields = http_headers(request);
-
-	for (struct http_field field; http_next_field(&fields, &field);) {
-		auto_free char *name = xstrdup(field.name);
-
-		/* CGI and its heirs make no difference between the two. */
-		for (char *at = name; (at = strchr(at, '_'));)
-			*at = '-';
-
-		bool allowed = !http_name_in(name, of_path) || !route->rule->path;
-
-		if (http_name_in(name, of_method))
-			allowed = net_rule_for_request(rules, route->to.host, route->to.port,
-			                               field.value, route->target);
-		if (!allowed)
-			return refuse(err, HTTP_STATUS_FORBIDDEN,
-			              "its %s header asks for more than the policy's `network` has",
-			              field.name);
-	}
-	return 0;
-}
-
 unsigned route_request(const struct net_rules *rules, const struct arrival *arrival,
                        const struct http_message *request, struct route *route, struct error *err)
 {
@@ -145,7 +116,7 @@ unsigned route_request(const struct net_rules *rules, const struct arrival *arri
 	return find_host(rules, arrival, request, route, err)
 	               ?: find_target(arrival, request, route, err)
 	               ?: ask_rules(rules, http_method(request), route, err)
-	               ?: check_overrides(rules, request, route, err);
+	               ?: steering_check(rules, request, route, err);
 }
 
 void route_add_authority(struct buf *out, const struct authority *to, uint16_t usual_port)

@@ -30,3 +30,5 @@ unsigned route_request(const struct net_rules *rules, const struct arrival *arri
 void route_add_authority(struct buf *out, const struct authority *to, uint16_t usual_port);
 /* The caller frees it. */
 char *route_url(const struct route *route, bool tls);
+/* Whether text names the host and port that the route has. */
+bool route_agrees(const struct route *route, const char *text, size_t len);

@@ -88,6 +88,7 @@ void tunnel_open(struct link *link, const struct net_rule *rule)
 		.report = { .host = rule->host,
 		            .port = to.port,
 		            .rule = rule->text,
+		            .reason = "",
 		            .allowed = true },
 		.started_us = clock_us(),
 	};
@@ -96,6 +97,7 @@ void tunnel_open(struct link *link, const struct net_rule *rule)
 		return;
 	}
 	snprintf(to.host, sizeof(to.host), "%s", rule->host);
+	announce_connect(&link->proxy->reporter, &link->tunnel->report);
 	link_dial(link, &to, DIAL_TUNNEL);
 	link_go(link, &dialling, 0);
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define BASIC "Basic "
+#define LOGIN_BYTES_MIN 8
 
 struct vault_secret {
 	char *name;
@@ -39,6 +40,21 @@ int vault_add(struct vault *vault, struct secret_grant *grant)
 	secret->value = locked_copy(grant->value, strlen(grant->value));
 	return secret->value ? mask_add(&vault->from_agent, grant->value, grant->placeholder)
 	                     : -errno;
+}
+
+int vault_withhold_login(struct vault *vault, const char *login)
+{
+	auto_wipe struct buf sent = { 0 };
+
+	basic_credentials_add(&sent, login, strlen(login));
+
+	/* A short one would be found in text that has nothing to do with it. */
+	const char *value = strlen(login) < LOGIN_BYTES_MIN ? sent.data : login;
+	auto_free char *blank = memset(xstrdup(value), 'x', strlen(value));
+
+	vault->from_agent.discreet = true;
+	return mask_add(&vault->from_agent, value, blank)
+	               ?: mask_add(&vault->from_log, value, blank);
 }
 
 void vault_free(struct vault *vault)

@@ -14,6 +14,8 @@ struct vault {
 
 /* Copies the strings and takes over the hosts. A negative errno if memory cannot be locked. */
 int vault_add(struct vault *vault, struct secret_grant *grant);
+/* Keeps the user:password of a further proxy from the agent and the log. */
+int vault_withhold_login(struct vault *vault, const char *login);
 void vault_free(struct vault *vault);
 
 /* Whether a host may be sent a secret that the container must not see. */

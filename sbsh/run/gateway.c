@@ -131,6 +131,7 @@ void gateway_free(struct gateway *gateway)
 	fd_close(&gateway->door_fd);
 	buf_free(&gateway->roots);
 	strv_free(&gateway->unsaid);
+	json_decref(take_ptr(&gateway->under_way));
 }
 
 void gateway_said(struct gateway *gateway, const char *notice)

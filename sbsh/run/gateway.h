@@ -1,6 +1,7 @@
 /* The supervisor's side of a command's proxy. Without `network` there is none. */
 #pragma once
 
+#include <jansson.h>
 #include <sys/types.h>
 
 #include "policy/profile.h"
@@ -14,6 +15,7 @@ struct gateway {
 	int door_fd;            /* The container's end, until the runner has it. */
 	struct buf roots;       /* The text of `ca_file`. */
 	struct strv unsaid;     /* Notices that the runner has not shown yet. */
+	json_t *under_way;      /* Records by ticket, for the case that the proxy dies. */
 	uint64_t refusals_not_recorded;
 	bool done; /* The proxy has reported all that there was. */
 };

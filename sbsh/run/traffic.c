@@ -1,5 +1,6 @@
 #include "run/traffic.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -9,6 +10,9 @@
 /* These few always fit in the runner's socket, so sending them never waits. */
 #define NOTICES_MAX 32
 #define NOTICE_BYTES_MAX 1000
+/* A proxy has fewer connections, and shortens what it says of each. */
+#define UNDER_WAY_MAX 2048
+#define UNDER_WAY_BYTES_MAX (16UL * 1024)
 
 static int broke_protocol(struct error *err)
 {
@@ -19,6 +23,35 @@ static void record_if_any(json_t *record, const char *key, const char *text)
 {
 	if (text[0])
 		record_text(record, key, text);
+}
+
+static int hold_or_append(struct job *job, json_t *record, struct report_stage stage, size_t size,
+                          struct error *err)
+{
+	auto_free char *ticket = xasprintf("%" PRIu64, stage.ticket);
+	json_t **held = &job->gateway.under_way;
+
+	if (!stage.under_way) {
+		json_object_del(*held, ticket);
+		return audit_append(job->log, record, err);
+	}
+	if (json_object_size(*held) >= UNDER_WAY_MAX || size > UNDER_WAY_BYTES_MAX)
+		return broke_protocol(err);
+	*held = *held ?: json_object();
+	record_text(record, "reason", "the proxy was lost while this was under way");
+	record_set(*held, ticket, json_incref(record));
+	return 0;
+}
+
+/* The command fails anyway if any are left, so a failure of the log adds nothing. */
+static void stop_proxy(struct job *job)
+{
+	json_auto_t *held = take_ptr(&job->gateway.under_way);
+	struct error ignored;
+
+	gateway_stop(&job->gateway);
+	for (void *at = json_object_iter(held); at; at = json_object_iter_next(held, at))
+		(void)audit_append(job->log, json_object_iter_value(at), &ignored);
 }
 
 static int on_http(struct job *job, const struct message *message, struct error *err)
@@ -40,7 +73,7 @@ static int on_http(struct job *job, const struct message *message, struct error 
 	record_number(record, "response_size", report.response_size);
 	record_bytes(record, "request_body", report.request_body.data, report.request_body.len);
 	record_bytes(record, "response_body", report.response_body.data, report.response_body.len);
-	return audit_append(job->log, record, err);
+	return hold_or_append(job, record, report.stage, message->body.len, err);
 }
 
 static int on_connect(struct job *job, const struct message *message, struct error *err)
@@ -60,7 +93,7 @@ static int on_connect(struct job *job, const struct message *message, struct err
 	record_number(record, "duration_ms", report.duration_us / 1000);
 	record_number(record, "sent", report.sent);
 	record_number(record, "received", report.received);
-	return audit_append(job->log, record, err);
+	return hold_or_append(job, record, report.stage, message->body.len, err);
 }
 
 static int on_notice(struct job *job, const struct message *message, struct error *err)
@@ -127,7 +160,7 @@ int traffic_hear(struct job *job, struct error *err)
 		handled = error_msg(err, "the command's proxy died");
 	/* No record, no traffic. */
 	if (handled < 0)
-		gateway_stop(&job->gateway);
+		stop_proxy(job);
 	return handled;
 }
 
@@ -145,6 +178,6 @@ int traffic_finish(struct job *job, struct error *err)
 		                 ? error_msg(err,
 		                             "the command's proxy hangs; its last records are lost")
 		                 : traffic_hear(job, err);
-	gateway_stop(gateway);
+	stop_proxy(job);
 	return result;
 }

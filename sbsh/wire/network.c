@@ -90,10 +90,25 @@ const char *network_text_unpack(const struct message *message)
 	return reader_finish(&in) ? text : NULL;
 }
 
+static void stage_pack(struct buf *out, struct report_stage stage)
+{
+	pack_u64(out, stage.ticket);
+	pack_u32(out, stage.under_way);
+}
+
+static struct report_stage stage_read(struct reader *in)
+{
+	struct report_stage stage = { .ticket = reader_u64(in) };
+
+	stage.under_way = reader_u32(in);
+	return stage;
+}
+
 int http_report_send(struct channel *channel, const struct http_report *report)
 {
 	auto_buf struct buf out = { 0 };
 
+	stage_pack(&out, report->stage);
 	pack_str(&out, report->method);
 	pack_str(&out, report->url);
 	pack_str(&out, report->rule);
@@ -113,6 +128,7 @@ bool http_report_unpack(const struct message *message, struct http_report *ret_r
 {
 	struct reader in = message_reader(message);
 
+	ret_report->stage = stage_read(&in);
 	ret_report->method = reader_str(&in);
 	ret_report->url = reader_str(&in);
 	ret_report->rule = reader_str(&in);
@@ -132,6 +148,7 @@ int connect_report_send(struct channel *channel, const struct connect_report *re
 {
 	auto_buf struct buf out = { 0 };
 
+	stage_pack(&out, report->stage);
 	pack_str(&out, report->host);
 	pack_str(&out, report->rule);
 	pack_str(&out, report->reason);
@@ -147,6 +164,7 @@ bool connect_report_unpack(const struct message *message, struct connect_report 
 {
 	struct reader in = message_reader(message);
 
+	ret_report->stage = stage_read(&in);
 	ret_report->host = reader_str(&in);
 	ret_report->rule = reader_str(&in);
 	ret_report->reason = reader_str(&in);

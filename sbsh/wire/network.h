@@ -10,6 +10,10 @@
  *         |- shuts its side ---->|
  *         |<- HTTP, ..., DONE ---|   or FAILED at any time
  *
+ * An HTTP or CONNECT report comes before anything is let out, marked as under way, and again when
+ * all is known. The supervisor records the last that it has heard, so a proxy that dies loses no
+ * request.
+ *
  * Strings borrow from the message, and "" is a field that does not apply.
  */
 #pragma once
@@ -62,7 +66,13 @@ struct secret_grant {
 	struct net_rules hosts;
 };
 
+struct report_stage {
+	uint64_t ticket; /* The same in all reports of one request or tunnel. */
+	bool under_way;
+};
+
 struct http_report {
+	struct report_stage stage;
 	const char *method;
 	const char *url;
 	const char *rule;
@@ -78,6 +88,7 @@ struct http_report {
 };
 
 struct connect_report {
+	struct report_stage stage;
 	const char *host;
 	const char *rule;
 	const char *reason;

@@ -208,6 +208,9 @@ class CompanyProxy(BaseHTTPRequestHandler):
         if self.admits():
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\ncached\n")
 
+    def do_TRACE(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + self.headers.as_bytes())
+
     def do_CONNECT(self):
         if not self.admits():
             return

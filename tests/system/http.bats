@@ -208,6 +208,18 @@ CONNECT only-proxied.test:8443 HTTP/1.1'
 	stopped 22 'upstream_proxy answered CONNECT only-proxied.test:443 with status 407'
 }
 
+@test "the login for upstream_proxy reaches neither the agent nor the log" {
+	local sent
+	sent=$(printf user:p@ss | base64)
+	try curl -s -X TRACE -x http://user:p%40ss@localhost:3128 http://api.test
+	out_has "Basic $sent"
+	network api.test 'upstream_proxy = http://user:p%40ss@localhost:3128'
+	agent 'curl -s -X TRACE http://api.test'
+	out_has "^Proxy-Authorization: Basic $(printf xxxxxxxxx | base64)"
+	logged http '.method == "TRACE" and .status == 200'
+	not grep -l "$sent" "$OUT" "$LOG"
+}
+
 @test "a secret is not sent where others could read it" {
 	network api.test 'upstream_proxy = http://user:p%40ss@localhost:3128' 'secrets = api' \
 		'[secret api]' "file = $KEY_FILE" 'env = API_KEY' 'hosts = api.test'

@@ -116,11 +116,12 @@ static void expect_answer(int fd, const char *start)
 static struct http_report next_report(struct rig *rig)
 {
 	struct message message = { 0 };
-	struct http_report report;
+	struct http_report report = { .stage.under_way = true };
 
-	while (message.type != NETWORK_HTTP)
+	while (report.stage.under_way) {
 		ck_assert_int_eq(channel_wait(&rig->proxy, NO_DEADLINE, &message), 0);
-	ck_assert(http_report_unpack(&message, &report));
+		ck_assert(message.type != NETWORK_HTTP || http_report_unpack(&message, &report));
+	}
 	return report;
 }
 

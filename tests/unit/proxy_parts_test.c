@@ -100,11 +100,58 @@ START_TEST(a_head_is_routed_or_refused)
 	http_free(&request);
 }
 
+static const struct {
+	const char *line;
+	const char *headers;
+	unsigned status;
+} steerings[] = {
+	{ "GET /", "X-Forwarded-Host: A.test:443\r\nX-Forwarded-Port: 443", 0 },
+	{ "GET /", "X-Forwarded-Host: b.test", 403 },
+	{ "GET /", "X-Forwarded-Host: a.test, b.test", 403 },
+	{ "GET /", "X-Forwarded-Host: a.test\r\nx_forwarded.host: b.test", 403 },
+	{ "GET /", "X-Forwarded-Hosts: b.test\r\nX-Forwarded-For: 192.0.2.1", 0 },
+	{ "GET /", "X-Forwarded-Port: 8443", 403 },
+	{ "GET /", "X-Host: b.test", 403 },
+	{ "GET /", "Forwarded: for=localhost;host=a.test, host=\"a.test:443\"", 0 },
+	{ "GET /", "Forwarded: host=a.test, for=x;HOST=b.test", 403 },
+	{ "GET /", "Forwarded: host =\"b.test\"", 403 },
+	{ "GET /", "Forwarded: host=\"a.test\".b.test", 403 },
+	{ "GET /", "Forwarded: host=\"a.test", 403 },
+	{ "GET /", "X-Original-URL: /admin", 0 },
+	{ "GET /", "X-Original-URL: https://b.test/", 403 },
+	{ "GET /", "X-Rewrite-URL: //b.test/", 403 },
+	{ "POST /open", "X-Forwarded-Prefix: /admin", 403 },
+	{ "GET /open", "X-HTTP-Method-Override: POST", 0 },
+	{ "GET /open", "X-Forwarded-Method: DELETE", 403 },
+	{ "GET /open", "X-HTTP-Method-Override: POST\r\nX-Original-URL: /admin", 403 },
+};
+
+START_TEST(no_header_steers_a_request_beyond_the_rules)
+{
+	auto_free char *head = xasprintf("%s HTTP/1.1\r\nHost: a.test\r\n%s\r\n\r\n",
+	                                 steerings[_i].line, steerings[_i].headers);
+	auto_net_rules struct net_rules rules = { 0 };
+	struct http_message request;
+	struct route route;
+	struct error err;
+
+	ck_assert_int_eq(net_rules_add(&rules, RULE_ALLOW, "GET a.test", &err), 0);
+	ck_assert_int_eq(net_rules_add(&rules, RULE_ALLOW, "POST a.test/open", &err), 0);
+
+	const struct arrival arrival = { net_map_address(&rules, "a.test"), 443, true, NULL };
+
+	http_init(&request, HTTP_REQUEST);
+	feed(&request, head, NULL);
+	ck_assert_uint_eq(route_request(&rules, &arrival, &request, &route, &err),
+	                  steerings[_i].status);
+	http_free(&request);
+}
+
 START_TEST(a_chunked_body_is_read_in_any_pieces)
 {
 	static const char text[] =
 		POST "Transfer-Encoding: Chunked\r\n\r\n"
-		     "3;x=y\r\nabc\r\n2\r\nde\r\n0\r\nSum: 1\r\nHost: b\r\n\r\nNEXT";
+		     "3;x=y\r\nabc\r\n2\r\nde\r\n0\r\nSum: 1\r\nHost: b\r\nX-Host: b\r\n\r\nNEXT";
 
 	for (unsigned round = 0; round < 200; round++) {
 		auto_buf struct buf body = { 0 };
@@ -234,6 +281,8 @@ START_TEST(a_secret_is_taken_out_of_a_message_however_it_is_cut)
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_head_is_routed_or_refused, 0, ARRAY_LEN(heads));
+	tcase_add_loop_test(tests, no_header_steers_a_request_beyond_the_rules, 0,
+	                    ARRAY_LEN(steerings));
 	tcase_add_test(tests, a_chunked_body_is_read_in_any_pieces);
 	tcase_add_test(tests, a_request_goes_on_without_what_concerns_one_connection);
 	tcase_add_test(tests, dns_answers_from_the_rules);

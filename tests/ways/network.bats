@@ -160,17 +160,23 @@ print(s.makefile().read().count(\"X\"))"; curl -sS https://api.test:8443'
 	logged end '.why == "lost"'
 }
 
-@test "the proxy runs as its own user under sbshd, and its death ends the command" {
-	network api.test
-	spawn 'echo ready; sleep 100'
+@test "the proxy is confined, and its death ends the command and loses no request" {
+	network 'api.test, tunnel localhost:7000'
+	spawn 'curl -s https://api.test/done >/dev/null; exec 3<>/dev/tcp/localhost/7000; echo x >&3; read -r <&3
+		curl -sN https://api.test/events | { read -r; echo ready; sleep 100; }'
 	local proxy
 	proxy=$(pgrep -x sbsh-proxy)
+	same "$(awk '/^(NoNewPrivs|Seccomp):/ { print $2 }' "/proc/$proxy/status" | xargs)" '1 2'
 	same "$(ps -o user:20= "$proxy" | xargs)" "$([[ $WAY == sandbox ]] && echo agent || echo sbsh-proxy)"
 	not as "$(ps -o user:20= "$proxy" | xargs)" cat "/proc/$proxy/environ"
 	kill -KILL "$proxy"
 	finish
 	status_is 125
 	err_has "^sbsh: the command's proxy died"
+	logged end
+	same "$(records http '"\(.url) \(.allowed) \(.reason // "" | test("proxy was lost"))"' | xargs)" \
+		'https://api.test/done true false https://api.test/events true true'
+	logged connect '.port == 7000 and .allowed and (.reason | test("proxy was lost"))'
 }
 
 @test "a request that is under way when the command ends is recorded, and no proxy is left" {

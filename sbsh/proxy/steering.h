@@ -1,0 +1,9 @@
+/* Headers that front ends and frameworks take in place of a request's host, path or method. */
+#pragma once
+
+#include "proxy/route.h"
+
+bool steering_is_header(const char *name);
+/* 0, or the status with which to refuse a request that steers beyond the rules. */
+unsigned steering_check(const struct net_rules *rules, const struct http_message *request,
+                        const struct route *route, struct error *err);
