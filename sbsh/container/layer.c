@@ -3,14 +3,15 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <sched.h>
 #include <sha2.h>
 #include <sys/prctl.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/pack.h"
 #include "base/text.h"
@@ -96,7 +97,8 @@ int layer_open(const struct account *account, const char *diff, struct layer *re
 	if (chdir(STAGE) < 0 || mkfifo("reset", 0600) < 0 ||
 	    chown("reset", account->uid, account->gid) < 0 ||
 	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
-	    fstat(layer.reset_fd, &reset) < 0)
+	    fstat(layer.reset_fd, &reset) < 0 ||
+	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
 	if ((result = mount_bind(diff, LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
 	    (result = make_store(&layer, err)) < 0)
@@ -138,10 +140,12 @@ static void source_free(struct source *source)
 
 static struct source source_open(const char *spelled)
 {
-	struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-		                .resolve = RESOLVE_NO_SYMLINKS };
 	char *path = realpath(spelled, NULL);
-	int fd = path ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how)) : -1;
+
+	if (!path)
+		return (struct source){ .fd = -errno, .shown_fd = -1 };
+
+	int fd = dir_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
 	return (struct source){ path, fd, fd, fd < 0 ? NULL : layer_view_name(path) };
 }
@@ -171,8 +175,8 @@ static int attach(int mount_fd, const char *target, struct error *err)
 	return fd < 0 ? fd : mount_attach(fd, target, err);
 }
 
-static int mount_view(const struct layer *layer, const struct source *source,
-                      const struct strv *hidden, bool is_workspace, struct error *err)
+static int mount_view(struct layer *layer, const struct source *source, const struct strv *hidden,
+                      bool is_workspace, struct error *err)
 {
 	auto_free char *hiding = xasprintf(SCRATCH "/%s", source->name);
 	auto_free char *upper = xasprintf(STORE "/%s", source->name);
@@ -199,6 +203,7 @@ static int mount_view(const struct layer *layer, const struct source *source,
 		return result;
 	overlay.upper = upper;
 	overlay.work = work;
+	strv_add(&layer->views, source->path);
 	return attach(overlay_mount(&overlay, err), target, err);
 }
 
@@ -246,19 +251,17 @@ static int describe(const struct layer *layer, const char *workspace, const stru
 }
 
 /* What fails to open here, or is no directory, is left to the container to show or to refuse. */
-static int mount_others(const struct layer *layer, const struct layer_spec *spec,
-                        const char *workspace, const struct strv *hidden, struct error *err)
+static int mount_others(struct layer *layer, const struct layer_spec *spec, const char *workspace,
+                        const struct strv *hidden, struct error *err)
 {
-	auto_strv struct strv done = { 0 };
 	int result = 0;
 
 	for (size_t i = 0; i < spec->mounts.len && result == 0; i++) {
 		auto_source struct source source = source_open(spec->mounts.items[i]);
 
 		if (source.fd < 0 || path_below(source.path, workspace) ||
-		    strv_contains(&done, source.path))
+		    strv_contains(&layer->views, source.path))
 			continue;
-		strv_add(&done, source.path);
 		result = mount_view(layer, &source, hidden, false, err);
 	}
 	return result;
@@ -271,7 +274,8 @@ static int mount_views(struct layer *layer, const struct layer_spec *spec, struc
 	int result;
 
 	if (workspace.fd < 0) {
-		result = error_set(err, errno, "cannot open the workspace %s", spec->workspace);
+		result = error_set(err, -workspace.fd, "cannot open the workspace %s",
+		                   spec->workspace);
 		error_advise(err, "name a directory that exists, with `workspace` or --dir");
 		return result;
 	}
@@ -311,7 +315,7 @@ int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error
 	resize(spec->size, SPARE_FILES);
 	layer->own_files += count_files() - files;
 	if (result < 0)
-		layer_unmount();
+		layer_unmount(layer);
 	return result;
 }
 
@@ -320,9 +324,27 @@ int layer_share(struct error *err)
 	return mount_copy(TREE, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
 }
 
-void layer_unmount(void)
+bool layer_refresh(const struct layer *layer)
+{
+	bool mounts_changed = poll(&(struct pollfd){ layer->mounts_fd, POLLPRI, 0 }, 1, 0) != 0;
+	struct error ignored;
+
+	for (size_t i = 0; i < layer->views.len; i++) {
+		const char *path = layer->views.items[i];
+		auto_free char *name = layer_view_name(path);
+		auto_free char *view = xasprintf(TREE "/%s", name);
+
+		if ((mounts_changed && overlay_refuse_mounts(path, &ignored) < 0) ||
+		    overlay_forget(view, false) < 0)
+			return false;
+	}
+	return overlay_forget(CHANGES "/" CHANGES_BASE, true) == 0;
+}
+
+void layer_unmount(struct layer *layer)
 {
 	umount2(SCRATCH, MNT_DETACH);
+	strv_free(&layer->views);
 }
 
 struct layer_usage layer_usage(const struct layer *layer)

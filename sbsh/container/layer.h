@@ -2,7 +2,8 @@
  * What takes a command's writes: one tmpfs, which holds /tmp and the upper layers of overlays of
  * the workspace and `mounts`. It lives in the mount namespace of a process set aside for it:
  * layer_open() once, then layer_mount(), layer_share() for each container, and layer_unmount().
- * The files outlast the overlays, and each new overlay shows the host as it is by then.
+ * The files outlast the overlays, which show the host as it was at layer_mount() or
+ * layer_refresh().
  *
  * Root's overlays copy any owner's files up, and work on kernels whose tmpfs has no user.*
  * attributes. An ordinary user's are made in a user namespace.
@@ -30,6 +31,8 @@ struct layer {
 	const struct account *account;
 	bool by_root;
 	struct loan loan;
+	struct strv views; /* The canonical paths of those that are mounted. */
+	int mounts_fd;     /* Tells when the mount table has changed. */
 	struct timespec began;
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
 	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */
@@ -46,8 +49,13 @@ int layer_open(const struct account *account, const char *diff, struct layer *re
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err);
 /* A detached copy of the tree that layer_mount() has made, or a negative errno. */
 int layer_share(struct error *err);
+/*
+ * Has the overlays look at the host anew, but for what is open or someone's directory in them.
+ * False if only new ones will do.
+ */
+bool layer_refresh(const struct layer *layer);
 /* Every copy should be gone before the next layer_mount(). */
-void layer_unmount(void);
+void layer_unmount(struct layer *layer);
 
 struct layer_usage layer_usage(const struct layer *layer);
 

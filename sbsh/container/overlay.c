@@ -109,3 +109,16 @@ int overlay_mount(const struct overlay_spec *spec, struct error *err)
 		return explain_failure(spec->source, errno, err);
 	return fd;
 }
+
+/* The kernel empties a file system's dentry cache whenever it is reconfigured, even to no effect.
+ */
+int overlay_forget(const char *path, bool is_read_only)
+{
+	auto_close int context = fspick(AT_FDCWD, path, FSPICK_CLOEXEC);
+
+	if (context < 0 ||
+	    (is_read_only && fsconfig(context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0) ||
+	    fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
+		return -errno;
+	return 0;
+}

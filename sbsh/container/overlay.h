@@ -26,5 +26,11 @@ struct overlay_spec {
 /* Returns a detached mount, or a negative errno. */
 int overlay_mount(const struct overlay_spec *spec, struct error *err);
 
+/*
+ * Makes the overlay mounted at path forget every name that is not in use, so that it looks at its
+ * layers again.
+ */
+int overlay_forget(const char *path, bool is_read_only);
+
 /* Fails if something is mounted within the canonical path source. */
 int overlay_refuse_mounts(const char *source, struct error *err);

@@ -23,7 +23,8 @@ static int take_layer(struct job *job, const struct account *writer, struct limi
                       struct error *err)
 {
 	int result = lease_take(&(struct lease_request){ job->engine, writer, job->profile,
-	                                                 job->request.session, job->log->state_fd },
+	                                                 job->request.session, job->log->state_fd,
+	                                                 false },
 	                        &job->lease, err);
 	uint64_t half = job->profile->limits.memory.value / 2;
 

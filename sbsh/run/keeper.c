@@ -30,6 +30,7 @@ enum {
 enum guest_state {
 	GUEST_NEW,
 	GUEST_ASKING,
+	GUEST_RESERVED,
 	GUEST_RUNNING,
 	GUEST_LEAVING,
 	GUEST_STOPPING, /* It waits for the keeper's end. */
@@ -39,6 +40,14 @@ struct guest {
 	struct channel channel;
 	enum guest_state state;
 	struct message question; /* While it is asking. */
+	uint64_t keep_for_ms;
+};
+
+struct terms {
+	uint64_t keep_for_ms;
+	struct bytes whole; /* All but keep_for_ms. */
+	struct bytes shown; /* The part that no command may run without. */
+	struct layer_spec layer;
 };
 
 struct keeper {
@@ -48,20 +57,50 @@ struct keeper {
 	struct guest *guests;
 	size_t guest_count;
 	struct buf mounted; /* The terms that the overlays were made on; empty if there are none. */
+	size_t shown_len;   /* Of its end. */
+	bool is_outdated;   /* The overlays go as soon as the session is idle. */
+	bool is_busy;
 	uint64_t keep_for_ms;
 	uint64_t idle_until;
 	const char *why_leaving;
 };
 
-void keeper_pack_terms(const struct layer_spec *layer, uint64_t keep_for_ms, struct buf *out)
+void keeper_pack_terms(const struct layer_spec *layer, const struct buf *witness,
+                       uint64_t keep_for_ms, struct buf *out)
 {
 	pack_u64(out, keep_for_ms);
 	pack_u64(out, layer->size);
+	pack_bytes(out, buf_str(witness), witness->len);
 	pack_str(out, layer->workspace);
 	pack_strv(out, &layer->mounts);
 	pack_strv(out, &layer->hide);
 	pack_strv(out, &layer->withheld);
 }
+
+static bool terms_unpack(const struct message *message, struct terms *terms)
+{
+	struct reader in = message_reader(message);
+
+	terms->keep_for_ms = reader_u64(&in);
+	terms->whole = (struct bytes){ in.next, in.left };
+	terms->layer.size = reader_u64(&in);
+	reader_bytes(&in);
+	terms->shown = (struct bytes){ in.next, in.left };
+	terms->layer.workspace = reader_str(&in);
+	reader_strv(&in, &terms->layer.mounts);
+	reader_strv(&in, &terms->layer.hide);
+	reader_strv(&in, &terms->layer.withheld);
+	return reader_finish(&in);
+}
+
+static void terms_free(struct terms *terms)
+{
+	strv_free(&terms->layer.mounts);
+	strv_free(&terms->layer.hide);
+	strv_free(&terms->layer.withheld);
+}
+
+#define auto_terms __attribute__((cleanup(terms_free)))
 
 static size_t count_guests(const struct keeper *self, enum guest_state state)
 {
@@ -78,6 +117,20 @@ static void add_guest(struct keeper *self, int fd)
 	self->guests[self->guest_count++] = (struct guest){ .channel = channel_of(fd) };
 }
 
+/* To each supervisor that looks like a close, and its own close still tells of its mounts. */
+static void revoke_reservations(struct keeper *self)
+{
+	for (size_t i = 0; i < self->guest_count; i++) {
+		struct guest *guest = &self->guests[i];
+
+		if (guest->state == GUEST_RESERVED ||
+		    (guest->state == GUEST_ASKING && guest->question.type == KEEPER_BEGIN)) {
+			shutdown(guest->channel.fd, SHUT_WR);
+			guest->state = GUEST_LEAVING;
+		}
+	}
+}
+
 /* From here on the session's name is free, though its running commands keep their files. */
 static void begin_leaving(struct keeper *self, const char *why)
 {
@@ -87,6 +140,7 @@ static void begin_leaving(struct keeper *self, const char *why)
 	unlinkat(self->spec->dir_fd, self->spec->socket_name, 0);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		fd_close(&self->sources[i]);
+	revoke_reservations(self);
 }
 
 /* Two overlays must not share an upper layer, so the containers that have the last one go first. */
@@ -100,69 +154,104 @@ static void await_teardown(struct keeper *self)
 
 		if (guest->state != GUEST_LEAVING || guest->channel.fd < 0)
 			continue;
-		channel_wait(&guest->channel, deadline, &ignored);
+		while (channel_wait(&guest->channel, deadline, &ignored) == 0)
+			continue;
 		channel_close(&guest->channel);
 	}
 }
 
-static void unmount_if_idle(struct keeper *self)
+static void unmount(struct keeper *self)
 {
-	if (self->mounted.len == 0 || count_guests(self, GUEST_RUNNING) > 0)
-		return;
-	layer_unmount();
+	revoke_reservations(self);
+	layer_unmount(&self->layer);
 	buf_free(&self->mounted);
+	self->is_outdated = false;
+}
+
+static void start_idling(struct keeper *self)
+{
+	self->is_busy = false;
 	self->idle_until = self->keep_for_ms ? clock_deadline(self->keep_for_ms) : NO_DEADLINE;
 }
 
-static int mount_on_terms(struct keeper *self, const struct message *terms, struct error *err)
+/* What the commands have looked up is forgotten now, so that the next need not wait for that. */
+static void notice_idleness(struct keeper *self)
 {
-	struct reader in = message_reader(terms);
-	struct layer_spec spec = { 0 };
-	int result = 0;
+	if (!self->is_busy || count_guests(self, GUEST_RUNNING) > 0)
+		return;
+	start_idling(self);
+	if (self->is_outdated || !layer_refresh(&self->layer))
+		unmount(self);
+}
 
-	self->keep_for_ms = reader_u64(&in);
-	spec.size = reader_u64(&in);
+static bool ends_with(const struct buf *whole, size_t len, struct bytes end)
+{
+	return end.len == len && memcmp(buf_str(whole) + whole->len - len, end.data, len) == 0;
+}
 
-	struct bytes shown = { in.next, in.left };
-
-	if (self->mounted.len > 0) {
-		if (shown.len == self->mounted.len &&
-		    memcmp(shown.data, self->mounted.data, shown.len) == 0)
-			return 0;
-		return error_msg(err,
-		                 "the policy now shows other files than this session's running "
-		                 "commands see; try again when they have ended");
+static int mount_on_terms(struct keeper *self, const struct terms *terms, struct error *err)
+{
+	if (ends_with(&self->mounted, self->mounted.len, terms->whole) &&
+	    (self->is_busy || layer_refresh(&self->layer)))
+		return 0;
+	if (self->is_busy) {
+		if (!ends_with(&self->mounted, self->shown_len, terms->shown))
+			return error_msg(err,
+			                 "the policy now shows other files than this session's "
+			                 "running commands see; try again when they have ended");
+		self->is_outdated = true;
+		return 0;
 	}
-	spec.workspace = reader_str(&in);
-	reader_strv(&in, &spec.mounts);
-	reader_strv(&in, &spec.hide);
-	reader_strv(&in, &spec.withheld);
+	unmount(self);
 	await_teardown(self);
-	if (!reader_finish(&in))
-		result = error_msg(err, "the layer's keeper is of another version; restart sbshd");
-	else if ((result = layer_mount(&self->layer, &spec, err)) == 0)
-		buf_add(&self->mounted, shown.data, shown.len);
-	strv_free(&spec.mounts);
-	strv_free(&spec.hide);
-	strv_free(&spec.withheld);
+
+	int result = layer_mount(&self->layer, &terms->layer, err);
+
+	if (result == 0) {
+		buf_add(&self->mounted, terms->whole.data, terms->whole.len);
+		self->shown_len = terms->shown.len;
+	}
 	return result;
+}
+
+static void grant(struct keeper *self, struct guest *guest, const struct fd_list *tree)
+{
+	auto_buf struct buf used = { 0 };
+
+	pack_u64(&used, layer_usage(&self->layer).bytes);
+	channel_send(&guest->channel, KEEPER_GRANT, &used, tree);
+	guest->state = guest->question.type == KEEPER_RESERVE ? GUEST_RESERVED : GUEST_RUNNING;
+	if (guest->state == GUEST_RUNNING) {
+		self->is_busy = true;
+		self->keep_for_ms = guest->keep_for_ms;
+	}
 }
 
 static void lease(struct keeper *self, struct guest *guest)
 {
-	auto_buf struct buf used = { 0 };
+	auto_terms struct terms terms = { 0 };
 	struct error err;
-	auto_close int tree_fd =
-		mount_on_terms(self, &guest->question, &err) < 0 ? -1 : layer_share(&err);
+	int result = terms_unpack(&guest->question, &terms)
+	                     ? mount_on_terms(self, &terms, &err)
+	                     : error_msg(&err,
+	                                 "the layer's keeper is of another version; restart sbshd");
+	auto_close int tree_fd = result < 0 ? -1 : layer_share(&err);
 
 	if (tree_fd < 0) {
 		failure_send(&guest->channel, MESSAGE_FAILED, err.text);
 		channel_close(&guest->channel);
 		return;
 	}
-	pack_u64(&used, layer_usage(&self->layer).bytes);
-	channel_send(&guest->channel, KEEPER_GRANT, &used, &(struct fd_list){ { tree_fd }, 1 });
-	guest->state = GUEST_RUNNING;
+	guest->keep_for_ms = terms.keep_for_ms;
+	grant(self, guest, &(struct fd_list){ { tree_fd }, 1 });
+}
+
+static void begin(struct keeper *self, struct guest *guest)
+{
+	if (self->is_busy || layer_refresh(&self->layer))
+		grant(self, guest, NULL);
+	else
+		unmount(self);
 }
 
 static bool is_empty(const struct keeper *self)
@@ -177,7 +266,7 @@ static void yield(struct keeper *self, struct guest *guest)
 	auto_buf struct buf name = { 0 };
 
 	pack_str(&name, self->spec->session);
-	if (count_guests(self, GUEST_RUNNING) == 0 && is_empty(self))
+	if (!self->is_busy && is_empty(self))
 		begin_leaving(self, "empty");
 	else
 		channel_send(&guest->channel, KEEPER_NAME, &name, NULL);
@@ -191,11 +280,18 @@ static void answer(struct keeper *self, struct guest *guest)
 		guest->state = GUEST_STOPPING;
 	} else if (self->why_leaving) {
 		channel_close(&guest->channel);
-	} else if (guest->question.type == KEEPER_LEASE) {
-		lease(self, guest);
-	} else {
+	} else if (guest->question.type == KEEPER_YIELD) {
 		yield(self, guest);
+	} else if (guest->question.type == KEEPER_BEGIN) {
+		begin(self, guest);
+	} else {
+		lease(self, guest);
 	}
+}
+
+static bool is_question(const struct guest *guest)
+{
+	return guest->state == (guest->question.type == KEEPER_BEGIN ? GUEST_RESERVED : GUEST_NEW);
 }
 
 static void hear(struct guest *guest)
@@ -203,7 +299,7 @@ static void hear(struct guest *guest)
 	int result = channel_fill(&guest->channel);
 
 	if (result == 0 && (result = channel_next(&guest->channel, &guest->question)) > 0)
-		guest->state = guest->state == GUEST_NEW ? GUEST_ASKING : GUEST_LEAVING;
+		guest->state = is_question(guest) ? GUEST_ASKING : GUEST_LEAVING;
 	if (result < 0)
 		channel_close(&guest->channel);
 }
@@ -245,19 +341,18 @@ static void listen_to_all(struct keeper *self, int timeout_ms)
 
 static void step(struct keeper *self)
 {
-	bool is_idle = self->mounted.len == 0 && !self->why_leaving;
+	bool is_idle = !self->is_busy && !self->why_leaving;
 
 	listen_to_all(self, is_idle ? clock_ms_until(self->idle_until) : -1);
 	/* All that happened before a question was asked is known before it is answered. */
 	if (count_guests(self, GUEST_ASKING) > 0)
 		listen_to_all(self, 0);
-	unmount_if_idle(self);
+	notice_idleness(self);
 	for (size_t i = 0; i < self->guest_count; i++)
 		if (self->guests[i].state == GUEST_ASKING && self->guests[i].channel.fd >= 0)
 			answer(self, &self->guests[i]);
-	unmount_if_idle(self);
 	forget_closed(self);
-	if (self->mounted.len == 0 && clock_ms_until(self->idle_until) == 0)
+	if (!self->is_busy && clock_ms_until(self->idle_until) == 0)
 		begin_leaving(self, "keep_for");
 }
 
@@ -307,6 +402,14 @@ static int set_up(struct keeper *self, struct error *err)
 	return 0;
 }
 
+/* A layer that is not kept needs its keeper only until its one command begins. */
+static void serve_first_alone(struct keeper *self, struct guest *first)
+{
+	if (first->state == GUEST_RESERVED &&
+	    channel_wait(&first->channel, NO_DEADLINE, &first->question) == 0 && is_question(first))
+		begin(self, first);
+}
+
 _Noreturn void keeper_serve(const struct keeper_spec *spec)
 {
 	static struct keeper self; /* It is never released. */
@@ -325,11 +428,18 @@ _Noreturn void keeper_serve(const struct keeper_spec *spec)
 		failure_send(&first->channel, MESSAGE_FAILED, err.text);
 	else if (asked)
 		lease(&self, first);
-	if (first->state != GUEST_RUNNING)
-		begin_leaving(&self, "failed");
-	if (first->state != GUEST_RUNNING || spec->listen_fd < 0)
+	if (spec->listen_fd < 0) {
+		serve_first_alone(&self, first);
 		_exit(0);
-	while (!self.why_leaving || count_guests(&self, GUEST_RUNNING) > 0)
+	}
+	if (first->state == GUEST_NEW) {
+		begin_leaving(&self, "failed");
+		_exit(0);
+	}
+	self.keep_for_ms = first->keep_for_ms;
+	if (!self.is_busy)
+		start_idling(&self);
+	while (!self.why_leaving || self.is_busy)
 		step(&self);
 
 	struct layer_usage usage = layer_usage(&self.layer);

@@ -1,6 +1,7 @@
 /*
  * The keeper: the process that holds one layer (container/layer.h), and lends it to supervisors.
- * Commands that overlap share its overlays, and the first of an idle session gets new ones.
+ * Its overlays last as long as the terms that they were made on. Whenever the session is idle they
+ * forget what they have seen of the host.
  */
 #pragma once
 
@@ -8,14 +9,16 @@
 #include "run/engine.h"
 #include "wire/channel.h"
 
-/* Between a supervisor and a keeper. A keeper that is leaving answers by closing. */
+/* Between a supervisor and a keeper, which closes when it leaves or a reservation goes stale. */
 enum keeper_message {
-	KEEPER_LEASE = 100, /* struct lease_terms; answered by GRANT or MESSAGE_FAILED */
-	KEEPER_GRANT,       /* The bytes in use, with the tree from layer_share(). */
-	KEEPER_RELEASE,     /* The command has ended. Closing says that its mounts are gone too. */
-	KEEPER_YIELD,       /* Leave if idle and empty, or else answer NAME. */
-	KEEPER_NAME,        /* The session. */
-	KEEPER_STOP,        /* Leave once idle. */
+	KEEPER_RESERVE = 100, /* The terms; answered by GRANT with the tree, or MESSAGE_FAILED. */
+	KEEPER_BEGIN,         /* The command of a reservation has come; answered by GRANT. */
+	KEEPER_LEASE,         /* RESERVE and BEGIN in one, with one answer. */
+	KEEPER_GRANT,         /* The bytes in use. */
+	KEEPER_RELEASE, /* The command has ended. Closing says that its mounts are gone too. */
+	KEEPER_YIELD,   /* Leave if idle and empty, or else answer NAME. */
+	KEEPER_NAME,    /* The session. */
+	KEEPER_STOP,    /* Leave once idle. */
 };
 
 struct keeper_spec {
@@ -36,4 +39,6 @@ _Noreturn void keeper_serve(const struct keeper_spec *spec);
 void keeper_record_drop(const struct engine *engine, const char *user, const char *session,
                         const char *why, const struct layer_usage *usage);
 
-void keeper_pack_terms(const struct layer_spec *layer, uint64_t keep_for_ms, struct buf *out);
+/* A busy session refuses other terms, unless only the size or the witness differs. */
+void keeper_pack_terms(const struct layer_spec *layer, const struct buf *witness,
+                       uint64_t keep_for_ms, struct buf *out);

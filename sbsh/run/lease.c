@@ -1,6 +1,5 @@
 #include "run/lease.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sha2.h>
@@ -14,8 +13,10 @@
 
 #include "audit/chain.h"
 #include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "container/witness.h"
 #include "run/keeper.h"
 #include "wire/messages.h"
 
@@ -50,15 +51,12 @@ static int open_socket(int dir_fd, const char *name, bool listens)
 
 static void list_sockets(int dir_fd, const char *prefix, struct strv *names)
 {
-	struct dirent **entries = NULL;
-	int count = scandirat(dir_fd, ".", &entries, NULL, NULL);
+	auto_strv struct strv all = { 0 };
 
-	for (int i = 0; i < count; i++) {
-		if (text_after(entries[i]->d_name, prefix))
-			strv_add(names, entries[i]->d_name);
-		free(entries[i]);
-	}
-	free(entries);
+	dir_list(dir_fd, ".", &all);
+	for (size_t i = 0; i < all.len; i++)
+		if (text_after(all.items[i], prefix))
+			strv_add(names, all.items[i]);
 }
 
 /* A socket that refuses is that of a keeper that was killed. session is NULL if it is unknown. */
@@ -107,10 +105,9 @@ static int make_room(const struct lease_request *request, const char *own, struc
 	                 request->account->name, max, buf_str(&sessions));
 }
 
-/* A keeper that outlives the supervisor must not be its child, nor be left to it as an orphan. */
-static int fork_keeper(const struct keeper_spec *spec)
+/* The supervisor waits for all its children, so a keeper that lasts must not be or become one. */
+static int fork_keeper(const struct keeper_spec *spec, bool lasts)
 {
-	bool lasts = spec->listen_fd >= 0;
 	pid_t supervisor = getpid();
 	int status = 0;
 
@@ -130,7 +127,8 @@ static int fork_keeper(const struct keeper_spec *spec)
 }
 
 /* Returns a connection to it. name is NULL for a layer that is not kept. */
-static int start_keeper(const struct lease_request *request, const char *name, struct error *err)
+static int start_keeper(const struct lease_request *request, const char *name, bool lasts,
+                        struct error *err)
 {
 	auto_close int listen_fd = name ? open_socket(request->dir_fd, name, true) : -1;
 	int pair[2];
@@ -148,7 +146,8 @@ static int start_keeper(const struct lease_request *request, const char *name, s
 	                                                .first_fd = first_fd,
 	                                                .listen_fd = listen_fd,
 	                                                .dir_fd = name ? request->dir_fd : -1,
-	                                                .socket_name = name ? name : "" });
+	                                                .socket_name = name ? name : "" },
+	                         lasts);
 
 	return result < 0 ? error_set(err, -result, "cannot start the layer's keeper")
 	                  : take_fd(&own_fd);
@@ -161,6 +160,8 @@ static int find_keeper(const struct lease_request *request, struct error *err)
 
 	if (result >= 0)
 		return result;
+	if (request->ahead)
+		return error_set(err, ENOENT, "the session has no keeper");
 	if (!request->engine->owner)
 		return error_msg(err, "sbshd keeps no files for %s in the session '%s'",
 		                 request->account->name, request->session);
@@ -175,47 +176,55 @@ static int find_keeper(const struct lease_request *request, struct error *err)
 	if (result == -ECONNREFUSED)
 		bury(request->engine, request->dir_fd, name, request->account->name,
 		     request->session);
-	return (result = make_room(request, name, err)) < 0 ? result
-	                                                    : start_keeper(request, name, err);
+	return (result = make_room(request, name, err)) < 0
+	               ? result
+	               : start_keeper(request, name, true, err);
 }
 
-static void pack_terms(const struct lease_request *request, struct buf *out)
+static void pack_terms(const struct lease_request *request, bool is_kept, struct buf *out)
 {
 	const struct profile *profile = request->profile;
 	struct layer_spec layer = { .workspace = profile->workspace,
 		                    .mounts = profile->mounts,
 		                    .hide = profile->hide,
 		                    .size = profile_writable_size(profile) };
+	auto_buf struct buf witness = { 0 };
 
 	engine_withhold(request->engine, profile, &layer.withheld);
-	keeper_pack_terms(&layer, profile->keep_for_ms, out);
+	/* Where there is no witness, one that equals no other stands in. */
+	if (is_kept && witness_take(profile, &layer.withheld, &witness) < 0)
+		buf_printf(&witness, "%d %" PRIu64, getpid(), clock_us());
+	keeper_pack_terms(&layer, &witness, profile->keep_for_ms, out);
 	strv_free(&layer.withheld);
 }
 
 /* -EPIPE if the keeper was leaving. */
-static int ask(struct lease *lease, const struct buf *terms, struct error *err)
+static int ask(struct lease *lease, enum keeper_message question, const struct buf *terms,
+               struct error *err)
 {
 	uint64_t deadline = clock_deadline(KEEPER_PATIENCE_MS);
 	struct message message;
 	struct answer refusal;
-	int result = channel_send(&lease->keeper, KEEPER_LEASE, terms, NULL);
+	int result = channel_send(&lease->keeper, question, terms, NULL);
 
 	if (result < 0 || (result = channel_wait(&lease->keeper, deadline, &message)) < 0)
 		return error_set(err, result == -ECONNRESET ? EPIPE : -result,
 		                 "the layer's keeper does not answer");
 	if (message.type == MESSAGE_FAILED && answer_unpack(&message, &refusal))
 		return error_msg(err, "%s", refusal.reason);
-	if (message.type != KEEPER_GRANT || message.fd_count != 1)
+	if (message.type != KEEPER_GRANT || message.fd_count != (question != KEEPER_BEGIN))
 		return error_msg(err, "the layer's keeper is of another version; restart sbshd");
 
 	struct reader in = message_reader(&message);
 
 	lease->bytes_kept = reader_u64(&in);
-	lease->tree_fd = channel_take_fds(&lease->keeper, &message).fds[0];
+	if (message.fd_count > 0)
+		lease->tree_fd = channel_take_fds(&lease->keeper, &message).fds[0];
 	return 0;
 }
 
-int lease_take(const struct lease_request *request, struct lease *lease, struct error *err)
+static int get_tree(const struct lease_request *request, enum keeper_message question,
+                    struct lease *lease, struct error *err)
 {
 	enum writes writes = ruleset_options(request->profile->rules)->writes;
 	auto_buf struct buf terms = { 0 };
@@ -223,18 +232,36 @@ int lease_take(const struct lease_request *request, struct lease *lease, struct 
 
 	if (writes == WRITES_NONE)
 		return 0;
-	pack_terms(request, &terms);
+	pack_terms(request, writes == WRITES_KEEP, &terms);
 	for (int attempt = 0; attempt < ATTEMPTS_MAX && result == -EPIPE; attempt++) {
-		int fd = writes == WRITES_KEEP ? find_keeper(request, err)
-		                               : start_keeper(request, NULL, err);
+		int fd = writes == WRITES_KEEP
+		                 ? find_keeper(request, err)
+		                 : start_keeper(request, NULL, question == KEEPER_RESERVE, err);
 
 		if (fd < 0)
 			return fd;
 		channel_close(&lease->keeper);
 		lease->keeper = channel_of(fd);
-		result = ask(lease, &terms, err);
+		result = ask(lease, question, &terms, err);
 	}
 	return result;
+}
+
+int lease_reserve(const struct lease_request *request, struct lease *lease, struct error *err)
+{
+	return get_tree(request, KEEPER_RESERVE, lease, err);
+}
+
+int lease_begin(struct lease *lease, struct error *err)
+{
+	int result = lease->keeper.fd < 0 ? 0 : ask(lease, KEEPER_BEGIN, NULL, err);
+
+	return result == -EPIPE ? error_set(err, ESTALE, "the session has a new layer") : result;
+}
+
+int lease_take(const struct lease_request *request, struct lease *lease, struct error *err)
+{
+	return get_tree(request, KEEPER_LEASE, lease, err);
 }
 
 void lease_release(struct lease *lease)

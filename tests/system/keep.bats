@@ -62,6 +62,66 @@ setup() {
 	err_is
 }
 
+@test "each kind of change of the host's is seen, and below the top without new overlays" {
+	local look='find . -mindepth 1 -printf "%p %y %m %l\n" | sort; grep -Rs . | sort; cat {.,*}/new'
+	local mounted='stat -c %z /run/sbsh/changes/about' dir name before
+	for dir in . dir own; do
+		for name in edited replaced deleted closed retyped swapped/old shut/f; do
+			put "$dir/$name" before
+		done
+		ln -s edited "$WORKSPACE/$dir/link"
+	done
+	agent "echo >own/f; rm own/f; $look; sbsh diff; $mounted"
+	before=$(tail -n 1 "$OUT")
+	for dir in dir own .; do
+		unconfined "cd $dir && echo after >>edited && echo after | tee new >next && mv next replaced &&
+			rm deleted retyped && mkdir made retyped && echo after >made/f && chmod 0 closed &&
+			ln -sf replaced link && mv swapped moved && mkdir swapped && chmod 500 shut"
+		gives
+		like_bash "$look"
+		out_has "replaced:after$"
+		agent "$mounted"
+		[[ $dir == . ]] || gives "$before"
+	done
+	echo last >>"$WORKSPACE/dir/replaced"
+	agent 'echo agent >>dir/replaced; sbsh diff | tail -n 3'
+	gives ' after' ' last' +agent
+}
+
+@test "a mount that the host makes within the workspace is not looked behind" {
+	put dir/covered text
+	mount --make-shared /srv
+	agent 'ls dir'
+	gives covered
+	mount -t tmpfs cover "$WORKSPACE/dir"
+	agent 'ls dir'
+	umount "$WORKSPACE/dir"
+	stopped 125 'mounted within'
+}
+
+@test "a replaced workspace and a new match of hide are noticed" {
+	policy 'allow = *' 'writes = keep' 'hide = *.key'
+	agent 'echo a >file'
+	put new.key secret
+	agent ls
+	gives file notes.txt
+	mv "$WORKSPACE" "$SCRATCH/old"
+	install -d -o agent -g agent "$WORKSPACE" "$WORKSPACE/inner"
+	agent ls
+	gives file inner
+}
+
+@test "a busy session takes commands after such a change, and catches up once idle" {
+	policy 'allow = *' 'writes = keep' 'hide = *.key'
+	spawn 'echo ready; until [[ -e go ]]; do sleep 0.02; done'
+	put new.key secret
+	agent 'echo >go'
+	gives
+	finish
+	agent ls
+	gives go notes.txt
+}
+
 @test "when both change a file the agent keeps its own, and the diff warns" {
 	agent 'echo agent >>notes.txt'
 	echo host >>"$WORKSPACE/notes.txt"
