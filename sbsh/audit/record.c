@@ -111,18 +111,6 @@ const char *record_machine_key(const json_t *record)
 	return json_object_get(record, "machine") ? "machine" : "host";
 }
 
-static int add_to_buf(const char *data, size_t len, void *out)
-{
-	buf_add(out, data, len);
-	return 0;
-}
-
-void record_dump(const json_t *record, struct buf *out)
-{
-	if (json_dump_callback(record, add_to_buf, out, JSON_COMPACT | JSON_ENSURE_ASCII) < 0)
-		out_of_memory();
-}
-
 uint64_t record_seq(const json_t *record)
 {
 	json_int_t seq = json_integer_value(json_object_get(record, "seq"));

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <paths.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/syslog.h>
 #include <sys/un.h>
@@ -11,22 +12,28 @@
 
 #include "audit/record.h"
 #include "base/fd.h"
+#include "base/pack.h"
 
 #define PATIENCE_SECONDS 2
 /* What a part has besides its text, with a host name of 64 escaped bytes. */
 #define PART_FIELDS_MAX 520
 
 /* How much of an ASCII line fits in a part, where quotes and backslashes take two bytes. */
-static size_t part_len(const char *text)
+static size_t part_len(const char *text, size_t len)
 {
-	size_t len = 0;
+	size_t size = PART_FIELDS_MAX;
+	size_t taken = 0;
 
-	for (size_t size = PART_FIELDS_MAX; text[len] && size < SYSLOG_TEXT_MAX - 1; len++)
-		size += text[len] == '"' || text[len] == '\\' ? 2 : 1;
-	return len;
+	/* Half of the room that is left is sure to fit. */
+	for (size_t step; (step = MIN((SYSLOG_TEXT_MAX - size) / 2, len - taken)) > 0;) {
+		size += step;
+		for (size_t end = taken + step; taken < end; taken++)
+			size += (text[taken] == '"') | (text[taken] == '\\');
+	}
+	return taken;
 }
 
-static char *make_part(const json_t *record, size_t number, size_t count, const char *text)
+static char *make_part(const json_t *record, size_t number, size_t count, struct bytes text)
 {
 	json_auto_t *part = json_object();
 	struct buf out = { 0 };
@@ -37,23 +44,27 @@ static char *make_part(const json_t *record, size_t number, size_t count, const 
 	record_text(part, "chain", json_string_value(json_object_get(record, "chain")));
 	record_number(part, "part", number);
 	record_number(part, "parts", count);
-	record_bytes(part, "text", text, part_len(text));
+	record_bytes(part, "text", text.data, text.len);
 	record_dump(part, &out);
 	return buf_take(&out);
 }
 
 void syslog_split(const json_t *record, const char *line, struct strv *ret_messages)
 {
+	size_t len = strlen(line);
+	auto_free struct bytes *texts = NULL;
 	size_t count = 0;
 
-	if (strlen(line) <= SYSLOG_TEXT_MAX) {
+	if (len <= SYSLOG_TEXT_MAX) {
 		strv_add(ret_messages, line);
 		return;
 	}
-	for (const char *rest = line; *rest; rest += part_len(rest))
-		count++;
-	for (size_t number = 1; number <= count; number++, line += part_len(line))
-		strv_push(ret_messages, make_part(record, number, count, line));
+	for (size_t at = 0; at < len; at += texts[count++].len) {
+		texts = xreallocarray(texts, count + 1, sizeof(*texts));
+		texts[count] = (struct bytes){ line + at, part_len(line + at, len - at) };
+	}
+	for (size_t i = 0; i < count; i++)
+		strv_push(ret_messages, make_part(record, i + 1, count, texts[i]));
 }
 
 static int connect_as(int type)

@@ -2,8 +2,6 @@
 
 #include <ctype.h>
 
-#include <stdint.h>
-
 #define IMAGE_NAME_MAX 512
 
 const char *text_after(const char *text, const char *prefix)
@@ -29,8 +27,7 @@ static size_t announced_len(char first)
 	return 2U + (byte >= 0xe0) + (byte >= 0xf0);
 }
 
-/* The length of the first character, or 0 if it is not valid UTF-8. */
-static size_t decode(const char *text, size_t len, uint32_t *ret_code)
+size_t text_decode(const char *text, size_t len, uint32_t *ret_code)
 {
 	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	size_t size = announced_len(text[0]);
@@ -51,12 +48,25 @@ static size_t decode(const char *text, size_t len, uint32_t *ret_code)
 	return size;
 }
 
+/* The length of the run of ASCII that text starts with, rounded down to whole words. */
+static size_t ascii_words(const char *text, size_t len)
+{
+	size_t at = 0;
+
+	for (uint64_t word; len - at >= sizeof(word); at += sizeof(word)) {
+		memcpy(&word, text + at, sizeof(word));
+		if (word & 0x8080808080808080)
+			break;
+	}
+	return at;
+}
+
 bool text_is_utf8(const char *text, size_t len)
 {
 	uint32_t code;
 
 	for (size_t at = 0, size; at < len; at += size) {
-		size = decode(text + at, len - at, &code);
+		size = ascii_words(text + at, len - at) ?: text_decode(text + at, len - at, &code);
 		if (size == 0)
 			return false;
 	}
@@ -82,7 +92,7 @@ void text_add_visible(struct buf *out, const char *text, size_t len)
 {
 	for (size_t at = 0; at < len;) {
 		uint32_t code;
-		size_t size = decode(text + at, len - at, &code);
+		size_t size = text_decode(text + at, len - at, &code);
 
 		if (size > 0 && !is_obeyed(code)) {
 			buf_add(out, text + at, size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "base/buf.h"
@@ -14,6 +15,8 @@ static inline bool streq(const char *a, const char *b)
 /* What follows prefix in text, or NULL if text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 
+/* The length of the first character of len > 0 bytes, or 0 if it is not valid UTF-8. */
+size_t text_decode(const char *text, size_t len, uint32_t *ret_code);
 bool text_is_utf8(const char *text, size_t len);
 /* The length of text without a last character that is cut short. */
 size_t text_whole_chars(const char *text, size_t len);

@@ -225,6 +225,50 @@ START_TEST(bytes_that_are_not_text_are_marked)
 	                 "\"base64\",\"c\":[\"bHM=\",\"//79\"],\"c_encoding\":\"base64\"}");
 }
 
+/* Long enough that characters of every width meet the end of a piece. */
+static json_t *random_string(void)
+{
+	static const char *const wide[] = { "\xc2\x80", "\xc3\xa9", "\xef\xbf\xbf",
+		                            "\xf0\x90\x80\x80", "\xf4\x8f\xbf\xbf" };
+	auto_buf struct buf text = { 0 };
+
+	for (size_t left = unit_random(2) ? unit_random(4) : unit_random(9000); left > 0; left--) {
+		if (unit_random(3) == 0)
+			buf_add_str(&text, wide[unit_random(ARRAY_LEN(wide))]);
+		else
+			buf_add_char(&text, (char)unit_random(128));
+	}
+	ck_assert(text_is_utf8(buf_str(&text), text.len));
+	return json_stringn(buf_str(&text), text.len);
+}
+
+START_TEST(a_record_is_written_as_jansson_would)
+{
+	for (int i = 0; i < 100; i++) {
+		json_auto_t *record =
+			json_pack("{s:o,s:[o,I,I,i,f,b,b,n,[],{}],s:{s:o}}", "a", random_string(),
+		                  "\"\xc3\xa9", random_string(), (json_int_t)INT64_MAX,
+		                  (json_int_t)INT64_MIN, i, 0.5, 1, 0, "", "b", random_string());
+		auto_free char *expected = json_dumps(record, JSON_COMPACT | JSON_ENSURE_ASCII);
+		auto_buf struct buf line = { 0 };
+
+		record_dump(record, &line);
+		ck_assert(expected && streq(line.data, expected));
+	}
+}
+
+START_TEST(one_bad_byte_anywhere_makes_text_binary)
+{
+	char text[40];
+
+	for (size_t at = 0; at < sizeof(text); at++) {
+		memset(text, 'a', sizeof(text));
+		text[at] = '\x80';
+		ck_assert(text_is_utf8(text, at));
+		ck_assert(!text_is_utf8(text, sizeof(text)));
+	}
+}
+
 START_TEST(syslog_parts_fit_and_add_up)
 {
 	json_auto_t *record = record_new("output", "agent", ID);
@@ -279,6 +323,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, the_chain_survives_the_loss_of_its_head);
 	tcase_add_test(tests, a_record_that_does_not_fit_leaves_no_trace);
 	tcase_add_test(tests, bytes_that_are_not_text_are_marked);
+	tcase_add_test(tests, a_record_is_written_as_jansson_would);
+	tcase_add_test(tests, one_bad_byte_anywhere_makes_text_binary);
 	tcase_add_test(tests, syslog_parts_fit_and_add_up);
 	tcase_add_loop_test(tests, a_sweep_writes_an_end_only_where_one_is_owed, 0, 3);
 }
