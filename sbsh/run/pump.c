@@ -12,6 +12,9 @@
 #define COPY_BYTES (64 * 1024)
 #define LOAN_BYTES 4096
 #define PAUSE_US 50000
+#define BULK_AFTER_BYTES (1024UL * 1024)
+#define BULK_PIPE_BYTES (512 * 1024)
+#define GATHER_US 100
 #define STACK_BYTES (256UL * 1024)
 
 static short wait_for(int fd, short events, int timeout_ms)
@@ -118,18 +121,40 @@ void input_pump_finish(struct input_pump *pump)
 	settle(pump);
 }
 
+/* A pump that waited at the pipe would be woken for each of the command's writes. */
+static void let_output_gather(const struct output_pump *pump)
+{
+	int waiting;
+
+	if (pump->is_bulk && ioctl(pump->from, FIONREAD, &waiting) == 0 && waiting < COPY_BYTES)
+		usleep(GATHER_US);
+}
+
+/* Once a stream has proved long, a larger pipe lets the command go on while the pump rests. */
+static void note_volume(struct output_pump *pump, size_t len)
+{
+	bool was_short = pump->total < BULK_AFTER_BYTES;
+
+	pump->total += len;
+	if (was_short && pump->total >= BULK_AFTER_BYTES)
+		pump->is_bulk = fcntl(pump->from, F_SETPIPE_SZ, BULK_PIPE_BYTES) > 0;
+}
+
 /*
  * Moves pages from pipe to pipe for as long as that works. Into a socket, splice() would wait with
  * the command's pipe locked, and a writer could then not even be killed.
  */
-static void splice_through(const struct output_pump *pump)
+static void splice_through(struct output_pump *pump)
 {
 	ssize_t moved;
 
 	if (fcntl(pump->to, F_GETPIPE_SZ) < 0)
 		return;
-	while ((moved = splice(pump->from, NULL, pump->to, NULL, INT32_MAX, 0)) > 0)
+	while ((moved = splice(pump->from, NULL, pump->to, NULL, INT32_MAX, 0)) > 0) {
 		capture_skip(pump->capture, (size_t)moved);
+		note_volume(pump, (size_t)moved);
+		let_output_gather(pump);
+	}
 }
 
 static void *pump_output(void *argument)
@@ -143,8 +168,10 @@ static void *pump_output(void *argument)
 		bool has_room = capture_add(pump->capture, pump->stream, data, len);
 
 		result = fd_write_all(pump->to, data, len);
+		note_volume(pump, len);
 		if (result == 0 && !has_room)
 			splice_through(pump);
+		let_output_gather(pump);
 	}
 	if (result < 0 && !(wait_for(pump->to, 0, 0) & (POLLERR | POLLHUP)) && result != -EPIPE)
 		pump->write_error = -result;

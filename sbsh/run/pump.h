@@ -24,6 +24,8 @@ struct output_pump {
 	struct capture *capture;
 	int done_fd;             /* An eventfd that counts the pumps that have finished. */
 	_Atomic int write_error; /* The errno, if output was lost though its reader is there. */
+	uint64_t total;
+	bool is_bulk;
 };
 
 /* Each takes the struct with its first fields set, and returns 0 or a negative errno. */

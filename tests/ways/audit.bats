@@ -175,3 +175,15 @@ captured() {
 	logged end
 	records exec 'select(.argv[0] == "basename").argv[1]' | sort -n | cmp - <(seq 300)
 }
+
+@test "a long stream arrives whole, within the capture and beyond it" {
+	policy 'allow = *' 'capture = 2M'
+	same "$(send 'seq 1500000' | sha256sum)" "$(seq 1500000 | sha256sum)"
+	logged end ".not_captured == $(($(seq 1500000 | wc -c) - 2 * 1024 * 1024))"
+}
+
+@test "many programs are recorded while their command goes on" {
+	spawn 'for n in {1..40}; do cat /dev/null; done; echo ready; sleep 1000'
+	logged exec '.argv[0] == "sleep"'
+	same "$(records exec '.argv[0]' | grep -cx cat)" 40
+}
