@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/contract.h"
+#include "run/lull.h"
 #include "wire/network.h"
 
 /* How long output waits for more to share its record. */
@@ -28,6 +29,7 @@ struct attendance {
 	struct run *run;
 	struct pollfd sources[SOURCE_COUNT]; /* Each fd is -1 once that source has ended. */
 	struct outcome outcome;
+	struct lull lull;
 	bool got_sighup;
 	uint64_t tick_at;
 	uint64_t hang_up_at;
@@ -96,6 +98,7 @@ static void hear_init(struct attendance *self)
 {
 	int result = channel_fill(&self->run->container.channel);
 
+	lull_note(&self->lull, self->run->container.channel.received.len);
 	if (result == 0)
 		result = take_reports(self);
 	if (result < 0)
@@ -176,7 +179,9 @@ static void step(struct attendance *self)
 	struct pollfd *sources = self->sources;
 
 	/* The ticks are close enough together to serve the other deadlines too. */
-	if (poll(sources, SOURCE_COUNT, clock_ms_until(self->tick_at)) < 0)
+	int timeout_ms = lull_apply(&self->lull, &sources[FROM_INIT], self->tick_at);
+
+	if (poll(sources, SOURCE_COUNT, timeout_ms) < 0)
 		return;
 	if (sources[FROM_INIT].revents)
 		hear_init(self);

@@ -1,0 +1,21 @@
+/*
+ * Lets init's reports gather in their socket while a command starts many programs. Taken one by
+ * one, each would wake the runner, the supervisor and the syslog daemon. Init has sent each before
+ * its program runs, and closing its socket ends a lull at once.
+ */
+#pragma once
+
+#include <poll.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts zeroed. */
+struct lull {
+	uint64_t reads;
+	uint64_t until;
+};
+
+/* Call it after each read from the socket. */
+void lull_note(struct lull *lull, size_t bytes);
+/* Sets the events to wait for, and returns the timeout for poll(), at the latest the deadline. */
+int lull_apply(const struct lull *lull, struct pollfd *source, uint64_t deadline);
