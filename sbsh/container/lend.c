@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -105,12 +106,15 @@ static int write_swap(pid_t pid, const char *file, uint32_t one, uint32_t other)
 /* A namespace needs a process only while it is being set up. */
 static int open_namespace(const struct stat *dir, const struct account *account)
 {
+	pid_t parent = getpid();
 	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
 
 	if (pid < 0)
 		return -errno;
 	if (pid == 0) {
-		sleep(60);
+		/* It holds its parent's sockets and locks, so it must not outlive it. */
+		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+			pause();
 		_exit(0);
 	}
 
