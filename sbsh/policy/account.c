@@ -5,6 +5,7 @@
 #include <shadow.h>
 #include <time.h>
 
+#include "base/text.h"
 #include "policy/fault.h"
 
 #define ENTRY_BYTES_MAX (64UL * 1024 * 1024)
@@ -131,6 +132,22 @@ int account_spelling(const char *name, bool is_group, char **ret_name, struct er
 	if (result != 0)
 		return error_set(err, result, "cannot look up %s", name);
 	*ret_name = xstrdup(is_group ? group.gr_name : user.pw_name);
+	return 0;
+}
+
+int account_is_listed_in(const struct account *account, const char *group, struct error *err)
+{
+	auto_scratch struct scratch scratch = { 0 };
+	struct group entry;
+	int result = look_up(getgrnam_r, group, &entry, &scratch);
+
+	if (result == ENOENT)
+		return 0;
+	if (result != 0)
+		return error_set(err, result, "cannot look up the group %s", group);
+	for (char **member = entry.gr_mem; member && *member; member++)
+		if (streq(*member, account->name))
+			return 1;
 	return 0;
 }
 

@@ -26,6 +26,12 @@ void account_free(struct account *account);
 /* How NSS spells the user or group that it finds by name; -ENOENT if none. The caller frees it. */
 int account_spelling(const char *name, bool is_group, char **ret_name, struct error *err);
 
+/*
+ * Whether the group's own entry lists the account: 1 or 0. getgrouplist() leaves out, in silence,
+ * the groups of a source that fails, while this look-up tells.
+ */
+int account_is_listed_in(const struct account *account, const char *group, struct error *err);
+
 /* Fails if the account is past its expiry date. Needs root, to read the shadow database. */
 int account_check_expiry(const struct account *account, struct error *err);
 

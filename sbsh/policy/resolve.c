@@ -57,7 +57,7 @@ int section_concerns(const struct section *section, const struct account *accoun
 		return 1;
 	for (size_t i = 0; i < account->groups.len && result == 0; i++)
 		result = name_matches(section, account->groups.items[i], err);
-	return result;
+	return result ?: account_is_listed_in(account, section->name, err);
 }
 
 static void add_layer(struct layers *layers, const struct section *section)
