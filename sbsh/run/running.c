@@ -150,6 +150,9 @@ static void hear_supervisor(struct attendance *self)
 		self->sources[FROM_SUPERVISOR].fd = -1;
 		cut_off(self, ENDING_STOPPED, SIGKILL);
 	}
+	if (result < 0 && result != -ECANCELED)
+		self->outcome =
+			(struct outcome){ .status = STATUS_FAILED, .ending = ENDING_FAILED };
 }
 
 static void watch_caller(struct attendance *self)

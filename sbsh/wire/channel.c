@@ -78,6 +78,14 @@ static void skip_sent(struct msghdr *msg, size_t sent)
 	msg->msg_controllen = 0;
 }
 
+/* The peer must neither wait for a message that was lost, nor get later ones without it. */
+static int give_up(int fd, int errnum)
+{
+	if (errnum != EAGAIN)
+		shutdown(fd, SHUT_WR);
+	return -errnum;
+}
+
 static int send_frame(int fd, uint32_t type, struct bytes body, const struct fd_list *fds,
                       int flags)
 {
@@ -94,7 +102,7 @@ static int send_frame(int fd, uint32_t type, struct bytes body, const struct fd_
 		ssize_t sent = sendmsg(fd, &msg, flags | MSG_NOSIGNAL);
 
 		if (sent < 0 && errno != EINTR)
-			return -errno;
+			return give_up(fd, errno);
 		if (sent > 0) {
 			skip_sent(&msg, (size_t)sent);
 			flags = 0; /* Half a message would spoil the stream. */
