@@ -30,7 +30,7 @@ char *chain_state_dir(const char *log_path)
 void chain_id(const char *log_path, char ret_id[CHAIN_ID_SIZE])
 {
 	auto_free char *dir = chain_state_dir(log_path);
-	auto_free char *real = realpath(dir, NULL);
+	auto_free char *real = xrealpath(dir);
 	struct utsname system = { 0 };
 	char hash[CHAIN_HASH_SIZE];
 

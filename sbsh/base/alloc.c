@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +11,20 @@
 void out_of_memory(void)
 {
 	(void)fputs("sbsh: out of memory\n", stderr);
+	_exit(STATUS_FAILED);
+}
+
+bool is_shortage(int errnum)
+{
+	return errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE || errnum == ENOSPC ||
+	       errnum == EAGAIN;
+}
+
+void die_if_short(int errnum)
+{
+	if (!is_shortage(errnum))
+		return;
+	(void)fprintf(stderr, "sbsh: %s\n", strerror(errnum));
 	_exit(STATUS_FAILED);
 }
 
@@ -54,4 +69,13 @@ char *xasprintf(const char *format, ...)
 	int len = vasprintf(&text, format, args);
 	va_end(args);
 	return checked(len < 0 ? NULL : text);
+}
+
+char *xrealpath(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	if (!real)
+		die_if_short(errno);
+	return real;
 }

@@ -1,6 +1,7 @@
 /* Allocation that ends the process with status 125 when memory runs out. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -11,12 +12,19 @@
 
 _Noreturn void out_of_memory(void);
 
+/* Whether an error tells of the host's want of memory or descriptors, and not of what was asked. */
+bool is_shortage(int errnum);
+/* Ends the process on such an error. For where any other is taken to mean that nothing is there. */
+void die_if_short(int errnum);
+
 NEVER_NULL void *xmalloc(size_t size);
 NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t max);
 NEVER_NULL PRINTF(1, 2) char *xasprintf(const char *format, ...);
+/* NULL if the path leads nowhere. */
+char *xrealpath(const char *path);
 
 static inline void free_pointer(void *pointer)
 {

@@ -171,6 +171,8 @@ int cgroup_create(struct cgroup *cgroup, const struct limits *limits, struct err
 		if (key && result < 0)
 			return error_set(err, -result, "cannot apply the policy's `%s` in %s", key,
 			                 *path);
+		if (is_shortage(-result))
+			return error_set(err, -result, "cannot set up the cgroup %s", *path);
 		if (result < 0)
 			free(take_ptr(path));
 	}

@@ -24,11 +24,21 @@ static bool lists(const char *list, const char *word)
 	return false;
 }
 
+/* A shortage must not pass for a host without cgroups, where limits fall back to rlimits. */
+static bool worked(int result)
+{
+	die_if_short(-result);
+	return result >= 0;
+}
+
 static bool is_usable(const char *path, long magic)
 {
 	struct statfs fs;
 
-	return statfs(path, &fs) == 0 && fs.f_type == magic && access(path, W_OK | X_OK) == 0;
+	if (statfs(path, &fs) == 0 && access(path, W_OK | X_OK) == 0)
+		return fs.f_type == magic;
+	die_if_short(errno);
+	return false;
 }
 
 static void adopt_v1(struct cgroup_home *home, const char *controllers, const char *own)
@@ -53,13 +63,13 @@ static bool vacate(int dir)
 	auto_free char *only_us = xasprintf("%d\n", getpid());
 	auto_buf struct buf procs = { 0 };
 
-	if (faccessat(dir, "cgroup.type", F_OK, 0) < 0)
+	if (!worked(faccessat(dir, "cgroup.type", F_OK, 0) < 0 ? -errno : 0))
 		return true;
-	if (file_read(dir, "cgroup.procs", CONTROL_FILE_MAX, &procs) < 0)
+	if (!worked(file_read(dir, "cgroup.procs", CONTROL_FILE_MAX, &procs)))
 		return false;
 	return procs.len == 0 ||
-	       (streq(buf_str(&procs), only_us) && dir_create(dir, OWN_LEAF, 0755) == 0 &&
-	        file_write(dir, OWN_LEAF "/cgroup.procs", "0") == 0);
+	       (streq(buf_str(&procs), only_us) && worked(dir_create(dir, OWN_LEAF, 0755)) &&
+	        worked(file_write(dir, OWN_LEAF "/cgroup.procs", "0")));
 }
 
 static void adopt_v2(struct cgroup_home *home, const char *own)
@@ -72,12 +82,13 @@ static void adopt_v2(struct cgroup_home *home, const char *own)
 
 	auto_close int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (dir < 0 || !vacate(dir))
+	if (!worked(dir < 0 ? -errno : 0) || !vacate(dir))
 		return;
 	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
 		auto_free char *enable = xasprintf("+%s", controller_names[i]);
 
-		if (!home->dirs[i].path && file_write(dir, "cgroup.subtree_control", enable) == 0)
+		if (!home->dirs[i].path &&
+		    worked(file_write(dir, "cgroup.subtree_control", enable)))
 			home->dirs[i] = (struct cgroup_dir){ xstrdup(path), true };
 	}
 }
@@ -120,7 +131,7 @@ void cgroup_home_find(struct cgroup_home *ret_home)
 	const char *own;
 
 	*ret_home = (struct cgroup_home){ 0 };
-	if (file_read(AT_FDCWD, "/proc/self/cgroup", CONTROL_FILE_MAX, &table) < 0)
+	if (!worked(file_read(AT_FDCWD, "/proc/self/cgroup", CONTROL_FILE_MAX, &table)))
 		return;
 	for (char *rest = table.data; next_line(&rest, &controllers, &own);) {
 		if (controllers[0])

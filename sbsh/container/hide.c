@@ -206,7 +206,7 @@ void hide_follow_links(struct strv *globs, const char *source, int source_fd)
 
 	hide_list_below(globs, source, &relative);
 	for (size_t i = 0; i < relative.len; i++)
-		(void)find(&layer, "", relative.items[i], &found);
+		die_if_short(-find(&layer, "", relative.items[i], &found));
 }
 
 static int white_out(struct layer *layer, const char *path)

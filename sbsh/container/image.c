@@ -72,8 +72,9 @@ static int borrow(const char *path, struct error *err)
 	char link[PATH_MAX] = "";
 	int result;
 
-	if (readlink(path, link, sizeof(link) - 1) > 0 &&
-	    (text_after(link, "usr/") || text_after(link, "/usr/") || text_after(link, "../usr/")))
+	if (readlink(path, link, sizeof(link) - 1) < 0)
+		die_if_short(errno);
+	if (text_after(link, "usr/") || text_after(link, "/usr/") || text_after(link, "../usr/"))
 		return symlink(link, path + 1) < 0 ? error_set(err, errno, "cannot link %s", path)
 		                                   : 0;
 	result = mount_bind(path, path + 1, MOUNT_READ_ONLY, err);

@@ -43,7 +43,7 @@ void engine_close(struct engine *engine)
 static void withhold_log(const char *spelled, struct strv *globs)
 {
 	auto_free char *dir = xstrndup(spelled, (size_t)(path_name(spelled) - spelled));
-	auto_free char *real_dir = realpath(dir, NULL);
+	auto_free char *real_dir = xrealpath(dir);
 
 	if (!real_dir)
 		return;
@@ -60,7 +60,7 @@ static void withhold_log(const char *spelled, struct strv *globs)
 static void withhold_secrets(const struct network_profile *network, struct strv *globs)
 {
 	for (size_t i = 0; i < network->secret_files.len; i++) {
-		auto_free char *path = realpath(network->secret_files.items[i], NULL);
+		auto_free char *path = xrealpath(network->secret_files.items[i]);
 
 		if (path)
 			hide_add(globs, path, "");
