@@ -20,7 +20,7 @@ fail() {
 	echo "$1"
 	if [[ ${tried-} ]]; then
 		echo "last run, with status ${status-}: ${tried:0:300}"
-		head -c 1500 "$OUT" | cat -v | awk '{ print "stdout: " $0 }'
+		head -c 1500 "$OUT" | head -n 40 | cat -v | awk '{ print "stdout: " $0 }'
 		head -c 1500 "$ERR" | cat -v | awk '{ print "stderr: " $0 }'
 	fi
 	return 1

@@ -1,0 +1,256 @@
+"""What the soak programs share: accounts, an sbshd of their own, and the checks of the log."""
+import argparse
+import contextlib
+import glob
+import json
+import os
+import pwd
+import random
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+SOURCE = "/run/test/source"
+WORKSPACE = "/srv/project"
+PROBES = "/usr/local/libexec/probes"
+LOG = "/var/log/agent-sandbox/audit.log"
+STATE = "/var/log/agent-sandbox/.audit.log.state"
+SHELL = "/usr/local/bin/sbsh"
+# Seconds. Only a failure ever waits this long.
+PATIENCE = 2 * int(os.environ.get("PATIENCE") or 30)
+
+
+class Broken(Exception):
+    """A promise was not kept."""
+
+
+def expect(holds, message):
+    if not holds:
+        raise Broken(message)
+
+
+def main(program, about, **sizes):
+    """Parses the sizes and a seed, and calls the program with sbshd stopped and the log empty."""
+    if not os.path.isdir(SOURCE):
+        sys.exit(f"this needs a throwaway host: tests/harness/host {sys.argv[0]} ...")
+    parser = argparse.ArgumentParser(description=about)
+    for name, options in sizes.items():
+        parser.add_argument(name, **{"type": int, **options})
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    random.seed(args.seed)
+    sys.stdout.reconfigure(line_buffering=True)
+    harness("[[ ! -f /run/test/sbshd.pid ]] || stop sbshd")
+    shutil.rmtree(os.path.dirname(LOG), ignore_errors=True)
+    try:
+        program(args)
+    except Broken as broken:
+        sys.exit(f"FAILED with seed {args.seed}: {broken}")
+
+
+def harness(script):
+    """Runs shell text that uses the functions of tests/harness."""
+    prelude = f". {SOURCE}/tests/harness/lib.bash; . {SOURCE}/tests/harness/network.bash"
+    subprocess.run(["bash", "-ec", f"{prelude}; {script}"], check=True)
+
+
+def start_service():
+    harness("[[ -f /run/test/service.py.pid ]] || start_service")
+
+
+def write_policy(*lines):
+    with open("/etc/sbsh/sbsh.conf", "w") as policy:
+        print("[default]", f"workspace = {WORKSPACE}", *lines, sep="\n", file=policy)
+
+
+def read(path):
+    """The file's text, or none if it has gone, as those of /proc do."""
+    try:
+        with open(path, errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def link(path):
+    try:
+        return os.readlink(path)
+    except OSError:
+        return ""
+
+
+def wait_for(what, look):
+    """Waits until look() finds nothing amiss."""
+    deadline = time.monotonic() + PATIENCE
+    while amiss := look():
+        expect(time.monotonic() < deadline, f"{what}: {amiss}")
+        time.sleep(0.002)
+
+
+class Account:
+    def __init__(self, name):
+        if not os.path.isdir(f"/home/{name}"):
+            subprocess.run(["useradd", "-m", "-s", SHELL, "-G", "sbsh", name], check=True)
+        entry = pwd.getpwnam(name)
+        self.name, self.uid, self.gid = name, entry.pw_uid, entry.pw_gid
+        self.groups = os.getgrouplist(name, self.gid)
+
+    def become(self):
+        os.setgroups(self.groups)
+        os.setgid(self.gid)
+        os.setuid(self.uid)
+
+    def start(self, line, **options):
+        """Starts the account's login shell, as su would."""
+        streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        if os.getuid() != self.uid:
+            options.update(user=self.uid, group=self.gid, extra_groups=self.groups)
+        return subprocess.Popen([SHELL, "-c", line], env={"WITHHELD": "yes"}, cwd="/",
+                                text=True, errors="replace", **{**streams, **options})
+
+    def run(self, line, feed=""):
+        return finish(self.start(line), feed)
+
+
+def finish(client, feed=""):
+    """The status, standard output and standard error of what Account.start() began."""
+    try:
+        out, err = client.communicate(feed, timeout=PATIENCE)
+    except subprocess.TimeoutExpired:
+        stuck = [(pid, name, read(f"/proc/{pid}/wchan")) for pid, name, _ in processes()
+                 if name.startswith("sbsh")]
+        client.kill()
+        raise Broken(f"no answer to {client.args[2][:60]!r}: {stuck[:20]}") from None
+    return client.returncode, out, err
+
+
+class Daemon:
+    """sbshd, as a child of this program."""
+    OUTPUT = "/run/test/sbshd.out"
+
+    def __init__(self, env=None, before_exec=None, after_fork=None):
+        self.output_from = len(read(self.OUTPUT))
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as news:
+            news.bind("")
+            env = {**os.environ, **(env or {}),
+                   "NOTIFY_SOCKET": "@" + news.getsockname()[1:].decode()}
+            self.pid = os.fork()
+            if self.pid == 0:
+                self.become(env, before_exec)
+            if after_fork:
+                after_fork(self.pid)
+            news.settimeout(0.005)
+            wait_for("sbshd does not start", lambda: self.is_starting(news))
+
+    def become(self, env, before_exec):
+        try:
+            output = os.open(self.OUTPUT, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+            for target, source in enumerate([os.open(os.devnull, os.O_RDONLY), output, output]):
+                os.dup2(source, target)
+            if os.path.isdir("/sys/fs/cgroup/sbshd"):
+                os.write(os.open("/sys/fs/cgroup/sbshd/cgroup.procs", os.O_WRONLY), b"0")
+            if before_exec:
+                before_exec()
+            os.execve("/usr/local/sbin/sbshd", ["sbshd"], env)
+        finally:
+            os._exit(127)
+
+    def is_starting(self, news):
+        with contextlib.suppress(TimeoutError):
+            return not news.recv(64)
+        return self.is_running() and " /run/sbsh/sbshd.sock" not in "".join(
+            line for line in read("/proc/net/unix").splitlines() if " 00010000 " in line)
+
+    def is_running(self):
+        if self.pid and os.waitpid(self.pid, os.WNOHANG)[0]:
+            self.pid = None
+        return self.pid is not None
+
+    def stop(self, number=signal.SIGTERM):
+        if self.pid:
+            os.kill(self.pid, number)
+        wait_for("sbshd does not stop", self.is_running)
+
+    def settle(self, spare=()):
+        """Has the parked containers dropped, and waits until no process of a command is left."""
+        os.kill(self.pid, signal.SIGHUP)
+        wait_for("left behind", lambda: strays(self.pid, spare))
+
+    def said(self):
+        return read(self.OUTPUT)[self.output_from:]
+
+
+def processes():
+    """Yields the pid, name and uid of each process of the host."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        status = read(f"/proc/{pid}/status")
+        if found := re.search(r"Name:\t(.*)\n(?:.*\n)*?Uid:\t(\d+)", status):
+            yield int(pid), name_of(pid, found[1]), int(found[2])
+
+
+def name_of(pid, comm):
+    """Before Linux 6.14, a program that was started from a descriptor has its number for a name."""
+    return read(f"/proc/{pid}/cmdline").split("\0")[0] if comm.isdigit() else comm
+
+
+def strays(daemon_pid=None, spare=()):
+    """The processes of commands."""
+    return [f"{name} ({pid})" for pid, name, uid in processes()
+            if (name.startswith("sbsh") or uid >= 1000) and pid != daemon_pid and name not in spare]
+
+
+def remains():
+    """The cgroups and notes of commands."""
+    return [path for pattern in ("/sys/fs/cgroup/*/sbsh-*", f"{STATE}/{'[0-9a-f]' * 16}")
+            for path in glob.glob(pattern)]
+
+
+def clear_up():
+    """With sbshd stopped: no process stays, and nothing else stays beyond the next start."""
+    wait_for("left behind", strays)
+    if remains():
+        daemon = Daemon()
+        wait_for("left after the next start", remains)
+        daemon.stop()
+
+
+def records(start=0):
+    """Yields the log's records from a place in it, but for torn lines, which verify judges."""
+    with contextlib.suppress(FileNotFoundError), open(LOG, "rb") as log:
+        log.seek(start)
+        for line in log:
+            with contextlib.suppress(ValueError):
+                yield json.loads(line)
+
+
+def log_size():
+    return os.path.getsize(LOG) if os.path.exists(LOG) else 0
+
+
+def commands(start=0):
+    """Yields the records of each command: one `refuse`, or a `start`, others, and one `end`."""
+    under_way, done = {}, set()
+    for record in records(start):
+        key, event = record["id"], record["event"]
+        if key is None:
+            continue
+        expect(key not in done, f"a record after its command's last: {record}")
+        expect((event in ("start", "refuse")) != (key in under_way), f"out of place: {record}")
+        under_way.setdefault(key, []).append(record)
+        if event in ("end", "refuse"):
+            done.add(key)
+            yield under_way.pop(key)
+    expect(not under_way, f"{len(under_way)} without an end: {list(under_way.values())[:1]}")
+
+
+def output_of(command, stream):
+    return "".join(record["data"] for record in command if record.get("stream") == stream)
+
+
+def verify_chain():
+    result = subprocess.run(["sbshctl", "verify"], capture_output=True, text=True)
+    expect(result.returncode == 0, f"the chain is broken: {result.stdout}{result.stderr}")
