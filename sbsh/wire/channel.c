@@ -78,10 +78,16 @@ static void skip_sent(struct msghdr *msg, size_t sent)
 	msg->msg_controllen = 0;
 }
 
-/* The peer must neither wait for a message that was lost, nor get later ones without it. */
+/*
+ * The peer of a stream must neither wait for a message that was lost, nor get later ones without
+ * it. A socket of packets may have other senders.
+ */
 static int give_up(int fd, int errnum)
 {
-	if (errnum != EAGAIN)
+	int type = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+	if (errnum != EAGAIN && type != SOCK_SEQPACKET)
 		shutdown(fd, SHUT_WR);
 	return -errnum;
 }
