@@ -27,11 +27,25 @@ struct note {
 	const char *docker_stage;
 };
 
+/* Until it is locked, a sweep may take it for abandoned and remove it. */
+static int create_locked(int dir_fd, const char *id)
+{
+	for (;;) {
+		auto_close int fd = openat(dir_fd, id, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		struct stat st;
+
+		if (fd < 0 || fd_lock(fd, LOCK_EX) < 0 || fstat(fd, &st) < 0)
+			return -errno;
+		if (st.st_nlink > 0)
+			return take_fd(&fd);
+	}
+}
+
 int note_create(struct audit_log *log, const char *id, const char *user,
                 const struct cgroup *cgroup, const struct docker *docker, struct error *err)
 {
-	auto_close int fd = openat(log->state_fd, id, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	int result = fd < 0 ? -errno : fd_lock(fd, LOCK_EX);
+	auto_close int fd = create_locked(log->state_fd, id);
+	int result = fd < 0 ? fd : 0;
 	auto_strv struct strv dirs = { 0 };
 	auto_buf struct buf out = { 0 };
 	struct note note = { 0 };
@@ -133,9 +147,7 @@ static int settle_if_abandoned(struct audit_log *log, const char *name, struct e
 	auto_close int fd = openat(log->state_fd, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 	struct stat st;
 
-	/* An empty note may be one whose supervisor is about to lock it. */
-	if (fd < 0 || fd_lock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0 ||
-	    st.st_nlink == 0 || st.st_size == 0)
+	if (fd < 0 || fd_lock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0 || st.st_nlink == 0)
 		return 0;
 	return note_settle(log, name, fd, err);
 }

@@ -214,8 +214,10 @@ def clear_up():
     wait_for("left behind", strays)
     if remains():
         daemon = Daemon()
-        wait_for("left after the next start", remains)
-        daemon.stop()
+        try:
+            wait_for("left after the next start", remains)
+        finally:
+            daemon.stop()
 
 
 def records(start=0):
