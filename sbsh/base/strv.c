@@ -54,3 +54,11 @@ void strv_free(struct strv *list)
 	free(list->items);
 	*list = (struct strv){ 0 };
 }
+
+bool strv_equal(const struct strv *one, const struct strv *other)
+{
+	for (size_t i = 0; i < one->len && i < other->len; i++)
+		if (strcmp(one->items[i], other->items[i]) != 0)
+			return false;
+	return one->len == other->len;
+}

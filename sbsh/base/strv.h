@@ -15,6 +15,7 @@ void strv_add(struct strv *list, const char *text);
 /* Like strv_add(), but takes over an allocated string. */
 void strv_push(struct strv *list, char *text);
 bool strv_contains(const struct strv *list, const char *text);
+bool strv_equal(const struct strv *one, const struct strv *other);
 void strv_sort_unique(struct strv *list);
 void strv_free(struct strv *list);
 

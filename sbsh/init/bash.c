@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 #include "base/contract.h"
@@ -34,6 +35,11 @@ static int take_streams(const struct streams *streams, int latch_fd, struct erro
 	return result < 0 ? error_set(err, -result, "cannot close init's descriptors") : 0;
 }
 
+bool bash_takes_for_option(const char *line)
+{
+	return line[0] == '-' || line[0] == '+';
+}
+
 static int exec_when_released(const char *path, const struct command *command, int latch_fd,
                               struct error *err)
 {
@@ -47,7 +53,7 @@ static int exec_when_released(const char *path, const struct command *command, i
 		strv_add(&argv, "--noprofile");
 	}
 	strv_add(&argv, "-c");
-	if (command->line[0] == '-' || command->line[0] == '+')
+	if (bash_takes_for_option(command->line))
 		strv_add(&argv, "--");
 	strv_add(&argv, command->line);
 	for (size_t i = 0; i < command->args.len; i++)
@@ -96,6 +102,9 @@ int bash_prepare(const struct command *command, const struct streams *streams, b
 
 void bash_release(struct bash *bash)
 {
-	(void)fd_write_all(bash->latch_fd, "", 1);
+	if (bash->latch_fd < 0)
+		ptrace(PTRACE_CONT, bash->pid, 0L, 0L);
+	else
+		(void)fd_write_all(bash->latch_fd, "", 1);
 	fd_close(&bash->latch_fd);
 }

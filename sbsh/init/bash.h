@@ -7,10 +7,13 @@
 
 struct bash {
 	pid_t pid; /* Also its process group and session. */
-	int latch_fd;
+	int latch_fd; /* -1 for a spare, which is past its exec and held by the tracer. */
 };
 
 /* Forks a child that confines itself and waits just before the exec. */
 int bash_prepare(const struct command *command, const struct streams *streams, bool traced,
                  struct bash *ret_bash, struct error *err);
 void bash_release(struct bash *bash);
+
+/* Whether `bash -c` needs `--` before this line. */
+bool bash_takes_for_option(const char *line);

@@ -15,6 +15,7 @@
 #include "container/label.h"
 #include "init/bash.h"
 #include "init/dock.h"
+#include "init/spare.h"
 #include "init/state.h"
 #include "init/watch.h"
 #include "verdict/line.h"
@@ -23,15 +24,29 @@ static bool under_docker;
 static struct channel runner;
 static struct command command;
 static struct state state;
+static struct spare spare;
+static struct bash bash;
 static struct gate gate = { .reports = &runner };
 
-static int expect(enum message_type type, struct message *ret_message, struct error *err)
+static int hear(struct message *ret_message, struct error *err)
 {
 	int result = channel_wait(&runner, NO_DEADLINE, ret_message);
 
-	if (result == 0 && ret_message->type != type)
-		result = -EPROTO;
 	return result < 0 ? error_set(err, -result, "init cannot hear its runner") : 0;
+}
+
+static int expect(enum message_type type, struct message *ret_message, struct error *err)
+{
+	int result = hear(ret_message, err);
+
+	if (result == 0 && ret_message->type != type)
+		return error_set(err, EPROTO, "init cannot hear its runner");
+	return result;
+}
+
+static bool is_traced(void)
+{
+	return ruleset_options(gate.rules)->mode != MODE_UNTRACED;
 }
 
 /* Before any text of the agent's is read. */
@@ -56,8 +71,15 @@ static int receive_job(struct error *err)
 	struct reader in = message_reader(&message);
 
 	gate.rules = ruleset_unpack(&in);
-	if ((result = expect(MESSAGE_COMMAND, &message, err)) < 0)
+	if ((result = hear(&message, err)) < 0)
 		return result;
+	if (gate.rules && message.type == MESSAGE_FORECAST) {
+		if (is_traced())
+			spare_start(&message, &spare);
+		channel_send(&runner, MESSAGE_READY, NULL, NULL);
+		if ((result = expect(MESSAGE_COMMAND, &message, err)) < 0)
+			return result;
+	}
 	if (!gate.rules || !command_unpack(&message, &command))
 		return error_msg(err,
 		                 "sbsh-init is of another version than its runner; reinstall sbsh");
@@ -92,19 +114,28 @@ static void show_notice(void)
 	buf_resize(&state.notice, 0);
 }
 
+static int prepare_bash(struct streams *ret_streams, struct error *err)
+{
+	if (spare_take(&spare, &command, ret_streams, &bash))
+		return 0;
+
+	int result = streams_open(command.streams, ret_streams, err)
+	                     ?: bash_prepare(&command, ret_streams, is_traced(), &bash, err);
+
+	gate.bash = bash.pid;
+	return result;
+}
+
 static int start(struct error *err)
 {
-	bool traced = ruleset_options(gate.rules)->mode != MODE_UNTRACED;
 	auto_free char *label = label_of_self();
 	auto_buf struct buf accepted = { 0 };
 	struct message message;
 	struct streams streams;
-	struct bash bash;
 	int result;
 
 	if ((state.directory && (result = state_prepare(&state, &command, err)) < 0) ||
-	    (result = streams_open(command.streams, &streams, err)) < 0 ||
-	    (result = bash_prepare(&command, &streams, traced, &bash, err)) < 0)
+	    (result = prepare_bash(&streams, err)) < 0)
 		return result;
 	pack_str(&accepted, label_in_force(label));
 	pack_str(&accepted, state.directory ?: "");
@@ -113,7 +144,6 @@ static int start(struct error *err)
 	fd_close(&streams.inner[STDIN_FILENO]);
 	fd_close(&streams.inner[STDOUT_FILENO]);
 	gate.message_fd = streams.inner[STDERR_FILENO];
-	gate.bash = bash.pid;
 	if ((result = expect(MESSAGE_GO, &message, err)) < 0)
 		return result;
 	show_notice();
@@ -145,7 +175,7 @@ static int run(struct error *err)
 	if ((result = confine_self(err)) < 0 || (result = receive_job(err)) < 0 || refuse_line() ||
 	    (result = start(err)) < 0)
 		return result;
-	if ((result = watch_command(&gate, child_fd, &outcome)) < 0 ||
+	if ((result = watch_command(&gate, bash.pid, child_fd, &outcome)) < 0 ||
 	    (result = finish(&outcome)) < 0)
 		return error_set(err, -result, "init cannot reach its runner");
 	return 0;

@@ -64,3 +64,10 @@ int streams_open(const uint32_t kinds[STREAM_COUNT], struct streams *ret_streams
 	ret_streams->outer.len = STREAM_COUNT;
 	return 0;
 }
+
+void streams_close(struct streams *streams)
+{
+	for (int i = 0; i < STREAM_COUNT; i++)
+		fd_close(&streams->inner[i]);
+	fd_list_close(&streams->outer);
+}

@@ -12,3 +12,4 @@ struct streams {
 
 int streams_open(const uint32_t kinds[STREAM_COUNT], struct streams *ret_streams,
                  struct error *err);
+void streams_close(struct streams *streams);

@@ -55,7 +55,7 @@ static int read_path_at(pid_t pid, uintptr_t address, char ret_path[PATH_MAX])
 	return ended ? 0 : -ENAMETOOLONG;
 }
 
-static int read_asked(pid_t pid, int proc_fd, char ret_path[PATH_MAX])
+int tracee_auxv(int proc_fd, uint64_t type, uintptr_t *ret_value)
 {
 	auto_close int fd = openat(proc_fd, "auxv", O_RDONLY | O_CLOEXEC);
 	Elf64_auxv_t entries[AUXV_ENTRIES_MAX] = { 0 };
@@ -63,9 +63,16 @@ static int read_asked(pid_t pid, int proc_fd, char ret_path[PATH_MAX])
 	if (fd < 0 || read(fd, entries, sizeof(entries)) < 0)
 		return -errno;
 	for (size_t i = 0; i < AUXV_ENTRIES_MAX && entries[i].a_type != AT_NULL; i++)
-		if (entries[i].a_type == AT_EXECFN)
-			return read_path_at(pid, entries[i].a_un.a_val, ret_path);
+		if (entries[i].a_type == type)
+			return *ret_value = entries[i].a_un.a_val, 0;
 	return -ENOEXEC;
+}
+
+static int read_asked(pid_t pid, int proc_fd, char ret_path[PATH_MAX])
+{
+	uintptr_t address = 0;
+
+	return tracee_auxv(proc_fd, AT_EXECFN, &address) ?: read_path_at(pid, address, ret_path);
 }
 
 static int read_files(int proc_fd, struct loaded *loaded)

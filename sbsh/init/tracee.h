@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -18,6 +19,9 @@ struct loaded {
 /* Fills in what it can. Call loaded_free() whatever the result. */
 int tracee_inspect(pid_t pid, struct loaded *ret_loaded, struct error *err);
 void loaded_free(struct loaded *loaded);
+
+/* An AT_ value that the kernel gave the program. proc_fd is its directory in /proc. */
+int tracee_auxv(int proc_fd, uint64_t type, uintptr_t *ret_value);
 
 /* Makes the process exit with status as soon as it is resumed, or failing that, kills it. */
 void tracee_evict(pid_t pid, unsigned char status);

@@ -77,13 +77,13 @@ static struct outcome outcome_of(const struct watch *watch)
 	return outcome;
 }
 
-int watch_command(struct gate *gate, int child_fd, struct outcome *ret_outcome)
+int watch_command(struct gate *gate, pid_t bash, int child_fd, struct outcome *ret_outcome)
 {
-	struct watch watch = { .gate = gate, .bash = gate->bash, .deadline = NO_DEADLINE };
+	struct watch watch = { .gate = gate, .bash = bash, .deadline = NO_DEADLINE };
 	struct pollfd fds[] = { { child_fd, POLLIN, 0 }, { gate->reports->fd, POLLIN, 0 } };
 	int result;
 
-	tasks_get(&gate->tasks, gate->bash)->parent = 1;
+	tasks_get(&gate->tasks, bash)->parent = 1;
 	while (!watch.empty && clock_ms_until(watch.deadline) != 0) {
 		if ((result = pass_signals_on(&watch)) < 0)
 			return result;

@@ -90,16 +90,21 @@ bool signal_is_job_control(int number)
 	return number == SIGTSTP || number == SIGCONT;
 }
 
+void command_pack(const struct command *command, struct buf *out)
+{
+	pack_str(out, command->line);
+	pack_strv(out, &command->args);
+	pack_strv(out, &command->env);
+	for (size_t i = 0; i < STREAM_COUNT; i++)
+		pack_u32(out, command->streams[i]);
+	pack_bytes(out, command->carry.data, command->carry.len);
+}
+
 int command_send(struct channel *channel, const struct command *command)
 {
 	auto_buf struct buf out = { 0 };
 
-	pack_str(&out, command->line);
-	pack_strv(&out, &command->args);
-	pack_strv(&out, &command->env);
-	for (size_t i = 0; i < STREAM_COUNT; i++)
-		pack_u32(&out, command->streams[i]);
-	pack_bytes(&out, command->carry.data, command->carry.len);
+	command_pack(command, &out);
 	return channel_send(channel, MESSAGE_COMMAND, &out, NULL);
 }
 
@@ -113,7 +118,8 @@ bool command_unpack(const struct message *message, struct command *ret_command)
 	for (size_t i = 0; i < STREAM_COUNT; i++)
 		ret_command->streams[i] = reader_u32(&in);
 	ret_command->carry = reader_bytes(&in);
-	return reader_finish(&in) && message->type == MESSAGE_COMMAND;
+	return reader_finish(&in) &&
+(message->type == MESSAGE_COMMAND || message->type == MESSAGE_FORECAST);
 }
 
 void command_free(struct command *command)

@@ -3,7 +3,10 @@
  *
  *     client          supervisor          runner           init
  *        |                |                  |--- RULES --->|
+ *        |                |                  |-- FORECAST ->|   only when parking
+ *        |                |<----- READY -----|<--- READY ---|   only when parking
  *        |--- REQUEST --->|----- REQUEST --->|-- COMMAND -->|
+ *        |                |<--- FORECAST ----|              |   for the next one to park
  *        |                |<--- ACCEPTED ----|<- ACCEPTED --|   or REFUSED, or FAILED
  *        |          writes `start`           |              |
  *        |                |------- GO ------>|----- GO ---->|
@@ -44,6 +47,9 @@ enum message_type {
 	MESSAGE_FINISHED, /* struct outcome */
 	MESSAGE_CARRY,    /* A packed carry, from init to the runner, before FINISHED. */
 	MESSAGE_ENTER,    /* The workspace. Under Docker it comes before RULES. */
+	MESSAGE_FORECAST, /* A struct command without its line, or nothing. */
+	MESSAGE_READY,    /* Also from a parked supervisor to sbshd. */
+	MESSAGE_CLIENT,   /* From sbshd to a parked supervisor, with the client's socket. */
 };
 
 /* All of it is the caller's claim. */
@@ -140,6 +146,7 @@ extern const int forwarded_signals[];
  * back. */
 bool signal_is_job_control(int number);
 
+void command_pack(const struct command *command, struct buf *out);
 int command_send(struct channel *channel, const struct command *command);
 bool command_unpack(const struct message *message, struct command *ret_command);
 void command_free(struct command *command);
