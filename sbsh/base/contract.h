@@ -14,6 +14,7 @@ enum {
 /* The kernel takes 128 KiB for one argument, its terminating NUL included. */
 #define LINE_BYTES_MAX (128UL * 1024 - 1)
 #define NESTING_MAX 200
+#define PARKED_MAX 64 /* Containers, for all accounts together. */
 #define POLICY_BYTES_MAX (1024UL * 1024)
 
 #define SBSH_GROUP "sbsh"

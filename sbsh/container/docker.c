@@ -19,6 +19,7 @@
 #include "wire/messages.h"
 
 #define SOCKET_NAME "socket"
+#define CHECK_PATIENCE_MS 2000
 
 /* Docker would give each a writable directory on disk. */
 static int refuse_volumes(const char *name, const json_t *image, struct error *err)
@@ -70,6 +71,18 @@ int docker_plan(const struct profile *profile, const char *id, struct docker *do
 	/* A service's /tmp may be private, and the engine has to see this. */
 	docker->stage = xasprintf("%s/sbsh-docker-%s", geteuid() == 0 ? DAEMON_DIR : "/tmp", id);
 	return 0;
+}
+
+bool docker_has_current_image(const struct docker *docker, const struct profile *profile)
+{
+	auto_free char *path = xasprintf("/images/%s/json", profile->image);
+	json_auto_t *image = NULL;
+	struct error ignored;
+
+	return docker_call(&(struct docker_request){ docker->socket, "GET", path, NULL,
+	                                             CHECK_PATIENCE_MS },
+	                   &image, &ignored) == 0 &&
+	       streq(json_string_value(json_object_get(image, "Id")) ?: "", docker->image);
 }
 
 static int call(const struct docker *docker, const char *method, const char *action,

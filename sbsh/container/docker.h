@@ -30,6 +30,9 @@ struct docker {
 int docker_plan(const struct profile *profile, const char *id, struct docker *docker,
                 struct error *err);
 
+/* Whether the profile's image is still the one that was planned. */
+bool docker_has_current_image(const struct docker *docker, const struct profile *profile);
+
 /* Returns once init is waiting. The workspace is the profile's, whatever spec says. */
 int docker_start(struct docker *docker, const struct container_spec *spec, struct error *err);
 int docker_limit_memory(const struct docker *docker, uint64_t bytes, struct error *err);

@@ -9,6 +9,8 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/mount.h"
+#include "container/store.h"
+#include "container/witness.h"
 
 #define NOBODY 65534
 #define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
@@ -139,4 +141,22 @@ int image_lay_out(const struct container_spec *spec, struct error *err)
 	     i++)
 		result = borrow(borrowed[i], err);
 	return result < 0 ? result : image_furnish(spec, err);
+}
+
+int image_witness(const struct profile *profile, struct buf *out)
+{
+	if (profile->backend == BACKEND_DOCKER)
+		return 0;
+	if (!streq(profile->image, HOST_IMAGE)) {
+		auto_free char *tree = store_find(profile->image);
+
+		return tree ? witness_identity(tree, out) : -ENOENT;
+	}
+
+	/* A spare bash has been loaded. Its libraries change with ld.so.cache. */
+	int result = witness_file("/bin/bash", out);
+
+	for (size_t i = 0; i < ARRAY_LEN(borrowed) && result == 0; i++)
+		result = witness_file(borrowed[i], out);
+	return result;
 }

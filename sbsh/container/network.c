@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "container/mount.h"
 #include "container/routes.h"
+#include "container/witness.h"
 #include "verdict/netmap.h"
 #include "wire/network.h"
 
@@ -161,4 +162,20 @@ int network_lay_out(const struct container_spec *spec, struct error *err)
 	free(endpoints.items);
 	return result < 0 ? error_set(err, -result, "cannot open the sockets that `network` needs")
 	                  : 0;
+}
+
+int network_witness(const struct network_profile *network, struct buf *out)
+{
+	static const char *const files[] = { "/etc/hosts", "/etc/resolv.conf", SYSTEM_ROOTS };
+	size_t count = net_rules_allow_any(&network->rules) ? ARRAY_LEN(files) : 0;
+	int result = 0;
+
+	for (size_t i = 0; i < count && result == 0; i++)
+		result = witness_file(files[i], out);
+	for (size_t i = 0; i < network->ca_files.len && result == 0; i++)
+		result = witness_file(network->ca_files.items[i], out);
+	for (size_t i = 0; i < network->secret_count && result == 0; i++)
+		if (network->secrets[i].file)
+			result = witness_file(network->secrets[i].file, out);
+	return result;
 }

@@ -13,3 +13,6 @@ int network_cover_roots(struct error *err);
 
 /* Adds NAME=value for each variable by which some library finds the certificates to trust. */
 void network_add_variables(struct strv *env);
+
+/* Appends what the proxy and its container read when they start, as witness_take() does. */
+int network_witness(const struct network_profile *network, struct buf *out);

@@ -34,8 +34,7 @@ char *store_link_name(const char *image)
 	return name;
 }
 
-/* The canonical path of the image's tree, or NULL with errno set. */
-static char *find_tree(const char *image)
+char *store_find(const char *image)
 {
 	auto_free char *name = store_link_name(image);
 	auto_strv struct strv stores = { 0 };
@@ -52,7 +51,7 @@ static char *find_tree(const char *image)
 
 bool store_has(const char *image)
 {
-	auto_free char *tree = find_tree(image);
+	auto_free char *tree = store_find(image);
 
 	return tree != NULL;
 }
@@ -68,7 +67,7 @@ int store_lock_facts(int fd, short type)
 /* Opens and locks the facts of the image's present tree. */
 static int pin(const char *image, char **ret_tree)
 {
-	auto_free char *tree = find_tree(image);
+	auto_free char *tree = store_find(image);
 
 	if (!tree)
 		return -errno;

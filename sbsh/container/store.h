@@ -22,6 +22,8 @@ void store_list(struct strv *stores);
 /* The name of an image's symlink. The caller frees it. */
 NEVER_NULL char *store_link_name(const char *image);
 
+/* The canonical path of the image's tree, or NULL with errno set. The caller frees it. */
+char *store_find(const char *image);
 /* Whether one of the stores has the image. */
 bool store_has(const char *image);
 

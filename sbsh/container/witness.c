@@ -12,6 +12,7 @@
 
 enum detail {
 	IDENTITY,
+	IDENTITY_OF_LINK,
 	TIMES,
 	TIMES_OF_FILE, /* A directory changes too often, and to no effect on the container. */
 };
@@ -26,7 +27,8 @@ static int add_facts(int dir_fd, const char *path, enum detail detail, struct bu
 {
 	struct stat st = { 0 };
 
-	if (fstatat(dir_fd, path, &st, 0) < 0 && errno != ENOENT && errno != ENOTDIR)
+	if (fstatat(dir_fd, path, &st, detail == IDENTITY_OF_LINK ? AT_SYMLINK_NOFOLLOW : 0) < 0 &&
+	    errno != ENOENT && errno != ENOTDIR)
 		return -errno;
 	pack_u64(out, st.st_dev);
 	pack_u64(out, st.st_ino);
@@ -77,6 +79,13 @@ static int add_hidden(const char *path, int fd, const struct strv *hidden, struc
 	for (size_t i = 0; i < found.len && result == 0; i++)
 		result = add_parents(fd, found.items[i], TIMES, out);
 	return result;
+}
+
+/* Who owns a link on the way decides whether the owner's rights are lent. */
+static int add_links(const char *spelled, struct buf *out)
+{
+	return add_parents(AT_FDCWD, spelled, IDENTITY_OF_LINK, out)
+	               ?: add_facts(AT_FDCWD, spelled, IDENTITY_OF_LINK, out);
 }
 
 static int add_view(const char *spelled, const struct strv *hidden, struct buf *out)
@@ -132,7 +141,7 @@ int witness_take(const struct profile *profile, const struct strv *withheld, str
 		hide_follow_links(&hidden, workspace, fd);
 	add_toolchains(&profile->toolchains, out);
 	/* As a file, .git names a worktree's repository. */
-	return add_facts(fd, ".git", TIMES_OF_FILE, out)
+	return add_facts(fd, ".git", TIMES_OF_FILE, out) ?: (streq(workspace, profile->workspace) ? 0 : add_links(profile->workspace, out))
 	               ?: add_view(workspace, &hidden, out)
 	               ?: add_views(&profile->mounts, &hidden, out)
 	               ?: add_views(&profile->programs, &hidden, out);

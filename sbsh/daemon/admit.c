@@ -26,19 +26,40 @@ static int check_account(const struct account *account, struct error *err)
 	return account_check_expiry(account, err);
 }
 
-int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client)
+static int look_up(uid_t uid, struct account *account, struct error *err)
+{
+	return account_by_uid(uid, account, err) ?: check_account(account, err);
+}
+
+int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client,
+          struct parking *parking)
 {
 	auto_account struct account account = { 0 };
+	auto_free char *number = xasprintf("%u", uid);
+	struct caller caller = { .engine = engine, .account = &account };
 	struct error err;
 
-	if (account_by_uid(uid, &account, &err) < 0) {
-		auto_free char *number = xasprintf("%u", uid);
+	if (look_up(uid, &account, &err) < 0)
+		caller.refusal = err.text;
+	else if (!engine->policy)
+		caller.refusal = policy_error;
+	caller.user = account.name ?: number;
+	return supervisor_run(&caller, client, parking);
+}
 
-		return supervisor_refuse(engine, number, err.text, client);
-	}
-	if (check_account(&account, &err) < 0)
-		return supervisor_refuse(engine, account.name, err.text, client);
-	if (!engine->policy)
-		return supervisor_refuse(engine, account.name, policy_error, client);
-	return supervisor_run(engine, &account, client);
+int admit_ahead(const struct engine *engine, const struct wish *wish, struct channel *daemon)
+{
+	auto_account struct account account = { 0 };
+	auto_channel struct channel client = channel_of(-1);
+	struct parking parking;
+	struct error ignored;
+
+	supervisor_detach(PARKING_NAME);
+	if (look_up(wish->uid, &account, &ignored) < 0)
+		return 0;
+	if (parking_prepare(engine, &account, wish, &parking))
+		client.fd = parking_await(&parking, daemon);
+	channel_close(daemon);
+	return client.fd < 0 ? parking_abandon(&parking)
+	                     : admit(engine, NULL, wish->uid, &client, &parking);
 }

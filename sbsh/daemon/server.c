@@ -12,49 +12,28 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "daemon/admit.h"
+#include "daemon/children.h"
 #include "run/lease.h"
 #include "run/supervisor.h"
 #include "wire/messages.h"
 
 /* Bounds the processes that one account can make root fork, whatever max_commands says. */
 #define CONNECTIONS_PER_ACCOUNT 1024
-/* Stands for the caller of a child that serves none. */
-#define NO_CALLER UINT32_MAX
 #define ACCEPT_PAUSE_US 10000
-
-struct child {
-	pid_t pid;
-	uid_t caller;
-};
 
 struct server {
 	struct engine *engine;
 	const char *config;
 	struct error policy_error; /* Of the last attempt to load it. */
-	struct child *children;
-	size_t child_count;
+	struct children children;
+	struct channel wishes;
 	bool needs_sweep;
 };
-
-/* Returns as fork() does. The child keeps one descriptor, and the engine's. */
-static pid_t fork_child(struct server *server, uid_t caller, int keep_fd)
-{
-	pid_t pid = fork();
-
-	if (pid == 0 && fd_close_others((const int[]){ keep_fd, server->engine->init_fd }, 2) < 0)
-		_exit(STATUS_FAILED);
-	if (pid > 0) {
-		server->children = xreallocarray(server->children, server->child_count + 1,
-		                                 sizeof(*server->children));
-		server->children[server->child_count++] = (struct child){ pid, caller };
-	}
-	return pid;
-}
 
 static void sweep(struct server *server)
 {
 	struct error err;
-	pid_t pid = fork_child(server, NO_CALLER, -1);
+	pid_t pid = children_fork(&server->children, server->engine, NO_CALLER, -1);
 
 	server->needs_sweep = pid < 0;
 	if (pid != 0)
@@ -68,18 +47,14 @@ static void sweep(struct server *server)
 /* A failed sweep is tried again with the next command, a failed supervisor's at once. */
 static void forget_child(struct server *server, pid_t pid, int wait_status)
 {
-	for (size_t i = 0; i < server->child_count; i++) {
-		struct child child = server->children[i];
+	uid_t caller;
 
-		if (child.pid != pid)
-			continue;
-		server->children[i] = server->children[--server->child_count];
-		if (wait_status != 0 && child.caller == NO_CALLER)
-			server->needs_sweep = true;
-		else if (wait_status != 0)
-			sweep(server);
+	if (!children_forget(&server->children, pid, &caller) || wait_status == 0)
 		return;
-	}
+	if (caller == NO_CALLER)
+		server->needs_sweep = true;
+	else
+		sweep(server);
 }
 
 static void reap(struct server *server, int flags)
@@ -125,33 +100,27 @@ static void reload(struct server *server)
 {
 	bool ok = load_policy(server);
 
-	if (fork_child(server, NO_CALLER, -1) == 0)
+	children_drain(&server->children);
+	if (children_fork(&server->children, server->engine, NO_CALLER, -1) == 0)
 		record_reload(server, ok);
-}
-
-static size_t connections_of(const struct server *server, uid_t caller)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < server->child_count; i++)
-		count += server->children[i].caller == caller;
-	return count;
 }
 
 static void serve(struct server *server, struct channel *client, uid_t caller)
 {
-	if (connections_of(server, caller) >= CONNECTIONS_PER_ACCOUNT) {
+	if (children_of(&server->children, caller) >= CONNECTIONS_PER_ACCOUNT) {
 		failure_send(client, MESSAGE_ANSWER,
 		             "this account is at the limit of 1024 connections to sbshd");
 		return;
 	}
+	if (children_hand_over(&server->children, caller, client->fd))
+		return;
 
-	pid_t pid = fork_child(server, caller, client->fd);
+	pid_t pid = children_fork(&server->children, server->engine, caller, client->fd);
 
 	if (pid < 0)
 		failure_send(client, MESSAGE_ANSWER, "sbshd cannot fork; try again");
 	if (pid == 0)
-		_exit(admit(server->engine, server->policy_error.text, caller, client) < 0);
+		_exit(admit(server->engine, server->policy_error.text, caller, client, NULL) < 0);
 }
 
 static void accept_one(struct server *server, int listen_fd)
@@ -170,6 +139,33 @@ static void accept_one(struct server *server, int listen_fd)
 	serve(server, &client, peer.uid);
 }
 
+/* Only supervisors can send these. */
+static void take_wishes(struct server *server)
+{
+	struct message message;
+	struct wish wish;
+
+	while (channel_wait(&server->wishes, 0, &message) == 0) {
+		struct reader in = message_reader(&message);
+
+		if (message.type == MESSAGE_READY)
+			children_mark_ready(&server->children, (pid_t)reader_u32(&in));
+		else if (wish_unpack(&message, &wish))
+			children_park(&server->children, server->engine, &wish);
+	}
+}
+
+static int open_wishes(struct server *server, struct error *err)
+{
+	int fds[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) < 0)
+		return error_set(err, errno, "cannot make a socket for the supervisors");
+	server->wishes = channel_of(fds[0]);
+	server->engine->wish_fd = fds[1];
+	return 0;
+}
+
 /* Returns false when it is time to stop. */
 static bool take_signals(struct server *server, int signal_fd)
 {
@@ -186,12 +182,21 @@ static bool take_signals(struct server *server, int signal_fd)
 
 static void loop(struct server *server, int listen_fd, int signal_fd)
 {
-	struct pollfd fds[] = { { signal_fd, POLLIN, 0 }, { listen_fd, POLLIN, 0 } };
+	struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
+		                { listen_fd, POLLIN, 0 },
+		                { server->wishes.fd, POLLIN, 0 } };
 
-	/* Signals come first, so a command that follows SIGHUP gets the new policy. */
-	while (poll(fds, ARRAY_LEN(fds), -1) < 0 || take_signals(server, signal_fd))
+	for (;;) {
+		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
+			continue;
+		if (fds[2].revents)
+			take_wishes(server);
+		/* Signals come first, so a command that follows SIGHUP gets the new policy. */
+		if (!take_signals(server, signal_fd))
+			return;
 		if (fds[1].revents)
 			accept_one(server, listen_fd);
+	}
 }
 
 int server_run(struct engine *engine, const char *config, struct error *err)
@@ -204,7 +209,7 @@ int server_run(struct engine *engine, const char *config, struct error *err)
 	if (signal_fd < 0)
 		return error_set(err, -signal_fd, "cannot watch for signals");
 
-	int result = listener_open(&listener, err);
+	int result = open_wishes(&server, err) ?: listener_open(&listener, err);
 
 	if (result < 0)
 		return result;
@@ -214,10 +219,11 @@ int server_run(struct engine *engine, const char *config, struct error *err)
 	listener_announce();
 	loop(&server, listener.fd, signal_fd);
 	listener_close(&listener);
-	for (size_t i = 0; i < server.child_count; i++)
-		kill(server.children[i].pid, SIGTERM);
+	for (size_t i = 0; i < server.children.len; i++)
+		kill(server.children.items[i].pid, SIGTERM);
 	reap(&server, 0);
 	lease_stop_keepers(engine);
-	free(server.children);
+	free(server.children.items);
+	channel_close(&server.wishes);
 	return 0;
 }

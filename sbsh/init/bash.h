@@ -6,7 +6,7 @@
 #include "init/streams.h"
 
 struct bash {
-	pid_t pid; /* Also its process group and session. */
+	pid_t pid;    /* Also its process group and session. */
 	int latch_fd; /* -1 for a spare, which is past its exec and held by the tracer. */
 };
 

@@ -158,6 +158,9 @@ static int finish(const struct outcome *outcome)
 	if (state.directory) {
 		state_leave(&state, outcome, &carry);
 		show_notice();
+		/* A kept overlay could not forget a directory that init still stands in. */
+		if (chdir("/") < 0)
+			return -errno;
 		channel_send(&runner, MESSAGE_CARRY, &carry, NULL);
 	}
 	fd_close(&gate.message_fd);

@@ -162,6 +162,13 @@ void account_stand_in(const char *name, struct account *ret_account)
 	};
 }
 
+bool account_equal(const struct account *one, const struct account *other)
+{
+	return one->uid == other->uid && one->gid == other->gid && streq(one->name, other->name) &&
+	       streq(one->home, other->home) && strv_equal(&one->groups, &other->groups) &&
+	       memcmp(one->gids, other->gids, one->groups.len * sizeof(gid_t)) == 0;
+}
+
 void account_free(struct account *account)
 {
 	free(account->name);

@@ -21,6 +21,8 @@ int account_by_uid(uid_t uid, struct account *ret_account, struct error *err);
 int account_by_name(const char *name, struct account *ret_account, struct error *err);
 /* An account that NSS does not know, in no group, for asking what the policy would give it. */
 void account_stand_in(const char *name, struct account *ret_account);
+/* In all that a container is made from. */
+bool account_equal(const struct account *one, const struct account *other);
 void account_free(struct account *account);
 
 /* How NSS spells the user or group that it finds by name; -ENOENT if none. The caller frees it. */

@@ -1,5 +1,6 @@
 #include "policy/keys.h"
 
+#include "base/contract.h"
 #include "base/text.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -44,6 +45,9 @@ const struct key keys[] = {
 	  .initial = "1h", .zero_is_none = true },
 	{ "max_commands", KEY_NUMBER, FIELD(max_commands), RANGE(count, 1, 1000000),
 	  .initial = "64" },
+	{ "parked", KEY_NUMBER, FIELD(parked), RANGE(count, 0, PARKED_MAX), .initial = "4" },
+	{ "park_for", KEY_NUMBER, FIELD(park_for_ms), RANGE(milliseconds, 1, YEAR_MS),
+	  .initial = "2m" },
 	{ "capture", KEY_NUMBER, FIELD(capture), RANGE(bytes, 0, PIB), .initial = "1M" },
 	{ "log_share", KEY_NUMBER, FIELD(log_share), RANGE(bytes, MIB, PIB), .initial = "4G",
 	  .zero_is_none = true },

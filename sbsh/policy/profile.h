@@ -48,6 +48,8 @@ struct profile {
 	uint64_t max_commands;
 	uint64_t keep_for_ms; /* 0 is for ever. */
 	uint64_t max_sessions;
+	uint64_t parked;
+	uint64_t park_for_ms;
 	uint64_t capture;   /* Bytes. */
 	uint64_t log_share; /* Bytes a day; 0 is no limit. */
 	bool apparmor_required;

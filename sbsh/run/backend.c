@@ -22,10 +22,10 @@ int job_plan_container(struct job *job, struct error *err)
 static int take_layer(struct job *job, const struct account *writer, struct limits *ret_limits,
                       struct error *err)
 {
-	int result = lease_take(&(struct lease_request){ job->engine, writer, job->profile,
-	                                                 job->request.session, job->log->state_fd,
-	                                                 false },
-	                        &job->lease, err);
+	const struct lease_request request = { job->engine,        writer,
+		                               job->profile,       job->session,
+		                               job->log->state_fd, job->is_ahead };
+	int result = (job->is_ahead ? lease_reserve : lease_take)(&request, &job->lease, err);
 	uint64_t half = job->profile->limits.memory.value / 2;
 
 	*ret_limits = job->profile->limits;

@@ -9,6 +9,7 @@
 #include "run/hint.h"
 #include "run/job.h"
 #include "run/note.h"
+#include "run/parking.h"
 #include "run/records.h"
 
 void job_end(struct job *job, enum ending ending, uint32_t status, const char *reason)
@@ -74,7 +75,7 @@ static int write_refusal(struct job *job, struct error *err)
 {
 	struct answer refusal = { .status = job->outcome.status,
 		                  .reason = job->reason ? job->reason : "the caller gave up" };
-	json_auto_t *record = record_of_refusal(job->user, job->id, &job->request, &refusal);
+	json_auto_t *record = record_of_refusal(job->user, job->id, &job->order->request, &refusal);
 
 	return audit_append(job->log, record, err);
 }
@@ -99,33 +100,55 @@ static void answer(struct job *job)
 	fd_close(&job->place_fd);
 	gateway_add_unsaid(&job->gateway, &message);
 	buf_add_str(&message, job->message ? job->message : "");
-	answer_send(job->client, MESSAGE_ANSWER,
+	answer_send(job->order->client, MESSAGE_ANSWER,
 	            &(struct answer){ job->outcome.status, "", buf_str(&message) });
+	wish_send(job);
+}
+
+static int clear_up(struct job *job)
+{
+	struct error err;
+	int result;
+
+	docker_stop(&job->docker);
+	await_container();
+	lease_close(&job->lease);
+	if (job->note_fd < 0 || (result = note_settle(job->log, job->id, job->note_fd, &err)) == 0)
+		return 0;
+	say("%s", err.text);
+	return result;
+}
+
+int job_abandon(struct job *job)
+{
+	gateway_stop(&job->gateway);
+	if (job->runner_pid > 0)
+		kill(job->runner_pid, SIGKILL);
+	return clear_up(job);
 }
 
 int job_conclude(struct job *job)
 {
-	/* Taking a container apart costs as much as making it, and concerns nobody once it is
-	 * empty. */
-	bool answers_early = job->outcome.only_init_left && !job->docker.socket;
+	/*
+	 * Taking a container apart costs as much as making it, and concerns nobody once it is
+	 * empty. But only sbshd is sure to be there to finish with Docker.
+	 */
+	bool answers_early =
+		job->outcome.only_init_left && (!job->docker.socket || job->engine->wish_fd >= 0);
 	struct error err;
-	int result = 0;
 
 	keyring_mask(&job->keyring, job->reason);
-	if (!job->outcome.only_init_left)
+	if (!job->outcome.only_init_left) {
 		docker_stop(&job->docker);
-	if (!answers_early)
-		await_container();
-	if ((job->started_at ? write_end(job, &err) : write_refusal(job, &err)) < 0)
-		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
-	docker_stop(&job->docker);
-	if (answers_early) {
-		answer(job);
 		await_container();
 	}
-	lease_close(&job->lease);
-	if (job->note_fd >= 0 && (result = note_settle(job->log, job->id, job->note_fd, &err)) < 0)
-		say("%s", err.text);
+	if ((job->started_at ? write_end(job, &err) : write_refusal(job, &err)) < 0)
+		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
+	if (answers_early)
+		answer(job);
+
+	int result = clear_up(job);
+
 	if (!answers_early)
 		answer(job);
 	return result;

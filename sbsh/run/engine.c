@@ -21,6 +21,7 @@ static char *absolute(const char *path)
 int engine_open(const char *log_path, struct engine *ret_engine, struct error *err)
 {
 	*ret_engine = (struct engine){ .log_path = absolute(log_path),
+		                       .wish_fd = -1,
 		                       .init_fd = helper_open("sbsh-init", err) };
 	if (ret_engine->init_fd < 0)
 		return ret_engine->init_fd;
@@ -37,6 +38,7 @@ void engine_close(struct engine *engine)
 	free(take_ptr(&engine->patch_path));
 	cgroup_home_free(&engine->cgroups);
 	fd_close(&engine->init_fd);
+	fd_close(&engine->wish_fd);
 }
 
 /* logrotate adds .1 or -DATE. */

@@ -13,6 +13,7 @@ struct engine {
 	char *patch_path; /* Canonical, or NULL. An agent that removed it would spoil the patch. */
 	struct cgroup_home cgroups;
 	int init_fd;
+	int wish_fd; /* To sbshd, for parking; -1 where there is none. */
 	/* Root chose the workspace, so the account need not be able to reach it from above. */
 	bool root_enters_workspace;
 	/* Engines of one scope share their kept layers, which end with the owner. 0 starts none. */

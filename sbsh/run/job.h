@@ -1,4 +1,8 @@
-/* One command as its supervisor sees it. Shared by supervisor.c, oversee.c and conclude.c. */
+/*
+ * One command as its supervisor sees it: job_init(), job_open_log(), job_resolve(), job_plan() and
+ * job_build(), which may all come before the command does; then job_oversee() and job_conclude(),
+ * or job_abandon(); and job_free().
+ */
 #pragma once
 
 #include "audit/log.h"
@@ -8,16 +12,24 @@
 #include "run/lease.h"
 #include "wire/messages.h"
 
+/* What the client has sent. */
+struct order {
+	struct channel *client;
+	struct buf bytes;
+	struct request request; /* Borrows from bytes. */
+	struct fd_list streams;
+};
+
 struct job {
 	const struct engine *engine;
 	const struct account *account;
 	const char *user;
 	char id[RECORD_ID_SIZE];
 
-	struct channel *client;
-	struct buf request_bytes;
-	struct request request; /* Borrows from request_bytes. */
-	struct fd_list streams;
+	struct order *order;
+	const char *session;
+	bool is_ahead;       /* It was made before its command came. */
+	struct buf forecast; /* The runner's, which only another runner reads. */
 
 	struct audit_log *log;
 	struct profile *profile;
@@ -37,10 +49,23 @@ struct job {
 
 	/* How it ended. The first cause stands. */
 	bool has_ending;
+	bool was_refused;
 	struct outcome outcome;
 	char *reason;  /* For the record; may be NULL. */
 	char *message; /* For the caller; may be NULL. */
 };
+
+void job_init(struct job *job, const struct engine *engine, const struct account *account,
+              const char *user);
+int job_open_log(struct job *job, struct error *err);
+int job_resolve(struct job *job, struct error *err);
+/* Reads the secrets, and writes the note. */
+int job_plan(struct job *job, struct error *err);
+/* Starts the proxy, the container and the runner. */
+int job_build(struct job *job, struct error *err);
+/* Counts it among the account's `max_commands`. */
+int job_take_place(struct job *job, struct error *err);
+void job_free(struct job *job);
 
 /* Sets how the job ends, unless that is known already. reason may be NULL. */
 void job_end(struct job *job, enum ending ending, uint32_t status, const char *reason);
@@ -57,3 +82,5 @@ void job_oversee(struct job *job);
 
 /* Writes `end` or `refuse`, cleans up, and answers. Fails if it leaves work for a sweep. */
 int job_conclude(struct job *job);
+/* The same for a job that never had a command, and so has no record and no caller. */
+int job_abandon(struct job *job);

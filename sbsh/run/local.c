@@ -21,7 +21,8 @@ static _Noreturn void be_supervisor(const struct engine *engine, const struct ac
 		_exit(STATUS_FAILED);
 	umask(022); /* The caller's could leave a log that its owner cannot open again. */
 	supervisor_sweep(engine, &ignored);
-	_exit(supervisor_run(engine, account, client) < 0);
+	_exit(supervisor_run(&(struct caller){ engine, account->name, account, NULL }, client,
+	                     NULL) < 0);
 }
 
 int local_connect(const void *context, struct error *err)

@@ -21,6 +21,7 @@
 /* A command's share of the log for `exec` and `exit`, and what a record costs besides its text. */
 #define EXEC_BYTES_MAX (64UL * 1024 * 1024)
 #define RECORD_OVERHEAD 300
+#define FORECAST_BYTES_MAX (16UL * 1024)
 
 enum {
 	FROM_PROXY,
@@ -63,8 +64,8 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	struct job *job = self->job;
 	struct reader in = message_reader(message);
 	const char *label = reader_str(&in);
-	struct start_facts facts = { &job->request, job->profile, &job->cgroup, reader_str(&in),
-		                     label };
+	struct start_facts facts = { &job->order->request, job->profile, &job->cgroup,
+		                     reader_str(&in), label };
 	json_auto_t *record = record_of_start(job->user, job->id, &facts);
 	struct error err;
 
@@ -80,6 +81,16 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	return channel_send(&job->runner, MESSAGE_GO, NULL, NULL) == 0;
 }
 
+static bool on_forecast(struct oversight *self, const struct message *message)
+{
+	struct job *job = self->job;
+
+	buf_resize(&job->forecast, 0);
+	if (message->body.len <= FORECAST_BYTES_MAX)
+		buf_add(&job->forecast, message->body.data, message->body.len);
+	return true;
+}
+
 static bool on_answer(struct oversight *self, const struct message *message)
 {
 	struct job *job = self->job;
@@ -87,6 +98,7 @@ static bool on_answer(struct oversight *self, const struct message *message)
 
 	if (!answer_unpack(message, &answer) || answer.status == 0)
 		return false;
+	job->was_refused = message->type == MESSAGE_REFUSED;
 	if (!job->has_ending) {
 		job_end(job, ENDING_FAILED, answer.status, answer.reason);
 		free(job->message);
@@ -176,6 +188,8 @@ static const struct handler {
 } handlers[] = {
 	/* The record's user, id and command come from here, never from the message. */
 	{ MESSAGE_ACCEPTED, BEFORE_START, on_accepted },
+	/* It goes, unread, to another runner of the same account. */
+	{ MESSAGE_FORECAST, BEFORE_START, on_forecast },
 	/* These reach only this command's record and its own caller. */
 	{ MESSAGE_REFUSED, BEFORE_START, on_answer },
 	{ MESSAGE_FAILED, BEFORE_START | AFTER_START, on_answer },
@@ -234,7 +248,7 @@ static void pass_signal_on(struct oversight *self, int number)
 /* Once it has sent its request, all that a client can do is signal its own command, or leave. */
 static void hear_client(struct oversight *self)
 {
-	struct channel *client = self->job->client;
+	struct channel *client = self->job->order->client;
 	struct message message;
 	int result = channel_fill(client);
 
@@ -289,7 +303,7 @@ void job_oversee(struct job *job)
 		.job = job,
 		.sources = { [FROM_PROXY] = { job->gateway.channel.fd, POLLIN, 0 },
 		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
-		             [FROM_CLIENT] = { job->client->fd, POLLIN, 0 },
+		             [FROM_CLIENT] = { job->order->client->fd, POLLIN, 0 },
 		             [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } },
 		.deadline = timeout_deadline(job),
 	};
@@ -298,12 +312,13 @@ void job_oversee(struct job *job)
 	if (signal_fd < 0)
 		fail(&self, "the supervisor cannot watch for signals");
 	hear_client(&self); /* A signal may have come in with the request. */
-	while (self.sources[FROM_RUNNER].fd >= 0)
+	while (self.sources[FROM_RUNNER].fd >= 0 && !job->outcome.only_init_left)
 		step(&self);
 	job_end(job, ENDING_FAILED, STATUS_FAILED, "the command's runner died");
 	/* Init dies with the runner, and the rest of the container with init. */
 	kill(job->runner_pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(job->runner_pid, NULL, 0));
+	if (!job->outcome.only_init_left)
+		TEMP_FAILURE_RETRY(waitpid(job->runner_pid, NULL, 0));
 	if (traffic_finish(job, &err) < 0)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
 }

@@ -2,13 +2,17 @@
 
 #include <grp.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/text.h"
+#include "container/image.h"
 #include "container/network.h"
 #include "container/views.h"
 #include "run/running.h"
@@ -37,16 +41,28 @@ int runner_check_account(const struct account *account, struct error *err)
 	return 0;
 }
 
-static int become_account(const struct account *account, struct error *err)
+static int hold_capabilities(const char *text)
 {
+	cap_t wanted = cap_from_text(text);
+	int result = wanted ? cap_set_proc(wanted) : -1;
+
+	cap_free(wanted);
+	return result;
+}
+
+static int become_account(const struct runner_spec *spec, struct error *err)
+{
+	const struct account *account = spec->account;
+	bool parks = spec->forecast != NULL;
 	uid_t uid = account->uid;
 	gid_t gid = account->gid;
 
 	if (runner_check_account(account, err) < 0)
 		return -EPERM;
-	if ((geteuid() == 0 && (setgroups(account->groups.len, account->gids) < 0 ||
+	if ((parks && prctl(PR_SET_KEEPCAPS, 1) < 0) ||
+	    (geteuid() == 0 && (setgroups(account->groups.len, account->gids) < 0 ||
 	                        setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)) ||
-	    prctl(PR_SET_DUMPABLE, 0) < 0)
+	    (parks && hold_capabilities("cap_sys_chroot=p") < 0) || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return error_set(err, errno, "cannot become %s", account->name);
 	return 0;
 }
@@ -59,7 +75,7 @@ static int enter_workspace(const struct runner_spec *spec, char ret_path[PATH_MA
 	bool early = spec->engine->root_enters_workspace;
 	int result = early && chdir(path) < 0 ? -errno : 0;
 
-	if (result == 0 && become_account(spec->account, err) < 0)
+	if (result == 0 && become_account(spec, err) < 0)
 		return -EPERM;
 	if (result == 0 && (chdir(early ? "." : path) < 0 || !getcwd(ret_path, PATH_MAX)))
 		result = -errno;
@@ -105,9 +121,75 @@ static void add_own_variables(const struct runner_spec *spec, struct strv *env)
 		environment_put(env, spec->secret_env->items[i]);
 }
 
+/* userdel and usermod refuse an account that has a process, unless that is in another root. */
+static int retreat(struct error *err)
+{
+	if (hold_capabilities("cap_sys_chroot=ep") < 0 || chroot(DAEMON_DIR) < 0 ||
+	    chdir("/") < 0 || hold_capabilities("=") < 0)
+		return error_set(err, errno, "cannot leave the host's root");
+	return 0;
+}
+
+/* The loader runs before the command is on record, so the agent must have no say in its work. */
+static bool may_load_early(const struct profile *profile, const struct command *command)
+{
+	bool writes = ruleset_options(profile->rules)->writes != WRITES_NONE;
+
+	for (size_t i = 0; i < command->env.len; i++)
+		if (text_after(command->env.items[i], "LD_"))
+			return false;
+	for (size_t i = 0; i < profile->mounts.len; i++)
+		if (writes && image_shows(profile->mounts.items[i]))
+			return false;
+	return !writes || !image_shows(profile->workspace);
+}
+
+static void send_forecast(const struct runner_spec *spec, struct channel *init)
+{
+	const struct message last = { .type = MESSAGE_FORECAST,
+		                      .body = { spec->forecast->data, spec->forecast->len } };
+	auto_buf struct buf body = { 0 };
+	struct command command;
+
+	if (command_unpack(&last, &command) && may_load_early(spec->profile, &command)) {
+		add_own_variables(spec, &command.env);
+		command_pack(&command, &body);
+	}
+	command_free(&command);
+	channel_send(init, MESSAGE_FORECAST, &body, NULL);
+}
+
+/* Returns when the supervisor has a request. */
+static int park(const struct runner_spec *spec, struct run *run, struct error *err)
+{
+	struct channel *init = &run->container.channel;
+	struct pollfd fds[] = { { init->fd, POLLIN, 0 }, { run->supervisor.fd, POLLIN, 0 } };
+	struct message message;
+
+	send_forecast(spec, init);
+	if (retreat(err) < 0)
+		return -EPERM;
+	if (channel_wait(init, NO_DEADLINE, &message) < 0 || message.type != MESSAGE_READY ||
+	    channel_forward(&run->supervisor, &message) < 0 ||
+	    TEMP_FAILURE_RETRY(poll(fds, ARRAY_LEN(fds), -1)) < 0 || fds[0].revents)
+		return error_msg(err, "the parked container died; try again");
+	return 0;
+}
+
+/* It holds no secret yet. Commands of a prompt differ in more than their lines. */
+static void pack_forecast(const struct command *command, struct buf *out)
+{
+	struct command like = *command;
+
+	like.line = "";
+	if (command->args.len == 0 && command->carry.len == 0)
+		command_pack(&like, out);
+}
+
 static int pass_request_on(const struct runner_spec *spec, const char *workspace, struct run *run,
                            struct error *err)
 {
+	auto_buf struct buf forecast = { 0 };
 	struct request request = { 0 };
 	struct message message;
 	bool valid = channel_wait(&run->supervisor, NO_DEADLINE, &message) == 0 &&
@@ -127,8 +209,11 @@ static int pass_request_on(const struct runner_spec *spec, const char *workspace
 			command.streams[i] = run->relay.kinds[i];
 		profile_environment(spec->profile, spec->account->name, workspace, &request.env,
 		                    &command.env);
+		pack_forecast(&command, &forecast);
 		add_own_variables(spec, &command.env);
 		command_send(&run->container.channel, &command);
+		if (spec->engine->wish_fd >= 0)
+			channel_send(&run->supervisor, MESSAGE_FORECAST, &forecast, NULL);
 		strv_free(&command.env);
 	}
 	request_free(&request);
@@ -172,6 +257,7 @@ static int serve(const struct runner_spec *spec, struct run *run, struct error *
 	if ((result = keep_only_own_fds(spec, run->supervisor.fd, err)) < 0 ||
 	    (result = enter_workspace(spec, workspace, err)) < 0 ||
 	    (result = open_container(spec, workspace, &withheld, run, err)) < 0 ||
+	    (spec->forecast && (result = park(spec, run, err)) < 0) ||
 	    (result = pass_request_on(spec, workspace, run, err)) < 0 ||
 	    (result = await_verdict(run, &accepted, &directory, &ends, err)) <= 0)
 		return result;

@@ -17,6 +17,7 @@ struct runner_spec {
 	const struct gateway *gateway;
 	const struct strv *secret_env; /* NAME=value for each secret. */
 	const struct docker *docker;
+	const struct buf *forecast; /* Set if the container is to be parked. It may be empty. */
 };
 
 /* Fails for an account that no command may run as. */

@@ -4,18 +4,27 @@
  */
 #pragma once
 
-#include "run/engine.h"
-#include "wire/channel.h"
+#include "run/parking.h"
+
+#define SUPERVISOR_NAME "sbsh-supervisor"
+#define PARKING_NAME "sbsh-parking"
+
+struct caller {
+	const struct engine *engine;
+	const char *user;
+	const struct account *account; /* May be NULL with a refusal. */
+	const char *refusal;           /* If set, the answer is status 125 and this reason. */
+};
 
 /*
- * Call one of these in a process forked for the purpose. Each takes one request from the client
- * and answers it. A negative result means that note_sweep() has something to finish.
+ * Call it in a process forked for the purpose. It takes one request from the client and answers it.
+ * It uses or abandons parking, which may be NULL. A negative result means that note_sweep() has
+ * something to finish.
  */
-int supervisor_run(const struct engine *engine, const struct account *account,
-                   struct channel *client);
-/* Answers with status 125 and the reason. */
-int supervisor_refuse(const struct engine *engine, const char *user, const char *reason,
-                      struct channel *client);
+int supervisor_run(const struct caller *caller, struct channel *client, struct parking *parking);
+
+/* Before parking_prepare(). From then on no signal but SIGTERM is heard, and that one is polled. */
+void supervisor_detach(const char *name);
 
 /* Finishes what supervisors that were killed have left undone. */
 int supervisor_sweep(const struct engine *engine, struct error *err);

@@ -119,7 +119,7 @@ bool command_unpack(const struct message *message, struct command *ret_command)
 		ret_command->streams[i] = reader_u32(&in);
 	ret_command->carry = reader_bytes(&in);
 	return reader_finish(&in) &&
-(message->type == MESSAGE_COMMAND || message->type == MESSAGE_FORECAST);
+	       (message->type == MESSAGE_COMMAND || message->type == MESSAGE_FORECAST);
 }
 
 void command_free(struct command *command)

@@ -49,6 +49,7 @@ enum message_type {
 	MESSAGE_ENTER,    /* The workspace. Under Docker it comes before RULES. */
 	MESSAGE_FORECAST, /* A struct command without its line, or nothing. */
 	MESSAGE_READY,    /* Also from a parked supervisor to sbshd. */
+	MESSAGE_WISH,     /* struct wish, from a supervisor to sbshd. */
 	MESSAGE_CLIENT,   /* From sbshd to a parked supervisor, with the client's socket. */
 };
 

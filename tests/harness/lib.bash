@@ -198,9 +198,21 @@ shell_pid() {
 	if [[ $WAY == sandbox ]]; then echo "$CLIENT"; else pgrep -n -u agent -x sbsh; fi
 }
 
-# Prints the processes and cgroups of commands, and fails if there are any.
+# Prints the pids of the supervisors that wait with a parked container, or are making one.
+parked() { [[ ! -f /run/test/sbshd.pid ]] || pgrep -P "$(pid_of sbshd)" -x 'sbsh-park(ed|ing)' || true; }
+
+# Has them leave. The next command then gets a container that is made for it.
+unpark() {
+	local pid
+	for pid in $(parked); do kill "$pid" 2>/dev/null || true; done
+}
+
+# Prints the processes and cgroups of commands, and fails if there are any. Parked containers are
+# no command's, and are told to leave.
 nothing_left() {
+	unpark
 	! {
+		[[ ! -f /run/test/sbshd.pid ]] || pgrep -a -P "$(pid_of sbshd)" -x 'sbsh-(park.*|supervisor)|sbshd'
 		pgrep -a -u agent | grep -v '^[0-9]* .\?sshd'
 		find /sys/fs/cgroup -type d -name 'sbsh-*'
 		[[ $BACKEND != docker ]] || docker_leftovers

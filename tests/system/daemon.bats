@@ -96,6 +96,7 @@ load ../harness/lib
 		agent ls
 		agent 'rm x'
 	done
+	await nothing_left
 	await holds_at_most "$before"
 	await not pgrep -r Z -P "$(pid_of sbshd)"
 }

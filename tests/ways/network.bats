@@ -180,7 +180,7 @@ print(s.makefile().read().count(\"X\"))"; curl -sS https://api.test:8443'
 }
 
 @test "a request that is under way when the command ends is recorded, and no proxy is left" {
-	network api.test
+	network api.test 'parked = 0'
 	agent 'read -r line < <(curl -sN https://api.test/events); echo "$line"'
 	gives 'data: first'
 	logged http '.status == 200 and .response_body == "data: first\n\n" and .reason'

@@ -1,0 +1,119 @@
+#include "daemon/children.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "daemon/admit.h"
+
+pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
+                    int keep_fd)
+{
+	const int keep[] = { keep_fd, engine->init_fd, engine->wish_fd };
+	pid_t pid = fork();
+
+	if (pid == 0 && fd_close_others(keep, ARRAY_LEN(keep)) < 0)
+		_exit(STATUS_FAILED);
+	if (pid > 0) {
+		children->items =
+			xreallocarray(children->items, children->len + 1, sizeof(*children->items));
+		children->items[children->len++] =
+			(struct child){ .pid = pid, .caller = caller, .parked = channel_of(-1) };
+	}
+	return pid;
+}
+
+static struct child *find(const struct children *children, pid_t pid)
+{
+	for (size_t i = 0; i < children->len; i++)
+		if (children->items[i].pid == pid)
+			return &children->items[i];
+	return NULL;
+}
+
+bool children_forget(struct children *children, pid_t pid, uid_t *ret_caller)
+{
+	struct child *child = find(children, pid);
+
+	if (!child)
+		return false;
+	*ret_caller = child->caller;
+	channel_close(&child->parked);
+	children->len--;
+	memmove(child, child + 1,
+	        (size_t)(children->items + children->len - child) * sizeof(*child));
+	return true;
+}
+
+size_t children_of(const struct children *children, uid_t caller)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < children->len; i++)
+		count += children->items[i].caller == caller && children->items[i].parked.fd < 0;
+	return count;
+}
+
+static bool has_room(const struct children *children, const struct wish *wish)
+{
+	size_t all = 0;
+	size_t own = 0;
+
+	for (size_t i = 0; i < children->len; i++) {
+		const struct child *child = &children->items[i];
+
+		all += child->parked.fd >= 0;
+		own += child->parked.fd >= 0 && child->caller == wish->uid;
+	}
+	return all < PARKED_MAX && own < wish->parked_max;
+}
+
+void children_park(struct children *children, const struct engine *engine, const struct wish *wish)
+{
+	auto_channel struct channel outer = channel_of(-1);
+	auto_channel struct channel inner = channel_of(-1);
+
+	if (!has_room(children, wish) || channel_pair(&outer, &inner) < 0)
+		return;
+
+	pid_t pid = children_fork(children, engine, wish->uid, inner.fd);
+
+	if (pid == 0)
+		_exit(admit_ahead(engine, wish, &inner) < 0);
+	if (pid > 0)
+		children->items[children->len - 1].parked.fd = take_fd(&outer.fd);
+}
+
+void children_mark_ready(struct children *children, pid_t pid)
+{
+	struct child *child = find(children, pid);
+
+	if (child)
+		child->is_ready = true;
+}
+
+/* The newest is the least likely to be stale, and those that are not needed grow old and leave. */
+bool children_hand_over(struct children *children, uid_t caller, int client_fd)
+{
+	for (size_t i = children->len; i-- > 0;) {
+		struct child *child = &children->items[i];
+
+		if (child->caller != caller || child->parked.fd < 0 || !child->is_ready)
+			continue;
+
+		int result = channel_send(&child->parked, MESSAGE_CLIENT, NULL,
+		                          &(struct fd_list){ { client_fd }, 1 });
+
+		channel_close(&child->parked);
+		if (result == 0)
+			return true;
+	}
+	return false;
+}
+
+void children_drain(struct children *children)
+{
+	for (size_t i = 0; i < children->len; i++)
+		channel_close(&children->items[i].parked);
+}

@@ -1,0 +1,35 @@
+/* The processes that sbshd has forked, and which of them wait with a parked container. */
+#pragma once
+
+#include "run/parking.h"
+
+/* Stands for the caller of a child that serves none. */
+#define NO_CALLER UINT32_MAX
+
+struct child {
+	pid_t pid;
+	uid_t caller;
+	struct channel parked; /* Open while it waits for a client. */
+	bool is_ready;
+};
+
+/* Oldest first. A zeroed struct children has none. */
+struct children {
+	struct child *items;
+	size_t len;
+};
+
+/* Returns as fork() does. The child keeps one descriptor, and the engine's. */
+pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
+                    int keep_fd);
+/* Removes one that has ended, and tells whom it served. Returns false if it is not known. */
+bool children_forget(struct children *children, pid_t pid, uid_t *ret_caller);
+size_t children_of(const struct children *children, uid_t caller);
+
+/* Forks a supervisor that parks a container, if there is room for one. */
+void children_park(struct children *children, const struct engine *engine, const struct wish *wish);
+void children_mark_ready(struct children *children, pid_t pid);
+/* Gives the client to one of the caller's that is ready, if there is any. */
+bool children_hand_over(struct children *children, uid_t caller, int client_fd);
+/* Has all that are parked leave. */
+void children_drain(struct children *children);

@@ -1,0 +1,218 @@
+#include "run/parking.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "audit/chain.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "container/image.h"
+#include "container/network.h"
+#include "container/overlay.h"
+#include "container/witness.h"
+
+enum {
+	FROM_DAEMON,
+	FROM_RUNNER,
+	FROM_KEEPER,
+	FROM_SIGNALS,
+	SOURCE_COUNT
+};
+
+/* It never waits: a wish that is lost costs the next command some time. */
+static int tell_daemon(const struct engine *engine, enum message_type type, const struct buf *body)
+{
+	struct channel daemon = channel_of(engine->wish_fd);
+
+	return channel_send(&daemon, type, body, NULL);
+}
+
+/* An administrator who has stopped an account's commands expects to find none of its processes. */
+static bool is_worth_repeating(const struct job *job)
+{
+	uint32_t ending = job->outcome.ending;
+
+	return job->started_at ? ending != ENDING_FAILED && ending != ENDING_STOPPED
+	                       : job->was_refused;
+}
+
+void wish_send(const struct job *job)
+{
+	auto_buf struct buf body = { 0 };
+
+	if (job->engine->wish_fd < 0 || !is_worth_repeating(job) || job->profile->parked == 0)
+		return;
+	pack_u32(&body, job->account->uid);
+	pack_u32(&body, (uint32_t)job->profile->parked);
+	pack_str(&body, job->session);
+	pack_bytes(&body, job->forecast.data, job->forecast.len);
+	tell_daemon(job->engine, MESSAGE_WISH, &body);
+}
+
+bool wish_unpack(const struct message *message, struct wish *ret_wish)
+{
+	struct reader in = message_reader(message);
+
+	ret_wish->uid = reader_u32(&in);
+	ret_wish->parked_max = reader_u32(&in);
+	ret_wish->session = reader_str(&in);
+	ret_wish->forecast = reader_bytes(&in);
+	return reader_finish(&in) && message->type == MESSAGE_WISH;
+}
+
+/* The chain would fork if this supervisor went on with state that others no longer use. */
+static int witness_log(const char *log_path, struct buf *out)
+{
+	auto_free char *dir = chain_state_dir(log_path);
+	auto_free char *head = xasprintf("%s/" CHAIN_HEAD_FILE, dir);
+
+	return witness_identity(dir, out) ?: witness_identity(head, out);
+}
+
+static int witness_job(const struct job *job, struct buf *out)
+{
+	auto_strv struct strv withheld = { 0 };
+
+	engine_withhold(job->engine, job->profile, &withheld);
+	return witness_log(job->engine->log_path, out)
+	               ?: witness_take(job->profile, &withheld, out)
+	               ?: image_witness(job->profile, out)
+	               ?: network_witness(&job->profile->network, out);
+}
+
+bool parking_prepare(const struct engine *engine, const struct account *account,
+                     const struct wish *wish, struct parking *ret_parking)
+{
+	struct job *job = &ret_parking->job;
+	struct error ignored; /* The next command will meet it again, and has someone to tell. */
+
+	*ret_parking =
+		(struct parking){ .mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC) };
+	job_init(job, engine, account, account->name);
+	job->is_ahead = true;
+	job->session = wish->session;
+	buf_add(&job->forecast, wish->forecast.data, wish->forecast.len);
+	/* The witness comes first, so that it misses no change that the container has missed. */
+	return ret_parking->mounts_fd >= 0 && job_open_log(job, &ignored) == 0 &&
+	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
+	       witness_job(job, &ret_parking->witness) == 0 && job_plan(job, &ignored) == 0 &&
+	       job_build(job, &ignored) == 0;
+}
+
+static bool announce(struct job *job)
+{
+	auto_buf struct buf body = { 0 };
+	struct message message;
+
+	pack_u32(&body, (uint32_t)getpid());
+	return channel_wait(&job->runner, 0, &message) == 0 && message.type == MESSAGE_READY &&
+	       tell_daemon(job->engine, MESSAGE_READY, &body) == 0 &&
+	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
+}
+
+/* Returns whether the runner has spoken, and nobody else. */
+static bool hears_runner(struct pollfd *sources, uint64_t deadline)
+{
+	return TEMP_FAILURE_RETRY(poll(sources, SOURCE_COUNT, clock_ms_until(deadline))) == 1 &&
+	       sources[FROM_RUNNER].revents;
+}
+
+int parking_await(struct parking *parking, struct channel *daemon)
+{
+	struct job *job = &parking->job;
+	uint64_t deadline = clock_deadline(job->profile->park_for_ms);
+	auto_close int signal_fd = signals_open((const int[]){ SIGTERM, 0 });
+	struct pollfd sources[] = { [FROM_DAEMON] = { daemon->fd, POLLIN, 0 },
+		                    [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
+		                    [FROM_KEEPER] = { job->lease.keeper.fd, POLLIN, 0 },
+		                    [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } };
+	struct message message;
+
+	if (signal_fd >= 0 && hears_runner(sources, deadline) && announce(job))
+		hears_runner(sources, deadline);
+	/* From here on sbshd cannot send a client, but it may have done so just now. */
+	shutdown(daemon->fd, SHUT_RD);
+	if (channel_wait(daemon, 0, &message) < 0 || message.fd_count != 1)
+		return -1;
+	return channel_take_fds(daemon, &message).fds[0];
+}
+
+static bool has_news(int fd, short events)
+{
+	return poll(&(struct pollfd){ fd, events, 0 }, 1, 0) != 0;
+}
+
+static bool holds_mount(const char *spelled)
+{
+	auto_free char *path = realpath(spelled, NULL);
+	struct error ignored;
+
+	return !path || overlay_refuse_mounts(path, &ignored) < 0;
+}
+
+/* Mounts come and go all the time on some hosts, and only those within a view matter. */
+static bool gained_mount(const struct parking *parking)
+{
+	const struct profile *profile = parking->job.profile;
+
+	if (!has_news(parking->mounts_fd, POLLPRI))
+		return false;
+	for (size_t i = 0; i < profile->mounts.len; i++)
+		if (holds_mount(profile->mounts.items[i]))
+			return true;
+	return holds_mount(profile->workspace);
+}
+
+static bool is_current(const struct parking *parking)
+{
+	const struct job *job = &parking->job;
+	auto_buf struct buf now = { 0 };
+
+	return witness_job(job, &now) == 0 && now.len == parking->witness.len &&
+	       memcmp(now.data, parking->witness.data, now.len) == 0 && !gained_mount(parking) &&
+	       (!job->docker.socket || docker_has_current_image(&job->docker, job->profile));
+}
+
+/* The container's limit on memory allows for the files that were kept when it was made. */
+static bool takes_layer(struct job *job, const char *session)
+{
+	uint64_t kept = job->lease.bytes_kept;
+	struct error ignored;
+
+	if (ruleset_options(job->profile->rules)->writes == WRITES_KEEP &&
+	    !streq(session, job->session))
+		return false;
+	return lease_begin(&job->lease, &ignored) == 0 && job->lease.bytes_kept == kept;
+}
+
+bool parking_suits(struct parking *parking, const struct account *account, const char *session)
+{
+	struct job *job = &parking->job;
+	struct error ignored;
+
+	/* A runner that has anything to say before its request has lost its container. */
+	return account_equal(account, job->account) && is_current(parking) &&
+	       !has_news(job->runner.fd, POLLIN) && !has_news(job->gateway.channel.fd, POLLIN) &&
+	       job_take_place(job, &ignored) == 0 && takes_layer(job, session);
+}
+
+int parking_abandon(struct parking *parking)
+{
+	int result = job_abandon(&parking->job);
+
+	parking_free(parking);
+	return result;
+}
+
+void parking_free(struct parking *parking)
+{
+	job_free(&parking->job);
+	buf_free(&parking->witness);
+	fd_close(&parking->mounts_fd);
+}

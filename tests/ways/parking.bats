@@ -1,0 +1,229 @@
+#!/usr/bin/env bats
+# A parked container is as good as a new one.
+load ../harness/lib
+load ../harness/parking
+load ../harness/image
+
+setup() {
+	only su 'sbshd parks, whichever way leads to it'
+	reset_host 'allow = *'
+}
+
+@test "a command runs in the container that was parked, and the next in another" {
+	park 'touch /tmp/left'
+	spare=$(awk '/^NSpid/ { print $NF }' "/proc/$(pgrep -P "$(pgrep -x sbsh-init)")/status")
+	agent 'echo $$; ls /tmp/left'
+	ran_parked
+	status_is 2
+	out_is "$spare"
+	logged exec '.argv[0] == "ls"'
+	same "$(records end .id | tail -n 1)" "$PARKED"
+	await is_parked
+	agent true
+	ran_anew
+}
+
+@test "a parked container is in no record and in no list of commands" {
+	park
+	same "$(grep -c "$PARKED" "$LOG")" 0
+	try sbshctl ps
+	out_lacks "${PARKED:0:8}"
+	await nothing_left
+	same "$(grep -c "$PARKED" "$LOG")" 0
+}
+
+@test "a bash that was loaded early behaves as a new one" {
+	[[ $BACKEND != docker ]] || skip "not for this way: Docker's process ids vary"
+	local line
+	for line in \
+		'echo "$0 $- $# $_ $? $SHLVL $SECONDS $BASH_SUBSHELL $LINENO [${PIPESTATUS[*]}] $BASH_EXECUTION_STRING"' \
+		$'nowhere\n: ${unset?}' \
+		'declare -p | grep -Ev "RANDOM|EPOCH"; env; set -o; shopt; trap; umask; ulimit -a; ls /proc/$$/fd' \
+		'grep ^Sig[BIC] /proc/$$/status; tr "\0" "|" </proc/$$/environ' \
+		'od -c /proc/$$/cmdline; true' \
+		'ps -o pid,ppid,pgid,sid,args -p $$; true' \
+		'bash -c "kill -SEGV \$\$"' 'true; bash -c "kill -TERM \$\$"; exit' 'kill -USR1 $$' \
+		'' '-x' ": $(printf '%8189s' .)" ": $(printf '%8190s' .)"; do
+		park "$line"
+		local expected=$status
+		mv "$OUT" "$SCRATCH/out"
+		mv "$ERR" "$SCRATCH/err"
+		agent "$line"
+		ran_parked
+		status_is "$expected"
+		diff "$SCRATCH/out" "$OUT"
+		diff "$SCRATCH/err" "$ERR"
+	done
+}
+
+@test "a command gets its own environment, arguments and streams, whatever was expected" {
+	TZ=UTC park
+	TZ=Asia/Tokyo agent 'echo $TZ'
+	gives Asia/Tokyo
+	ran_parked
+	park
+	try su agent -c 'echo "$0 $1"' name first
+	gives 'name first'
+	ran_parked
+	park </dev/null
+	echo text >"$SCRATCH/in"
+	agent cat <"$SCRATCH/in"
+	gives text
+	ran_parked
+}
+
+@test "the first program of a bash that was loaded early meets the gate" {
+	policy 'allow = ls'
+	park
+	agent 'x=cat; $x notes.txt'
+	ran_parked
+	stopped 126 cat
+	unconfined 'x=cat; $x notes.txt'
+	status_is 0
+}
+
+@test "files that change while a container is parked are seen" {
+	put dir/edited old
+	put dir/replaced old
+	put dir/removed old
+	park 'cat dir/*'
+	echo new >"$WORKSPACE/dir/edited"
+	put dir/made new
+	put dir/next new
+	mv "$WORKSPACE"/dir/{next,replaced}
+	rm "$WORKSPACE/dir/removed"
+	like_bash 'grep . dir/*'
+	ran_parked
+	park
+	put top new
+	like_bash 'cat top; stat -c %y .'
+}
+
+@test "a workspace that is replaced, covered or closed while a container is parked is seen" {
+	park
+	mv "$WORKSPACE" "$WORKSPACE.old"
+	reset_workspace
+	put notes.txt second
+	agent 'cat notes.txt'
+	rm -r "$WORKSPACE.old"
+	gives second
+	park
+	mount -t tmpfs cover "$WORKSPACE"
+	agent 'ls'
+	await nothing_left
+	umount "$WORKSPACE"
+	gives
+	put dir/file covered
+	park
+	mount -t tmpfs cover "$WORKSPACE/dir"
+	agent 'cat dir/file'
+	umount "$WORKSPACE/dir"
+	stopped 125 'is mounted within'
+	park
+	chmod 0 "$WORKSPACE"
+	agent 'cat notes.txt'
+	stopped 125 workspace
+}
+
+@test "a file that comes to match a glob while a container is parked is hidden" {
+	policy 'allow = *' 'hide = */*.key'
+	put dir/plain shown
+	park
+	put dir/new.key secret
+	agent 'cat dir/*'
+	gives shown
+	unconfined 'cat dir/*'
+	gives secret shown
+}
+
+@test "a new policy applies though a container is parked" {
+	park
+	policy 'allow = ls'
+	agent 'cat notes.txt'
+	stopped 126 'refused: cat'
+}
+
+@test "the account's groups and standing count as they are when the command comes" {
+	groupadd -f readers
+	put closed text
+	chown root:readers "$WORKSPACE/closed"
+	chmod 640 "$WORKSPACE/closed"
+	park
+	gpasswd -a agent readers
+	agent 'cat closed'
+	gives text
+	park
+	gpasswd -d agent readers
+	agent 'cat closed'
+	status_is 1
+	park
+	chage -E 1 agent
+	try as agent sbsh -c true
+	chage -E -1 agent
+	stopped 125 expired
+}
+
+@test "an account can be removed while its container is parked" {
+	add_account brief -G sbsh -s "$(command -v sbsh)"
+	await nothing_left
+	su brief -c true
+	await is_parked
+	userdel brief
+}
+
+@test "the image is the one that has the name when the command comes" {
+	if [[ $BACKEND == docker ]]; then
+		make_image() { printf 'FROM agent-base\nRUN echo %s >/version\n' "$1" | docker build -q -t changing -; }
+	else
+		make_root "$SCRATCH/root" bash cat
+		make_image() { echo "$1" >"$SCRATCH/root/version" && tar -c -C "$SCRATCH/root" . | sbshctl image import changing -; }
+	fi
+	make_image first
+	policy 'allow = *' 'image = changing'
+	park
+	agent 'cat /version'
+	gives first
+	ran_parked
+	park
+	make_image second
+	agent 'cat /version'
+	gives second
+}
+
+@test "a kept session's next command is parked, and another session's does not take it" {
+	policy 'allow = *' 'writes = keep'
+	SBSH_SESSION=one park 'echo one >mine'
+	SBSH_SESSION=one agent 'cat mine'
+	gives one
+	ran_parked
+	SBSH_SESSION=one park
+	SBSH_SESSION=two agent 'cat mine'
+	status_is 1
+	SBSH_SESSION=one park 'sbsh diff'
+	SBSH_SESSION=one agent 'sbsh reset'
+	SBSH_SESSION=one agent 'cat mine'
+	status_is 1
+}
+
+@test "a parked container that is killed costs the next command nothing" {
+	local name
+	for name in parked runner init; do
+		park
+		kill -KILL "$(pgrep -x "sbsh-$name")"
+		await has_containers 0
+		agent 'echo fine'
+		gives fine
+	done
+}
+
+@test "parked containers leave when the account is idle, and when sbshd stops" {
+	policy 'allow = *' 'park_for = 1s'
+	agent true
+	await not pgrep -P "$(pid_of sbshd)"
+	has_containers 0
+	policy 'allow = *'
+	park
+	stop sbshd
+	has_containers 0
+	nothing_left
+}
