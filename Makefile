@@ -83,6 +83,6 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LI
 
 include sbsh/proxy/proxy.mk install/install.mk .ci/lint.mk tests/tests.mk
 
-include sbsh/pam/pam.mk tests/soak/soak.mk
+include sbsh/pam/pam.mk sbsh/editor/editor.mk tests/soak/soak.mk
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d)

@@ -28,6 +28,7 @@ INSTALLED = \
 	755:$(BUILD)/bin/sbshctl:$(SBINDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-init:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-proxy:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-editor:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-record:$(HELPERDIR) \
 	644:$(PAM_MODULE):$(PAMDIR) \
 	644:install/sbshd.socket:$(UNITDIR) \

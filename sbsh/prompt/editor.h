@@ -3,17 +3,16 @@
 
 #include "prompt/keys.h"
 #include "prompt/shell.h"
-
-/* Stands on either side of a part of the prompt that takes no room. */
-#define PROMPT_MARK '\1'
+#include "wire/editor.h"
 
 enum reading {
 	READ_LINE,
 	READ_INTERRUPTED,
 	READ_END,
+	READ_LOST, /* The editor has died with the start of the line. */
 };
 
-/* NULL if libedit is not installed or the terminal is dumb. The shell is for completion. */
+/* NULL if sbsh-editor does not start or the terminal is dumb. The shell is for completion. */
 struct editor *editor_new(struct keys *keys, struct shell *shell);
 void editor_free(struct editor *editor);
 /* Adds a command to the history, which is in memory only. */

@@ -109,6 +109,9 @@ static void converse(struct prompt *self)
 			show("^C\n");
 			splitter_free(&self->splitter);
 			self->shell.carry.status = STATUS_SIGNAL_BASE + SIGINT;
+		} else if (reading == READ_LOST) { /* The rest must not be taken for a command. */
+			keys_discard(&self->keys);
+			splitter_free(&self->splitter);
 		} else if (reading == READ_END) {
 			self->shell.has_ended = !splitter_is_within(&self->splitter);
 			show(self->shell.has_ended ? "exit\n" : "\n");

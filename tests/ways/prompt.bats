@@ -5,6 +5,10 @@ load ../harness/shell
 
 setup() { reset_host 'allow = @default, sleep, stty'; }
 
+# Prints its pid, once it has said all that it has to say.
+idle_editor() { await pgrep -x -r S sbsh-editor && pgrep -x sbsh-editor; }
+has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
+
 @test "each command has its own record, the state carries over, and exit gives its status" {
 	open_prompt
 	enter 'cd /usr; x=4; echo 1 >/tmp/file'
@@ -142,6 +146,43 @@ setup() { reset_host 'allow = @default, sleep, stty'; }
 	stty -F "$(<"$SCRATCH/tty")" cols 10
 	enter true
 	enter 'echo a\001b | od -An -tx1' '^ 61 01 62 0a$'
+}
+
+@test "the editor is confined, and has only the terminal and its socket" {
+	open_prompt
+	local editor
+	editor=/proc/$(pgrep -x sbsh-editor)
+	same "$(awk '/^(NoNewPrivs|Seccomp):/ { print $2 }' "$editor/status" | xargs)" '1 2'
+	same "$(xargs -0 <"$editor/environ")" TERM=xterm
+	same "$(readlink "$editor"/fd/* | tr -d 0-9 | xargs)" '/dev/pts/ /dev/pts/ /dev/null socket:[]'
+	grep -E '^Max address space +[0-9]+ +[0-9]+' "$editor/limits"
+}
+
+@test "if the editor dies, half a line is not run and the prompt goes on" {
+	only su "the way in makes no difference"
+	open_prompt
+	enter x=6
+	press 'echo no'
+	see 'echo no'
+	kill -ILL "$(idle_editor)"
+	enter ' echo half' '^sbsh: the line editor has ended with SIGILL; what was typed is dropped'
+	enter 'echo $((x * 7))' '^42$'
+	same "$(records start .command)" $'x=6\necho $((x * 7))'
+}
+
+@test "an editor that hangs does not keep the prompt from ending" {
+	only sandbox "the way in makes no difference"
+	open_prompt
+	local editor
+	editor=$(idle_editor)
+	kill -STOP "$editor"
+	await pgrep -x -r T sbsh-editor
+	press x
+	await has_unread_bytes "$editor"
+	kill "$(ps -o ppid= "$editor" | xargs)"
+	finish
+	status_is 143
+	await nothing_left
 }
 
 @test "commands have the window's size, and less works" {
