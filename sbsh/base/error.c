@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/buf.h"
@@ -16,6 +17,13 @@ static void append(struct error *err, const char *joint, const char *text)
 	(void)snprintf(err->text + len, sizeof(err->text) - len, "%s%s", joint, text);
 }
 
+static bool are_files_capped(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 void error_format(struct error *err, int errnum, const char *format, ...)
 {
 	struct error fresh; /* The arguments may quote err itself. */
@@ -26,6 +34,8 @@ void error_format(struct error *err, int errnum, const char *format, ...)
 	va_end(args);
 	if (errnum)
 		append(&fresh, ": ", strerror(errnum));
+	if (errnum == EFBIG && are_files_capped())
+		append(&fresh, " ", "(see ulimit -f)");
 	*err = fresh;
 }
 

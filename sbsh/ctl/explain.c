@@ -218,7 +218,11 @@ int ctl_explain(int argc, char **argv)
 		say("%s", err.text);
 		return STATUS_FAILED;
 	}
-	if (preview_enter(subject.profile, &err) < 0)
+	if (subject.profile->backend == BACKEND_DOCKER)
+		say("note: this verdict rests on the host's files, and Docker's image %s may have "
+		    "other programs or links",
+		    subject.profile->image);
+	else if (preview_enter(subject.profile, &err) < 0)
 		say("note: this verdict is without the image's files: %s", err.text);
 	return explain(subject.profile->rules, line ? line : flags.operand, as_json);
 }

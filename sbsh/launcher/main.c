@@ -1,4 +1,5 @@
 /* agent-sandbox: sbsh and sbshd in one, with no installation and no root. */
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -101,6 +102,7 @@ int main(int argc, char **argv)
 
 	if (fd_fill_standard() < 0)
 		return STATUS_FAILED;
+	signal(SIGXFSZ, SIG_IGN); /* Under ulimit -f, a write fails and says why. */
 
 	int result = options_parse(argc, argv, &options, &err);
 

@@ -37,7 +37,8 @@ int shell_call(struct shell *shell, const char *line, const struct carry *carry,
 	sigset_t blocked;
 
 	if (result < 0) {
-		say("cannot hand on the shell's state: %s", strerror(-result));
+		say("cannot hand on the shell's state: %s%s", strerror(-result),
+		    result == -EFBIG ? "; raise ulimit -f" : "");
 		return STATUS_FAILED;
 	}
 	streams.fds[streams.len++] = shell->carry_fd;

@@ -1,5 +1,6 @@
 /* sbsh: the login shell. It hands each command and its three streams to sbshd. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -104,6 +105,7 @@ int main(int argc, char **argv)
 
 	if (fd_fill_standard() < 0)
 		return STATUS_FAILED;
+	signal(SIGXFSZ, SIG_IGN); /* Under ulimit -f, a write fails and says why. */
 
 	int result = invocation_parse(argc, argv, &invocation, &err);
 

@@ -95,3 +95,13 @@ check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$
 		stopped 125 settings.json
 	done
 }
+
+@test "explain says when it cannot see the image's files" {
+	conf '[default]' 'allow = ls' '[user root]' 'backend = docker'
+	try "$BUILD/bin/sbshctl" explain --config "$CONF" --user root ls
+	status_is 0
+	err_has "^sbsh: note: .*host's files.*agent-base"
+	try "$BUILD/bin/sbshctl" explain --config "$CONF" --user daemon ls
+	status_is 0
+	err_lacks note
+}

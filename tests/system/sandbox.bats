@@ -128,3 +128,14 @@ sandbox() { try as agent env -C "$WORKSPACE" agent-sandbox "$@"; }
 	out_is
 	err_has frobnicate
 }
+
+@test "under ulimit -f 0 nothing runs, and each way in says why" {
+	local way
+	for way in 'agent-sandbox -c "echo ran"' 'agent-sandbox <<<"echo ran"' 'sbsh <<<"echo ran"' \
+		'agent-sandbox --patch ~/patch -c "echo ran"'; do
+		unconfined "(ulimit -f 0; $way; echo status \$?) 2>&1 | cat"
+		out_has '^sbsh: .*ulimit -f'
+		out_has '^status 125$'
+		out_lacks '^ran'
+	done
+}
