@@ -17,6 +17,7 @@ enum {
 #define PARKED_MAX 64 /* Containers, for all accounts together. */
 #define POLICY_BYTES_MAX (1024UL * 1024)
 
+#define NOBODY 65534U /* A user and a group. */
 #define SBSH_GROUP "sbsh"
 #define SBSH_SHELL "sbsh" /* The last part of an enrolled account's shell. */
 #define SYSTEM_POLICY "/etc/sbsh/sbsh.conf"

@@ -12,6 +12,17 @@ static inline bool streq(const char *a, const char *b)
 	return strcmp(a, b) == 0;
 }
 
+/* Whether word is in a list divided by commas or white space. Inline, for pam_sbsh.so. */
+static inline bool text_lists(const char *list, const char *word)
+{
+	for (size_t len; *list; list += len + (list[len] != '\0')) {
+		len = strcspn(list, ", \n");
+		if (len == strlen(word) && strncmp(list, word, len) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* What follows prefix in text, or NULL if text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 

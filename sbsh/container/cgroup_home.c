@@ -14,16 +14,6 @@
 
 const char *const controller_names[CONTROLLER_COUNT] = { "memory", "cpu", "pids" };
 
-static bool lists(const char *list, const char *word)
-{
-	for (size_t len; *list; list += len + (list[len] != '\0')) {
-		len = strcspn(list, ", \n");
-		if (len == strlen(word) && strncmp(list, word, len) == 0)
-			return true;
-	}
-	return false;
-}
-
 /* A shortage must not pass for a host without cgroups, where limits fall back to rlimits. */
 static bool worked(int result)
 {
@@ -44,7 +34,7 @@ static bool is_usable(const char *path, long magic)
 static void adopt_v1(struct cgroup_home *home, const char *controllers, const char *own)
 {
 	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
-		if (!lists(controllers, controller_names[i]) || home->dirs[i].path)
+		if (!text_lists(controllers, controller_names[i]) || home->dirs[i].path)
 			continue;
 
 		auto_free char *path = xasprintf(CGROUP_ROOT "/%s%s", controllers, own);
@@ -117,7 +107,8 @@ struct cgroup_dir cgroup_of_process(pid_t pid, enum controller controller)
 	/* The line for v2 comes last. */
 	if (file_read(AT_FDCWD, file, CONTROL_FILE_MAX, &table) == 0)
 		for (char *rest = table.data; next_line(&rest, &controllers, &own);)
-			if (!controllers[0] || lists(controllers, controller_names[controller]))
+			if (!controllers[0] ||
+			    text_lists(controllers, controller_names[controller]))
 				return (struct cgroup_dir){ xasprintf(CGROUP_ROOT "/%s%s",
 					                              controllers, own),
 					                    !controllers[0] };

@@ -12,7 +12,6 @@
 #include "container/store.h"
 #include "container/witness.h"
 
-#define NOBODY 65534
 #define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
 #define HELP_FILE "/run/sbsh/help"
 

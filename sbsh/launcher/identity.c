@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NOBODY 65534
+#include "base/contract.h"
 
 /* A number without an account is common in containers and on copied trees. */
 static void make_up(uid_t uid, gid_t gid, const char *home, struct account *ret_account)

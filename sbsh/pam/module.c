@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/text.h"
 #include "pam/enrolment.h"
 #include "pam/recorder.h"
 
@@ -47,16 +48,6 @@ static const char *item(const struct call *call, int type)
 	return pam_get_item(call->pam, type, &value) == PAM_SUCCESS && value ? value : "";
 }
 
-static bool lists(const char *list, const char *word)
-{
-	for (size_t len; *list; list += len + (list[len] != '\0')) {
-		len = strcspn(list, ",");
-		if (len == strlen(word) && strncmp(list, word, len) == 0)
-			return true;
-	}
-	return false;
-}
-
 static void record(const struct call *call, const char *event, const char *id, const char *reason)
 {
 	const char *usual = access(LOCAL_RECORDER, F_OK) == 0 ? LOCAL_RECORDER : PACKAGED_RECORDER;
@@ -87,7 +78,7 @@ static const char *objection(const struct call *call, enum enrolment enrolment)
 	if (enrolment == ENROLMENT_GROUP_ONLY)
 		return "it is in the group " SBSH_GROUP " but has another shell; an administrator "
 		       "can set the shell with usermod -s, or take it out with gpasswd -d";
-	if (lists(SHELL_SERVICES, service) || lists(option(call, "allow=", ""), service))
+	if (text_lists(SHELL_SERVICES, service) || text_lists(option(call, "allow=", ""), service))
 		return NULL;
 	return "this service would go round its login shell; use ssh or su";
 }

@@ -13,6 +13,12 @@
 #define YEAR_MS (365ULL * 24 * 3600 * 1000)
 
 const char *const backend_names[] = { "namespace", "docker", NULL };
+const char *const mode_names[] = {
+	[MODE_ENFORCE] = "enforce",
+	[MODE_LEARN] = "learn",
+	[MODE_UNTRACED] = "untraced",
+	NULL,
+};
 
 const struct key keys[] = {
 	{ "allow", KEY_RULES, .grant = true },
@@ -21,9 +27,7 @@ const struct key keys[] = {
 	{ "claude_settings", KEY_CLAUDE_SETTINGS, .grant = false },
 	{ "workspace", KEY_WORKSPACE, .initial = "%h" },
 	{ "shell", KEY_CHOICE, .initial = "full", .choices = WORDS("full", "plain") },
-	/* In the order of enum gate_mode. */
-	{ "mode", KEY_CHOICE, .initial = "enforce",
-	  .choices = WORDS("enforce", "learn", "untraced") },
+	{ "mode", KEY_CHOICE, .initial = "enforce", .choices = mode_names },
 	{ "hide", KEY_HIDE, FIELD(hide),
 	  .initial = ".ssh, .gnupg, .aws, .netrc, .env, .env.local" },
 	{ "mounts", KEY_MOUNTS, FIELD(mounts), .grant = true },

@@ -26,6 +26,7 @@ enum backend {
 };
 
 extern const char *const backend_names[];
+extern const char *const mode_names[]; /* By enum gate_mode. */
 
 struct profile {
 	char *workspace; /* Absolute, with %u and %h expanded. */

@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "wire/network.h"
 
-#define NOBODY "65534"
 /* More than any settings come to: see POLICY_BYTES_MAX and SECRETS_MAX. Untouched pages are free.
  */
 #define SETUP_BYTES_MAX (4 * POLICY_BYTES_MAX)
@@ -29,8 +28,8 @@ static void add_arguments(struct strv *argv)
 	strv_add(argv, "sbsh-proxy");
 	if (geteuid() != 0)
 		return;
-	strv_push(argv, user ? xasprintf("%u", user->pw_uid) : xstrdup(NOBODY));
-	strv_push(argv, user ? xasprintf("%u", user->pw_gid) : xstrdup(NOBODY));
+	strv_push(argv, xasprintf("%u", user ? user->pw_uid : NOBODY));
+	strv_push(argv, xasprintf("%u", user ? user->pw_gid : NOBODY));
 }
 
 static _Noreturn void be_proxy(int program_fd, char **argv, int channel_fd, int door_fd)

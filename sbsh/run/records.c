@@ -10,12 +10,6 @@ static const char *const ending_names[ENDING_COUNT] = {
 	[ENDING_FAILED] = "failed", [ENDING_LOST] = "lost",
 };
 
-static const char *const mode_names[] = {
-	[MODE_ENFORCE] = "enforce",
-	[MODE_LEARN] = "learn",
-	[MODE_UNTRACED] = "untraced",
-};
-
 static void add_request(json_t *record, const struct request *request)
 {
 	record_text(record, "command", request->line);
