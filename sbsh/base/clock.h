@@ -1,7 +1,9 @@
 /* Time for durations and deadlines. Setting the date does not move it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #define NO_DEADLINE UINT64_MAX
 
@@ -10,3 +12,9 @@ uint64_t clock_us(void);
 uint64_t clock_deadline(uint64_t ms);
 /* The time left, as poll() takes it: 0 once the deadline has passed, -1 for NO_DEADLINE. */
 int clock_ms_until(uint64_t deadline);
+
+/* For the dates of files. */
+static inline bool clock_is_later(struct timespec one, struct timespec other)
+{
+	return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
+}

@@ -1,11 +1,13 @@
 #include "container/layer.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <sched.h>
 #include <sha2.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -18,7 +20,7 @@
 #include "container/container.h"
 #include "container/hide.h"
 #include "container/mount.h"
-#include "container/overlay.h"
+#include "container/overlay_rights.h"
 
 /* Within the working directory, which is STAGE. */
 #define STORE "store"     /* The tmpfs that lasts. */
@@ -97,7 +99,8 @@ int layer_open(const struct account *account, const char *diff, struct layer *re
 	if (chdir(STAGE) < 0 || mkfifo("reset", 0600) < 0 ||
 	    chown("reset", account->uid, account->gid) < 0 ||
 	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
-	    fstat(layer.reset_fd, &reset) < 0 ||
+	    fstat(layer.reset_fd, &reset) < 0 || mkdir(CHANGES_TRAIL, 0711) < 0 ||
+	    (layer.trail.fd = open(CHANGES_TRAIL, O_PATH | O_CLOEXEC)) < 0 ||
 	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
 	if ((result = mount_bind(diff, LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
@@ -109,14 +112,28 @@ int layer_open(const struct account *account, const char *diff, struct layer *re
 	return 0;
 }
 
-/* A layer that holds more than the policy now allows keeps the size it has. */
-static int resize(uint64_t size, unsigned spare_files)
+/* It fails, to no harm, where the layer holds more already. */
+static void set_limit(const char *option, uint64_t value)
 {
-	auto_free char *options = xasprintf("size=%" PRIu64 ",nr_inodes=%" PRIu64, size,
-	                                    size / BYTES_PER_FILE + spare_files);
+	auto_free char *options = xasprintf("%s=%" PRIu64, option, value);
 
-	return mount(NULL, STORE, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options) < 0 ? -errno
-	                                                                                : 0;
+	mount(NULL, STORE, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options);
+}
+
+void layer_limit(const struct layer *layer, uint64_t bytes)
+{
+	struct statfs fs;
+
+	if (statfs(STORE, &fs) < 0)
+		return;
+
+	uint64_t block = (uint64_t)fs.f_bsize;
+	uint64_t allowed = howmany(MIN(bytes, layer->size), block);
+	/* To the kernel, 0 is no limit. */
+	uint64_t blocks = MAX(allowed, MAX(fs.f_blocks - fs.f_bfree, 1));
+
+	if (blocks != fs.f_blocks)
+		set_limit("nr_blocks", blocks);
 }
 
 /* A directory of the host that is to take writes. */
@@ -175,9 +192,42 @@ static int attach(int mount_fd, const char *target, struct error *err)
 	return fd < 0 ? fd : mount_attach(fd, target, err);
 }
 
-static int mount_view(struct layer *layer, const struct source *source, const struct strv *hidden,
-                      bool is_workspace, struct error *err)
+/* Where a view's read-only overlay goes. The workspace, which is the first, and root's have one. */
+static char *base_of(size_t index, const char *name)
 {
+	return index == 0 ? xstrdup(CHANGES "/" CHANGES_BASE) : xasprintf(SCRATCH "/%s.base", name);
+}
+
+/* Taking writes needs power over every owner's files, so that overlay sees only the base. */
+static int mount_over_base(const struct layer *layer, const struct overlay_spec *overlay,
+                           const char *hiding, const char *base, struct error *err)
+{
+	auto_close int base_fd = open(base, O_PATH | O_CLOEXEC);
+	struct overlay_spec stacked = *overlay;
+
+	if (base_fd < 0)
+		return error_set(err, errno, "cannot open %s", overlay->source);
+	stacked.source_fd = base_fd;
+	stacked.hiding_fd = -1;
+
+	int result = overlay_mount(&stacked, err);
+
+	if (result != -EINVAL)
+		return result;
+
+	/* The source is an overlay itself, and they stack only two deep. */
+	auto_free char *original = xasprintf("/proc/self/fd/%d", overlay->source_fd);
+	auto_free char *copy = xasprintf("%s.source", hiding);
+
+	return mount_bind(original, copy, 0, err)
+	               ?: overlay_mount_contained(layer->account, overlay, hiding, copy, err);
+}
+
+static int mount_view(struct layer *layer, const struct source *source, const struct strv *hidden,
+                      struct error *err)
+{
+	bool is_workspace = layer->views.len == 0;
+	auto_free char *base = base_of(layer->views.len, source->name);
 	auto_free char *hiding = xasprintf(SCRATCH "/%s", source->name);
 	auto_free char *upper = xasprintf(STORE "/%s", source->name);
 	auto_free char *work = xasprintf(STORE "/%s.work", source->name);
@@ -197,14 +247,20 @@ static int mount_view(struct layer *layer, const struct source *source, const st
 	if ((result = hide_fill_layer(hidden, source->path, source->fd, source->shown_fd, hiding_fd,
 	                              err)) < 0)
 		return result;
+	if ((is_workspace || layer->by_root) &&
+	    (result = attach(layer->by_root ? overlay_mount_as(layer->account, &overlay, err)
+	                                    : overlay_mount(&overlay, err),
+	                     base, err)) < 0)
+		return result;
 	if (is_workspace &&
-	    ((result = attach(overlay_mount(&overlay, err), CHANGES "/" CHANGES_BASE, err)) < 0 ||
-	     (result = mount_bind(upper, CHANGES "/" CHANGES_UPPER, MOUNT_INERT, err)) < 0))
+	    (result = mount_bind(upper, CHANGES "/" CHANGES_UPPER, MOUNT_INERT, err)) < 0)
 		return result;
 	overlay.upper = upper;
 	overlay.work = work;
 	strv_add(&layer->views, source->path);
-	return attach(overlay_mount(&overlay, err), target, err);
+	return attach(layer->by_root ? mount_over_base(layer, &overlay, hiding, base, err)
+	                             : overlay_mount(&overlay, err),
+	              target, err);
 }
 
 /* Where the kernel cannot lend, a workspace that anyone may write needs no loan. */
@@ -262,7 +318,7 @@ static int mount_others(struct layer *layer, const struct layer_spec *spec, cons
 		if (source.fd < 0 || path_below(source.path, workspace) ||
 		    strv_contains(&layer->views, source.path))
 			continue;
-		result = mount_view(layer, &source, hidden, false, err);
+		result = mount_view(layer, &source, hidden, err);
 	}
 	return result;
 }
@@ -285,7 +341,7 @@ static int mount_views(struct layer *layer, const struct layer_spec *spec, struc
 	if (spec->mounts.len > 0)
 		hide_follow_links(&hidden, workspace.path, workspace.fd);
 	if ((result = borrow_rights(layer, spec->workspace, &workspace, err)) < 0 ||
-	    (result = mount_view(layer, &workspace, &hidden, true, err)) < 0 ||
+	    (result = mount_view(layer, &workspace, &hidden, err)) < 0 ||
 	    (result = describe(layer, workspace.path, &hidden, err)) < 0)
 		return result;
 	return mount_others(layer, spec, workspace.path, &hidden, err);
@@ -297,7 +353,8 @@ static int mount_fixtures(struct error *err)
 
 	if ((result = mount_new("tmpfs", SCRATCH, MS_NOSUID | MS_NODEV, "mode=755", err)) < 0 ||
 	    (result = mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err)) < 0 ||
-	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, 0, err)) < 0)
+	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, 0, err)) < 0 ||
+	    (result = mount_bind(CHANGES_TRAIL, CHANGES "/" CHANGES_TRAIL, MOUNT_INERT, err)) < 0)
 		return result;
 	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);
 }
@@ -305,14 +362,20 @@ static int mount_fixtures(struct error *err)
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
 {
 	uint64_t files = count_files();
+	uint64_t files_max = spec->size / BYTES_PER_FILE + SPARE_FILES;
 
-	resize(spec->size, 2 * SPARE_FILES);
+	if (layer->by_root && setgroups(spec->gid_count, spec->gids) < 0)
+		return error_set(err, errno, "cannot take on the groups of %s",
+		                 layer->account->name);
+	layer->size = spec->size;
+	layer->trail.looked = (struct timespec){ 0 };
+	set_limit("nr_inodes", files_max + SPARE_FILES);
 
 	int result = mount_fixtures(err);
 
 	if (result == 0)
 		result = mount_views(layer, spec, err);
-	resize(spec->size, SPARE_FILES);
+	set_limit("nr_inodes", files_max);
 	layer->own_files += count_files() - files;
 	if (result < 0)
 		layer_unmount(layer);
@@ -333,12 +396,24 @@ bool layer_refresh(const struct layer *layer)
 		const char *path = layer->views.items[i];
 		auto_free char *name = layer_view_name(path);
 		auto_free char *view = xasprintf(TREE "/%s", name);
+		auto_free char *base = base_of(i, name);
 
+		/* The view goes first, since what it remembers is in use in the base. */
 		if ((mounts_changed && overlay_refuse_mounts(path, &ignored) < 0) ||
-		    overlay_forget(view, false) < 0)
+		    overlay_forget(view, false) < 0 ||
+		    ((i == 0 || layer->by_root) && overlay_forget(base, true) < 0))
 			return false;
 	}
-	return overlay_forget(CHANGES "/" CHANGES_BASE, true) == 0;
+	return true;
+}
+
+void layer_note_edits(struct layer *layer)
+{
+	auto_close int upper_fd = open(CHANGES "/" CHANGES_UPPER, O_PATH | O_CLOEXEC);
+	auto_close int base_fd = open(CHANGES "/" CHANGES_BASE, O_PATH | O_CLOEXEC);
+
+	if (upper_fd >= 0 && base_fd >= 0)
+		trail_extend(&layer->trail, layer->views.items[0], upper_fd, base_fd);
 }
 
 void layer_unmount(struct layer *layer)

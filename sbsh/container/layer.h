@@ -6,13 +6,15 @@
  * layer_refresh().
  *
  * Root's overlays copy any owner's files up, and work on kernels whose tmpfs has no user.*
- * attributes. An ordinary user's are made in a user namespace.
+ * attributes. Each lies on a read-only one that has only the account's rights. An ordinary user's
+ * are made in a user namespace.
  */
 #pragma once
 
 #include <stdint.h>
 
 #include "container/lend.h"
+#include "container/trail.h"
 
 /* Within a shared tree. Besides these it has one directory for each view: layer_view_name(). */
 #define LAYER_TMP "tmp"
@@ -25,6 +27,8 @@ struct layer_spec {
 	struct strv hide;     /* Relative to the workspace. */
 	struct strv withheld; /* Absolute globs. */
 	uint64_t size;
+	gid_t *gids; /* The account's groups, which may have changed since layer_open(). */
+	size_t gid_count;
 };
 
 struct layer {
@@ -33,6 +37,8 @@ struct layer {
 	struct loan loan;
 	struct strv views; /* The canonical paths of those that are mounted. */
 	int mounts_fd;     /* Tells when the mount table has changed. */
+	uint64_t size;     /* From the last layer_spec. */
+	struct trail trail;
 	struct timespec began;
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
 	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */
@@ -58,6 +64,11 @@ bool layer_refresh(const struct layer *layer);
 void layer_unmount(struct layer *layer);
 
 struct layer_usage layer_usage(const struct layer *layer);
+/* Lets the files grow to bytes, or to the layer's size if that is less. They keep what they have.
+ */
+void layer_limit(const struct layer *layer, uint64_t bytes);
+/* Extends the workspace's trail. */
+void layer_note_edits(struct layer *layer);
 
 /* Where a shared tree has the view of this canonical path. The caller frees it. */
 char *layer_view_name(const char *path);

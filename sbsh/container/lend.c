@@ -86,10 +86,9 @@ static void add_range(struct buf *map, uint32_t from, uint32_t to, uint32_t coun
 }
 
 /* Every other id stays itself: the kernel could not copy a file with an unmapped owner up. */
-static int write_swap(pid_t pid, const char *file, uint32_t one, uint32_t other)
+static char *map_swap(uint32_t one, uint32_t other)
 {
-	auto_free char *path = xasprintf("/proc/%d/%s", pid, file);
-	auto_buf struct buf map = { 0 };
+	struct buf map = { 0 };
 	uint32_t low = one < other ? one : other;
 	uint32_t high = one < other ? other : one;
 
@@ -100,11 +99,18 @@ static int write_swap(pid_t pid, const char *file, uint32_t one, uint32_t other)
 		add_range(&map, high, low, 1);
 	}
 	add_range(&map, high + 1, high + 1, IDS - high - 1);
-	return file_write(AT_FDCWD, path, buf_str(&map));
+	return buf_take(&map);
+}
+
+static int write_map(pid_t pid, const char *file, const char *map)
+{
+	auto_free char *path = xasprintf("/proc/%d/%s", pid, file);
+
+	return file_write(AT_FDCWD, path, map);
 }
 
 /* A namespace needs a process only while it is being set up. */
-static int open_namespace(const struct stat *dir, const struct account *account)
+static int open_namespace(const char *users, const char *groups)
 {
 	pid_t parent = getpid();
 	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
@@ -119,14 +125,22 @@ static int open_namespace(const struct stat *dir, const struct account *account)
 	}
 
 	auto_free char *path = xasprintf("/proc/%d/ns/user", pid);
-	int result = write_swap(pid, "uid_map", dir->st_uid, account->uid);
+	int result = write_map(pid, "uid_map", users);
 
-	if (result == 0 && (result = write_swap(pid, "gid_map", dir->st_gid, account->gid)) == 0 &&
+	if (result == 0 && (result = write_map(pid, "gid_map", groups)) == 0 &&
 	    (result = open(path, O_RDONLY | O_CLOEXEC)) < 0)
 		result = -errno;
 	kill(pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	return result;
+}
+
+int lend_nothing(const struct account *account)
+{
+	auto_free char *user = xasprintf("%u %u 1", account->uid, account->uid);
+	auto_free char *group = xasprintf("%u %u 1", account->gid, account->gid);
+
+	return open_namespace(user, group);
 }
 
 int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
@@ -142,8 +156,11 @@ int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
 		                 "workspace's owner; give `workspace` the real path",
 		                 spelled);
 	if (loan->namespace_fd < 0 || loan->owner != dir.st_uid || loan->group != dir.st_gid) {
+		auto_free char *users = map_swap(dir.st_uid, account->uid);
+		auto_free char *groups = map_swap(dir.st_gid, account->gid);
+
 		fd_close(&loan->namespace_fd);
-		*loan = (struct loan){ dir.st_uid, dir.st_gid, open_namespace(&dir, account) };
+		*loan = (struct loan){ dir.st_uid, dir.st_gid, open_namespace(users, groups) };
 	}
 	if (loan->namespace_fd < 0)
 		return error_set(err, -loan->namespace_fd, "cannot map the owner of %s", spelled);

@@ -22,3 +22,6 @@ struct loan {
  */
 int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
                    const struct account *account, struct error *err);
+
+/* A user namespace that has the account's own ids and no others, or a negative errno. */
+int lend_nothing(const struct account *account);

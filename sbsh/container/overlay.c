@@ -95,8 +95,10 @@ static int set_upper(int context, const struct overlay_spec *spec)
 int overlay_mount(const struct overlay_spec *spec, struct error *err)
 {
 	/* By descriptor, so that no character of a path is read as part of the options. */
-	auto_free char *layers =
-		xasprintf("/proc/self/fd/%d:/proc/self/fd/%d", spec->hiding_fd, spec->source_fd);
+	auto_free char *layers = spec->hiding_fd < 0
+	                                 ? xasprintf("/proc/self/fd/%d", spec->source_fd)
+	                                 : xasprintf("/proc/self/fd/%d:/proc/self/fd/%d",
+	                                             spec->hiding_fd, spec->source_fd);
 	unsigned attributes = spec->upper ? MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV : MOUNT_READ_ONLY;
 	auto_close int context = fsopen("overlay", FSOPEN_CLOEXEC);
 	int fd;

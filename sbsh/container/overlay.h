@@ -17,7 +17,7 @@ int overlay_new(const char *source, int source_fd, const char *layer, struct err
 struct overlay_spec {
 	const char *source; /* For messages. */
 	int source_fd;
-	int hiding_fd;     /* From hide_fill_layer(). */
+	int hiding_fd;     /* From hide_fill_layer(); -1 if the source hides enough. */
 	const char *upper; /* With work, paths of our own; NULL for a read-only overlay. */
 	const char *work;
 	bool by_root; /* Outside any user namespace. */

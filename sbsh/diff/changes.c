@@ -4,11 +4,16 @@
 #include <fcntl.h>
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/hide.h"
+#include "container/trail.h"
 #include "diff/ignore.h"
 #include "diff/repository.h"
+
+/* Holes and hard links take no room, so the layer's size is no bound on the time to read them. */
+#define HOLLOW_BYTES_MAX (256UL * 1024 * 1024)
 
 struct walk {
 	const struct trees *trees;
@@ -16,6 +21,7 @@ struct walk {
 	struct ignores ignores;
 	struct strv tracked;
 	bool knows_tracked;
+	uint64_t hollow_bytes; /* Of the agent's files so far. */
 };
 
 /* A path as the two sides have it. A mode is 0 where there is nothing. */
@@ -122,19 +128,40 @@ static unsigned git_mode(mode_t mode)
 	return S_ISLNK(mode) ? MODE_LINK : 0;
 }
 
-static bool is_later(struct timespec a, struct timespec b)
+/* By how much a file is longer than its part of the room that it shares with so many names. */
+static uint64_t hollow_bytes(const struct stat *st, nlink_t names)
 {
-	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+	uint64_t size = S_ISREG(st->st_mode) ? (uint64_t)st->st_size : 0;
+	uint64_t room = (uint64_t)st->st_blocks * S_BLKSIZE / (names ?: 1);
+
+	return size > room ? size - room : 0;
+}
+
+/* The agent can make any number of files, so its own have one allowance among them. */
+static bool is_too_hollow(struct walk *walk, const struct entry *entry)
+{
+	uint64_t own = hollow_bytes(&entry->sides[NEW], entry->sides[NEW].st_nlink);
+
+	if (hollow_bytes(&entry->sides[OLD], 1) > HOLLOW_BYTES_MAX ||
+	    own > HOLLOW_BYTES_MAX - walk->hollow_bytes)
+		return true;
+	walk->hollow_bytes += own;
+	return false;
+}
+
+static bool host_changed(const struct trees *trees, const struct entry *entry)
+{
+	if (git_mode(entry->sides[OLD].st_mode))
+		return clock_is_later(entry->sides[OLD].st_ctim, trees->began);
+	return trail_has(trees->trail_fd, trees->workspace, entry->path);
 }
 
 static void add_change(struct walk *walk, const struct entry *entry)
 {
 	struct changes *changes = walk->changes;
 	mode_t new_mode = entry->sides[NEW].st_mode;
-	struct change change = {
-		.modes = { git_mode(entry->sides[OLD].st_mode), git_mode(new_mode) },
-		.host_changed = is_later(entry->sides[OLD].st_ctim, walk->trees->began)
-	};
+	struct change change = { .modes = { git_mode(entry->sides[OLD].st_mode),
+		                            git_mode(new_mode) } };
 
 	if (S_ISLNK(new_mode) && strcasecmp(path_name(entry->path), ".gitmodules") == 0)
 		change.modes[NEW] = 0;
@@ -142,6 +169,11 @@ static void add_change(struct walk *walk, const struct entry *entry)
 		omit(walk, OMITTED_SPECIAL, entry->path);
 	if (!change.modes[OLD] && !change.modes[NEW])
 		return;
+	if (is_too_hollow(walk, entry)) {
+		omit(walk, OMITTED_HOLLOW, entry->path);
+		return;
+	}
+	change.host_changed = host_changed(walk->trees, entry);
 	change.path = xstrdup(entry->path);
 	if ((changes->len & (changes->len - 1)) == 0)
 		changes->items =

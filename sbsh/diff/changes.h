@@ -15,6 +15,8 @@ enum side {
 struct trees {
 	int fds[SIDE_COUNT];
 	int upper_fd;
+	int trail_fd;
+	char *workspace;
 	char *repository;      /* From repository_place(). */
 	struct strv hidden;    /* Globs. */
 	struct timespec began; /* The layer's birth. */
@@ -29,7 +31,7 @@ struct trees {
 struct change {
 	char *path;
 	unsigned modes[SIDE_COUNT];
-	bool host_changed; /* Since the layer began. */
+	bool host_changed; /* Since the layer began. Deleting it counts. */
 };
 
 enum omission {
@@ -38,6 +40,7 @@ enum omission {
 	OMITTED_HIDDEN,
 	OMITTED_SPECIAL,
 	OMITTED_UNREADABLE,
+	OMITTED_HOLLOW,
 	OMISSION_COUNT
 };
 

@@ -25,6 +25,8 @@ static const char *const omission_notes[OMISSION_COUNT] = {
 	[OMITTED_HIDDEN] = "left out of the patch, as hidden by the policy",
 	[OMITTED_SPECIAL] = "left out of the patch, as of a kind that git does not take",
 	[OMITTED_UNREADABLE] = "the patch is incomplete; these cannot be read (try chmod u+rX)",
+	[OMITTED_HOLLOW] =
+		"the patch is incomplete; these are too large, as sparse files or hard links",
 };
 
 static int open_trees(struct trees *trees, struct error *err)
@@ -43,8 +45,10 @@ static int open_trees(struct trees *trees, struct error *err)
 		return error_msg(err, "sbsh-diff works only as `sbsh diff`, where `writes` is set");
 	if ((trees->fds[NEW] = open(workspace, flags)) < 0 ||
 	    (trees->fds[OLD] = open(INSIDE_CHANGES "/" CHANGES_BASE, flags)) < 0 ||
+	    (trees->trail_fd = open(INSIDE_CHANGES "/" CHANGES_TRAIL, flags)) < 0 ||
 	    (trees->upper_fd = open(INSIDE_CHANGES "/" CHANGES_UPPER, flags)) < 0)
 		return error_set(err, errno, "cannot open the workspace");
+	trees->workspace = xstrdup(workspace);
 	trees->repository = repository_place(trees->fds[OLD], workspace);
 	return 0;
 }
@@ -89,8 +93,8 @@ static void add_change(struct patch *patch, const struct trees *trees, const str
 	if (blob_open(trees->fds[OLD], old->path, old->modes[OLD], &blobs[OLD]) < 0 ||
 	    blob_open(trees->fds[NEW], new->path, new->modes[NEW], &blobs[NEW]) < 0)
 		strv_add(&changes->omitted[OMITTED_UNREADABLE], new->path);
-	else if (add_blobs(patch, paths, blobs) && old->modes[OLD] && old->host_changed)
-		strv_add(contested, old->path);
+	else if (add_blobs(patch, paths, blobs) && (old->host_changed || new->host_changed))
+		strv_add(contested, (new->host_changed ? new : old)->path);
 	blob_close(&blobs[OLD]);
 	blob_close(&blobs[NEW]);
 }
@@ -116,7 +120,9 @@ static int print_changes(struct patch *patch, const struct trees *trees, struct 
 		tell(omission_notes[i], &changes->omitted[i]);
 	tell("the host has changed these too since the session began, and the patch may undo that",
 	     &contested);
-	return changes->omitted[OMITTED_UNREADABLE].len > 0 ? STATUS_FAILED : 0;
+	return changes->omitted[OMITTED_UNREADABLE].len + changes->omitted[OMITTED_HOLLOW].len > 0
+	               ? STATUS_FAILED
+	               : 0;
 }
 
 int main(int argc, char **argv)

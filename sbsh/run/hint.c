@@ -46,7 +46,8 @@ static char *hint_for_full(const struct profile *profile)
 	buf_printf(&hint, " (%s); delete some%s",
 	           size < profile->tmp_size ? "half of `memory`" : "`tmp_size`",
 	           ruleset_options(profile->rules)->writes == WRITES_KEEP
-	                   ? ", or drop them all with `sbsh reset`"
+	                   ? ", or drop them all with `sbsh reset` (all of the account's sessions "
+	                     "also share half of `memory`)"
 	                   : "");
 	return buf_take(&hint);
 }

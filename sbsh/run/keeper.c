@@ -14,10 +14,15 @@
 #include "base/fd.h"
 #include "base/helper.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "container/apparmor.h"
+#include "run/tally.h"
+#include "run/terms.h"
 #include "wire/messages.h"
 
 #define TEARDOWN_PATIENCE_MS 5000
+/* How often a busy session is looked at. */
+#define STOCKTAKING_MS 1000
 
 enum {
 	FROM_LISTENER,
@@ -40,14 +45,7 @@ struct guest {
 	struct channel channel;
 	enum guest_state state;
 	struct message question; /* While it is asking. */
-	uint64_t keep_for_ms;
-};
-
-struct terms {
-	uint64_t keep_for_ms;
-	struct bytes whole; /* All but keep_for_ms. */
-	struct bytes shown; /* The part that no command may run without. */
-	struct layer_spec layer;
+	struct allowance allowance;
 };
 
 struct keeper {
@@ -60,47 +58,12 @@ struct keeper {
 	size_t shown_len;   /* Of its end. */
 	bool is_outdated;   /* The overlays go as soon as the session is idle. */
 	bool is_busy;
-	uint64_t keep_for_ms;
+	struct allowance allowance; /* The last command's. */
+	int tally_fd;
 	uint64_t idle_until;
+	uint64_t next_stocktaking;
 	const char *why_leaving;
 };
-
-void keeper_pack_terms(const struct layer_spec *layer, const struct buf *witness,
-                       uint64_t keep_for_ms, struct buf *out)
-{
-	pack_u64(out, keep_for_ms);
-	pack_u64(out, layer->size);
-	pack_bytes(out, buf_str(witness), witness->len);
-	pack_str(out, layer->workspace);
-	pack_strv(out, &layer->mounts);
-	pack_strv(out, &layer->hide);
-	pack_strv(out, &layer->withheld);
-}
-
-static bool terms_unpack(const struct message *message, struct terms *terms)
-{
-	struct reader in = message_reader(message);
-
-	terms->keep_for_ms = reader_u64(&in);
-	terms->whole = (struct bytes){ in.next, in.left };
-	terms->layer.size = reader_u64(&in);
-	reader_bytes(&in);
-	terms->shown = (struct bytes){ in.next, in.left };
-	terms->layer.workspace = reader_str(&in);
-	reader_strv(&in, &terms->layer.mounts);
-	reader_strv(&in, &terms->layer.hide);
-	reader_strv(&in, &terms->layer.withheld);
-	return reader_finish(&in);
-}
-
-static void terms_free(struct terms *terms)
-{
-	strv_free(&terms->layer.mounts);
-	strv_free(&terms->layer.hide);
-	strv_free(&terms->layer.withheld);
-}
-
-#define auto_terms __attribute__((cleanup(terms_free)))
 
 static size_t count_guests(const struct keeper *self, enum guest_state state)
 {
@@ -170,8 +133,27 @@ static void unmount(struct keeper *self)
 
 static void start_idling(struct keeper *self)
 {
+	uint64_t keep_for_ms = self->allowance.keep_for_ms;
+
 	self->is_busy = false;
-	self->idle_until = self->keep_for_ms ? clock_deadline(self->keep_for_ms) : NO_DEADLINE;
+	self->idle_until = keep_for_ms ? clock_deadline(keep_for_ms) : NO_DEADLINE;
+}
+
+static void take_stock(struct keeper *self)
+{
+	tally_set_own(self->tally_fd, layer_usage(&self->layer).bytes);
+	layer_note_edits(&self->layer);
+	self->next_stocktaking = clock_deadline(STOCKTAKING_MS);
+}
+
+/* Leaves the session what the account's others have left, and returns what they all hold. */
+static uint64_t share_out(const struct keeper *self)
+{
+	uint64_t max = self->allowance.account_bytes ?: UINT64_MAX;
+	uint64_t others = tally_of_others(self->tally_fd);
+
+	layer_limit(&self->layer, max > others ? max - others : 0);
+	return others + layer_usage(&self->layer).bytes;
 }
 
 /* What the commands have looked up is forgotten now, so that the next need not wait for that. */
@@ -179,6 +161,7 @@ static void notice_idleness(struct keeper *self)
 {
 	if (!self->is_busy || count_guests(self, GUEST_RUNNING) > 0)
 		return;
+	take_stock(self);
 	start_idling(self);
 	if (self->is_outdated || !layer_refresh(&self->layer))
 		unmount(self);
@@ -218,13 +201,15 @@ static void grant(struct keeper *self, struct guest *guest, const struct fd_list
 {
 	auto_buf struct buf used = { 0 };
 
-	pack_u64(&used, layer_usage(&self->layer).bytes);
-	channel_send(&guest->channel, KEEPER_GRANT, &used, tree);
 	guest->state = guest->question.type == KEEPER_RESERVE ? GUEST_RESERVED : GUEST_RUNNING;
 	if (guest->state == GUEST_RUNNING) {
+		if (!self->is_busy)
+			self->next_stocktaking = clock_deadline(STOCKTAKING_MS);
 		self->is_busy = true;
-		self->keep_for_ms = guest->keep_for_ms;
+		self->allowance = guest->allowance;
 	}
+	pack_u64(&used, share_out(self));
+	channel_send(&guest->channel, KEEPER_GRANT, &used, tree);
 }
 
 static void lease(struct keeper *self, struct guest *guest)
@@ -242,7 +227,7 @@ static void lease(struct keeper *self, struct guest *guest)
 		channel_close(&guest->channel);
 		return;
 	}
-	guest->keep_for_ms = terms.keep_for_ms;
+	guest->allowance = terms.allowance;
 	grant(self, guest, &(struct fd_list){ { tree_fd }, 1 });
 }
 
@@ -341,9 +326,8 @@ static void listen_to_all(struct keeper *self, int timeout_ms)
 
 static void step(struct keeper *self)
 {
-	bool is_idle = !self->is_busy && !self->why_leaving;
-
-	listen_to_all(self, is_idle ? clock_ms_until(self->idle_until) : -1);
+	listen_to_all(self,
+	              clock_ms_until(self->is_busy ? self->next_stocktaking : self->idle_until));
 	/* All that happened before a question was asked is known before it is answered. */
 	if (count_guests(self, GUEST_ASKING) > 0)
 		listen_to_all(self, 0);
@@ -354,6 +338,10 @@ static void step(struct keeper *self)
 	forget_closed(self);
 	if (!self->is_busy && clock_ms_until(self->idle_until) == 0)
 		begin_leaving(self, "keep_for");
+	if (self->is_busy && clock_ms_until(self->next_stocktaking) == 0) {
+		take_stock(self);
+		share_out(self);
+	}
 }
 
 void keeper_record_drop(const struct engine *engine, const char *user, const char *session,
@@ -393,6 +381,10 @@ static int set_up(struct keeper *self, struct error *err)
 	    (result = layer_open(spec->account, diff, &self->layer, err)) < 0 ||
 	    spec->listen_fd < 0)
 		return result;
+	/* Only sbshd has more than one session. */
+	if (streq(spec->engine->scope, DAEMON_SCOPE) &&
+	    (self->tally_fd = tally_open(spec->dir_fd, spec->account->uid)) < 0)
+		return error_set(err, -self->tally_fd, "cannot count kept files beside the log");
 	setsid();
 	cgroup_home_forbid_swap(&spec->engine->cgroups);
 	sources[FROM_RESET] = self->layer.reset_fd;
@@ -417,6 +409,7 @@ _Noreturn void keeper_serve(const struct keeper_spec *spec)
 
 	self = (struct keeper){ .spec = spec,
 		                .sources = { spec->listen_fd, -1, -1, -1 },
+		                .tally_fd = -1,
 		                .idle_until = NO_DEADLINE };
 	add_guest(&self, spec->first_fd);
 
@@ -436,7 +429,7 @@ _Noreturn void keeper_serve(const struct keeper_spec *spec)
 		begin_leaving(&self, "failed");
 		_exit(0);
 	}
-	self.keep_for_ms = first->keep_for_ms;
+	self.allowance = first->allowance;
 	if (!self.is_busy)
 		start_idling(&self);
 	while (!self.why_leaving || self.is_busy)

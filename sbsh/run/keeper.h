@@ -11,10 +11,11 @@
 
 /* Between a supervisor and a keeper, which closes when it leaves or a reservation goes stale. */
 enum keeper_message {
-	KEEPER_RESERVE = 100, /* The terms; answered by GRANT with the tree, or MESSAGE_FAILED. */
-	KEEPER_BEGIN,         /* The command of a reservation has come; answered by GRANT. */
-	KEEPER_LEASE,         /* RESERVE and BEGIN in one, with one answer. */
-	KEEPER_GRANT,         /* The bytes in use. */
+	KEEPER_RESERVE =
+		100,    /* struct terms; answered by GRANT with the tree, or MESSAGE_FAILED. */
+	KEEPER_BEGIN,   /* The command of a reservation has come; answered by GRANT. */
+	KEEPER_LEASE,   /* RESERVE and BEGIN in one, with one answer. */
+	KEEPER_GRANT,   /* The bytes that the account's sessions hold. */
 	KEEPER_RELEASE, /* The command has ended. Closing says that its mounts are gone too. */
 	KEEPER_YIELD,   /* Leave if idle and empty, or else answer NAME. */
 	KEEPER_NAME,    /* The session. */
@@ -38,7 +39,3 @@ _Noreturn void keeper_serve(const struct keeper_spec *spec);
 /* user, session and usage are NULL where they are unknown. */
 void keeper_record_drop(const struct engine *engine, const char *user, const char *session,
                         const char *why, const struct layer_usage *usage);
-
-/* A busy session refuses other terms, unless only the size or the witness differs. */
-void keeper_pack_terms(const struct layer_spec *layer, const struct buf *witness,
-                       uint64_t keep_for_ms, struct buf *out);

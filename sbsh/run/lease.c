@@ -18,6 +18,7 @@
 #include "base/text.h"
 #include "container/witness.h"
 #include "run/keeper.h"
+#include "run/terms.h"
 #include "wire/messages.h"
 
 #define KEEPER_PATIENCE_MS 60000
@@ -25,6 +26,8 @@
 /* Held while keepers are counted and started. */
 #define LOCK_FILE "keepers"
 #define SESSION_DIGITS 32
+/* Kept files count in whole steps, so that a small edit leaves a reserved container its limit. */
+#define KEPT_STEP_BYTES (1UL << 20)
 
 static char *socket_name(const struct lease_request *request)
 {
@@ -187,14 +190,17 @@ static void pack_terms(const struct lease_request *request, bool is_kept, struct
 	struct layer_spec layer = { .workspace = profile->workspace,
 		                    .mounts = profile->mounts,
 		                    .hide = profile->hide,
-		                    .size = profile_writable_size(profile) };
+		                    .size = profile_writable_size(profile),
+		                    .gids = request->account->gids,
+		                    .gid_count = request->account->groups.len };
+	struct allowance allowance = { profile->keep_for_ms, profile->limits.memory.value / 2 };
 	auto_buf struct buf witness = { 0 };
 
 	engine_withhold(request->engine, profile, &layer.withheld);
 	/* Where there is no witness, one that equals no other stands in. */
 	if (is_kept && witness_take(profile, &layer.withheld, &witness) < 0)
 		buf_printf(&witness, "%d %" PRIu64, getpid(), clock_us());
-	keeper_pack_terms(&layer, &witness, profile->keep_for_ms, out);
+	terms_pack(&(struct terms){ .allowance = allowance, .layer = layer }, &witness, out);
 	strv_free(&layer.withheld);
 }
 
@@ -217,7 +223,7 @@ static int ask(struct lease *lease, enum keeper_message question, const struct b
 
 	struct reader in = message_reader(&message);
 
-	lease->bytes_kept = reader_u64(&in);
+	lease->bytes_kept = reader_u64(&in) / KEPT_STEP_BYTES * KEPT_STEP_BYTES;
 	if (message.fd_count > 0)
 		lease->tree_fd = channel_take_fds(&lease->keeper, &message).fds[0];
 	return 0;

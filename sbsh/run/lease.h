@@ -14,7 +14,8 @@
 struct lease {
 	struct channel keeper; /* Between reserve and begin, readable once the tree is stale. */
 	int tree_fd;           /* From layer_share(); -1 under `writes = none`. */
-	uint64_t bytes_kept;   /* What earlier commands have left, which counts against this one. */
+	uint64_t bytes_kept; /* What the account's sessions hold, which counts against the command.
+	                      */
 };
 
 #define LEASE_NONE ((struct lease){ .keeper = channel_of(-1), .tree_fd = -1 })

@@ -131,6 +131,29 @@ setup() {
 	err_has '^sbsh: the host has changed these too.*: notes.txt$'
 }
 
+@test "the diff warns of a file that the host has deleted and the patch brings back" {
+	local name
+	for name in appended dir/deep/replaced unchanged; do put "$name" text; done
+	agent 'echo more >>appended; echo >fresh'
+	agent 'sed -i s/t/T/ dir/deep/replaced; echo >dir/fresh'
+	agent 'sbsh diff'
+	err_is
+	rm -r "${WORKSPACE:?}"/{appended,dir,unchanged}
+	agent 'sbsh diff --stat'
+	out_has '^ appended .*new'
+	err_has '^sbsh: the host has changed these too.*: appended, dir/deep/replaced$'
+}
+
+@test "it warns of that while the session stays busy too" {
+	local mark
+	mark=/run/sbsh/changes/trail/$(printf %s "$WORKSPACE/notes.txt" | sha256sum | cut -c -64)
+	spawn "echo more >>notes.txt; until [[ -e $mark ]]; do sleep 0.05; done; echo ready; sleep 99"
+	rm "$WORKSPACE/notes.txt"
+	end_clients
+	agent 'sbsh diff'
+	err_has '^sbsh: the host has changed these too.*: notes.txt$'
+}
+
 @test "once the patch is applied on the host, the diff is empty" {
 	put old text
 	agent 'echo more >>notes.txt; mv old new; sbsh diff'
@@ -232,6 +255,72 @@ setup() {
 	gives shown
 }
 
+@test "a directory that the host makes or closes later is closed, though the agent has its own" {
+	local dir dirs=("$WORKSPACE" /srv/shown /opt/stacked) # The last is on an overlay.
+	rm -rf "${dirs[@]:1}"
+	install -d -o agent -g agent "${dirs[@]}" "${dirs[@]/%//closed}"
+	policy 'allow = *' 'writes = keep' 'mounts = /srv/shown, /opt/stacked'
+	agent "mkdir ${dirs[*]/%//made} && echo own | tee ${dirs[*]/%//closed/own} >/dev/null"
+	gives
+	for dir in "${dirs[@]/%//made}" "${dirs[@]/%//closed}"; do
+		install -d -o root -g root -m 755 "$dir"
+		echo secret >"$dir/file"
+	done
+	local read="cat ${dirs[*]/%//{made,closed\}/file} ${dirs[*]/%//{made,closed\}/f?le}"
+	unconfined "$read | wc -l"
+	gives 12
+	agent "$read | wc -l"
+	gives 12
+	chmod 700 "${dirs[@]/%//made}" "${dirs[@]/%//closed}"
+	unconfined "$read | wc -l"
+	gives 0
+	agent "$read; ls ${dirs[*]/%//made}; ln closed/file link; mv made/file .
+		grep -Rs secret . /run/sbsh/changes/{base,upper}; sbsh diff; cat ${dirs[*]/%//closed/own} | wc -l"
+	out_lacks 'secret|^file$'
+	out_has '^3$'
+}
+
+@test "in another's workspace, a running command loses a directory that root closes" {
+	chown -R other: "$WORKSPACE"
+	install -d -m 777 "$WORKSPACE/dir"
+	echo secret >"$WORKSPACE/dir/file"
+	spawn 'echo >dir/own && cat dir/file >/dev/null && echo ready
+		until [[ -e /tmp/go ]]; do sleep 0.02; done; cat dir/later'
+	chmod 700 "$WORKSPACE/dir"
+	echo secret >"$WORKSPACE/dir/later"
+	agent 'echo >/tmp/go'
+	finish
+	out_is ready
+	err_has 'later: Permission denied'
+	chmod 755 "$WORKSPACE/dir"
+	agent 'cat dir/later'
+	gives secret
+}
+
+@test "a session follows the account's groups, and a third party's files take the writes they allow" {
+	groupadd -f readers
+	install -d -g readers -m 750 "$WORKSPACE/shared"
+	install -g readers -m 660 "$WORKSPACE/notes.txt" "$WORKSPACE/shared/file"
+	WAY=su agent 'cat shared/file'
+	status_is 1
+	gpasswd -a agent readers
+	WAY=su agent 'echo more >>shared/file && tail -n 1 shared/file'
+	gpasswd -d agent readers
+	gives more
+}
+
+@test "a workspace on an overlay takes writes, and keeps them under new overlays" {
+	local WORKSPACE=/opt/project
+	install -d -o agent -g agent "$WORKSPACE"
+	put dir/old text
+	put .env secret
+	policy 'allow = *' 'writes = keep'
+	agent 'echo more >>dir/old; echo >new'
+	put later text
+	agent 'rm later; cat dir/old; ls -A'
+	gives text more dir new
+}
+
 @test "sessions are bounded, and an empty one makes way" {
 	policy 'allow = *' 'writes = keep' 'max_sessions = 2'
 	in_session a agent 'echo >file'
@@ -265,6 +354,25 @@ setup() {
 	err_has '^sbsh: .*32M .*memory'
 	agent "$line"
 	status_is 137
+}
+
+@test "all of an account's sessions count against its memory, and share half of it" {
+	has_controller memory || skip "no memory cgroup"
+	local session line='dd if=/dev/zero of=/dev/null bs=44M count=1 status=none'
+	useradd -s /usr/local/bin/sbsh -G sbsh apart
+	policy 'allow = *' 'writes = keep' 'memory = 64M'
+	in_session a agent 'head -c 12M /dev/zero >big'
+	in_session b agent 'head -c 12M /dev/zero >/tmp/big'
+	for session in a b; do in_session "$session" agent true; done # By now each has been counted.
+	in_session c agent "$line"
+	status_is 137
+	try su apart -c "$line"
+	gives
+	in_session c agent 'head -c 12M /dev/zero >big || ! stat -c %s big'
+	out_is $((8 << 20))
+	err_has '^sbsh: .*sessions also share half of .memory'
+	in_session a agent 'sbsh reset'
+	in_session c await send 'head -c 20M /dev/zero >big'
 }
 
 @test "a workspace under /tmp stays in its place" {

@@ -108,6 +108,21 @@ tree() { /usr/bin/python3 -IS "$TREE" "$@"; }
 	same "$(patched)" open
 }
 
+@test "holes and hard links cannot make a diff take long" {
+	as agent truncate -s 1T "$WORKSPACE/disk"
+	sandbox -c 'rm disk; truncate -s 1T huge; truncate -s 1M small; echo >text'
+	stopped 125 'sparse files or hard links: disk, huge$' 'not whole'
+	same "$(patched | xargs)" 'small text'
+	rm "$WORKSPACE/disk"
+	policy 'allow = *' 'writes = discard'
+	agent 'truncate -s 100M a b c; sbsh diff --stat'
+	status_is 125
+	err_has 'hard links: c$'
+	agent 'head -c 17M /dev/zero >f10; for n in {11..40}; do ln f10 f$n; done; sbsh diff --stat'
+	out_has '^ 15 files changed'
+	err_has 'hard links: f25, '
+}
+
 @test "--patch saves the changes however the command ends" {
 	sandbox -c 'echo >failed; exit 3'
 	status_is 3

@@ -1,0 +1,25 @@
+/*
+ * Which of the host's files the agent has put its own in place of. An overlay keeps no sign of that
+ * once the host has deleted one, and the patch would bring it back unremarked. A trail is a
+ * directory with an empty file for each.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "base/strv.h"
+
+struct trail {
+	int fd;
+	struct strv dirs;       /* The absolute paths of those that both sides have. */
+	struct timespec looked; /* What changed before this is noted. */
+};
+
+/*
+ * Notes the files that are in both of these trees of the workspace. It lists only directories that
+ * the host has too, and that the agent has changed since the last call.
+ */
+void trail_extend(struct trail *trail, const char *workspace, int upper_fd, int base_fd);
+
+/* path is relative to the workspace. */
+bool trail_has(int trail_fd, const char *workspace, const char *path);
