@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "verdict/circle.h"
 #include "verdict/resolve.h"
 #include "verdict/words.h"
 
@@ -262,7 +263,7 @@ int identity_widen(struct identity *identity, enum circle circle, struct error *
 	if (!identity->program->file)
 		return 0;
 
-	int result = resolve_circle(identity->rules, circle, err);
+	int result = circle_resolve(identity->rules, circle, err);
 
 	if (result < 0)
 		return result;
@@ -299,7 +300,7 @@ int identity_find(struct ruleset *rules, const struct program *program,
 
 	const char *spelled[] = { ret_identity->called, path_name(program->asked),
 		                  path_name(program->path) };
-	int result = resolve_circle(rules, CIRCLE_GUARDS, err);
+	int result = circle_resolve(rules, CIRCLE_GUARDS, err);
 
 	for (size_t i = 0; i < ARRAY_LEN(spelled) && result == 0; i++)
 		result = try_name(ret_identity, spelled[i], err);

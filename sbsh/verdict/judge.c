@@ -1,7 +1,9 @@
 #include "verdict/judge.h"
 
 #include "base/text.h"
+#include "verdict/index.h"
 #include "verdict/options.h"
+#include "verdict/shortlist.h"
 #include "verdict/words.h"
 
 /* A search for the best match among the rules of one kind. */
@@ -43,11 +45,14 @@ static enum match match_whole(const struct rule *rule, const char *name, const s
 	return match;
 }
 
+static const struct subject *subject_of(const struct search *search)
+{
+	return search->kind == KIND_DENY ? &search->view.for_deny : &search->view.for_allow;
+}
+
 static enum match match_rule(const struct search *search, const struct rule *rule)
 {
-	const struct options_view *view = &search->view;
-	const struct subject *subject =
-		rule->kind == KIND_DENY ? &view->for_deny : &view->for_allow;
+	const struct subject *subject = subject_of(search);
 	const char *name = search->name->text;
 
 	if (strchr(rule->program, WILDCARD)) {
@@ -63,7 +68,7 @@ static enum match match_rule(const struct search *search, const struct rule *rul
 
 	enum match match = pattern_match(&rule->arguments, subject);
 
-	return match == MATCH_NO && view->is_lost ? MATCH_MAYBE : match;
+	return match == MATCH_NO && search->view.is_lost ? MATCH_MAYBE : match;
 }
 
 static bool in_force(const struct search *search, const struct rule *rule)
@@ -71,18 +76,36 @@ static bool in_force(const struct search *search, const struct rule *rule)
 	return rule->kind != KIND_RUNS || lineage_has_grant(search->lineage, rule);
 }
 
+static void try_rule(struct search *search, const struct rule *rule)
+{
+	enum match match = in_force(search, rule) ? match_rule(search, rule) : MATCH_NO;
+
+	if (match > search->best &&
+	    (rule->kind == KIND_DENY || identity_vouch(search->identity, search->name))) {
+		search->best = match;
+		search->rule = rule;
+	}
+}
+
+static void search_shortlist(struct search *search, const struct shortlist *list)
+{
+	auto_free const struct rule **picked = shortlist_pick(list, subject_of(search));
+
+	for (size_t i = 0; picked[i] && search->best != MATCH_YES; i++)
+		try_rule(search, picked[i]);
+}
+
 static void search_entry(struct search *search, const struct entry *entry)
 {
-	for (const struct rule *rule = entry ? entry->rules[search->kind] : NULL;
-	     rule && search->best != MATCH_YES; rule = rule->next_in_entry) {
-		enum match match = in_force(search, rule) ? match_rule(search, rule) : MATCH_NO;
-
-		if (match > search->best &&
-		    (rule->kind == KIND_DENY || identity_vouch(search->identity, search->name))) {
-			search->best = match;
-			search->rule = rule;
-		}
+	if (!entry)
+		return;
+	if (entry->shortlists[search->kind]) {
+		search_shortlist(search, entry->shortlists[search->kind]);
+		return;
 	}
+	for (const struct rule *rule = entry->rules[search->kind];
+	     rule && search->best != MATCH_YES; rule = rule->next_in_entry)
+		try_rule(search, rule);
 }
 
 static void search_name(struct search *search, struct name *name)
@@ -202,6 +225,7 @@ static bool passes_denies(struct ruleset *rules, const struct program *program,
 	struct search search = { .identity = identity };
 
 	*judgement = (struct judgement){ .outcome = OUTCOME_FAILED };
+	index_of(rules);
 	if (identity_find(rules, program, identity, &judgement->failure) < 0)
 		return false;
 	search_rules(&search, KIND_DENY);

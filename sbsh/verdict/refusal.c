@@ -74,12 +74,13 @@ static const char *const trades[] = {
 	"cc gcc clang",
 };
 
-static bool shares_trade(const char *program, const char *name)
+/* Empty for a program that has none. */
+static const char *trade_of(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_LEN(trades); i++)
-		if (words_contain(trades[i], path_name(name)) && words_contain(trades[i], program))
-			return true;
-	return false;
+		if (words_contain(trades[i], path_name(name)))
+			return trades[i];
+	return "";
 }
 
 enum closeness {
@@ -95,6 +96,7 @@ struct offer {
 	const struct judgement *judgement;
 	const char *command;
 	const char *name;
+	const char *trade;
 };
 
 /* Whether the command holds the rule's first argument as a word. */
@@ -114,7 +116,7 @@ static bool is_close(const struct offer *offer, const struct rule *rule, enum cl
 	if (closeness == CLOSE_PROGRAM)
 		return same;
 	if (closeness == CLOSE_TRADE)
-		return shares_trade(rule->program, offer->name);
+		return words_contain(offer->trade, rule->program);
 	return closeness == CLOSE_ANY || is_similar(rule->program, offer->name);
 }
 
@@ -163,7 +165,7 @@ char *refusal_message(const struct ruleset *rules, const char *command, const ch
                       const struct judgement *judgement, const char *name)
 {
 	auto_free char *start = xstrndup(command, EXCERPT_BYTES + 1);
-	struct offer offer = { rules, judgement, start, name };
+	struct offer offer = { rules, judgement, start, name, trade_of(name) };
 	auto_buf struct buf offers = { 0 };
 	struct buf out = { 0 };
 

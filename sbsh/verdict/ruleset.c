@@ -4,7 +4,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
-#include "verdict/table.h"
+#include "verdict/index.h"
 #include "verdict/words.h"
 
 /* The kinds of call in a journal: a rule_effect, or one of these. */
@@ -31,6 +31,7 @@ void ruleset_free(struct ruleset *rules)
 {
 	if (!rules)
 		return;
+	index_drop(rules);
 	arena_free(&rules->arena);
 	buf_free(&rules->journal);
 	free(rules->buckets);
@@ -50,6 +51,7 @@ void ruleset_set_path(struct ruleset *rules, const char *path)
 static void record_call(struct ruleset *rules, uint32_t call, const char *text,
                         const struct rule_source *source)
 {
+	index_drop(rules);
 	pack_u32(&rules->journal, call);
 	pack_str(&rules->journal, text);
 	pack_str(&rules->journal, source->file ? source->file : "");
@@ -286,8 +288,10 @@ struct ruleset *ruleset_unpack(struct reader *in)
 	while (!in->bad && mode <= MODE_UNTRACED) {
 		uint32_t call = reader_u32(in);
 
-		if (call == CALL_END)
+		if (call == CALL_END) {
+			index_of(rules); /* Now, since a parked container has the time. */
 			return rules;
+		}
 		if (!replay_call(rules, call, in))
 			break;
 	}

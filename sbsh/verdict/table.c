@@ -52,6 +52,7 @@ struct entry *table_get(struct ruleset *rules, const char *key)
 		grow(rules);
 	entry = arena_alloc(&rules->arena, sizeof(*entry));
 	entry->key = arena_strdup(&rules->arena, key);
+	entry->number = rules->entry_count;
 	entry->next = rules->entries;
 	rules->entries = entry;
 	link_entry(rules, entry);

@@ -26,8 +26,10 @@ struct entry {
 	struct entry *next;
 	struct entry *next_in_bucket;
 	const char *key;
+	size_t number; /* In the order of their making. */
 	struct rule *rules[KIND_COUNT];
 	struct rule *last_rules[KIND_COUNT];
+	struct shortlist *shortlists[KIND_COUNT]; /* After index_of(); NULL for few rules. */
 
 	struct rule *runs;
 	struct text_list *options;
@@ -36,7 +38,6 @@ struct entry {
 	enum multicall multicall;
 
 	bool is_resolved;
-	bool seen_on_path;
 	bool in_denied_glob;
 	struct file_list *files;
 };
@@ -71,6 +72,7 @@ struct ruleset {
 	size_t bucket_count;
 	size_t entry_count;
 	size_t longest_glob_key;
+	struct index *index;
 
 	/* Learned from the file system, when first needed. */
 	place_test *place_test;

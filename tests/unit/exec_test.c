@@ -287,6 +287,38 @@ START_TEST(a_large_policy_is_not_looked_up_whole)
 }
 END_TEST
 
+static const char *const crowds[][2] = {
+	{ "!./tool", "" },     { "!./dir", "/tool" }, { "!./dir", "/*" },
+	{ "!./tools/t", "*" }, { "!tool", "*" },
+};
+
+/* Each deny names rm's file by another name, among 10,000 that name nothing. */
+START_TEST(a_deny_holds_in_a_crowd_of_absent_paths)
+{
+	static const char *const denies[] = { "*,!./hard-rm",    "*,!%/writable/tool",
+		                              "*,!./hard-*",     "*,!%/writable/*",
+		                              "*,!./sub/../cat", "*,!r*" };
+
+	for (size_t i = 0; i < ARRAY_LEN(denies); i++) {
+		struct ruleset *rules = fixture_rules(denies[i]);
+		size_t resolved = 0;
+
+		for (unsigned n = 0; n < 10000; n++) {
+			auto_free char *item = xasprintf("%s%u%s", crowds[_i][0], n, crowds[_i][1]);
+
+			fixture_add(rules, item, n);
+		}
+		ck_assert(chain_runs(rules, "ls"));
+		ck_assert_msg(!chain_runs(rules, "./cat"), "%s", denies[i]);
+		ck_assert_msg(!chain_runs(rules, "rm"), "%s", denies[i]);
+		for (const struct entry *entry = rules->entries; entry; entry = entry->next)
+			resolved += entry->is_resolved;
+		ck_assert_uint_lt(resolved, 20);
+		ruleset_free(rules);
+	}
+}
+END_TEST
+
 START_TEST(equal_lineages_are_shared)
 {
 	struct ruleset *rules = fixture_rules("make,tools/*");
@@ -326,6 +358,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, the_loader_and_memfds_never_run, 0, 2);
 	tcase_add_test(tests, a_deny_that_cannot_be_looked_up_refuses);
 	tcase_add_test(tests, a_large_policy_is_not_looked_up_whole);
+	tcase_add_loop_test(tests, a_deny_holds_in_a_crowd_of_absent_paths, 0, ARRAY_LEN(crowds));
 	tcase_add_test(tests, equal_lineages_are_shared);
 	tcase_add_test(tests, writable_mounts_and_procfs_are_not_fixed);
 }

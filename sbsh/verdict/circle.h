@@ -1,0 +1,8 @@
+/* Which entries of a circle mean some file. The work grows with the files, not with the rules. */
+#pragma once
+
+#include "verdict/table.h"
+
+/* Fills rules->circles[circle], in the policy's order. Fails for any reason but a file's absence.
+ */
+int circle_resolve(struct ruleset *rules, enum circle circle, struct error *err);

@@ -1,0 +1,11 @@
+/* Finds which of many paths exist by reading their directories, rather than by trying each. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strv.h"
+
+/* Adds the names in a directory, "." and ".." too. One that is absent has none. */
+int sieve_list(const char *dir, struct strv *names, struct error *err);
+
+/* paths are absolute and sorted. Adds all that exist to kept, and perhaps some that do not. */
+void sieve_paths(const struct strv *paths, struct strv *kept);
