@@ -9,6 +9,7 @@
 #include <sha2.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -85,8 +86,19 @@ static uint64_t count_files(void)
 	return statfs(STORE, &fs) < 0 ? 0 : fs.f_files - fs.f_ffree;
 }
 
-int layer_open(const struct account *account, const char *diff, struct layer *ret_layer,
-               struct error *err)
+static int copy_program(const char *from, const char *to, struct error *err)
+{
+	auto_close int in = open(from, O_RDONLY | O_CLOEXEC);
+	auto_close int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
+	ssize_t sent = out < 0 ? -1 : 1;
+
+	while (sent > 0)
+		sent = sendfile(out, in, NULL, INT32_MAX);
+	return sent < 0 ? error_set(err, errno, "cannot copy %s", from) : 0;
+}
+
+int layer_open(const struct account *account, const char *diff, bool is_kept,
+               struct layer *ret_layer, struct error *err)
 {
 	struct layer layer = { .account = account, .by_root = geteuid() == 0, .loan = LOAN_NONE };
 	struct stat reset;
@@ -103,7 +115,8 @@ int layer_open(const struct account *account, const char *diff, struct layer *re
 	    (layer.trail.fd = open(CHANGES_TRAIL, O_PATH | O_CLOEXEC)) < 0 ||
 	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
-	if ((result = mount_bind(diff, LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
+	if ((result = is_kept ? copy_program(diff, LAYER_DIFF, err)
+	                      : mount_bind(diff, LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
 	    (result = make_store(&layer, err)) < 0)
 		return result;
 	layer.began = reset.st_ctim;
@@ -353,7 +366,7 @@ static int mount_fixtures(struct error *err)
 
 	if ((result = mount_new("tmpfs", SCRATCH, MS_NOSUID | MS_NODEV, "mode=755", err)) < 0 ||
 	    (result = mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err)) < 0 ||
-	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, 0, err)) < 0 ||
+	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
 	    (result = mount_bind(CHANGES_TRAIL, CHANGES "/" CHANGES_TRAIL, MOUNT_INERT, err)) < 0)
 		return result;
 	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);

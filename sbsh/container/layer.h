@@ -49,9 +49,12 @@ struct layer_usage {
 	uint64_t files;
 };
 
-/* Moves the caller, which has one thread, into new namespaces. diff is the path of sbsh-diff. */
-int layer_open(const struct account *account, const char *diff, struct layer *ret_layer,
-               struct error *err);
+/*
+ * Moves the caller, which has one thread, into new namespaces. diff is the path of sbsh-diff, which
+ * a layer that is kept copies: an upgrade unlinks that file, and it can then be mounted no more.
+ */
+int layer_open(const struct account *account, const char *diff, bool is_kept,
+               struct layer *ret_layer, struct error *err);
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err);
 /* A detached copy of the tree that layer_mount() has made, or a negative errno. */
 int layer_share(struct error *err);

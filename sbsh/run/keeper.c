@@ -378,7 +378,8 @@ static int set_up(struct keeper *self, struct error *err)
 	if (!diff)
 		return error_msg(err, "cannot find this program through /proc");
 	if ((result = apparmor_leave_daemon("keeper", err)) < 0 ||
-	    (result = layer_open(spec->account, diff, &self->layer, err)) < 0 ||
+	    (result = layer_open(spec->account, diff, spec->listen_fd >= 0, &self->layer, err)) <
+	            0 ||
 	    spec->listen_fd < 0)
 		return result;
 	/* Only sbshd has more than one session. */

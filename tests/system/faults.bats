@@ -148,7 +148,7 @@ with_directory() {
 }
 
 @test "new programs under a running sbshd leave its commands working, until it restarts" {
-	policy 'allow = *' 'writes = discard' 'network = localhost:8080'
+	policy 'allow = *' 'writes = keep' 'network = localhost:8080'
 	pause_in 'ls'
 	make -s -C "$SOURCE" -o all install BUILD="$BUILD" >/dev/null
 	[[ $(readlink "/proc/$(pid_of sbshd)/exe") == *'(deleted)' ]]

@@ -2,6 +2,7 @@
 # writes = keep: files that last from one command of a session to the next.
 load ../harness/lib
 load ../harness/editing
+load ../harness/parking
 
 setup() {
 	restart_sbshd
@@ -97,6 +98,24 @@ setup() {
 	agent 'ls dir'
 	umount "$WORKSPACE/dir"
 	stopped 125 'mounted within'
+}
+
+@test "a parked container sees the host's changes, and does not keep its session from ending" {
+	local writes
+	for writes in discard keep; do
+		policy 'allow = *' "writes = $writes" 'max_sessions = 1'
+		put dir/file before
+		rm -f "$WORKSPACE/dir/new"
+		park 'cat dir/file dir/new; true'
+		put dir/file after
+		put dir/new text
+		agent 'cat dir/file dir/new'
+		gives after text
+		ran_parked
+	done
+	park
+	in_session other agent ls
+	gives dir notes.txt
 }
 
 @test "a replaced workspace and a new match of hide are noticed" {
