@@ -155,7 +155,7 @@ with_directory() {
 	agent 'echo new >file; sbsh diff'
 	out_has '^\+new'
 	go_on
-	gives ready notes.txt
+	gives ready file notes.txt
 	spawn 'echo ready; sleep 600'
 	restart
 	finish
