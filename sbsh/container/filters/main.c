@@ -21,6 +21,7 @@
 #include <sys/socket.h>
 
 #include "base/alloc.h"
+#include "container/filters/compact.h"
 #include "container/filters/syscalls.h"
 
 #define DENY SCMP_ACT_ERRNO(EPERM)
@@ -173,20 +174,24 @@ static void state_proxy(scmp_filter_ctx filter)
 	RULE(filter, SCMP_ACT_ALLOW, rt_sigqueueinfo, 1, INT_IS(1, SIGUSR1));
 }
 
-static void print_program(scmp_filter_ctx filter, const char *name)
+static void print_program(scmp_filter_ctx filter, const char *name, uint32_t arch)
 {
+	static struct program program;
 	FILE *file = tmpfile();
-	struct sock_filter step;
 
 	if (!file)
 		err(EXIT_FAILURE, "tmpfile");
 	must(seccomp_export_bpf(filter, fileno(file)), name);
 	must(fseek(file, 0, SEEK_SET), name);
-	printf("static struct sock_filter %s_filter[] = {\n", name);
-	while (fread(&step, sizeof(step), 1, file) == 1)
-		printf("\t{ %#x, %u, %u, %#x },\n", step.code, step.jt, step.jf, step.k);
-	printf("};\n");
+	program.len = fread(program.steps, sizeof(*program.steps), ARRAY_LEN(program.steps), file);
+	must(feof(file) ? 0 : -E2BIG, name);
 	fclose(file);
+	compact(&program, arch);
+	printf("static struct sock_filter %s_filter[] = {\n", name);
+	for (const struct sock_filter *step = program.steps; step < program.steps + program.len;
+	     step++)
+		printf("\t{ %#x, %u, %u, %#x },\n", step->code, step->jt, step->jf, step->k);
+	printf("};\n");
 }
 
 static void print_filter(const char *name, uint32_t arch, uint32_t otherwise,
@@ -201,7 +206,7 @@ static void print_filter(const char *name, uint32_t arch, uint32_t otherwise,
 	must(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), name);
 	must(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE), name);
 	state(filter);
-	print_program(filter, name);
+	print_program(filter, name, arch);
 	seccomp_release(filter);
 }
 
