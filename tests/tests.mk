@@ -39,6 +39,7 @@ bench:
 	@$(MAKE) -s $(PARALLEL) all $(BENCHES)
 	@BUILD=$(BUILD) tests/bench/commands $(if $(ROUNDS),-r $(ROUNDS)) $(T)
 ifndef T
+	@BUILD=$(BUILD) tests/bench/scale
 	@BUILD=$(BUILD) tests/harness/host tests/bench/editing
 	@BUILD=$(BUILD) tests/bench/log
 	@BUILD=$(BUILD) tests/harness/host tests/bench/network

@@ -5,9 +5,11 @@ declare -A median p99
 
 # measure INTERLEAVE_ARG...: as $RUNNER (agent) in $WORKSPACE. Fills $median and $p99, by name.
 measure() {
-	local times name middle tail
+	local user=${RUNNER:-agent} times name middle tail
 	install "$BUILD/bench/interleave" /usr/local/bin
-	times=$(as "${RUNNER:-agent}" env -C "$WORKSPACE" interleave -t "$@")
+	# The variables that a container has too. Without SHELL, bash would look the account up.
+	times=$(as "$user" env -C "$WORKSPACE" SHELL=/bin/bash USER="$user" LOGNAME="$user" \
+		PWD="$WORKSPACE" interleave -t "$@")
 	while IFS=$'\t' read -r name middle tail; do
 		median[$name]=$middle p99[$name]=$tail
 	done <<<"$times"
