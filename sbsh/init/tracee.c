@@ -77,7 +77,7 @@ static int read_asked(pid_t pid, int proc_fd, char ret_path[PATH_MAX])
 
 static int read_files(int proc_fd, struct loaded *loaded)
 {
-	if ((loaded->exe_fd = openat(proc_fd, "exe", O_PATH | O_CLOEXEC)) < 0 ||
+	if ((loaded->exe_fd = openat(proc_fd, "exe", O_RDONLY | O_CLOEXEC)) < 0 ||
 	    (loaded->cwd_fd = openat(proc_fd, "cwd", O_PATH | O_CLOEXEC)) < 0 ||
 	    readlinkat(proc_fd, "exe", loaded->exe_path, PATH_MAX - 1) < 0)
 		return -errno;

@@ -11,7 +11,7 @@ struct lineage;
 
 /* Facts that the process can no longer change. */
 struct exec_facts {
-	int exe_fd;              /* O_PATH: the file the kernel loaded; a script's interpreter. */
+	int exe_fd;              /* The file that the kernel loaded; a script's interpreter. */
 	const char *exe_path;    /* Its canonical path, as /proc gives it. */
 	int cwd_fd;              /* O_PATH: the working directory. */
 	const char *asked;       /* The path given to execve() (AT_EXECFN). */

@@ -1,6 +1,7 @@
 #include "verdict/format.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -106,7 +107,9 @@ const char *format_objection(int fd, const char *path)
 	if ((text_after(name, "ld-") && strstr(name, ".so")) || text_after(name, "ld.so"))
 		return loader;
 
-	auto_close int file = place_reopen(fd);
+	bool is_readable = !(fcntl(fd, F_GETFL) & O_PATH);
+	auto_close int reopened = is_readable ? -1 : place_reopen(fd);
+	int file = is_readable ? fd : reopened;
 
 	if (file < 0)
 		return "the program's file cannot be read, so there is no telling what it is";

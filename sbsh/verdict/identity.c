@@ -42,10 +42,10 @@ static void try_entry(struct identity *identity, const struct entry *entry)
 	bool found = false;
 	bool is_vouched = false;
 
-	for (const struct file_list *file = entry->files; file; file = file->next) {
+	for (struct file_list *file = entry->files; file; file = file->next) {
 		if (file_id_equal(file->id, file_of(identity))) {
 			found = true;
-			is_vouched |= !file->for_deny_only;
+			is_vouched |= resolve_vouch(identity->rules, file);
 		}
 	}
 	if (found && !has_name(identity, entry->key))

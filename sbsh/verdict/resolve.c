@@ -76,17 +76,8 @@ bool resolve_name_is(struct ruleset *rules, const char *name, struct file_id id)
 	       file_id_equal(file_id_of(&st), id);
 }
 
-static void add_id(struct ruleset *rules, struct entry *entry, const struct stat *st,
-                   bool for_deny_only)
-{
-	struct file_list *file = arena_alloc(&rules->arena, sizeof(*file));
-
-	*file = (struct file_list){ entry->files, file_id_of(st), for_deny_only };
-	entry->files = file;
-}
-
 static int add_file(struct ruleset *rules, struct entry *entry, const char *path,
-                    bool for_deny_only, struct error *err)
+                    struct file_list file, struct error *err)
 {
 	struct stat st;
 	int result = stat_program(path, &st);
@@ -94,26 +85,31 @@ static int add_file(struct ruleset *rules, struct entry *entry, const char *path
 	/* Only a deny can be slipped past by a file that we fail to recognise. */
 	if (result < 0 && !is_absence(result) && entry->rules[KIND_DENY])
 		return error_set(err, -result, "cannot look at %s, which the policy denies", path);
-	if (result == 0)
-		add_id(rules, entry, &st, for_deny_only);
+	if (result < 0)
+		return 0;
+	file.next = entry->files;
+	file.id = file_id_of(&st);
+	entry->files = arena_alloc(&rules->arena, sizeof(file));
+	*entry->files = file;
 	return 0;
 }
 
 static int add_path(struct ruleset *rules, struct entry *entry, const char *path, struct error *err)
 {
-	struct stat st;
-	int result = stat_program(path, &st);
+	return add_file(rules, entry, path, (struct file_list){ .unwalked = path }, err);
+}
 
-	if (is_absence(result))
-		return 0;
+/* What the walk reaches counts, since the path may have led elsewhere a moment ago. */
+bool resolve_vouch(struct ruleset *rules, struct file_list *file)
+{
+	if (file->unwalked) {
+		auto_close int fd = place_open_listed(rules, take_ptr(&file->unwalked));
+		struct stat st;
 
-	auto_close int fd = place_open_listed(rules, path);
-
-	/* What the walk reached counts, since the path may lead elsewhere a moment later. */
-	if (fd < 0 || fstat(fd, &st) < 0)
-		return add_file(rules, entry, path, true, err);
-	add_id(rules, entry, &st, false);
-	return 0;
+		file->is_vouched =
+			fd >= 0 && fstat(fd, &st) == 0 && file_id_equal(file_id_of(&st), file->id);
+	}
+	return file->is_vouched;
 }
 
 static int add_name(struct ruleset *rules, struct entry *entry, struct error *err)
@@ -126,7 +122,8 @@ static int add_name(struct ruleset *rules, struct entry *entry, struct error *er
 
 		if (entry->files && !entry_is_guard(entry))
 			break;
-		result = add_file(rules, entry, path, entry->files, err);
+		result = add_file(rules, entry, path,
+		                  (struct file_list){ .is_vouched = !entry->files }, err);
 	}
 	return result;
 }

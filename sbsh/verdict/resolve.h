@@ -12,3 +12,5 @@ bool resolve_name_is(struct ruleset *rules, const char *name, struct file_id id)
 
 /* Fills entry->files. Fails for any reason but a file's absence. */
 int resolve_entry(struct ruleset *rules, struct entry *entry, struct error *err);
+/* Whether the file is neither shadowed on the PATH nor at a path that the agent can change. */
+bool resolve_vouch(struct ruleset *rules, struct file_list *file);

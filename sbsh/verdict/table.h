@@ -12,7 +12,8 @@ struct text_list {
 struct file_list {
 	struct file_list *next;
 	struct file_id id;
-	bool for_deny_only; /* Shadowed on the PATH, or at a path that the agent can change. */
+	bool is_vouched;
+	const char *unwalked; /* Its path, until resolve_vouch() has settled that. */
 };
 
 enum multicall {
