@@ -20,6 +20,7 @@
 	"  -n COUNT   a run starts the program this many times, back to back (1)\n" \
 	"  -j COUNT   this many at once (1)\n" \
 	"  -p BYTES   standard output is a pipe, and must bring this many bytes\n" \
+	"  -b PROGRAM runs before each run, untimed\n" \
 	"  -t         print name, median and 99th percentile in ms, with tabs between"
 
 /* Lets the kernel finish tearing down one run's namespaces before the next is timed. */
@@ -31,6 +32,7 @@ struct plan {
 	size_t starts;
 	size_t at_once;
 	size_t piped_bytes;
+	char *before;
 	bool tabs;
 };
 
@@ -104,6 +106,13 @@ static void run_silenced(const struct plan *plan, const struct row *row)
 
 static double time_once(const struct plan *plan, const struct row *row)
 {
+	if (plan->before) {
+		struct row before = { plan->before, plan->before, (char *[]){ plan->before, NULL },
+			              NULL };
+
+		start(&before, -1);
+		await_one(&before);
+	}
 	usleep(PAUSE_MICROSECONDS);
 
 	double began = now_ms();
@@ -183,7 +192,7 @@ static struct plan read_plan(int argc, char **argv)
 {
 	struct plan plan = { .warm_up = 5, .starts = 1, .at_once = 1 };
 
-	for (int option; (option = getopt(argc, argv, "+w:n:j:p:t")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "+w:n:j:p:b:t")) != -1;) {
 		if (option == 'w')
 			plan.warm_up = read_number(optarg);
 		else if (option == 'n')
@@ -192,6 +201,8 @@ static struct plan read_plan(int argc, char **argv)
 			plan.at_once = read_number(optarg);
 		else if (option == 'p')
 			plan.piped_bytes = read_number(optarg);
+		else if (option == 'b')
+			plan.before = optarg;
 		else if (option == 't')
 			plan.tabs = true;
 		else

@@ -3,12 +3,13 @@
 
 declare -A median p99
 
-# measure INTERLEAVE_ARG...: as $RUNNER (agent) in $WORKSPACE. Fills $median and $p99, by name.
+# measure INTERLEAVE_ARG...: as the agent in $WORKSPACE. Fills $median and $p99, by name.
 measure() {
-	local user=${RUNNER:-agent} times name middle tail
+	local times name middle tail
 	install "$BUILD/bench/interleave" /usr/local/bin
 	# The variables that a container has too. Without SHELL, bash would look the account up.
-	times=$(as "$user" env -C "$WORKSPACE" SHELL=/bin/bash USER="$user" LOGNAME="$user" \
+	times=$(setpriv --reuid agent --regid agent --groups "agent,sbsh${MORE_GROUPS:+,$MORE_GROUPS}" \
+		env -C "$WORKSPACE" HOME=/home/agent SHELL=/bin/bash USER=agent LOGNAME=agent \
 		PWD="$WORKSPACE" interleave -t "$@")
 	while IFS=$'\t' read -r name middle tail; do
 		median[$name]=$middle p99[$name]=$tail
