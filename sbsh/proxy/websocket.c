@@ -94,10 +94,22 @@ static void take_piece(struct websocket *socket, const struct mask *mask, struct
 	socket->done += piece.len;
 	if (socket->done < socket->size)
 		return;
-	if (is_data && (socket->head[0] & FINAL))
+	if (is_data)
+		socket->in_message = !(socket->head[0] & FINAL);
+	if (is_data && !socket->in_message)
 		buf_add_char(payload, '\n');
 	socket->head_len = 0;
 	socket->done = 0;
+}
+
+/* Bytes that wait for the next fragment must not end up in a frame of another message. */
+static bool can_be_searched(const struct websocket *socket)
+{
+	unsigned first = socket->head[0];
+
+	if ((first & RESERVED) || (socket->head[1] & KEYED))
+		return false;
+	return first & CONTROL ? first & FINAL : socket->in_message == !(first & OPCODE);
 }
 
 bool websocket_relay(struct websocket *socket, const struct mask *mask, struct bytes in,
@@ -110,7 +122,7 @@ bool websocket_relay(struct websocket *socket, const struct mask *mask, struct b
 			socket->head[socket->head_len++] = (unsigned char)in.data[at++];
 		if (!head_is_whole(socket))
 			break;
-		if (mask && ((socket->head[0] & RESERVED) || (socket->head[1] & KEYED)))
+		if (mask && !can_be_searched(socket))
 			return false;
 		socket->size = payload_size(socket->head);
 

@@ -10,6 +10,7 @@ struct websocket {
 	size_t head_len;
 	uint64_t size; /* Of the frame's payload. */
 	uint64_t done;
+	bool in_message; /* A fragment has come, and not yet the last. */
 	struct mask_stream message;
 	struct mask_stream control;
 };

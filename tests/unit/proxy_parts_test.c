@@ -258,6 +258,22 @@ static void relay_in_pieces(const struct mask *mask, const struct buf *in, struc
 	websocket_free(&socket);
 }
 
+/* A control frame in fragments, a message within a message, and a fragment of none. */
+static const char *const disordered[] = { "\x09\x01!", "\x01\x03the\x81\x01!", "\x80\x01!" };
+
+START_TEST(frames_out_of_order_cannot_be_searched)
+{
+	auto_buf struct buf frames = { 0 }, payload = { 0 };
+	struct bytes in = { disordered[_i], strlen(disordered[_i]) };
+	struct websocket socket = { 0 };
+	struct mask mask = { 0 };
+
+	ck_assert_int_eq(mask_add(&mask, "the-secret", "**********"), 0);
+	ck_assert(!websocket_relay(&socket, &mask, in, &frames, &payload));
+	websocket_free(&socket);
+	mask_free(&mask);
+}
+
 START_TEST(a_secret_is_taken_out_of_a_message_however_it_is_cut)
 {
 	struct mask mask = { 0 };
@@ -287,5 +303,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_request_goes_on_without_what_concerns_one_connection);
 	tcase_add_test(tests, dns_answers_from_the_rules);
 	tcase_add_test(tests, a_hosts_file_vouches_for_a_name_and_its_address_together);
+	tcase_add_loop_test(tests, frames_out_of_order_cannot_be_searched, 0,
+	                    ARRAY_LEN(disordered));
 	tcase_add_test(tests, a_secret_is_taken_out_of_a_message_however_it_is_cut);
 }
