@@ -102,7 +102,7 @@ static bool was_replaced(const struct trees *trees, const char *path)
 /* Git refuses every name that some file system takes for .git, and with it the whole patch. */
 static bool means_git(const char *name)
 {
-	for (const char *part = name; part; part = strchr(part, '\\'), part += !!part) {
+	for (const char *part = name; part; part = text_after(strchrnul(part, '\\'), "\\")) {
 		size_t len = strncasecmp(part, "git~1", 5) == 0 ? 5 : 0;
 
 		if (strncasecmp(part, ".git", 4) == 0)
