@@ -71,18 +71,19 @@ $(BUILD)/bin/sbshctl: private LIBS += -larchive
 $(filter $(BUILD)/bin/%,$(PROGRAMS)):
 	$(LINK) -pie $(LIBS)
 
-# Static, so that it runs in any image.
+# Static, so that they run in any image.
+STANDALONE = -static-pie
+
 $(BUILD)/libexec/sbsh/sbsh-init: $(call program,init) $(LIBRARY)
-	$(LINK) -static-pie
+	$(LINK) $(STANDALONE)
 
 $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
-	$(LINK) -static-pie -lmd -lz
+	$(LINK) $(STANDALONE) -lmd -lz
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LIBRARY)
 	$(LINK) -pie $(LIBS) $(shell pkg-config --libs check)
 
-include sbsh/proxy/proxy.mk install/install.mk .ci/lint.mk tests/tests.mk
-
-include sbsh/pam/pam.mk sbsh/editor/editor.mk tests/soak/soak.mk
+include sbsh/proxy/proxy.mk sbsh/pam/pam.mk sbsh/editor/editor.mk
+include install/install.mk .ci/lint.mk tests/tests.mk tests/soak/soak.mk
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d)

@@ -38,3 +38,32 @@ apt_as_root() {
 		return 1
 	fi
 }
+
+# The archive that this machine takes bash from.
+find_mirror() {
+	apt-cache madison bash | awk '$6 ~ /^[a-z]+\/main$/ && !found++ { print $5 }'
+}
+
+# use_private_apt DIR RELEASE ARCHITECTURE: from now on, apt knows only that part of Debian's
+# archive, takes nothing to be installed, and keeps its lists in DIR.
+use_private_apt() {
+	[[ $(find_mirror) ]] || apt_as_root update
+	mkdir -p "$1/partial"
+	echo "deb [arch=$3 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(find_mirror) $2 main" \
+		>"$1/sources.list"
+	cat >"$1/apt.conf" <<-END
+		Dir::Etc::SourceList "$1/sources.list";
+		Dir::Etc::SourceParts "-";
+		Dir::State::Lists "$1";
+		Dir::State::Status "/dev/null";
+		Dir::Cache "$1";
+		APT::Architecture "$3";
+		APT::Architectures { "$3"; };
+		APT::Get::List-Cleanup "false";
+		APT::Sandbox::User "$(id -un)";
+		Acquire::Languages "none";
+		Acquire::Retries "3";
+	END
+	export APT_CONFIG=$1/apt.conf
+	apt-get -qq update
+}

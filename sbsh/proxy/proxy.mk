@@ -25,6 +25,3 @@ $(BUILD)/libexec/sbsh/sbsh-proxy: $(BUILD)/obj/sbsh/proxy/main.o $(PROXY_PARTS) 
 $(BUILD)/unit/proxy_%: $(BUILD)/obj/tests/unit/proxy_%.o $(BUILD)/obj/tests/unit/main.o \
 		$(PROXY_PARTS) $(LIBRARY)
 	$(LINK) -pie $(PROXY_LIBS) $(LIBS) $(shell pkg-config --libs check)
-
-$(BUILD)/fuzzers/proxy_%: $(BUILD)/obj/tests/fuzz/proxy_%.o $(PROXY_PARTS) $(LIBRARY)
-	$(LINK) -fsanitize=fuzzer $(PROXY_LIBS)

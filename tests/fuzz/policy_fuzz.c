@@ -1,11 +1,9 @@
 /* Any bytes as a policy file. What is printed of one must never be read as something else. */
-#include <stdint.h>
 #include <stdio.h>
 
 #include "base/text.h"
+#include "fuzz.h"
 #include "policy/policy.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void use(const struct policy *policy)
 {

@@ -1,8 +1,7 @@
 /* Any packet gets a whole answer or none, and a refused name is a plain one. */
 #include "base/text.h"
+#include "fuzz.h"
 #include "proxy/dns.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

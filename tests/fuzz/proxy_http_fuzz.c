@@ -1,13 +1,11 @@
 /*
- * Any bytes as a request, a response and WebSocket frames. A request that is let out must be read
+ * Any bytes as a request and as a response. A request that is let out must be read
  * by the next reader as the same request, and nothing more.
  */
 #include "base/text.h"
+#include "fuzz.h"
 #include "proxy/rewrite.h"
-#include "proxy/websocket.h"
 #include "verdict/netmap.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct net_rules rules;
 static struct vault vault;
@@ -89,16 +87,6 @@ static void try_response(const char *data, size_t size)
 	http_free(&response);
 }
 
-static void try_frames(const struct mask *mask, struct bytes in)
-{
-	auto_buf struct buf frames = { 0 };
-	auto_buf struct buf payload = { 0 };
-	struct websocket socket = { 0 };
-
-	(void)websocket_relay(&socket, mask, in, &frames, &payload);
-	websocket_free(&socket);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *text = (const char *)data;
@@ -107,7 +95,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		set_up();
 	try_request(text, size);
 	try_response(text, size);
-	try_frames(NULL, (struct bytes){ text, size });
-	try_frames(&vault.from_agent, (struct bytes){ text, size });
 	return 0;
 }

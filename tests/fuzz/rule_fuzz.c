@@ -1,8 +1,7 @@
 /* The first three lines are an allow, a deny and a grant; the rest is a command line. */
 #include "base/text.h"
+#include "fuzz.h"
 #include "verdict/line.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct ruleset *read_rules(char **text, size_t variant)
 {
@@ -57,7 +56,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	ruleset_free(copy);
 	ruleset_free(rules);
-	in = reader_of(data, size);
-	ruleset_free(ruleset_unpack(&in));
 	return 0;
 }

@@ -1,16 +1,8 @@
 /* Any bytes must parse without harm, and what comes out must keep the promises of the header. */
-#include <stdint.h>
 #include <string.h>
 
+#include "fuzz.h"
 #include "syntax/syntax.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool promise)
-{
-	if (!promise)
-		abort();
-}
 
 static void require_within(struct syntax_range inner, struct syntax_range outer)
 {

@@ -1,0 +1,27 @@
+/* Any bytes as the state that a shell saved. What is accepted reaches the next command whole. */
+#include "base/text.h"
+#include "fuzz.h"
+#include "init/state_text.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct carry carry = carry_new(size % 2);
+	auto_carry struct carry received = { 0 };
+	auto_buf struct buf text = { 0 };
+	auto_buf struct buf packed = { 0 };
+	struct saved saved;
+
+	buf_add(&text, data, size);
+	if (size > STATE_BYTES_MAX / 2 || !state_text_parse(&text, &saved))
+		return 0;
+	require(data[size - 1] == '\0');
+	carry.state = saved.state;
+	carry_pack(&carry, &packed);
+	require(carry_unpack(fuzz_bytes_of(&packed), &received));
+
+	auto_free char *meant = state_text_load(&carry, false);
+	auto_free char *loaded = state_text_load(&received, false);
+
+	require(streq(meant, loaded) && streq(saved.state.variables, received.state.variables));
+	return 0;
+}

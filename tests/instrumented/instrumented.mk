@@ -1,0 +1,36 @@
+# Builds that watch themselves, each in a folder of $(BUILD): sanitised, fuzzed and counted.
+# What they add is linked in from this folder, so the sources have no switch for them.
+
+SANITISERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Optimising would triple the time that it takes to build, which is more than the tests take.
+sanitised_SETTINGS = CC=clang CFLAGS='-O0 -gline-tables-only $(SANITISERS)'
+fuzzed_SETTINGS = CC=clang CFLAGS='-O1 -g -fsanitize=fuzzer-no-link $(SANITISERS)'
+counted_SETTINGS = CC=gcc CFLAGS='-O0 -g -fsanitize-coverage=trace-pc'
+
+# instrumented,KIND: the command that makes goals of that build. Only gcc's warnings are errors.
+instrumented = $(MAKE) -s $(PARALLEL) INSTRUMENT=$(1) BUILD=$(BUILD)/$(1) FORTIFY= WERROR= $($(1)_SETTINGS)
+
+WATCHED = $(PROGRAMS) $(addprefix $(BUILD)/libexec/sbsh/,sbsh-editor sbsh-record) $(UNIT_TESTS)
+
+ifeq ($(CC),clang)
+# It takes a variable that only has a cleanup for unused, and a macro in a list for a lost comma.
+WARNINGS += -Wno-unused-variable -Wno-string-concatenation
+endif
+
+ifeq ($(INSTRUMENT),sanitised)
+# The runtime needs the dynamic loader. Before clang 17 it also needs the addresses at which newer
+# kernels may put a position-independent program.
+STANDALONE = -pie
+$(WATCHED) $(FUZZERS:%=$(BUILD)/fuzzers/%): private ALL_LDFLAGS += -Wl,-no-pie
+$(WATCHED): private ALL_LDFLAGS += -Wl,--wrap=setrlimit,--wrap=chroot
+$(WATCHED): $(BUILD)/obj/tests/instrumented/sanitiser.o
+# It is loaded into programs that lack the runtime.
+$(call objects,pam) $(PAM_MODULE): private ALL_CFLAGS += -fno-sanitize=all
+endif
+
+ifeq ($(INSTRUMENT),counted)
+$(WATCHED) $(PAM_MODULE): tests/instrumented/counter.c
+$(WATCHED) $(PAM_MODULE): private ALL_LDFLAGS += -fno-sanitize-coverage=trace-pc -fPIC -D_GNU_SOURCE \
+	-DPROGRAM='"$(@F)"' -DOWN_SOCKET='"$(abspath $(BUILD))/tally.sock"' tests/instrumented/counter.c
+endif
