@@ -5,12 +5,7 @@ load ../harness/assert
 
 CONF=$SCRATCH/sbsh.conf
 
-# ctl ARG...: the sanitisers need more address space than that.
-ctl() {
-	local caps=(--cpu=10)
-	[[ ${INSTRUMENT-} == sanitised ]] || caps+=(--as=$((${MEGABYTES:-160} << 20)))
-	try prlimit "${caps[@]}" "$BUILD/bin/sbshctl" "$@"
-}
+ctl() { try prlimit --cpu=10 --as=$((${MEGABYTES:-160} << 20)) "$BUILD/bin/sbshctl" "$@"; }
 
 # policy_refused REGEX: for the [default] section on standard input.
 policy_refused() {

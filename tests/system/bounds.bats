@@ -4,9 +4,8 @@ load ../harness/lib
 
 # capped PROGRAM ARG...: as the agent, with little memory and CPU time.
 capped() {
-	local caps=(--cpu=10 --stack=$((32 << 20)))
-	[[ ${INSTRUMENT-} == sanitised ]] || caps+=(--as=$((160 << 20)))
-	try prlimit "${caps[@]}" setpriv --reuid agent --regid agent --init-groups "$@"
+	try prlimit --cpu=10 --as=$((160 << 20)) --stack=$((32 << 20)) \
+		setpriv --reuid agent --regid agent --init-groups "$@"
 }
 
 @test "a session's name of 256 bytes, and one more" {
