@@ -400,24 +400,31 @@ int layer_share(struct error *err)
 	return mount_copy(TREE, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
 }
 
-bool layer_refresh(const struct layer *layer)
+bool layer_forget(const struct layer *layer)
 {
-	bool mounts_changed = poll(&(struct pollfd){ layer->mounts_fd, POLLPRI, 0 }, 1, 0) != 0;
-	struct error ignored;
-
 	for (size_t i = 0; i < layer->views.len; i++) {
-		const char *path = layer->views.items[i];
-		auto_free char *name = layer_view_name(path);
+		auto_free char *name = layer_view_name(layer->views.items[i]);
 		auto_free char *view = xasprintf(TREE "/%s", name);
 		auto_free char *base = base_of(i, name);
 
 		/* The view goes first, since what it remembers is in use in the base. */
-		if ((mounts_changed && overlay_refuse_mounts(path, &ignored) < 0) ||
-		    overlay_forget(view, false) < 0 ||
+		if (overlay_forget(view, false) < 0 ||
 		    ((i == 0 || layer->by_root) && overlay_forget(base, true) < 0))
 			return false;
 	}
 	return true;
+}
+
+bool layer_gained_mount(const struct layer *layer)
+{
+	struct error ignored;
+
+	if (poll(&(struct pollfd){ layer->mounts_fd, POLLPRI, 0 }, 1, 0) == 0)
+		return false;
+	for (size_t i = 0; i < layer->views.len; i++)
+		if (overlay_refuse_mounts(layer->views.items[i], &ignored) < 0)
+			return true;
+	return false;
 }
 
 void layer_note_edits(struct layer *layer)

@@ -3,7 +3,7 @@
  * the workspace and `mounts`. It lives in the mount namespace of a process set aside for it:
  * layer_open() once, then layer_mount(), layer_share() for each container, and layer_unmount().
  * The files outlast the overlays, which show the host as it was at layer_mount() or
- * layer_refresh().
+ * layer_forget().
  *
  * Root's overlays copy any owner's files up, and work on kernels whose tmpfs has no user.*
  * attributes. Each lies on a read-only one that has only the account's rights. An ordinary user's
@@ -60,9 +60,11 @@ int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error
 int layer_share(struct error *err);
 /*
  * Has the overlays look at the host anew, but for what is open or someone's directory in them.
- * False if only new ones will do.
+ * Returns whether it could.
  */
-bool layer_refresh(const struct layer *layer);
+bool layer_forget(const struct layer *layer);
+/* Whether the host has mounted something within a view since the last call. */
+bool layer_gained_mount(const struct layer *layer);
 /* Every copy should be gone before the next layer_mount(). */
 void layer_unmount(struct layer *layer);
 

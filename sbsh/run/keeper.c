@@ -46,6 +46,7 @@ struct guest {
 	enum guest_state state;
 	struct message question; /* While it is asking. */
 	struct allowance allowance;
+	bool may_look; /* Its container may be looking at files, or holding some. */
 };
 
 struct keeper {
@@ -58,6 +59,8 @@ struct keeper {
 	size_t shown_len;   /* Of its end. */
 	bool is_outdated;   /* The overlays go as soon as the session is idle. */
 	bool is_busy;
+	bool lost_guest;   /* A supervisor was killed, and its container may still be dying. */
+	bool has_memories; /* The overlays may know files as the host no longer has them. */
 	struct allowance allowance; /* The last command's. */
 	int tally_fd;
 	uint64_t idle_until;
@@ -128,7 +131,7 @@ static void unmount(struct keeper *self)
 	revoke_reservations(self);
 	layer_unmount(&self->layer);
 	buf_free(&self->mounted);
-	self->is_outdated = false;
+	self->is_outdated = self->has_memories = false;
 }
 
 static void start_idling(struct keeper *self)
@@ -156,14 +159,39 @@ static uint64_t share_out(const struct keeper *self)
 	return others + layer_usage(&self->layer).bytes;
 }
 
-/* What the commands have looked up is forgotten now, so that the next need not wait for that. */
+static bool anyone_may_look(const struct keeper *self)
+{
+	for (size_t i = 0; i < self->guest_count; i++)
+		if (self->guests[i].may_look && self->guests[i].channel.fd >= 0)
+			return true;
+	return false;
+}
+
+/* Returns false if only new overlays can show the host as it is. */
+static bool refresh(struct keeper *self)
+{
+	if (layer_gained_mount(&self->layer) || (self->has_memories && !layer_forget(&self->layer)))
+		return false;
+	self->has_memories = anyone_may_look(self);
+	return true;
+}
+
+/* Forgetting waits for every processor, so it is done before the next command comes, if it can be.
+ */
+static void refresh_early(struct keeper *self)
+{
+	if (self->mounted.len > 0 && self->has_memories && !self->lost_guest &&
+	    !anyone_may_look(self) && !refresh(self))
+		unmount(self);
+}
+
 static void notice_idleness(struct keeper *self)
 {
 	if (!self->is_busy || count_guests(self, GUEST_RUNNING) > 0)
 		return;
 	take_stock(self);
 	start_idling(self);
-	if (self->is_outdated || !layer_refresh(&self->layer))
+	if (self->is_outdated)
 		unmount(self);
 }
 
@@ -172,10 +200,11 @@ static bool ends_with(const struct buf *whole, size_t len, struct bytes end)
 	return end.len == len && memcmp(buf_str(whole) + whole->len - len, end.data, len) == 0;
 }
 
-static int mount_on_terms(struct keeper *self, const struct terms *terms, struct error *err)
+static int mount_on_terms(struct keeper *self, const struct terms *terms, bool begins,
+                          struct error *err)
 {
 	if (ends_with(&self->mounted, self->mounted.len, terms->whole) &&
-	    (self->is_busy || layer_refresh(&self->layer)))
+	    (self->is_busy || !begins || refresh(self)))
 		return 0;
 	if (self->is_busy) {
 		if (!ends_with(&self->mounted, self->shown_len, terms->shown))
@@ -202,10 +231,12 @@ static void grant(struct keeper *self, struct guest *guest, const struct fd_list
 	auto_buf struct buf used = { 0 };
 
 	guest->state = guest->question.type == KEEPER_RESERVE ? GUEST_RESERVED : GUEST_RUNNING;
+	guest->may_look = self->has_memories = true;
 	if (guest->state == GUEST_RUNNING) {
 		if (!self->is_busy)
 			self->next_stocktaking = clock_deadline(STOCKTAKING_MS);
 		self->is_busy = true;
+		self->lost_guest = false;
 		self->allowance = guest->allowance;
 	}
 	pack_u64(&used, share_out(self));
@@ -216,10 +247,11 @@ static void lease(struct keeper *self, struct guest *guest)
 {
 	auto_terms struct terms terms = { 0 };
 	struct error err;
-	int result = terms_unpack(&guest->question, &terms)
-	                     ? mount_on_terms(self, &terms, &err)
-	                     : error_msg(&err,
-	                                 "the layer's keeper is of another version; restart sbshd");
+	int result =
+		terms_unpack(&guest->question, &terms)
+			? mount_on_terms(self, &terms, guest->question.type == KEEPER_LEASE, &err)
+			: error_msg(&err,
+	                            "the layer's keeper is of another version; restart sbshd");
 	auto_close int tree_fd = result < 0 ? -1 : layer_share(&err);
 
 	if (tree_fd < 0) {
@@ -233,7 +265,7 @@ static void lease(struct keeper *self, struct guest *guest)
 
 static void begin(struct keeper *self, struct guest *guest)
 {
-	if (self->is_busy || layer_refresh(&self->layer))
+	if (self->is_busy || refresh(self))
 		grant(self, guest, NULL);
 	else
 		unmount(self);
@@ -283,12 +315,17 @@ static void hear(struct guest *guest)
 {
 	int result = channel_fill(&guest->channel);
 
-	if (result == 0 && (result = channel_next(&guest->channel, &guest->question)) > 0)
+	if (result == 0)
+		while ((result = channel_next(&guest->channel, &guest->question)) > 0 &&
+		       guest->question.type == KEEPER_SETTLE)
+			guest->may_look = false;
+	if (result > 0)
 		guest->state = is_question(guest) ? GUEST_ASKING : GUEST_LEAVING;
 	if (result < 0)
 		channel_close(&guest->channel);
 }
 
+/* What a container held to its end could not be forgotten before. */
 static void forget_closed(struct keeper *self)
 {
 	size_t kept = 0;
@@ -296,6 +333,9 @@ static void forget_closed(struct keeper *self)
 	for (size_t i = 0; i < self->guest_count; i++)
 		if (self->guests[i].channel.fd >= 0)
 			self->guests[kept++] = self->guests[i];
+		else if (self->guests[i].state == GUEST_RUNNING)
+			self->lost_guest = true;
+	self->has_memories |= kept < self->guest_count;
 	self->guest_count = kept;
 }
 
@@ -331,11 +371,12 @@ static void step(struct keeper *self)
 	/* All that happened before a question was asked is known before it is answered. */
 	if (count_guests(self, GUEST_ASKING) > 0)
 		listen_to_all(self, 0);
+	forget_closed(self);
 	notice_idleness(self);
 	for (size_t i = 0; i < self->guest_count; i++)
 		if (self->guests[i].state == GUEST_ASKING && self->guests[i].channel.fd >= 0)
 			answer(self, &self->guests[i]);
-	forget_closed(self);
+	refresh_early(self);
 	if (!self->is_busy && clock_ms_until(self->idle_until) == 0)
 		begin_leaving(self, "keep_for");
 	if (self->is_busy && clock_ms_until(self->next_stocktaking) == 0) {
@@ -395,14 +436,6 @@ static int set_up(struct keeper *self, struct error *err)
 	return 0;
 }
 
-/* A layer that is not kept needs its keeper only until its one command begins. */
-static void serve_first_alone(struct keeper *self, struct guest *first)
-{
-	if (first->state == GUEST_RESERVED &&
-	    channel_wait(&first->channel, NO_DEADLINE, &first->question) == 0 && is_question(first))
-		begin(self, first);
-}
-
 _Noreturn void keeper_serve(const struct keeper_spec *spec)
 {
 	static struct keeper self; /* It is never released. */
@@ -422,8 +455,10 @@ _Noreturn void keeper_serve(const struct keeper_spec *spec)
 		failure_send(&first->channel, MESSAGE_FAILED, err.text);
 	else if (asked)
 		lease(&self, first);
+	/* A layer that is not kept needs its keeper only until its one command begins. */
 	if (spec->listen_fd < 0) {
-		serve_first_alone(&self, first);
+		while (count_guests(&self, GUEST_RESERVED) > 0)
+			step(&self);
 		_exit(0);
 	}
 	if (first->state == GUEST_NEW) {

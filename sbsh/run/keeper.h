@@ -13,6 +13,7 @@
 enum keeper_message {
 	KEEPER_RESERVE =
 		100,    /* struct terms; answered by GRANT with the tree, or MESSAGE_FAILED. */
+	KEEPER_SETTLE,  /* Its container is made, and looks at no file until it begins. */
 	KEEPER_BEGIN,   /* The command of a reservation has come; answered by GRANT. */
 	KEEPER_LEASE,   /* RESERVE and BEGIN in one, with one answer. */
 	KEEPER_GRANT,   /* The bytes that the account's sessions hold. */

@@ -258,6 +258,12 @@ int lease_reserve(const struct lease_request *request, struct lease *lease, stru
 	return get_tree(request, KEEPER_RESERVE, lease, err);
 }
 
+void lease_settle(struct lease *lease)
+{
+	if (lease->keeper.fd >= 0)
+		channel_send(&lease->keeper, KEEPER_SETTLE, NULL, NULL);
+}
+
 int lease_begin(struct lease *lease, struct error *err)
 {
 	int result = lease->keeper.fd < 0 ? 0 : ask(lease, KEEPER_BEGIN, NULL, err);

@@ -34,6 +34,9 @@ struct lease_request {
  * is kept and the request is ahead: that gives -ENOENT. Call lease_close() whatever the result.
  */
 int lease_reserve(const struct lease_request *request, struct lease *lease, struct error *err);
+/* Says that the container is made, and will look at no file before lease_begin(). That speeds it.
+ */
+void lease_settle(struct lease *lease);
 /*
  * Makes the session busy, and sets bytes_kept. -ESTALE if the tree is no longer the session's. The
  * keeper then waits some seconds for lease_close() before it makes another.
