@@ -7,6 +7,8 @@
 #include "base/fd.h"
 #include "daemon/admit.h"
 
+#define LOOK_UP_PATIENCE_SECONDS 10
+
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
                     int keep_fd)
 {
@@ -15,6 +17,8 @@ pid_t children_fork(struct children *children, const struct engine *engine, uid_
 
 	if (pid == 0 && fd_close_others(keep, ARRAY_LEN(keep)) < 0)
 		_exit(STATUS_FAILED);
+	if (pid == 0)
+		account_bound_waits(LOOK_UP_PATIENCE_SECONDS);
 	if (pid > 0) {
 		children->items =
 			xreallocarray(children->items, children->len + 1, sizeof(*children->items));

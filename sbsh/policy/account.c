@@ -2,8 +2,11 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <setjmp.h>
 #include <shadow.h>
+#include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "policy/fault.h"
@@ -11,6 +14,35 @@
 #define ENTRY_BYTES_MAX (64UL * 1024 * 1024)
 #define GROUPS_MAX 65536
 #define SECONDS_A_DAY 86400
+
+static unsigned patience_seconds;
+static sigjmp_buf waited_in_vain;
+
+static void stop_waiting(int number)
+{
+	siglongjmp(waited_in_vain, number);
+}
+
+void account_bound_waits(unsigned seconds)
+{
+	patience_seconds = seconds;
+	sigaction(SIGALRM,
+	          &(struct sigaction){ .sa_handler = stop_waiting, .sa_flags = SA_NODEFER }, NULL);
+}
+
+/* Evaluates to the call's errno, or to ETIMEDOUT. Nothing else makes an NSS module give up. */
+#define in_time(call) \
+	({ \
+		volatile int outcome = ETIMEDOUT; \
+		if (patience_seconds == 0) { \
+			outcome = (call); \
+		} else if (sigsetjmp(waited_in_vain, 0) == 0) { \
+			alarm(patience_seconds); \
+			outcome = (call); \
+			alarm(0); \
+		} \
+		outcome; \
+	})
 
 /* Room for the strings of one NSS entry. */
 struct scratch {
@@ -40,7 +72,8 @@ static bool scratch_grow(struct scratch *scratch)
 		__typeof__(entry) found = NULL; \
 		int code = ERANGE; \
 		while (code == ERANGE && scratch_grow(scratch)) \
-			code = function(key, entry, (scratch)->data, (scratch)->size, &found); \
+			code = in_time( \
+				function(key, entry, (scratch)->data, (scratch)->size, &found)); \
 		found ? 0 : code ?: ENOENT; \
 	})
 
@@ -65,10 +98,15 @@ static int add_groups(struct account *account, struct error *err)
 		int room = count;
 
 		account->gids = xreallocarray(account->gids, (size_t)room, sizeof(gid_t));
-		if (getgrouplist(account->name, account->gid, account->gids, &count) >= 0)
+
+		int code = in_time(
+			getgrouplist(account->name, account->gid, account->gids, &count) < 0 ? EIO
+											     : 0);
+
+		if (code == 0)
 			break;
 		if (count <= room || count > GROUPS_MAX)
-			return error_set(err, EIO, "cannot list the groups of %s", account->name);
+			return error_set(err, code, "cannot list the groups of %s", account->name);
 	}
 	for (int i = 0; i < count; i++)
 		TRY(add_group_name(account, account->gids[i], err));

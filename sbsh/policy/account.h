@@ -16,6 +16,12 @@ struct account {
 	struct strv groups; /* Their names in the same order; the number for a nameless one. */
 };
 
+/*
+ * From here on a look-up fails with ETIMEDOUT after this long. NSS is then left in mid-call, so
+ * this is for a process that ends soon after a failure. It takes SIGALRM.
+ */
+void account_bound_waits(unsigned seconds);
+
 /* Both return -ENOENT if there is no such account, and another errno if the look-up failed. */
 int account_by_uid(uid_t uid, struct account *ret_account, struct error *err);
 int account_by_name(const char *name, struct account *ret_account, struct error *err);

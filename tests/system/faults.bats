@@ -128,6 +128,17 @@ with_directory() {
 	gives notes.txt
 }
 
+@test "a directory that hangs holds up neither the caller for good, nor sbshd" {
+	with_directory
+	touch /run/test/directory-hangs
+	agent 'echo ran'
+	stopped 125 'groups of agent.*timed out'
+	logged refuse '.status == 125'
+	rm /run/test/directory-hangs
+	agent 'echo ran'
+	gives ran
+}
+
 @test "a clock that jumps changes the times on record, and nothing else" {
 	local shift
 	stop sbshd
