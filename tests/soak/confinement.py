@@ -13,7 +13,7 @@ CGROUP_LIMITS = ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes", "memory
 
 
 def status_of(pid):
-    return dict(re.findall(r"(\w+):\s*(.*)", rig.read(f"/proc/{pid}/status").replace(":\t\n", ":-\n")))
+    return dict(re.findall(r"(\w+):\t(.*)", rig.read(f"/proc/{pid}/status")))
 
 
 def of_process(role, pid):

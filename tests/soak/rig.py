@@ -20,6 +20,7 @@ PROBES = "/usr/local/libexec/probes"
 LOG = "/var/log/agent-sandbox/audit.log"
 STATE = "/var/log/agent-sandbox/.audit.log.state"
 SHELL = "/usr/local/bin/sbsh"
+PARKED = ("sbsh-parking", "sbsh-parked")
 # Seconds. Only a failure ever waits this long.
 PATIENCE = 2 * int(os.environ.get("PATIENCE") or 30)
 
@@ -177,8 +178,15 @@ class Daemon:
 
     def settle(self, spare=()):
         """Has the parked containers dropped, and waits until no process of a command is left."""
-        os.kill(self.pid, signal.SIGHUP)
-        wait_for("left behind", lambda: strays(self.pid, spare))
+        def look():
+            for pid, name, _ in processes():
+                with contextlib.suppress(ProcessLookupError):
+                    if name in PARKED:
+                        os.kill(pid, signal.SIGTERM)
+            # One that ends while they are listed may have had another started.
+            return strays(self.pid, spare) or strays(self.pid, spare)
+
+        wait_for("left behind", look)
 
     def said(self):
         return read(self.OUTPUT)[self.output_from:]

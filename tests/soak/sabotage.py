@@ -33,18 +33,20 @@ INFALLIBLE = """arch_prctl brk clock_gettime clock_nanosleep close exit exit_gro
     geteuid getgid getpid getppid gettid getuid kill madvise munmap pause pidfd_send_signal rseq
     rt_sigaction rt_sigprocmask rt_sigreturn sched_yield set_robust_list set_tid_address shutdown
     umask uname wait4 waitid alarm""".split()
-PTRACE_CONT, PTRACE_LISTEN = 7, 0x4208
+PTRACE_CONT, PTRACE_GETEVENTMSG, PTRACE_LISTEN = 7, 0x4201, 0x4208
 
 
 def is_infallible(pid, call, arguments):
-    return (call == "read" and rig.link(f"/proc/{pid}/fd/{arguments[0]}").startswith(("pipe:", "anon_"))
+    file = rig.link(f"/proc/{pid}/fd/{arguments[0]}") if call in ("read", "write") else ""
+    return (file.startswith("anon_inode:") or call == "read" and file.startswith("pipe:")
             or call == "flock" and arguments[1] == fcntl.LOCK_UN
-            or call == "ptrace" and arguments[0] in (PTRACE_CONT, PTRACE_LISTEN))
+            or call == "ptrace" and arguments[0] in (PTRACE_CONT, PTRACE_GETEVENTMSG, PTRACE_LISTEN))
 
 
 class Calls:
     """A seccomp filter around sbshd hands system calls to a thread here. A point is the process's
     name, the call's, and how many of those came before."""
+    POINTS_ARE_CODE = False
 
     def __init__(self, point=None):
         self.point, self.has_failed, self.passed = point, False, collections.Counter()
@@ -110,6 +112,7 @@ class Calls:
 
 class Allocations:
     """scarce.c, preloaded. A point is a digest of the calls that lead to an allocation."""
+    POINTS_ARE_CODE = True  # So one means the same under any policy.
     PLAN, PATHS_MAX, PRELOAD = "/run/test/allocations", 32768, "/etc/ld.so.preload"
 
     def __init__(self, point=None):

@@ -1,0 +1,26 @@
+#!/usr/bin/env bats
+# The programs of `make soak`, at a small size. Each makes its own checks, and starts its own sbshd.
+load ../harness/lib
+
+setup() { :; }
+
+# soak PROGRAM SIZE...
+soak() {
+	try env PATIENCE="$PATIENCE" "$SOURCE/tests/soak/$1" "${@:2}"
+	status_is 0
+}
+
+@test "commands of several accounts at once each get their own result, and leave nothing" {
+	soak load 48 3 12
+	out_has '^48 commands'
+}
+
+@test "one account's excess does not stop another" {
+	soak neighbours 16 2
+	! grep -q skipped "$OUT" || skip "no cgroups for a fork storm or a memory hog"
+}
+
+@test "whichever process is killed, nothing runs unrecorded or is left" {
+	soak kills 3
+	out_has '^3 kills each'
+}
