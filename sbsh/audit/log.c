@@ -147,6 +147,18 @@ static void stamp(json_t *record)
 	record_text(record, "time", text);
 }
 
+void audit_warm_up(struct audit_log *log)
+{
+	json_auto_t *record = record_new("", NULL, NULL);
+	auto_buf struct buf line = { 0 };
+	char hash[CHAIN_HASH_SIZE];
+
+	stamp(record);
+	record_dump(record, &line);
+	chain_hash(line.data, line.len, hash);
+	syslog_sink_connect(&log->syslog);
+}
+
 static int end_last_line(int fd, struct stat *st)
 {
 	char last = '\n';

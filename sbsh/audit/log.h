@@ -34,6 +34,8 @@ int audit_open(const char *path, struct audit_log **ret_log, struct error *err);
 /* The same for a writer of one account's commands, whose records count against log->share. */
 int audit_open_for(const char *path, const char *user, struct audit_log **ret_log,
                    struct error *err);
+/* Does ahead of time what would slow the first record. */
+void audit_warm_up(struct audit_log *log);
 void audit_close(struct audit_log *log);
 
 /* Gives the record its place in the chain and writes all of it or none, as its share allows. */

@@ -79,13 +79,18 @@ static int connect_as(int type)
 	return take_fd(&fd);
 }
 
-static bool send_once(struct syslog_sink *sink, const char *message)
+bool syslog_sink_connect(struct syslog_sink *sink)
 {
 	if (sink->fd < 0)
 		sink->fd = connect_as(SOCK_DGRAM);
 	if (sink->fd < 0 && errno == EPROTOTYPE)
 		sink->fd = connect_as(SOCK_STREAM);
-	if (sink->fd < 0)
+	return sink->fd >= 0;
+}
+
+static bool send_once(struct syslog_sink *sink, const char *message)
+{
+	if (!syslog_sink_connect(sink))
 		return false;
 
 	/* The NUL ends the message on a stream, and is dropped from a datagram. */

@@ -17,6 +17,8 @@ struct syslog_sink {
 	uint64_t missed; /* Records that syslog did not take. */
 };
 
+/* The first record does this if nothing has. */
+bool syslog_sink_connect(struct syslog_sink *sink);
 /* Never fails, and waits for a stalled syslog only once. */
 void syslog_sink_send(struct syslog_sink *sink, const json_t *record, const char *line);
 

@@ -244,8 +244,3 @@ void container_stop(struct container *container)
 	}
 	fd_close(&container->pidfd);
 }
-
-void container_leave(struct container *container)
-{
-	fd_close(&container->pidfd);
-}

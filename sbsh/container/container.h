@@ -32,8 +32,6 @@ int container_start(const struct container_spec *spec, struct container *ret_con
 
 /* Ends every process of the container and waits until they are gone. The channel stays open. */
 void container_stop(struct container *container);
-/* The same without waiting, where init is alone and exiting. A subreaper has to collect it. */
-void container_leave(struct container *container);
 
 /* For a process in a new user namespace, in which the account is to keep its own ids. */
 int container_map_ids(const struct account *account, struct error *err);

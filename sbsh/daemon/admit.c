@@ -1,5 +1,7 @@
 #include "daemon/admit.h"
 
+#include <sys/prctl.h>
+
 #include "base/contract.h"
 #include "base/text.h"
 #include "run/supervisor.h"
@@ -31,20 +33,51 @@ static int look_up(uid_t uid, struct account *account, struct error *err)
 	return account_by_uid(uid, account, err) ?: check_account(account, err);
 }
 
-int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client,
-          struct parking *parking)
+/* err and number must outlast the result. */
+static struct caller identify(const struct engine *engine, uid_t uid, const char *number,
+                              struct account *account, struct error *err)
+{
+	const char *refusal = look_up(uid, account, err) < 0 ? err->text : NULL;
+
+	return (struct caller){ engine, account->name ?: number, account, refusal };
+}
+
+int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client)
 {
 	auto_account struct account account = { 0 };
 	auto_free char *number = xasprintf("%u", uid);
-	struct caller caller = { .engine = engine, .account = &account };
+	auto_ticket struct ticket ticket = { 0 };
 	struct error err;
 
-	if (look_up(uid, &account, &err) < 0)
-		caller.refusal = err.text;
-	else if (!engine->policy)
+	supervisor_detach(SUPERVISOR_NAME);
+
+	struct caller caller = identify(engine, uid, number, &account, &err);
+
+	if (!caller.refusal && !engine->policy)
 		caller.refusal = policy_error;
-	caller.user = account.name ?: number;
-	return supervisor_run(&caller, client, parking);
+	return ticket_receive(client, &ticket) ? supervisor_run(&caller, &ticket) : 0;
+}
+
+static int admit_to(struct parking *parking, uid_t uid, struct channel *client)
+{
+	auto_account struct account account = { 0 };
+	auto_free char *number = xasprintf("%u", uid);
+	auto_ticket struct ticket ticket = { 0 };
+	struct error err;
+
+	prctl(PR_SET_NAME, SUPERVISOR_NAME);
+	if (!ticket_receive(client, &ticket))
+		return job_abandon(&parking->job);
+
+	bool offered = parking_offer(parking, &ticket);
+	struct caller caller = identify(parking->job.engine, uid, number, &account, &err);
+
+	if (offered && !caller.refusal && parking_confirm(parking, &account))
+		return supervisor_run_parked(&parking->job);
+
+	int abandoned = job_abandon(&parking->job);
+
+	return supervisor_run(&caller, &ticket) ?: abandoned;
 }
 
 int admit_ahead(const struct engine *engine, const struct wish *wish, struct channel *daemon)
@@ -60,6 +93,10 @@ int admit_ahead(const struct engine *engine, const struct wish *wish, struct cha
 	if (parking_prepare(engine, &account, wish, &parking))
 		client.fd = parking_await(&parking, daemon);
 	channel_close(daemon);
-	return client.fd < 0 ? parking_abandon(&parking)
-	                     : admit(engine, NULL, wish->uid, &client, &parking);
+
+	int result =
+		client.fd < 0 ? job_abandon(&parking.job) : admit_to(&parking, wish->uid, &client);
+
+	parking_free(&parking);
+	return result;
 }

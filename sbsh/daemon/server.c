@@ -120,7 +120,7 @@ static void serve(struct server *server, struct channel *client, uid_t caller)
 	if (pid < 0)
 		failure_send(client, MESSAGE_ANSWER, "sbshd cannot fork; try again");
 	if (pid == 0)
-		_exit(admit(server->engine, server->policy_error.text, caller, client, NULL) < 0);
+		_exit(admit(server->engine, server->policy_error.text, caller, client) < 0);
 }
 
 static void accept_one(struct server *server, int listen_fd)

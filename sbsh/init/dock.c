@@ -57,11 +57,3 @@ int dock_arrive(const char *socket_path, struct channel *ret_runner, struct erro
 		                 "sbsh-init is of another version than its runner; reinstall sbsh");
 	return check_mounts(err) ?: enter(workspace, err);
 }
-
-void dock_linger(struct channel *runner)
-{
-	struct message message;
-
-	while (channel_wait(runner, NO_DEADLINE, &message) == 0)
-		continue;
-}

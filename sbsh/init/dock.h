@@ -9,6 +9,3 @@
  * enters the workspace.
  */
 int dock_arrive(const char *socket_path, struct channel *ret_runner, struct error *err);
-
-/* Waits for the channel to close. Docker removes the cgroup, and its counters, as init exits. */
-void dock_linger(struct channel *runner);

@@ -184,6 +184,15 @@ static int run(struct error *err)
 	return 0;
 }
 
+/* Docker's cgroup goes with init, and the kernel's clearing up would slow the answer. */
+static void linger(void)
+{
+	struct message ignored;
+
+	while (channel_wait(&runner, NO_DEADLINE, &ignored) == 0)
+		continue;
+}
+
 /* Under Docker the one argument is the socket where the channel is to be had. */
 int main(int argc, char **argv)
 {
@@ -196,8 +205,7 @@ int main(int argc, char **argv)
 	runner = channel_of(INIT_CHANNEL_FD);
 	under_docker = argc > 1;
 	if ((!under_docker || dock_arrive(argv[1], &runner, &err) == 0) && run(&err) == 0) {
-		if (under_docker)
-			dock_linger(&runner);
+		linger();
 		return 0;
 	}
 	failure_send(&runner, MESSAGE_FAILED, err.text);

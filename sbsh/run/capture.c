@@ -69,6 +69,13 @@ void capture_forward(struct capture *capture, const struct message *message)
 	pthread_mutex_unlock(&capture->lock);
 }
 
+void capture_fail(struct capture *capture, const char *reason)
+{
+	pthread_mutex_lock(&capture->lock);
+	failure_send(capture->supervisor, MESSAGE_FAILED, reason);
+	pthread_mutex_unlock(&capture->lock);
+}
+
 uint64_t capture_finish(struct capture *capture)
 {
 	pthread_mutex_lock(&capture->lock);

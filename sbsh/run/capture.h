@@ -29,6 +29,7 @@ void capture_flush(struct capture *capture);
 
 /* Sends a report of init's to the supervisor. */
 void capture_forward(struct capture *capture, const struct message *message);
+void capture_fail(struct capture *capture, const char *reason);
 
 /* Sends all that is left, and keeps the lock: the channel is the caller's from then on. */
 uint64_t capture_finish(struct capture *capture);

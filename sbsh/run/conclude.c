@@ -1,5 +1,6 @@
 /* The end of a job: its last record, what it leaves to remove, and the caller's answer. */
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -11,6 +12,8 @@
 #include "run/note.h"
 #include "run/parking.h"
 #include "run/records.h"
+
+#define COURTESY_MS 2
 
 void job_end(struct job *job, enum ending ending, uint32_t status, const char *reason)
 {
@@ -75,7 +78,8 @@ static int write_refusal(struct job *job, struct error *err)
 {
 	struct answer refusal = { .status = job->outcome.status,
 		                  .reason = job->reason ? job->reason : "the caller gave up" };
-	json_auto_t *record = record_of_refusal(job->user, job->id, &job->order->request, &refusal);
+	json_auto_t *record =
+		record_of_refusal(job->user, job->id, &job->ticket->request, &refusal);
 
 	return audit_append(job->log, record, err);
 }
@@ -100,8 +104,10 @@ static void answer(struct job *job)
 	fd_close(&job->place_fd);
 	gateway_add_unsaid(&job->gateway, &message);
 	buf_add_str(&message, job->message ? job->message : "");
-	answer_send(job->order->client, MESSAGE_ANSWER,
+	answer_send(job->ticket->client, MESSAGE_ANSWER,
 	            &(struct answer){ job->outcome.status, "", buf_str(&message) });
+	/* What is left to do would take the processors from a caller that is about to exit. */
+	poll(&(struct pollfd){ job->ticket->client->fd, POLLIN, 0 }, 1, COURTESY_MS);
 	wish_send(job);
 }
 
@@ -110,6 +116,7 @@ static int clear_up(struct job *job)
 	struct error err;
 	int result;
 
+	job_stop_runner(job);
 	docker_stop(&job->docker);
 	await_container();
 	lease_close(&job->lease);
@@ -122,9 +129,11 @@ static int clear_up(struct job *job)
 int job_abandon(struct job *job)
 {
 	gateway_stop(&job->gateway);
-	if (job->runner_pid > 0)
-		kill(job->runner_pid, SIGKILL);
-	return clear_up(job);
+
+	int result = clear_up(job);
+
+	fd_close(&job->note_fd);
+	return result;
 }
 
 int job_conclude(struct job *job)

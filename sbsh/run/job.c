@@ -1,6 +1,10 @@
 /* What a job holds, and the making of it. None of this needs the request. */
 #include "run/job.h"
 
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "base/fd.h"
 #include "run/note.h"
 #include "run/runner.h"
@@ -75,6 +79,15 @@ int job_build(struct job *job, struct error *err)
 	               ?: start_runner(job, err);
 }
 
+void job_stop_runner(struct job *job)
+{
+	if (job->runner_pid <= 0)
+		return;
+	kill(job->runner_pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(job->runner_pid, NULL, 0));
+	job->runner_pid = 0;
+}
+
 int job_take_place(struct job *job, struct error *err)
 {
 	job->place_fd = note_take_place(job->log, job->account, job->profile->max_commands, err);
@@ -94,6 +107,7 @@ void job_free(struct job *job)
 	docker_free(&job->docker);
 	channel_close(&job->runner);
 	buf_free(&job->forecast);
+	free(job->session);
 	free(job->reason);
 	free(job->message);
 }

@@ -10,15 +10,7 @@
 #include "run/engine.h"
 #include "run/gateway.h"
 #include "run/lease.h"
-#include "wire/messages.h"
-
-/* What the client has sent. */
-struct order {
-	struct channel *client;
-	struct buf bytes;
-	struct request request; /* Borrows from bytes. */
-	struct fd_list streams;
-};
+#include "run/ticket.h"
 
 struct job {
 	const struct engine *engine;
@@ -26,8 +18,8 @@ struct job {
 	const char *user;
 	char id[RECORD_ID_SIZE];
 
-	struct order *order;
-	const char *session;
+	struct ticket *ticket;
+	char *session;
 	bool is_ahead;       /* It was made before its command came. */
 	struct buf forecast; /* The runner's, which only another runner reads. */
 
@@ -77,7 +69,10 @@ int job_plan_container(struct job *job, struct error *err);
 int job_prepare_container(struct job *job, struct error *err);
 bool job_ran_out_of_memory(const struct job *job);
 
-/* Serves the client and the runner until the runner has gone. */
+/* Init dies with the runner, and the rest of the container with init. */
+void job_stop_runner(struct job *job);
+
+/* Serves the client and the runner until the runner has gone, or only init is left. */
 void job_oversee(struct job *job);
 
 /* Writes `end` or `refuse`, cleans up, and answers. Fails if it leaves work for a sweep. */

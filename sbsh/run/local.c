@@ -15,14 +15,17 @@ static _Noreturn void be_supervisor(const struct engine *engine, const struct ac
                                     struct channel *client)
 {
 	struct error ignored; /* If the log cannot be written, the command will say so. */
+	struct ticket ticket;
 
 	if (fd_close_others((const int[]){ client->fd, engine->init_fd }, 2) < 0 ||
 	    fd_silence_standard() < 0)
 		_exit(STATUS_FAILED);
 	umask(022); /* The caller's could leave a log that its owner cannot open again. */
+	supervisor_detach(SUPERVISOR_NAME);
 	supervisor_sweep(engine, &ignored);
-	_exit(supervisor_run(&(struct caller){ engine, account->name, account, NULL }, client,
-	                     NULL) < 0);
+	_exit(ticket_receive(client, &ticket) &&
+	      supervisor_run(&(struct caller){ engine, account->name, account, NULL }, &ticket) <
+	              0);
 }
 
 int local_connect(const void *context, struct error *err)

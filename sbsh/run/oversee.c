@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -64,7 +63,7 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	struct job *job = self->job;
 	struct reader in = message_reader(message);
 	const char *label = reader_str(&in);
-	struct start_facts facts = { &job->order->request, job->profile, &job->cgroup,
+	struct start_facts facts = { &job->ticket->request, job->profile, &job->cgroup,
 		                     reader_str(&in), label };
 	json_auto_t *record = record_of_start(job->user, job->id, &facts);
 	struct error err;
@@ -248,7 +247,7 @@ static void pass_signal_on(struct oversight *self, int number)
 /* Once it has sent its request, all that a client can do is signal its own command, or leave. */
 static void hear_client(struct oversight *self)
 {
-	struct channel *client = self->job->order->client;
+	struct channel *client = self->job->ticket->client;
 	struct message message;
 	int result = channel_fill(client);
 
@@ -303,7 +302,7 @@ void job_oversee(struct job *job)
 		.job = job,
 		.sources = { [FROM_PROXY] = { job->gateway.channel.fd, POLLIN, 0 },
 		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
-		             [FROM_CLIENT] = { job->order->client->fd, POLLIN, 0 },
+		             [FROM_CLIENT] = { job->ticket->client->fd, POLLIN, 0 },
 		             [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } },
 		.deadline = timeout_deadline(job),
 	};
@@ -315,10 +314,8 @@ void job_oversee(struct job *job)
 	while (self.sources[FROM_RUNNER].fd >= 0 && !job->outcome.only_init_left)
 		step(&self);
 	job_end(job, ENDING_FAILED, STATUS_FAILED, "the command's runner died");
-	/* Init dies with the runner, and the rest of the container with init. */
-	kill(job->runner_pid, SIGKILL);
 	if (!job->outcome.only_init_left)
-		TEMP_FAILURE_RETRY(waitpid(job->runner_pid, NULL, 0));
+		job_stop_runner(job);
 	if (traffic_finish(job, &err) < 0)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
 }

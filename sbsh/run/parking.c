@@ -96,7 +96,7 @@ bool parking_prepare(const struct engine *engine, const struct account *account,
 		(struct parking){ .mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC) };
 	job_init(job, engine, account, account->name);
 	job->is_ahead = true;
-	job->session = wish->session;
+	job->session = xstrdup(wish->session);
 	buf_add(&job->forecast, wish->forecast.data, wish->forecast.len);
 	/* The witness comes first, so that it misses no change that the container has missed. */
 	return ret_parking->mounts_fd >= 0 && job_open_log(job, &ignored) == 0 &&
@@ -110,6 +110,7 @@ static bool announce(struct job *job)
 	auto_buf struct buf body = { 0 };
 	struct message message;
 
+	audit_warm_up(job->log);
 	pack_u32(&body, (uint32_t)getpid());
 	return channel_wait(&job->runner, 0, &message) == 0 && message.type == MESSAGE_READY &&
 	       tell_daemon(job->engine, MESSAGE_READY, &body) == 0 &&
@@ -191,23 +192,27 @@ static bool takes_layer(struct job *job, const char *session)
 	return lease_begin(&job->lease, &ignored) == 0 && job->lease.bytes_kept == kept;
 }
 
-bool parking_suits(struct parking *parking, const struct account *account, const char *session)
+bool parking_offer(struct parking *parking, struct ticket *ticket)
 {
 	struct job *job = &parking->job;
 	struct error ignored;
 
 	/* A runner that has anything to say before its request has lost its container. */
-	return account_equal(account, job->account) && is_current(parking) &&
-	       !has_news(job->runner.fd, POLLIN) && !has_news(job->gateway.channel.fd, POLLIN) &&
-	       job_take_place(job, &ignored) == 0 && takes_layer(job, session);
+	if (ticket_check(ticket, &ignored) < 0 || has_news(job->runner.fd, POLLIN) ||
+	    !takes_layer(job, ticket->request.session))
+		return false;
+	job->ticket = ticket;
+	ticket_pass_on(ticket, &job->keyring, &job->runner);
+	return true;
 }
 
-int parking_abandon(struct parking *parking)
+bool parking_confirm(struct parking *parking, const struct account *account)
 {
-	int result = job_abandon(&parking->job);
+	struct job *job = &parking->job;
+	struct error ignored;
 
-	parking_free(parking);
-	return result;
+	return account_equal(account, job->account) && is_current(parking) &&
+	       !has_news(job->gateway.channel.fd, POLLIN) && job_take_place(job, &ignored) == 0;
 }
 
 void parking_free(struct parking *parking)

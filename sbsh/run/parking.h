@@ -1,8 +1,8 @@
 /*
  * A container that is made before its command comes. A supervisor whose command has ended sends
  * sbshd a wish, and sbshd may start another supervisor with it. That one calls parking_prepare(),
- * then parking_await(); and when it has a request, parking_suits(). It serves one command like any
- * other, so no container is ever used twice.
+ * then parking_await(), and with a ticket parking_offer() and parking_confirm(). It serves one
+ * command like any other, so no container is ever used twice.
  */
 #pragma once
 
@@ -25,16 +25,18 @@ struct parking {
 	int mounts_fd; /* Tells when the host's mounts have changed. */
 };
 
-/* Call parking_abandon() or parking_free() whatever the result. The arguments must outlast it. */
+/* Whatever the result, the job is run or abandoned, and then parking_free() called. */
 bool parking_prepare(const struct engine *engine, const struct account *account,
                      const struct wish *wish, struct parking *ret_parking);
 
 /* Waits for sbshd to bring a client. Returns its socket, or -1 if it is time to leave. */
 int parking_await(struct parking *parking, struct channel *daemon);
 
-/* Whether the container is what a new one would be. If so, the command has its place and layer. */
-bool parking_suits(struct parking *parking, const struct account *account, const char *session);
+/*
+ * Has init check the line, which gives the supervisor time to look the account up. Nothing runs,
+ * and no stream is touched, unless the container then proves to be what a new one would be.
+ */
+bool parking_offer(struct parking *parking, struct ticket *ticket);
+bool parking_confirm(struct parking *parking, const struct account *account);
 
-/* Removes a container that was not used, and frees all. Fails if it leaves work for a sweep. */
-int parking_abandon(struct parking *parking);
 void parking_free(struct parking *parking);

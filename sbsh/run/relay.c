@@ -51,6 +51,11 @@ static int terminal_stream(const struct relay *relay)
 	return -1;
 }
 
+bool relay_has_terminal(const struct relay *relay)
+{
+	return terminal_stream(relay) >= 0;
+}
+
 static int go_raw(struct relay *relay, const struct termios *raw)
 {
 	return relay->has_keyboard ? terminal_go_raw(relay->terminal, raw, &relay->keyboard.waiting)

@@ -27,6 +27,7 @@ struct relay {
 
 /* Takes over the caller's three descriptors. */
 void relay_plan(struct relay *relay, struct fd_list caller);
+bool relay_has_terminal(const struct relay *relay);
 /* Takes over the three outer ends. */
 int relay_start(struct relay *relay, struct fd_list ends, struct capture *capture,
                 struct error *err);

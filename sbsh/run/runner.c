@@ -265,10 +265,8 @@ static int serve(const struct runner_spec *spec, struct run *run, struct error *
 	channel_send(&run->supervisor, MESSAGE_ACCEPTED, &accepted, NULL);
 	capture_init(&run->capture, &run->supervisor, spec->profile->capture);
 	run->capture.error_stream = relay_error_stream(&run->relay);
-	result = relay_start(&run->relay, ends, &run->capture, err);
-	if (result == 0)
-		run_attend(run);
-	return result;
+	run_attend(run, ends);
+	return 0;
 }
 
 static _Noreturn void be_runner(const struct runner_spec *spec, struct channel supervisor)

@@ -27,6 +27,7 @@ enum {
 
 struct attendance {
 	struct run *run;
+	struct fd_list ends;                 /* Of the streams, until the relay has them. */
 	struct pollfd sources[SOURCE_COUNT]; /* Each fd is -1 once that source has ended. */
 	struct outcome outcome;
 	struct lull lull;
@@ -72,10 +73,8 @@ static void end_container(struct attendance *self)
 	struct outcome outcome = self->outcome;
 
 	self->sources[FROM_INIT].fd = -1;
-	if (outcome.only_init_left) {
-		container_leave(&self->run->container);
+	if (outcome.only_init_left)
 		return;
-	}
 	container_stop(&self->run->container);
 	/* Every exec that init let through is on record, however the command ended. */
 	while (take_reports(self) == 0 && channel_fill(init) == 0)
@@ -130,6 +129,26 @@ static void show_notice(struct run *run, const struct message *message)
 		capture_forward(&run->capture, message);
 }
 
+/* Bash and the pumps start side by side, but a terminal must have its modes first. */
+static int go(struct attendance *self, const struct message *message)
+{
+	struct run *run = self->run;
+	bool has_terminal = relay_has_terminal(&run->relay);
+	struct error err;
+
+	if (!has_terminal)
+		channel_forward(&run->container.channel, message);
+
+	int result = relay_start(&run->relay, self->ends, &run->capture, &err);
+
+	self->sources[FROM_PUMPS].fd = run->relay.done_fd;
+	if (result < 0)
+		capture_fail(&run->capture, err.text);
+	else if (has_terminal)
+		channel_forward(&run->container.channel, message);
+	return result;
+}
+
 static void hear_supervisor(struct attendance *self)
 {
 	struct channel *supervisor = &self->run->supervisor;
@@ -138,7 +157,7 @@ static void hear_supervisor(struct attendance *self)
 
 	while (result >= 0 && (result = channel_next(supervisor, &message)) > 0) {
 		if (message.type == MESSAGE_GO && is_running(self))
-			channel_forward(&self->run->container.channel, &message);
+			result = go(self, &message);
 		else if (message.type == MESSAGE_STOP)
 			result = -ECANCELED;
 		else if (message.type == NETWORK_NOTICE)
@@ -204,13 +223,23 @@ static bool died_of_hang_up(const struct attendance *self)
 	       ((has_hung_up(self) || self->got_sighup) && status == STATUS_SIGNAL_BASE + SIGHUP);
 }
 
-void run_attend(struct run *run)
+static void linger(struct run *run)
+{
+	struct message ignored;
+
+	fd_list_close(&run->relay.caller);
+	while (channel_wait(&run->supervisor, NO_DEADLINE, &ignored) == 0)
+		continue;
+}
+
+void run_attend(struct run *run, struct fd_list ends)
 {
 	struct attendance self = {
 		.run = run,
+		.ends = ends,
 		.sources = { [FROM_SUPERVISOR] = { run->supervisor.fd, POLLIN, 0 },
 		             [FROM_INIT] = { run->container.channel.fd, POLLIN, 0 },
-		             [FROM_PUMPS] = { run->relay.done_fd, POLLIN, 0 },
+		             [FROM_PUMPS] = { -1, POLLIN, 0 },
 		             [CALLER_STDOUT] = { run->relay.caller.fds[STDOUT_FILENO], 0, 0 },
 		             [CALLER_STDERR] = { run->relay.caller.fds[STDERR_FILENO], 0, 0 } },
 		.tick_at = clock_deadline(TICK_MS),
@@ -230,4 +259,8 @@ void run_attend(struct run *run)
 		failure_send(&run->supervisor, MESSAGE_FAILED, err.text);
 	handover_return(&run->handover, &run->relay, self.outcome.status);
 	outcome_send(&run->supervisor, &self.outcome);
+	/* The supervisor ends this process, and so the container, once the caller has its answer.
+	 */
+	if (self.outcome.only_init_left)
+		linger(run);
 }

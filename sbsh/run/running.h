@@ -12,5 +12,8 @@ struct run {
 	struct handover handover;
 };
 
-/* Passes messages on until the container is gone and its output delivered; sends the outcome. */
-void run_attend(struct run *run);
+/*
+ * Passes messages on until the container is gone and its output delivered; sends the outcome. It
+ * leaves the caller's streams alone until GO, since the command may yet go to another container.
+ */
+void run_attend(struct run *run, struct fd_list ends);

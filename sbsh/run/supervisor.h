@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "run/parking.h"
+#include "run/job.h"
 
 #define SUPERVISOR_NAME "sbsh-supervisor"
 #define PARKING_NAME "sbsh-parking"
@@ -16,15 +16,13 @@ struct caller {
 	const char *refusal;           /* If set, the answer is status 125 and this reason. */
 };
 
-/*
- * Call it in a process forked for the purpose. It takes one request from the client and answers it.
- * It uses or abandons parking, which may be NULL. A negative result means that note_sweep() has
- * something to finish.
- */
-int supervisor_run(const struct caller *caller, struct channel *client, struct parking *parking);
-
-/* Before parking_prepare(). From then on no signal but SIGTERM is heard, and that one is polled. */
+/* Call it first, in a process forked for the purpose. Only SIGTERM is heard then, by polling. */
 void supervisor_detach(const char *name);
+
+/* Each answers the client. A negative result means that note_sweep() has something to finish. */
+int supervisor_run(const struct caller *caller, struct ticket *ticket);
+/* For a job that parking_confirm() has let through. */
+int supervisor_run_parked(struct job *job);
 
 /* Finishes what supervisors that were killed have left undone. */
 int supervisor_sweep(const struct engine *engine, struct error *err);

@@ -1,0 +1,23 @@
+/* What a client has sent to its supervisor. */
+#pragma once
+
+#include "run/keyring.h"
+
+struct ticket {
+	struct channel *client;
+	struct buf bytes;
+	struct request request; /* Borrows from bytes. */
+	struct fd_list streams;
+};
+
+/* If none comes, the client is told so. Call ticket_free() whatever the result. */
+bool ticket_receive(struct channel *client, struct ticket *ret_ticket);
+/* Fails for one that is past a limit. */
+int ticket_check(const struct ticket *ticket, struct error *err);
+/* Sends the request with copies of the streams. If that fails, the runner has left word of why. */
+void ticket_pass_on(struct ticket *ticket, const struct keyring *keyring, struct channel *runner);
+/* Leaves only what its records need: no stream, and no secret. */
+void ticket_retire(struct ticket *ticket, const struct keyring *keyring);
+void ticket_free(struct ticket *ticket);
+
+#define auto_ticket __attribute__((cleanup(ticket_free)))
