@@ -63,16 +63,18 @@ $(BUILD)/gen/docker_seccomp.inc: $(BUILD)/gen/filters
 $(BUILD)/obj/sbsh/container/docker_config.o: $(BUILD)/gen/docker_seccomp.inc
 $(BUILD)/obj/sbsh/container/filter.o: $(BUILD)/gen/filters.inc
 
-$(BUILD)/bin/sbsh: $(call program,shell) $(LIBRARY)
 $(BUILD)/bin/sbshd: $(call program,daemon) $(LIBRARY)
 $(BUILD)/bin/agent-sandbox: $(call program,launcher) $(LIBRARY)
 $(BUILD)/bin/sbshctl: $(call program,ctl) $(LIBRARY)
 $(BUILD)/bin/sbshctl: private LIBS += -larchive
-$(filter $(BUILD)/bin/%,$(PROGRAMS)):
+$(addprefix $(BUILD)/bin/,sbshd agent-sandbox sbshctl):
 	$(LINK) -pie $(LIBS)
 
-# Static, so that they run in any image.
+# Static, so that the helpers run in any image, and sbsh starts without the loader and its variables.
 STANDALONE = -static-pie
+
+$(BUILD)/bin/sbsh: $(call program,shell) $(LIBRARY)
+	$(LINK) $(STANDALONE) -ljansson
 
 $(BUILD)/libexec/sbsh/sbsh-init: $(call program,init) $(LIBRARY)
 	$(LINK) $(STANDALONE)

@@ -23,11 +23,12 @@ PROGRAMS=("$BUILD"/bin/* "$BUILD"/libexec/sbsh/*)
 	done
 }
 
-@test "the container's first program needs no library, and sbsh only libc and Jansson" {
-	try readelf --dynamic "$BUILD/libexec/sbsh/sbsh-init"
-	out_lacks NEEDED
-	same "$(readelf --dynamic "$BUILD/bin/sbsh" | grep NEEDED | grep -v ld-linux | grep -o '\[.*' | xargs)" \
-		'[libjansson.so.4] [libc.so.6]'
+@test "sbsh and the container's first program need no library" {
+	for program in bin/sbsh libexec/sbsh/sbsh-init; do
+		try readelf --dynamic "$BUILD/$program"
+		out_has 'Dynamic section'
+		out_lacks NEEDED
+	done
 }
 
 @test "CFLAGS, CPPFLAGS and LDFLAGS add to the hardening" {
