@@ -4,6 +4,7 @@
  */
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -189,6 +190,7 @@ static void linger(void)
 {
 	struct message ignored;
 
+	shutdown(runner.fd, SHUT_WR); /* A runner in a lull wakes for nothing less. */
 	while (channel_wait(&runner, NO_DEADLINE, &ignored) == 0)
 		continue;
 }

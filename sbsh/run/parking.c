@@ -110,10 +110,12 @@ static bool announce(struct job *job)
 	auto_buf struct buf body = { 0 };
 	struct message message;
 
+	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
+		return false;
+	lease_settle(&job->lease);
 	audit_warm_up(job->log);
 	pack_u32(&body, (uint32_t)getpid());
-	return channel_wait(&job->runner, 0, &message) == 0 && message.type == MESSAGE_READY &&
-	       tell_daemon(job->engine, MESSAGE_READY, &body) == 0 &&
+	return tell_daemon(job->engine, MESSAGE_READY, &body) == 0 &&
 	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
 }
 
