@@ -26,6 +26,32 @@ setup() {
 	no_denials
 }
 
+@test "an idle session sees the host's changes, and loses a directory that the host closes" {
+	local lower=/srv/lower stacked=/srv/stacked
+	put dir/file before
+	put dir/gone text
+	install -d -o agent -g agent "$lower"/{one,two} "$stacked"
+	mount -t overlay -o "lowerdir=$lower/one:$lower/two" stacked "$stacked"
+	policy 'allow = *' 'apparmor = required' 'writes = keep' "mounts = $stacked"
+	agent "cat dir/file; echo >>dir/gone; mkdir dir/made; echo own >$stacked/new"
+	gives before
+	rm "$WORKSPACE"/dir/{file,gone}
+	put dir/file after
+	agent "cat dir/file $stacked/new; sbsh diff >/dev/null"
+	gives after own
+	err_has 'the host has changed.*: dir/gone$'
+	install -d -m 700 "$WORKSPACE/dir/made"
+	echo secret >"$WORKSPACE/dir/made/file"
+	agent 'cat dir/made/file'
+	err_has 'Permission denied'
+	chmod 755 "$WORKSPACE/dir/made"
+	agent 'cat dir/made/file; sbsh reset'
+	gives secret
+	umount "$stacked"
+	rm -r "$lower" "$stacked"
+	no_denials
+}
+
 @test "agent-sandbox saves a patch without root" {
 	put dir/old text
 	try as agent env -C "$WORKSPACE" agent-sandbox --patch /home/agent/out.patch -c 'rm -r dir; mkdir dir'
