@@ -156,10 +156,15 @@ static int drop_privileges(const struct container_spec *spec, struct error *err)
 {
 	cap_t none = cap_init();
 	int result = none ? 0 : -1;
+	cap_value_t cap = 0;
 
 	(void)spec;
-	for (cap_value_t cap = 0; cap < cap_max_bits() && result == 0; cap++)
-		result = cap_drop_bound(cap);
+	/* Up to the first that the kernel does not know. cap_max_bits() takes any error for that.
+	 */
+	while (result == 0 && cap_drop_bound(cap) == 0)
+		cap++;
+	if (errno != EINVAL || cap <= CAP_AUDIT_READ)
+		result = -1;
 	/* This mode empties the ambient set and locks the securebits. */
 	if (result < 0 || cap_set_mode(CAP_MODE_PURE1E_INIT) < 0 || cap_set_proc(none) < 0)
 		result = error_set(err, errno, "cannot drop capabilities");
