@@ -17,13 +17,24 @@
  */
 #define SETUP_BYTES_MAX (4 * POLICY_BYTES_MAX)
 
+/* NSS takes a source that fails for one without the entry, so one "no" is not believed. */
+static const struct passwd *find_user(void)
+{
+	const struct passwd *user = getpwnam(PROXY_USER);
+
+	errno = 0;
+	if (!user && !(user = getpwnam(PROXY_USER)))
+		die_if_short(errno);
+	return user;
+}
+
 /*
  * Root's proxy gives up root itself, before it reads anything: a process that changed its user
  * and then called exec could be traced by that user for a moment.
  */
 static void add_arguments(struct strv *argv)
 {
-	const struct passwd *user = geteuid() == 0 ? getpwnam(PROXY_USER) : NULL;
+	const struct passwd *user = geteuid() == 0 ? find_user() : NULL;
 
 	strv_add(argv, "sbsh-proxy");
 	if (geteuid() != 0)
