@@ -174,7 +174,13 @@ class Daemon:
     def stop(self, number=signal.SIGTERM):
         if self.pid:
             os.kill(self.pid, number)
-        wait_for("sbshd does not stop", self.is_running)
+        try:
+            wait_for("sbshd does not stop", self.is_running)
+        finally:
+            if self.pid:
+                os.kill(self.pid, signal.SIGKILL)
+                os.waitpid(self.pid, 0)
+                self.pid = None
 
     def settle(self, spare=()):
         """Has the parked containers dropped, and waits until no process of a command is left."""

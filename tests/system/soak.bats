@@ -24,3 +24,11 @@ soak() {
 	soak kills 3
 	out_has '^3 kills each'
 }
+
+@test "when a system call or an allocation fails, the command is stopped or confined as ever" {
+	! ldd /usr/local/sbin/sbshd | grep -q libasan || skip "a sanitiser replaces the allocator"
+	soak fail-closed calls --only "'pivot_root'"
+	out_has '^plain: .* [1-9] stopped'
+	soak fail-closed allocations 6 --only plain
+	out_has '^plain: 6 of .* (stopped|ran confined)'
+}
