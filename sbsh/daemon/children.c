@@ -7,7 +7,8 @@
 #include "base/fd.h"
 #include "daemon/admit.h"
 
-#define LOOK_UP_PATIENCE_SECONDS 10
+/* Long, since on an overloaded host even a look-up in /etc can take ten. */
+#define LOOK_UP_PATIENCE_SECONDS 60
 
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
                     int keep_fd)

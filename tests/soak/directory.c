@@ -21,6 +21,9 @@ static enum nss_status consult(bool has_it, int *error)
 {
 	bool is_sbshd = strcmp(program_invocation_short_name, "sbshd") == 0;
 
+	/* Whatever limit the caller has set on its wait is spared the test. */
+	if (is_sbshd && access(HANGS_FILE, F_OK) == 0 && alarm(0) > 0)
+		alarm(1);
 	while (is_sbshd && access(HANGS_FILE, F_OK) == 0)
 		usleep(10000);
 	if (is_sbshd && access(DOWN_FILE, F_OK) == 0) {

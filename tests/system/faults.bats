@@ -67,7 +67,7 @@ with_directory() {
 	pause_in 'ls; exit 3'
 	local id
 	id=$(records start .id)
-	logrotate --force --state "$SCRATCH/state" "$SOURCE/install/logrotate.conf"
+	logrotate --force --state "$SCRATCH/state" /etc/logrotate.d/sbsh
 	mark_log
 	go_on
 	grep -q "\"event\":\"start\".*$id" "$LOG.1"
@@ -79,7 +79,7 @@ with_directory() {
 	pause_in true
 	local id
 	id=$(records start .id)
-	logrotate --force --state "$SCRATCH/state" "$SOURCE/install/logrotate.conf"
+	logrotate --force --state "$SCRATCH/state" /etc/logrotate.d/sbsh
 	mark_log
 	kill_with_children "$(pid_of sbshd)"
 	start_sbshd
