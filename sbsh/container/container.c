@@ -105,7 +105,8 @@ static int lower_rlimit(int resource, rlim_t value)
 
 /*
  * The kernel ignores a limit of 0 when core dumps go to a pipe, but takes 1 to mean none at all.
- * Where the limit cannot be raised to 1, the empty filter still keeps memory out of the dump.
+ * Where the limit cannot be raised to 1, or dumps go to a socket, the empty filter still keeps
+ * memory out of them.
  */
 static int forbid_core_dumps(const struct container_spec *spec, struct error *err)
 {

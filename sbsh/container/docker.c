@@ -54,6 +54,8 @@ int docker_plan(const struct profile *profile, const char *id, struct docker *do
 	const char *socket = NULL;
 	int result;
 
+	/* Jansson would leave out of the container's settings what it has no memory for. */
+	json_set_alloc_funcs(xmalloc, free);
 	if (streq(profile->image, HOST_IMAGE))
 		return error_msg(err, "Docker cannot run the image " HOST_IMAGE "; name one of its "
 		                      "own, or set backend = namespace");
@@ -175,6 +177,20 @@ static int meet_init(struct docker *docker, int listener, struct error *err)
 	return 0;
 }
 
+/*
+ * From Linux 6.16, dumps that go to a socket heed no limit. Docker has no setting for this filter,
+ * and the container's /proc is read-only. Under userns-remap, only root may write it.
+ */
+static int keep_memory_out_of_dumps(pid_t init, struct error *err)
+{
+	auto_free char *path = xasprintf("/proc/%d/coredump_filter", init);
+	int result = file_write(AT_FDCWD, path, "0");
+
+	if (result == 0 || result == -ENOENT || (result == -EACCES && geteuid() != 0))
+		return 0;
+	return error_set(err, -result, "cannot switch core dumps off");
+}
+
 int docker_start(struct docker *docker, const struct container_spec *spec, struct error *err)
 {
 	bool is_root = geteuid() == 0;
@@ -187,7 +203,8 @@ int docker_start(struct docker *docker, const struct container_spec *spec, struc
 	if ((result = add_init(spec->init_fd, mounts, err)) < 0 ||
 	    (!is_root && (result = docker_stage_fill(docker->stage, spec, mounts, err)) < 0) ||
 	    (result = create_and_start(docker, spec, mounts, err)) < 0 ||
-	    (result = meet_init(docker, listener, err)) < 0)
+	    (result = meet_init(docker, listener, err)) < 0 ||
+	    (result = keep_memory_out_of_dumps(docker->init.pid, err)) < 0)
 		return result;
 	return is_root ? 0 : docker_stage_check(docker, spec, err);
 }
