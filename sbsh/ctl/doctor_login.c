@@ -70,6 +70,20 @@ static void check_shell(struct exam *exam, const char *shell)
 	}
 }
 
+/* Debian's PAM settings for sshd read this file, whatever AcceptEnv and PermitUserEnvironment say.
+ */
+static void check_own_variables(struct exam *exam)
+{
+	auto_free char *path = xasprintf("%s/.pam_environment", exam->account->home);
+	auto_buf struct buf quoted = { 0 };
+
+	if (access(path, F_OK) < 0)
+		return;
+	text_add_quoted(&quoted, path);
+	doctor_find(exam, GRADE_WARN, "%s can set LD_PRELOAD for its shell, on the host", path);
+	doctor_fix("rm %s", quoted.data);
+}
+
 void doctor_enrolment(struct exam *exam)
 {
 	const struct account *account = exam->account;
@@ -96,6 +110,7 @@ void doctor_enrolment(struct exam *exam)
 		            powerful_groups[i]);
 		doctor_fix("gpasswd -d %s %s", account->name, powerful_groups[i]);
 	}
+	check_own_variables(exam);
 	doctor_ok(exam, "it has the shell and the group");
 }
 

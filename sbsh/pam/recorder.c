@@ -37,6 +37,7 @@ static int start(const char *const *argv, int complaint_fd, pid_t *ret_pid)
 static void finish(pid_t pid, int complaint_fd, char ret_complaint[COMPLAINT_SIZE])
 {
 	struct pollfd watched = { complaint_fd, POLLIN, 0 };
+	int status;
 
 	if (TEMP_FAILURE_RETRY(poll(&watched, 1, PATIENCE_MS)) <= 0) {
 		kill(pid, SIGKILL);
@@ -44,7 +45,10 @@ static void finish(pid_t pid, int complaint_fd, char ret_complaint[COMPLAINT_SIZ
 	} else if (read(complaint_fd, ret_complaint, COMPLAINT_SIZE - 1) > 0) {
 		ret_complaint[strcspn(ret_complaint, "\n")] = '\0';
 	}
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFSIGNALED(status) &&
+	    !ret_complaint[0])
+		snprintf(ret_complaint, COMPLAINT_SIZE, "signal %d ended the recorder",
+		         WTERMSIG(status));
 }
 
 void recorder_run(pam_handle_t *pam, const char *const argv[ARGUMENT_COUNT + 1])

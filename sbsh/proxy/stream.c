@@ -79,6 +79,7 @@ static size_t read_tls(struct stream *stream, void *room, size_t len)
 {
 	size_t got;
 
+	ERR_clear_error(); /* SSL_get_error() would blame this stream for another's. */
 	if (SSL_read_ex(stream->tls, room, len, &got))
 		return got;
 

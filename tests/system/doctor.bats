@@ -65,6 +65,14 @@ follow_fixes() {
 	out_has '^ok +proxy '
 }
 
+@test "variables that PAM would give the shell are found, and the fix works as printed" {
+	echo LD_PRELOAD=/missing.so >/home/agent/.pam_environment
+	doctor agent
+	finds warn enrolment LD_PRELOAD rm
+	follow_fixes enrolment
+	[[ ! -e /home/agent/.pam_environment ]]
+}
+
 @test "a listed shell, and PAM without the module, are found" {
 	echo /usr/local/bin/sbsh >>/etc/shells
 	sed -i '/pam_sbsh/s/^/#/' /etc/pam.d/common-session-noninteractive

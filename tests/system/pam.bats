@@ -220,6 +220,14 @@ others_get_in() {
 	gpasswd -d remote sbsh
 }
 
+@test "syslog hears of a login whose recorder is killed" {
+	printf '#!/bin/sh\nkill -KILL $$\n' | install /dev/stdin /usr/local/bin/doomed
+	sed -i 's|pam_sbsh.so.*|& recorder=/usr/local/bin/doomed|' /etc/pam.d/common-*
+	try su agent -c true
+	status_is 0
+	await grep -q 'the login of agent is not recorded: signal 9' /var/log/syslog
+}
+
 @test "a log that cannot be written stops the command, and syslog hears of the login" {
 	mv "$LOG" "$SCRATCH/log"
 	mkdir "$LOG"
