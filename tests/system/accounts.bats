@@ -22,12 +22,12 @@ setup() {
 	usermod -aG sbsh root
 	try sbsh -c 'echo ran'
 	gpasswd -d root sbsh
-	stopped 125 root
+	stopped 125 'does not serve root'
 }
 
 @test "an account outside the group is refused" {
 	try as other sbsh -c 'echo ran'
-	stopped 125 'group'
+	stopped 125 'cannot reach sbshd.*Permission denied.*group'
 }
 
 @test "leaving the group stops a connection that is already open" {

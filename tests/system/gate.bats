@@ -47,6 +47,11 @@ setup() { reset_host "allow = @default, $LAUNCH, $PROBES/meddle"; }
 	gated 'hash -p ./ls cat; cat' "$WORKSPACE/ls"
 }
 
+@test "a program named like sbsh's own is not taken for it" {
+	cp "$MARKER" "$WORKSPACE/sbsh"
+	gated 'x=./sbsh; $x' "$WORKSPACE/sbsh"
+}
+
 @test "a multi-call binary is only the program that was allowed" {
 	needs busybox
 	ln -sf "$(type -P busybox)" /usr/local/bin/factor

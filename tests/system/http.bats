@@ -229,6 +229,26 @@ CONNECT only-proxied.test:8443 HTTP/1.1'
 	same "$(records http .secrets)" null
 }
 
+@test "a name that resolves to a private address needs that address in the policy" {
+	daemon /usr/bin/python3 -c 'import socket
+s = socket.socket(type=socket.SOCK_DGRAM)
+s.bind(("127.0.0.1", 53))
+while True:
+    query, peer = s.recvfrom(512)
+    is_ipv4 = query[-3] == 1
+    s.sendto(query[:2] + bytes([129, 128, 0, 1, 0, is_ipv4, 0, 0, 0, 0]) + query[12:] +
+             is_ipv4 * bytes([192, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4, 127, 0, 0, 1]), peer)'
+	await is_listening -u src 127.0.0.1:53
+	network 'inner.test:8080, localhost:8080'
+	agent 'curl -sf http://inner.test:8080'
+	gives hello
+	network inner.test:8080
+	agent 'curl -sf http://inner.test:8080'
+	stop python3
+	stopped 22 'inner.test resolves to 127.0.0.1'
+	same "$(served | wc -l)" 1
+}
+
 @test "an address in the policy can be reached" {
 	ip address replace 192.0.2.8/32 dev lo
 	daemon /usr/bin/python3 -m http.server -b 192.0.2.8 -d "$WORKSPACE" 8000

@@ -1,10 +1,12 @@
-/* What the filters of sbsh-editor and sbsh-proxy let through, against the same calls without one.
- */
+/* What the seccomp filters let through, against the same calls without them. */
 #include <fcntl.h>
+#include <linux/netlink.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -121,7 +123,59 @@ START_TEST(a_helper_can_do_only_its_job)
 	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_PROXY }) == actions[_i].proxy);
 }
 
+#define BAD_TYPE 0xff0
+/* With CLONE_SIGHAND but no CLONE_VM, nothing is cloned. */
+#define BAD_CLONE(flags) \
+	SYS_clone, \
+	{ \
+		(flags) | CLONE_SIGHAND \
+	}
+
+/* The kernel itself rejects each of these, but in other words than the filter's. */
+static const struct call {
+	enum filter filter;
+	int refusal;
+	long number;
+	long args[3];
+} calls[] = {
+	{ FILTER_CONTAINER, ENOSYS, SYS_name_to_handle_at, { -1 } },
+	{ FILTER_CONTAINER, ENOSYS, SYS_clone3, { 0 } },
+	{ FILTER_CONTAINER, EPERM, SYS_setns, { -1 } },
+	{ FILTER_CONTAINER, EPERM, SYS_pidfd_getfd, { -1 } },
+	{ FILTER_CONTAINER, ENOSYS, BAD_CLONE(CLONE_NEWUSER) },
+	{ FILTER_CONTAINER, ENOSYS, BAD_CLONE(CLONE_NEWNET) },
+	{ FILTER_CONTAINER, ENOSYS, SYS_socket, { AF_VSOCK, BAD_TYPE } },
+	{ FILTER_CONTAINER, ENOSYS, SYS_socket, { AF_PACKET, BAD_TYPE } },
+	{ FILTER_CONTAINER, ENOSYS, SYS_socket, { AF_NETLINK, BAD_TYPE, NETLINK_NETFILTER } },
+	{ FILTER_COMMAND, EPERM, BAD_CLONE(CLONE_NEWUSER) },
+	{ FILTER_COMMAND, EPERM, SYS_ioctl, { -1, TIOCSTI } },
+	{ FILTER_COMMAND, EPERM, SYS_ioctl, { -1, 1L << 32 | TIOCSTI } },
+	{ FILTER_COMMAND, EPERM, SYS_ioctl, { -1, TIOCLINUX } },
+	{ FILTER_COMMAND, EPERM, SYS_ioctl, { -1, TIOCSETD } },
+	{ FILTER_TRACED, EPERM, SYS_ioctl, { -1, TIOCSTI } },
+	{ FILTER_TRACED, EPERM, SYS_ptrace, { -1, -1 } },
+	{ FILTER_TRACED, EPERM, BAD_CLONE(CLONE_UNTRACED) },
+	{ FILTER_TRACED, EPERM, BAD_CLONE(CLONE_FS) },
+};
+
+static const struct call *call;
+
+static bool meet_refusal(void)
+{
+	return syscall(call->number, call->args[0], call->args[1], call->args[2], 0, 0) < 0 &&
+	       errno == call->refusal;
+}
+
+START_TEST(each_rule_stops_its_call)
+{
+	call = &calls[_i];
+	ck_assert(succeeds(meet_refusal, &call->filter));
+	/* A filter around this test, such as Docker's, may refuse it too. */
+	ck_assert(!succeeds(meet_refusal, NULL) || prctl(PR_GET_SECCOMP) > 0);
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_helper_can_do_only_its_job, 0, ARRAY_LEN(actions));
+	tcase_add_loop_test(tests, each_rule_stops_its_call, 0, ARRAY_LEN(calls));
 }

@@ -44,6 +44,28 @@ teardown() {
 	[[ $WAY == sandbox ]] || start_sbshd
 }
 
+is_at_rest() { pgrep -P "$(pgrep -d, -x sbsh-init)" && ! pgrep -u agent -r R,D; }
+
+@test "a command waits until its start is on record" {
+	[[ $WAY == su && $BACKEND != docker ]] || skip "not for this way: it makes no difference"
+	# The gate would hold the command too.
+	policy 'allow = *' 'mode = untraced' 'parked = 0'
+	await nothing_left
+	local head=${LOG%/*}/.audit.log.state/head
+	daemon flock --no-fork "$head" tail -f /dev/null
+	await grep -q "FLOCK .* $(pid_of flock) " /proc/locks
+	send 'exec sleep 600' &>/dev/null 3>&- &
+	await grep -q -- "-> FLOCK .*:$(stat -c %i "$head") " /proc/locks
+	await is_at_rest
+	local early
+	early=$(pgrep -x sleep -u agent) || true
+	stop flock
+	await pgrep -x sleep -u agent
+	kill "$(pgrep -x sleep -u agent)"
+	logged end
+	same "$early" ''
+}
+
 @test "the log is read-only" {
 	agent true
 	mount --bind -o ro "${LOG%/*}" "${LOG%/*}"

@@ -29,7 +29,7 @@ out_of_reach() {
 	local path
 	touch /tmp/host-file /var/tmp/host-file
 	for path in /etc/shadow /etc/ssh/sshd_config "$POLICY" /var/log/agent-sandbox /dev/log \
-		/tmp/host-file /var/tmp/host-file /run/test; do
+		/tmp/host-file /var/tmp/host-file /run/test /../etc/shadow; do
 		out_of_reach "test -e $path"
 	done
 }
@@ -121,6 +121,10 @@ out_of_reach() {
 	policy 'allow = *' 'env = GREETING=hello there'
 	agent 'echo "$GREETING"'
 	gives 'hello there'
+	[[ $WAY != ssh ]] || return 0
+	policy 'allow = *' 'env = *'
+	agent 'echo "$HOST_SECRET:$BASH_ENV"'
+	gives hunter2:
 }
 
 @test "no descriptor of the caller's comes in" {
@@ -150,6 +154,32 @@ out_of_reach() {
 @test "the container's first process cannot be read or stopped" {
 	agent 'cat /proc/1/environ; ls /proc/1/fd; kill -KILL 1; kill -STOP 1; kill -TERM 1; echo alive'
 	gives alive
+}
+
+@test "the securebits are locked" {
+	[[ $BACKEND != docker ]] || skip "not for this way: Docker sets none"
+	unconfined 'setpriv --dump'
+	out_has '^Securebits: \[none\]'
+	agent 'setpriv --dump'
+	out_has '^Securebits: noroot,noroot_locked,no_setuid_fixup,no_setuid_fixup_locked'
+}
+
+@test "the runner is closed to the account's other processes" {
+	only sandbox "a process that has left root is closed anyway"
+	spawn 'echo ready; exec sleep 600'
+	as agent cat "/proc/$CLIENT/environ" >/dev/null
+	try as agent cat "/proc/$(pgrep -n -x sbsh-runner)/environ"
+	err_has 'Permission denied'
+}
+
+@test "no mount follows the host's" {
+	only sandbox "the way in makes no difference"
+	mount --make-shared /
+	unconfined 'grep -cE " (shared|master):" /proc/self/mountinfo'
+	status_is 0
+	agent 'grep -cE " (shared|master):" /proc/self/mountinfo'
+	mount --make-private /
+	out_is 0
 }
 
 @test "system calls outside the allowlist fail" {

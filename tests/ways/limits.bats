@@ -50,6 +50,14 @@ FORK="perl -e 'while (\$n < 40) { \$pid = fork // last; \$pid or sleep 600; \$n+
 	await nothing_left
 }
 
+@test "a command's memory is never swapped" {
+	need_controller memory
+	policy 'allow = *'
+	spawn 'echo ready; exec sleep 600'
+	[[ $(control memory.swappiness memory.swap.max) ]] || skip "the kernel has no swap"
+	same "$(control memory.swappiness memory.swap.max | sort -u)" 0
+}
+
 @test "address space that is never touched is not limited" {
 	policy 'allow = *'
 	agent 'ulimit -v'
@@ -91,6 +99,8 @@ FORK="perl -e 'while (\$n < 40) { \$pid = fork // last; \$pid or sleep 600; \$n+
 	only sandbox "sbshd has cgroups"
 	agent 'ulimit -u'
 	out_has '^5[0-9][0-9]$'
+	agent 'ulimit -d'
+	gives $((2 * 1024 * 1024))
 	logged start '.protections | tostring | contains("rlimit")'
 }
 

@@ -28,6 +28,18 @@ setup() { reset_network; }
 	key_is_nowhere "$SERVICE/requests.jsonl"
 }
 
+@test "a placeholder stays one on the way to another secret's host" {
+	cp -p "$KEY_FILE" "$KEY_FILE-2"
+	echo another-value >"$KEY_FILE-2"
+	network 'api.test, other.test' 'secrets = api, other' \
+		'[secret api]' "file = $KEY_FILE" 'env = API_KEY' 'hosts = api.test' \
+		'[secret other]' "file = $KEY_FILE-2" 'env = OTHER_KEY' 'hosts = other.test'
+	agent 'curl -s -H "X-Api-Key: $API_KEY" -H "Authorization: $OTHER_KEY" https://other.test'
+	gives hello
+	same "$(served .headers.authorization)" another-value
+	key_is_nowhere "$SERVICE/requests.jsonl"
+}
+
 @test "a key that the service echoes is taken out: in pieces, in headers, in base64" {
 	with_secret api.test 'hosts = api.test'
 	unconfined "curl -s --cacert $ROOTS -H 'X-Api-Key: $KEY' https://api.test/echo"
@@ -80,12 +92,16 @@ setup() { reset_network; }
 	key_is_nowhere
 }
 
-@test "a secret file that others can read is refused" {
+@test "a secret file that others can read, or that has another name, is refused" {
 	with_secret api.test 'hosts = api.test'
 	chmod 640 "$KEY_FILE"
 	agent 'echo ran'
 	stopped 125 "others can read or change the secret file $KEY_FILE; chmod 600"
-	rm "$KEY_FILE"
+	chmod 600 "$KEY_FILE"
+	ln "$KEY_FILE" "$KEY_FILE.link"
+	agent 'echo ran'
+	stopped 125 'has another name'
+	rm "$KEY_FILE" "$KEY_FILE.link"
 	agent 'echo ran'
 	stopped 125 "cannot read the secret file $KEY_FILE"
 }

@@ -76,8 +76,24 @@ setup() { reset_host 'allow = *'; }
 	gives 'tmpfs rw,nosuid,nodev,noexec,relatime'{,}
 }
 
+@test "every mount is nosuid, and nodev and read-only unless its job needs otherwise" {
+	[[ $BACKEND != docker ]] || skip "not for this way: Docker makes the mounts"
+	touch /usr/local/single
+	policy 'allow = *' 'mounts = /usr/local/single'
+	agent 'findmnt -nro TARGET,VFS-OPTIONS'
+	out_has '^/usr/local/single '
+	same "$(grep -v nosuid "$OUT")" ''
+	same "$(grep -v nodev "$OUT" | grep -vE '^/(dev|proc)/')" ''
+	same "$(grep -v ' ro,' "$OUT" | cut -d' ' -f1 | sort | xargs)" '/dev/pts /dev/shm /tmp'
+}
+
 @test "a crash can leave no core dump" {
 	agent 'ulimit -Hc'
 	status_is 0
 	out_has '^[01]$'
+	# The kernel takes a limit of 1 byte, and not one of 0, to hold for dumps to a pipe.
+	[[ $(ulimit -Hc) != 0 ]] || skip "the limit cannot be raised to 1 here"
+	agent 'ulimit -c 0; grep ^Max.core /proc/self/limits; cat /proc/self/coredump_filter'
+	out_has '^Max core file size +1 +1 '
+	out_has '^00000000$'
 }
