@@ -22,6 +22,7 @@ soak:
 	$(call SOAK,fail-closed calls)
 	$(call SOAK,fail-closed allocations)
 	$(call SOAK,load 100000 20 200)
+	BUILD=$(BUILD) tests/mutants/run
 	$(MAKE) test SANITISED=all
 	$(MAKE) test-arm64
 	$(MAKE) coverage
