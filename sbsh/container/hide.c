@@ -15,7 +15,6 @@
 #include "base/text.h"
 
 #define WILDCARDS "*?[\\"
-#define ACL "system.posix_acl_access"
 
 struct layer {
 	const char *source;
@@ -226,12 +225,12 @@ static int copy_rights(const struct layer *layer, const char *path, const struct
 	auto_free char *from = xasprintf("/proc/self/fd/%d/%s", layer->shown_fd, path);
 	auto_free char *to = xasprintf("/proc/self/fd/%d/%s", layer->fd, path);
 	auto_free char *acl = xmalloc(XATTR_SIZE_MAX);
-	ssize_t len = getxattr(from, ACL, acl, XATTR_SIZE_MAX);
+	ssize_t len = getxattr(from, ACL_ATTRIBUTE, acl, XATTR_SIZE_MAX);
 
 	if (len < 0 && errno != ENODATA && errno != EOPNOTSUPP)
 		return -errno;
 	if (chown(to, st->st_uid, st->st_gid) < 0 ||
-	    (len > 0 && setxattr(to, ACL, acl, (size_t)len, 0) < 0))
+	    (len > 0 && setxattr(to, ACL_ATTRIBUTE, acl, (size_t)len, 0) < 0))
 		return -errno;
 	return 0;
 }

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/strv.h"
 
+#define ACL_ATTRIBUTE "system.posix_acl_access"
+
 /* Adds the glob for a path of the host, followed by glob, which is not escaped. */
 void hide_add(struct strv *globs, const char *path, const char *glob);
 

@@ -4,7 +4,6 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
-#include <poll.h>
 #include <sched.h>
 #include <sha2.h>
 #include <sys/param.h>
@@ -417,14 +416,7 @@ bool layer_forget(const struct layer *layer)
 
 bool layer_gained_mount(const struct layer *layer)
 {
-	struct error ignored;
-
-	if (poll(&(struct pollfd){ layer->mounts_fd, POLLPRI, 0 }, 1, 0) == 0)
-		return false;
-	for (size_t i = 0; i < layer->views.len; i++)
-		if (overlay_refuse_mounts(layer->views.items[i], &ignored) < 0)
-			return true;
-	return false;
+	return overlay_gained_mount(layer->mounts_fd, &layer->views);
 }
 
 void layer_note_edits(struct layer *layer)

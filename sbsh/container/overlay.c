@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <mntent.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -38,6 +39,19 @@ int overlay_refuse_mounts(const char *source, struct error *err)
 		                 "directory beside it",
 		                 source, inner);
 	return 0;
+}
+
+/* Mounts come and go all the time on some hosts, and only those within a source matter. */
+bool overlay_gained_mount(int mounts_fd, const struct strv *sources)
+{
+	struct error ignored;
+
+	if (poll(&(struct pollfd){ mounts_fd, POLLPRI, 0 }, 1, 0) == 0)
+		return false;
+	for (size_t i = 0; i < sources->len; i++)
+		if (overlay_refuse_mounts(sources->items[i], &ignored) < 0)
+			return true;
+	return false;
 }
 
 static int explain_failure(const char *source, int errnum, struct error *err)

@@ -34,3 +34,6 @@ int overlay_forget(const char *path, bool is_read_only);
 
 /* Fails if something is mounted within the canonical path source. */
 int overlay_refuse_mounts(const char *source, struct error *err);
+/* Whether one of them has a mount now, if any has come or gone since /proc/self/mounts was opened.
+ */
+bool overlay_gained_mount(int mounts_fd, const struct strv *sources);

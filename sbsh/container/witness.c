@@ -3,12 +3,16 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/pack.h"
 #include "base/text.h"
 #include "container/hide.h"
+#include "container/worktree.h"
+
+#define ACL_BYTES_MAX 4096
 
 enum detail {
 	IDENTITY,
@@ -53,7 +57,18 @@ int witness_identity(const char *path, struct buf *out)
 	return add_facts(AT_FDCWD, path, IDENTITY, out);
 }
 
-/* The directories that lead to path. */
+static int add_acl(const char *path, struct buf *out)
+{
+	auto_free char *acl = xmalloc(ACL_BYTES_MAX);
+	ssize_t len = getxattr(path, ACL_ATTRIBUTE, acl, ACL_BYTES_MAX);
+
+	if (len < 0 && errno != ENODATA && errno != EOPNOTSUPP)
+		return -errno;
+	pack_bytes(out, acl, len < 0 ? 0 : (size_t)len);
+	return 0;
+}
+
+/* The directories that lead to path. Those that are known by their IDENTITY have absolute paths. */
 static int add_parents(int dir_fd, const char *path, enum detail detail, struct buf *out)
 {
 	int result = 0;
@@ -61,7 +76,9 @@ static int add_parents(int dir_fd, const char *path, enum detail detail, struct 
 	for (const char *slash = path; result == 0 && (slash = strchr(slash + 1, '/'));) {
 		auto_free char *parent = xstrndup(path, (size_t)(slash - path));
 
-		result = add_facts(dir_fd, parent, detail, out);
+		result = add_facts(dir_fd, parent, detail, out)
+		                 ?: detail == IDENTITY ? add_acl(parent, out)
+		                                       : 0;
 	}
 	return result;
 }
@@ -88,13 +105,8 @@ static int add_links(const char *spelled, struct buf *out)
 	               ?: add_facts(AT_FDCWD, spelled, IDENTITY_OF_LINK, out);
 }
 
-static int add_view(const char *spelled, const struct strv *hidden, struct buf *out)
+static int add_view(const char *path, const struct strv *hidden, struct buf *out)
 {
-	auto_free char *path = realpath(spelled, NULL);
-
-	if (!path)
-		return -errno;
-
 	auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0 && errno != ENOTDIR)
@@ -103,15 +115,6 @@ static int add_view(const char *spelled, const struct strv *hidden, struct buf *
 	return add_parents(AT_FDCWD, path, IDENTITY, out)
 	               ?: add_facts(AT_FDCWD, path, TIMES, out)
 	               ?: fd < 0 ? 0 : add_hidden(path, fd, hidden, out);
-}
-
-static int add_views(const struct strv *paths, const struct strv *hidden, struct buf *out)
-{
-	int result = 0;
-
-	for (size_t i = 0; i < paths->len && result == 0; i++)
-		result = add_view(paths->items[i], hidden, out);
-	return result;
 }
 
 /* Those that matched before are among the views. */
@@ -126,23 +129,57 @@ static void add_toolchains(const struct strv *patterns, struct buf *out)
 	}
 }
 
+static int add_canonical(const struct strv *spelled, struct strv *views)
+{
+	for (size_t i = 0; i < spelled->len; i++) {
+		char *path = realpath(spelled->items[i], NULL);
+
+		if (!path)
+			return -errno;
+		strv_push(views, path);
+	}
+	return 0;
+}
+
+int witness_list_views(const struct profile *profile, struct strv *views)
+{
+	char *workspace = realpath(profile->workspace, NULL);
+
+	if (!workspace)
+		return -errno;
+	strv_push(views, workspace);
+
+	auto_close int fd = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	char *repository = worktree_repository(workspace, fd);
+
+	if (repository)
+		strv_push(views, repository);
+	return add_canonical(&profile->mounts, views) ?: add_canonical(&profile->programs, views);
+}
+
 int witness_take(const struct profile *profile, const struct strv *withheld, struct buf *out)
 {
-	auto_free char *workspace = realpath(profile->workspace, NULL);
-	auto_close int fd = workspace ? open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	auto_strv struct strv views = { 0 };
 	auto_strv struct strv hidden = { 0 };
+	int result = witness_list_views(profile, &views);
 
-	if (fd < 0)
-		return -errno;
+	if (result < 0 || views.len == 0)
+		return result;
+
+	const char *workspace = views.items[0];
+
 	for (size_t i = 0; i < withheld->len; i++)
 		strv_add(&hidden, withheld->items[i]);
 	hide_add_relative(&hidden, workspace, &profile->hide);
-	if (profile->mounts.len > 0)
+	if (profile->mounts.len > 0) {
+		auto_close int fd = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
 		hide_follow_links(&hidden, workspace, fd);
+	}
 	add_toolchains(&profile->toolchains, out);
-	/* As a file, .git names a worktree's repository. */
-	return add_facts(fd, ".git", TIMES_OF_FILE, out) ?: (streq(workspace, profile->workspace) ? 0 : add_links(profile->workspace, out))
-	               ?: add_view(workspace, &hidden, out)
-	               ?: add_views(&profile->mounts, &hidden, out)
-	               ?: add_views(&profile->programs, &hidden, out);
+	if (!streq(workspace, profile->workspace))
+		result = add_links(profile->workspace, out);
+	for (size_t i = 0; i < views.len && result == 0; i++)
+		result = add_view(views.items[i], &hidden, out);
+	return result;
 }

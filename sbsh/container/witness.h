@@ -11,10 +11,13 @@
 
 /*
  * Appends the facts of the workspace, `mounts` and `toolchains`. withheld is as a container_spec
- * has it. It reads names and attributes, and no file. Fails if it cannot see what the account
- * might.
+ * has it. It reads names, attributes and a worktree's two pointers. Fails if it cannot see what the
+ * account might.
  */
 int witness_take(const struct profile *profile, const struct strv *withheld, struct buf *out);
+
+/* Adds the canonical path of each of those, the workspace first, and of a worktree's repository. */
+int witness_list_views(const struct profile *profile, struct strv *views);
 
 /* Appends which file has this name, or that none has, its rights, and when it last changed. */
 int witness_file(const char *path, struct buf *out);

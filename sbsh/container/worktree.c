@@ -10,8 +10,10 @@
 static char *read_pointer(int dir_fd, const char *file, const char *prefix, const char *base)
 {
 	auto_buf struct buf text = { 0 };
+	/* Root may be asking, and a link could lead to a device. */
+	auto_close int fd = openat(dir_fd, file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
-	if (file_read(dir_fd, file, PATH_MAX, &text) < 0)
+	if (fd < 0 || fd_read_all(fd, PATH_MAX, &text) < 0)
 		return NULL;
 	buf_resize(&text, strcspn(buf_str(&text), "\r\n"));
 

@@ -75,8 +75,13 @@ static int admit_to(struct parking *parking, uid_t uid, struct channel *client)
 	if (offered && !caller.refusal && parking_confirm(parking, &account))
 		return supervisor_run_parked(&parking->job);
 
+	struct engine engine = *caller.engine;
 	int abandoned = job_abandon(&parking->job);
 
+	/* Sessions that take turns would each remove the container of the other. */
+	if (!parking_is_for(parking, ticket.request.session))
+		engine.wish_fd = -1;
+	caller.engine = &engine;
 	return supervisor_run(&caller, &ticket) ?: abandoned;
 }
 

@@ -33,7 +33,6 @@ static int tell_daemon(const struct engine *engine, enum message_type type, cons
 	return channel_send(&daemon, type, body, NULL);
 }
 
-/* An administrator who has stopped an account's commands expects to find none of its processes. */
 static bool is_worth_repeating(const struct job *job)
 {
 	uint32_t ending = job->outcome.ending;
@@ -101,8 +100,9 @@ bool parking_prepare(const struct engine *engine, const struct account *account,
 	/* The witness comes first, so that it misses no change that the container has missed. */
 	return ret_parking->mounts_fd >= 0 && job_open_log(job, &ignored) == 0 &&
 	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
-	       witness_job(job, &ret_parking->witness) == 0 && job_plan(job, &ignored) == 0 &&
-	       job_build(job, &ignored) == 0;
+	       witness_job(job, &ret_parking->witness) == 0 &&
+	       witness_list_views(job->profile, &ret_parking->views) == 0 &&
+	       job_plan(job, &ignored) == 0 && job_build(job, &ignored) == 0;
 }
 
 static bool announce(struct job *job)
@@ -146,30 +146,9 @@ int parking_await(struct parking *parking, struct channel *daemon)
 	return channel_take_fds(daemon, &message).fds[0];
 }
 
-static bool has_news(int fd, short events)
+static bool has_news(int fd)
 {
-	return poll(&(struct pollfd){ fd, events, 0 }, 1, 0) != 0;
-}
-
-static bool holds_mount(const char *spelled)
-{
-	auto_free char *path = realpath(spelled, NULL);
-	struct error ignored;
-
-	return !path || overlay_refuse_mounts(path, &ignored) < 0;
-}
-
-/* Mounts come and go all the time on some hosts, and only those within a view matter. */
-static bool gained_mount(const struct parking *parking)
-{
-	const struct profile *profile = parking->job.profile;
-
-	if (!has_news(parking->mounts_fd, POLLPRI))
-		return false;
-	for (size_t i = 0; i < profile->mounts.len; i++)
-		if (holds_mount(profile->mounts.items[i]))
-			return true;
-	return holds_mount(profile->workspace);
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) != 0;
 }
 
 static bool is_current(const struct parking *parking)
@@ -178,19 +157,27 @@ static bool is_current(const struct parking *parking)
 	auto_buf struct buf now = { 0 };
 
 	return witness_job(job, &now) == 0 && now.len == parking->witness.len &&
-	       memcmp(now.data, parking->witness.data, now.len) == 0 && !gained_mount(parking) &&
+	       memcmp(now.data, parking->witness.data, now.len) == 0 &&
+	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
 	       (!job->docker.socket || docker_has_current_image(&job->docker, job->profile));
 }
 
+static bool keeps_files(const struct job *job)
+{
+	return ruleset_options(job->profile->rules)->writes == WRITES_KEEP;
+}
+
+bool parking_is_for(const struct parking *parking, const char *session)
+{
+	return !keeps_files(&parking->job) || streq(session, parking->job.session);
+}
+
 /* The container's limit on memory allows for the files that were kept when it was made. */
-static bool takes_layer(struct job *job, const char *session)
+static bool takes_layer(struct job *job)
 {
 	uint64_t kept = job->lease.bytes_kept;
 	struct error ignored;
 
-	if (ruleset_options(job->profile->rules)->writes == WRITES_KEEP &&
-	    !streq(session, job->session))
-		return false;
 	return lease_begin(&job->lease, &ignored) == 0 && job->lease.bytes_kept == kept;
 }
 
@@ -199,9 +186,14 @@ bool parking_offer(struct parking *parking, struct ticket *ticket)
 	struct job *job = &parking->job;
 	struct error ignored;
 
-	/* A runner that has anything to say before its request has lost its container. */
-	if (ticket_check(ticket, &ignored) < 0 || has_news(job->runner.fd, POLLIN) ||
-	    !takes_layer(job, ticket->request.session))
+	/*
+	 * A runner that has anything to say before its request has lost its container. A session
+	 * must not be made busy with stale overlays, since its other commands would then get those
+	 * too.
+	 */
+	if (ticket_check(ticket, &ignored) < 0 || has_news(job->runner.fd) ||
+	    !parking_is_for(parking, ticket->request.session) ||
+	    (keeps_files(job) && !is_current(parking)) || !takes_layer(job))
 		return false;
 	job->ticket = ticket;
 	ticket_pass_on(ticket, &job->keyring, &job->runner);
@@ -213,13 +205,14 @@ bool parking_confirm(struct parking *parking, const struct account *account)
 	struct job *job = &parking->job;
 	struct error ignored;
 
-	return account_equal(account, job->account) && is_current(parking) &&
-	       !has_news(job->gateway.channel.fd, POLLIN) && job_take_place(job, &ignored) == 0;
+	return account_equal(account, job->account) && (keeps_files(job) || is_current(parking)) &&
+	       !has_news(job->gateway.channel.fd) && job_take_place(job, &ignored) == 0;
 }
 
 void parking_free(struct parking *parking)
 {
 	job_free(&parking->job);
 	buf_free(&parking->witness);
+	strv_free(&parking->views);
 	fd_close(&parking->mounts_fd);
 }

@@ -22,6 +22,7 @@ bool wish_unpack(const struct message *message, struct wish *ret_wish);
 struct parking {
 	struct job job;
 	struct buf witness;
+	struct strv views;
 	int mounts_fd; /* Tells when the host's mounts have changed. */
 };
 
@@ -38,5 +39,7 @@ int parking_await(struct parking *parking, struct channel *daemon);
  */
 bool parking_offer(struct parking *parking, struct ticket *ticket);
 bool parking_confirm(struct parking *parking, const struct account *account);
+
+bool parking_is_for(const struct parking *parking, const char *session);
 
 void parking_free(struct parking *parking);

@@ -18,6 +18,9 @@ park() {
 	PARKED=$(container_ids)
 }
 
+# The bash that waits in it, by its process id on the host.
+spare() { pgrep -P "$(pgrep -x sbsh-init)"; }
+
 last_id() { records start .id | tail -n 1; }
 ran_parked() { same "$(last_id)" "$PARKED"; }
 ran_anew() { [[ $(last_id) != "$PARKED" ]] || fail "the parked container was used"; }

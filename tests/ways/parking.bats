@@ -11,7 +11,7 @@ setup() {
 
 @test "a command runs in the container that was parked, and the next in another" {
 	park 'touch /tmp/left'
-	spare=$(awk '/^NSpid/ { print $NF }' "/proc/$(pgrep -P "$(pgrep -x sbsh-init)")/status")
+	spare=$(awk '/^NSpid/ { print $NF }' "/proc/$(spare)/status")
 	agent 'echo $$; ls /tmp/left'
 	ran_parked
 	status_is 2
@@ -35,8 +35,9 @@ setup() {
 @test "a bash that was loaded early behaves as a new one" {
 	[[ $BACKEND != docker ]] || skip "not for this way: Docker's process ids vary"
 	local line
+	# The first prints $$, which would differ if the bash that waited had given way to another.
 	for line in \
-		'echo "$0 $- $# $_ $? $SHLVL $SECONDS $BASH_SUBSHELL $LINENO [${PIPESTATUS[*]}] $BASH_EXECUTION_STRING"' \
+		'echo "$0 $- $# $_ $? $SHLVL $SECONDS $BASH_SUBSHELL $LINENO $$ [${PIPESTATUS[*]}] $BASH_EXECUTION_STRING"' \
 		$'nowhere\n: ${unset?}' \
 		'declare -p | grep -Ev "RANDOM|EPOCH"; env; set -o; shopt; trap; umask; ulimit -a; ls /proc/$$/fd' \
 		'grep ^Sig[BIC] /proc/$$/status; tr "\0" "|" </proc/$$/environ' \
@@ -80,6 +81,14 @@ setup() {
 	stopped 126 cat
 	unconfined 'x=cat; $x notes.txt'
 	status_is 0
+}
+
+@test "no bash is loaded early where the agent has a say in the loader's work" {
+	park
+	spare
+	policy 'allow = *' 'env = LD_LIBRARY_PATH=/tmp'
+	park
+	not spare
 }
 
 @test "files that change while a container is parked are seen" {
@@ -134,6 +143,55 @@ setup() {
 	gives shown
 	unconfined 'cat dir/*'
 	gives secret shown
+}
+
+@test "commands that come together to a kept session do not see such a file either" {
+	policy 'allow = *' 'hide = */*.key' 'writes = keep' 'parked = 2'
+	put dir/plain shown
+	local round
+	for round in 1 2 3; do
+		send 'true' &
+		send 'true'
+		wait $!
+		await is_parked
+		put "dir/$round.key" secret
+		send 'cat dir/*' >"$SCRATCH/other" &
+		agent 'cat dir/*'
+		wait $!
+		gives shown
+		same "$(<"$SCRATCH/other")" shown
+	done
+}
+
+@test "a worktree's repository, and the rights on the way to a mount, count as they are" {
+	install -d -o agent -g agent /srv/main /srv/outer/inner
+	unconfined "rm notes.txt && cd /srv/main && git init -q && git commit -qm First --allow-empty &&
+		git worktree add -q $WORKSPACE"
+	policy 'allow = *' 'mounts = /srv/outer/inner'
+	park
+	cp -a /srv/main/.git /srv/main/copy
+	echo second >/srv/main/copy/description
+	mv /srv/main/{.git,old}
+	mv /srv/main/{copy,.git}
+	agent 'cat /srv/main/.git/description'
+	gives second
+	park
+	# u::rwx, u:agent:---, g::r-x, m::r-x, o::r-x
+	python3 -c 'import os, pwd, struct
+entries = [(1, 7, -1), (2, 0, pwd.getpwnam("agent").pw_uid), (4, 5, -1), (16, 5, -1), (32, 5, -1)]
+os.setxattr("/srv/outer", "system.posix_acl_access",
+            struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries))' ||
+		skip 'the file system has no ACLs'
+	agent true
+	stopped 125 /srv/outer/inner
+}
+
+@test "a parked container takes writes that are discarded" {
+	policy 'allow = *' 'writes = discard'
+	park 'echo first >new'
+	agent 'echo second >>new; cat new'
+	gives second
+	ran_parked
 }
 
 @test "a new policy applies though a container is parked" {
