@@ -33,7 +33,7 @@ void __sanitizer_cov_trace_pc(void)
 
 /* Where `tally` hands the files out: in a container, in a throwaway host, and on the machine. */
 static const struct sockaddr_un places[] = {
-	{ AF_UNIX, "/usr/local/libexec/sbsh-tally" },
+	{ AF_UNIX, "/usr/libexec/sbsh-tally" },
 	{ AF_UNIX, "/run/test/build/tally.sock" },
 	{ AF_UNIX, OWN_SOCKET },
 };

@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -24,8 +25,7 @@ static void open_reports(void)
 /* The others close what they do not know, and open it when they need it. */
 __attribute__((constructor)) static void open_before_a_filter_forbids_it(void)
 {
-	if (strcmp(program_invocation_short_name, "sbsh-proxy") == 0 ||
-	    strcmp(program_invocation_short_name, "sbsh-editor") == 0)
+	if (strcmp(program_invocation_short_name, "sbsh-proxy") == 0)
 		open_reports();
 }
 
@@ -86,4 +86,15 @@ int __wrap_setrlimit(int resource, const struct rlimit *limit)
 int mlock(const void *addr, size_t len)
 {
 	return (int)syscall(SYS_mlock, addr, len);
+}
+
+/* The runtime asks this before each call that does not return, and dies if a filter refuses. */
+int sigaltstack(const stack_t *ss, stack_t *oss)
+{
+	if (syscall(SYS_sigaltstack, ss, oss) == 0)
+		return 0;
+	if (ss || !oss)
+		return -1;
+	*oss = (stack_t){ .ss_flags = SS_DISABLE };
+	return 0;
 }
