@@ -234,6 +234,6 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	out_is closed notes.txt alpha beta gamma "$(sbsh --version)" single
 	err_has 'closed/file: Permission denied'
 	err_has 'Read-only file system'
-	nothing_left
+	await nothing_left
 	stop dockerd
 }
