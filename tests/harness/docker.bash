@@ -14,6 +14,8 @@ list_image_files() {
 		realpath /usr/bin/{awk,which}
 	} | sed -E 's,^/s?bin/,/usr&,')
 	echo "$programs"
+	# These are static, except in the sanitised build.
+	programs+=$'\n'$(echo /usr/local/libexec/sbsh/sbsh-{init,diff})
 	xargs realpath -qm <<<"$programs" | sort -u | xargs ldd 2>/dev/null | awk '/\(0x/ { print $(NF - 1) }' |
 		grep ^/ | sort -u | while read -r library; do
 		echo "$(realpath "${library%/*}")/${library##*/}"
