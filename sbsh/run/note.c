@@ -1,6 +1,5 @@
 #include "run/note.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "run/records.h"
 #include "run/roster.h"
@@ -154,19 +154,16 @@ static int settle_if_abandoned(struct audit_log *log, const char *name, struct e
 
 int note_sweep(struct audit_log *log, struct error *err)
 {
-	struct dirent **entries;
-	int count = scandirat(log->state_fd, ".", &entries, NULL, NULL);
-	int result = 0;
+	auto_strv struct strv names = { 0 };
+	int result = dir_list(log->state_fd, ".", &names);
 
-	if (count < 0)
-		return error_set(err, errno, "cannot list the notes beside %s", log->path);
-	for (int i = 0; i < count; i++) {
-		int settled = settle_if_abandoned(log, entries[i]->d_name, err);
+	if (result < 0)
+		return error_set(err, -result, "cannot list the notes beside %s", log->path);
+	for (size_t i = 0; i < names.len; i++) {
+		int settled = settle_if_abandoned(log, names.items[i], err);
 
 		result = settled < 0 ? settled : result;
-		free(entries[i]);
 	}
-	free(entries);
 	return result;
 }
 

@@ -1,6 +1,5 @@
 #include "run/roster.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "audit/chain.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "run/note.h"
 
@@ -82,20 +82,17 @@ static int compare_age(const void *left, const void *right)
 int roster_read(struct roster *roster, const char *log_path, struct error *err)
 {
 	auto_free char *dir = chain_state_dir(log_path);
-	struct dirent **names;
+	auto_strv struct strv names = { 0 };
 
 	*roster = (struct roster){ .dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC |
 		                                               O_NOFOLLOW) };
 
-	int count = roster->dir_fd < 0 ? -1 : scandirat(roster->dir_fd, ".", &names, NULL, NULL);
+	int result = roster->dir_fd < 0 ? -errno : dir_list(roster->dir_fd, ".", &names);
 
-	if (count < 0)
-		return error_set(err, errno, "cannot list the commands in %s", dir);
-	for (int i = 0; i < count; i++) {
-		add_if_running(roster, names[i]->d_name);
-		free(names[i]);
-	}
-	free(names);
+	if (result < 0)
+		return error_set(err, -result, "cannot list the commands in %s", dir);
+	for (size_t i = 0; i < names.len; i++)
+		add_if_running(roster, names.items[i]);
 	if (roster->len > 0)
 		qsort(roster->entries, roster->len, sizeof(*roster->entries), compare_age);
 	return 0;

@@ -11,10 +11,9 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
-#include "base/text.h"
-#include "container/image.h"
 #include "container/network.h"
 #include "container/views.h"
+#include "run/forecast.h"
 #include "run/running.h"
 
 static int keep_only_own_fds(const struct runner_spec *spec, int channel_fd, struct error *err)
@@ -130,28 +129,12 @@ static int retreat(struct error *err)
 	return 0;
 }
 
-/* The loader runs before the command is on record, so the agent must have no say in its work. */
-static bool may_load_early(const struct profile *profile, const struct command *command)
-{
-	bool writes = ruleset_options(profile->rules)->writes != WRITES_NONE;
-
-	for (size_t i = 0; i < command->env.len; i++)
-		if (text_after(command->env.items[i], "LD_"))
-			return false;
-	for (size_t i = 0; i < profile->mounts.len; i++)
-		if (writes && image_shows(profile->mounts.items[i]))
-			return false;
-	return !writes || !image_shows(profile->workspace);
-}
-
 static void send_forecast(const struct runner_spec *spec, struct channel *init)
 {
-	const struct message last = { .type = MESSAGE_FORECAST,
-		                      .body = { spec->forecast->data, spec->forecast->len } };
 	auto_buf struct buf body = { 0 };
 	struct command command;
 
-	if (command_unpack(&last, &command) && may_load_early(spec->profile, &command)) {
+	if (forecast_unpack(spec->forecast, spec->profile, &command)) {
 		add_own_variables(spec, &command.env);
 		command_pack(&command, &body);
 	}
@@ -174,16 +157,6 @@ static int park(const struct runner_spec *spec, struct run *run, struct error *e
 	    TEMP_FAILURE_RETRY(poll(fds, ARRAY_LEN(fds), -1)) < 0 || fds[0].revents)
 		return error_msg(err, "the parked container died; try again");
 	return 0;
-}
-
-/* It holds no secret yet. Commands of a prompt differ in more than their lines. */
-static void pack_forecast(const struct command *command, struct buf *out)
-{
-	struct command like = *command;
-
-	like.line = "";
-	if (command->args.len == 0 && command->carry.len == 0)
-		command_pack(&like, out);
 }
 
 static int pass_request_on(const struct runner_spec *spec, const char *workspace, struct run *run,
@@ -209,7 +182,7 @@ static int pass_request_on(const struct runner_spec *spec, const char *workspace
 			command.streams[i] = run->relay.kinds[i];
 		profile_environment(spec->profile, spec->account->name, workspace, &request.env,
 		                    &command.env);
-		pack_forecast(&command, &forecast);
+		forecast_pack(&command, &forecast);
 		add_own_variables(spec, &command.env);
 		command_send(&run->container.channel, &command);
 		if (spec->engine->wish_fd >= 0)
