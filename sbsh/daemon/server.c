@@ -209,9 +209,9 @@ int server_run(struct engine *engine, const char *config, struct error *err)
 	if (signal_fd < 0)
 		return error_set(err, -signal_fd, "cannot watch for signals");
 
-	int result = open_wishes(&server, err) ?: listener_open(&listener, err);
+	int result = open_wishes(&server, err);
 
-	if (result < 0)
+	if (result < 0 || (result = listener_open(&listener, err)) < 0)
 		return result;
 	strcpy(engine->scope, DAEMON_SCOPE);
 	load_policy(&server);
