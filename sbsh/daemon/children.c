@@ -20,9 +20,13 @@ pid_t children_fork(struct children *children, const struct engine *engine, uid_
 		_exit(STATUS_FAILED);
 	if (pid == 0)
 		account_bound_waits(LOOK_UP_PATIENCE_SECONDS);
-	if (pid > 0) {
+	/* It never shrinks, which would leave the heap full of holes. */
+	if (pid > 0 && children->len == children->room) {
+		children->room = 2 * children->room + 16;
 		children->items =
-			xreallocarray(children->items, children->len + 1, sizeof(*children->items));
+			xreallocarray(children->items, children->room, sizeof(*children->items));
+	}
+	if (pid > 0) {
 		children->items[children->len++] =
 			(struct child){ .pid = pid, .caller = caller, .parked = channel_of(-1) };
 	}

@@ -17,6 +17,7 @@ struct child {
 struct children {
 	struct child *items;
 	size_t len;
+	size_t room;
 };
 
 /* Returns as fork() does. The child keeps one descriptor, and the engine's. */
