@@ -8,6 +8,8 @@
 #define NO_DEADLINE UINT64_MAX
 
 uint64_t clock_us(void);
+/* The processor time that this thread has had. */
+uint64_t clock_thread_us(void);
 /* The moment that lies ms ahead. */
 uint64_t clock_deadline(uint64_t ms);
 /* The time left, as poll() takes it: 0 once the deadline has passed, -1 for NO_DEADLINE. */

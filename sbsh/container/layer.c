@@ -63,13 +63,14 @@ static int make_own_dir(const struct layer *layer, const char *path, mode_t mode
 	return 0;
 }
 
-static int make_store(const struct layer *layer, struct error *err)
+static int make_store(struct layer *layer, struct error *err)
 {
 	const unsigned long flags = MS_NOSUID | MS_NODEV;
 	/* Only root may ask for noswap, from Linux 6.4 on. Otherwise that is the cgroups' job. */
 	int result =
 		layer->by_root ? mount_new("tmpfs", STORE, flags, "mode=700,noswap", err) : -EPERM;
 
+	layer->is_unswapped = result == 0;
 	if (result < 0 && (result = mount_new("tmpfs", STORE, flags, "mode=700", err)) < 0)
 		return result;
 	if ((result = make_own_dir(layer, STORE "/tmp", 01777)) < 0 ||
@@ -124,28 +125,29 @@ int layer_open(const struct account *account, const char *diff, bool is_kept,
 	return 0;
 }
 
-/* It fails, to no harm, where the layer holds more already. */
-static void set_limit(const char *option, uint64_t value)
+/* It fails, to no harm, where the layer holds more already. Most kernels want noswap said again. */
+static int set_limit(const struct layer *layer, const char *option, uint64_t value)
 {
-	auto_free char *options = xasprintf("%s=%" PRIu64, option, value);
+	auto_free char *options =
+		xasprintf("%s=%" PRIu64 "%s", option, value, layer->is_unswapped ? ",noswap" : "");
 
-	mount(NULL, STORE, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options);
+	return mount(NULL, STORE, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options) < 0 ? -errno
+	                                                                                : 0;
 }
 
-void layer_limit(const struct layer *layer, uint64_t bytes)
+int layer_limit(const struct layer *layer, uint64_t bytes)
 {
 	struct statfs fs;
 
 	if (statfs(STORE, &fs) < 0)
-		return;
+		return -errno;
 
 	uint64_t block = (uint64_t)fs.f_bsize;
 	uint64_t allowed = howmany(MIN(bytes, layer->size), block);
 	/* To the kernel, 0 is no limit. */
 	uint64_t blocks = MAX(allowed, MAX(fs.f_blocks - fs.f_bfree, 1));
 
-	if (blocks != fs.f_blocks)
-		set_limit("nr_blocks", blocks);
+	return blocks == fs.f_blocks ? 0 : set_limit(layer, "nr_blocks", blocks);
 }
 
 /* A directory of the host that is to take writes. */
@@ -381,14 +383,16 @@ int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error
 		                 layer->account->name);
 	layer->size = spec->size;
 	layer->trail.looked = (struct timespec){ 0 };
-	set_limit("nr_inodes", files_max + SPARE_FILES);
+	set_limit(layer, "nr_inodes", files_max + SPARE_FILES);
 
 	int result = mount_fixtures(err);
 
 	if (result == 0)
 		result = mount_views(layer, spec, err);
-	set_limit("nr_inodes", files_max);
+	set_limit(layer, "nr_inodes", files_max);
 	layer->own_files += count_files() - files;
+	if (result == 0 && (result = layer_limit(layer, layer->size)) < 0)
+		error_format(err, -result, "cannot limit the size of the layer");
 	if (result < 0)
 		layer_unmount(layer);
 	return result;

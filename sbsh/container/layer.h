@@ -34,6 +34,7 @@ struct layer_spec {
 struct layer {
 	const struct account *account;
 	bool by_root;
+	bool is_unswapped;
 	struct loan loan;
 	struct strv views; /* The canonical paths of those that are mounted. */
 	int mounts_fd;     /* Tells when the mount table has changed. */
@@ -71,7 +72,7 @@ void layer_unmount(struct layer *layer);
 struct layer_usage layer_usage(const struct layer *layer);
 /* Lets the files grow to bytes, or to the layer's size if that is less. They keep what they have.
  */
-void layer_limit(const struct layer *layer, uint64_t bytes);
+int layer_limit(const struct layer *layer, uint64_t bytes);
 /* Extends the workspace's trail. */
 void layer_note_edits(struct layer *layer);
 

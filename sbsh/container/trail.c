@@ -10,6 +10,10 @@
 #include "base/fd.h"
 #include "base/text.h"
 
+/* The agent decides how many files there are to look at, and root does the looking. */
+#define CHEAP_US 100000
+#define REST_FACTOR 30
+
 struct look {
 	struct trail *trail;
 	const char *workspace;
@@ -54,22 +58,24 @@ static void compare(struct trail *trail, const char *dir, const char *name, int 
 		strv_add(&trail->dirs, path);
 }
 
+static bool has_changed(const struct look *look, int dir_fd)
+{
+	struct stat st;
+
+	return fstat(dir_fd, &st) == 0 && !clock_is_later(look->trail->looked, st.st_ctim);
+}
+
 /* dir is absolute, and ends in a slash. */
 static void look_into(const struct look *look, const char *dir, bool is_known)
 {
 	const char *below = path_below(dir, look->workspace);
 	auto_close int own_fd = below ? open_below(look->upper_fd, below) : -1;
+	auto_close int host_fd = own_fd < 0 ? -1 : open_below(look->base_fd, below);
 	auto_strv struct strv names = { 0 };
-	struct stat st;
 
-	if (own_fd < 0 || fstat(own_fd, &st) < 0 ||
-	    (is_known && clock_is_later(look->trail->looked, st.st_ctim)))
+	if (host_fd < 0 || (is_known && !has_changed(look, own_fd) && !has_changed(look, host_fd)))
 		return;
-
-	auto_close int host_fd = open_below(look->base_fd, below);
-
-	if (host_fd >= 0)
-		dir_list(own_fd, ".", &names);
+	dir_list(own_fd, ".", &names);
 	for (size_t i = 0; i < names.len; i++)
 		compare(look->trail, dir, names.items[i], own_fd, host_fd);
 }
@@ -79,14 +85,21 @@ void trail_extend(struct trail *trail, const char *workspace, int upper_fd, int 
 	const struct look look = { trail, workspace, upper_fd, base_fd };
 	auto_free char *top = xasprintf("%s/", workspace);
 	size_t known = trail->dirs.len;
+	uint64_t spent = clock_thread_us();
 	struct timespec now;
 
+	if (clock_us() < trail->rests_until)
+		return;
 	/* No file is stamped with an earlier time from here on. */
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
 	look_into(&look, top, true);
 	for (size_t i = 0; i < trail->dirs.len; i++)
 		look_into(&look, trail->dirs.items[i], i < known);
 	trail->looked = now;
+
+	uint64_t cost = clock_thread_us() - spent;
+
+	trail->rests_until = cost > CHEAP_US ? clock_us() + REST_FACTOR * cost : 0;
 }
 
 bool trail_has(int trail_fd, const char *workspace, const char *path)

@@ -13,11 +13,12 @@ struct trail {
 	int fd;
 	struct strv dirs;       /* The absolute paths of those that both sides have. */
 	struct timespec looked; /* What changed before this is noted. */
+	uint64_t rests_until;
 };
 
 /*
  * Notes the files that are in both of these trees of the workspace. It lists only directories that
- * the host has too, and that the agent has changed since the last call.
+ * the host has too, and that either side has changed. After much work it does nothing for a while.
  */
 void trail_extend(struct trail *trail, const char *workspace, int upper_fd, int base_fd);
 

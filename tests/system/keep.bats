@@ -163,6 +163,16 @@ setup() {
 	err_has '^sbsh: the host has changed these too.*: appended, dir/deep/replaced$'
 }
 
+@test "it warns of that for a file that the agent made and the host took over" {
+	put dir/other text
+	agent 'echo first >dir/new'
+	put dir/new first
+	agent 'echo second >>dir/new'
+	rm "$WORKSPACE/dir/new"
+	agent 'sbsh diff'
+	err_has '^sbsh: the host has changed these too.*: dir/new$'
+}
+
 @test "it warns of that while the session stays busy too" {
 	local mark
 	mark=/run/sbsh/changes/trail/$(printf %s "$WORKSPACE/notes.txt" | sha256sum | cut -c -64)

@@ -52,6 +52,13 @@ setup() {
 	no_denials
 }
 
+@test "the layer is bounded, though it was mounted with noswap" {
+	policy 'allow = *' 'writes = keep' 'tmp_size = 1M'
+	agent 'head -c 2000000 /dev/zero >big; status=$?; sbsh reset; exit $status'
+	status_is 1
+	err_has 'No space left'
+}
+
 @test "agent-sandbox saves a patch without root" {
 	put dir/old text
 	try as agent env -C "$WORKSPACE" agent-sandbox --patch /home/agent/out.patch -c 'rm -r dir; mkdir dir'
