@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdint.h>
 #include <time.h>
 
 #include "base/strv.h"
