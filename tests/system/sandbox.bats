@@ -129,6 +129,15 @@ sandbox() { try as agent env -C "$WORKSPACE" agent-sandbox "$@"; }
 	err_has frobnicate
 }
 
+@test "a start that does not fit in the log stops its command, though shorter records would fit" {
+	local sandbox='(ulimit -f 16; agent-sandbox --log ~/small.log -c "echo ran # $x") 2>&1 | cat'
+	unconfined "x=$(repeat x 20000); $sandbox"
+	out_has '^sbsh: cannot write the audit log'
+	out_lacks '^ran'
+	unconfined "$sandbox"
+	gives ran
+}
+
 @test "under ulimit -f 0 nothing runs, and each way in says why" {
 	local way
 	for way in 'agent-sandbox -c "echo ran"' 'agent-sandbox <<<"echo ran"' 'sbsh <<<"echo ran"' \

@@ -117,6 +117,8 @@ captured() {
 
 @test "the log is closed to others" {
 	agent true
+	same "$(stat -c %a "$LOG")" 600
+	agent true
 	not as other cat "$LOG"
 	[[ $WAY != sandbox ]] || return 0
 	not as agent cat "$LOG"

@@ -165,7 +165,7 @@ has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
 	press 'echo no'
 	see 'echo no'
 	kill -ILL "$(idle_editor)"
-	enter ' echo half' '^sbsh: the line editor has ended with SIGILL; what was typed is dropped'
+	enter ' half\001echo rest' '^sbsh: the line editor has ended with SIGILL; what was typed is dropped'
 	enter 'echo $((x * 7))' '^42$'
 	same "$(records start .command)" $'x=6\necho $((x * 7))'
 }
