@@ -62,9 +62,10 @@ static int receive_roots(const struct container_spec *spec, struct channel *door
 
 int network_cover_roots(struct error *err)
 {
-	return faccessat(AT_FDCWD, &SYSTEM_ROOTS[1], F_OK, 0) < 0
-	               ? 0
-	               : mount_bind(&INSIDE_ROOTS[1], &SYSTEM_ROOTS[1], MOUNT_READ_ONLY, err);
+	if (faccessat(AT_FDCWD, &SYSTEM_ROOTS[1], F_OK, 0) == 0)
+		return mount_bind(&INSIDE_ROOTS[1], &SYSTEM_ROOTS[1], MOUNT_READ_ONLY, err);
+	die_if_short(errno);
+	return 0;
 }
 
 static int make_files(const char *roots, bool is_imported, struct error *err)
