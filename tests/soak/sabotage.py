@@ -34,11 +34,13 @@ INFALLIBLE = """arch_prctl brk clock_gettime clock_nanosleep close exit exit_gro
     rt_sigaction rt_sigprocmask rt_sigreturn sched_yield set_robust_list set_tid_address shutdown
     umask uname wait4 waitid alarm""".split()
 PTRACE_CONT, PTRACE_GETEVENTMSG, PTRACE_LISTEN = 7, 0x4201, 0x4208
+PR_SET_NAME = 15
 
 
 def is_infallible(pid, call, arguments):
     file = rig.link(f"/proc/{pid}/fd/{arguments[0]}") if call in ("read", "write") else ""
     return (file.startswith("anon_inode:") or call == "read" and file.startswith("pipe:")
+            or call == "prctl" and arguments[0] == PR_SET_NAME
             or call == "flock" and arguments[1] == fcntl.LOCK_UN
             or call == "ptrace" and arguments[0] in (PTRACE_CONT, PTRACE_GETEVENTMSG, PTRACE_LISTEN))
 
