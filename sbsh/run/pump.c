@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #define BULK_AFTER_BYTES (1024UL * 1024)
 #define BULK_PIPE_BYTES (512 * 1024)
 #define GATHER_US 100
+#define STANDBY_COUNT 2
 #define STACK_BYTES (256UL * 1024)
 
 static short wait_for(int fd, short events, int timeout_ms)
@@ -180,7 +182,7 @@ static void *pump_output(void *argument)
 	return NULL;
 }
 
-static int start_thread(void *(*work)(void *), void *argument)
+static int create_thread(void *(*work)(void *), void *argument)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
@@ -193,6 +195,44 @@ static int start_thread(void *(*work)(void *), void *argument)
 
 	pthread_attr_destroy(&attributes);
 	return -result;
+}
+
+/* A thread that waits for its work. */
+struct standby {
+	sem_t called;
+	void *(*work)(void *);
+	void *argument;
+};
+
+static struct standby standbys[STANDBY_COUNT];
+static size_t standby_count;
+
+static void *stand_by(void *argument)
+{
+	struct standby *self = argument;
+
+	TEMP_FAILURE_RETRY(sem_wait(&self->called));
+	return self->work(self->argument);
+}
+
+void pumps_prepare(void)
+{
+	while (standby_count < STANDBY_COUNT &&
+	       sem_init(&standbys[standby_count].called, 0, 0) == 0 &&
+	       create_thread(stand_by, &standbys[standby_count]) == 0)
+		standby_count++;
+}
+
+static int start_thread(void *(*work)(void *), void *argument)
+{
+	if (standby_count == 0)
+		return create_thread(work, argument);
+
+	struct standby *standby = &standbys[--standby_count];
+
+	standby->work = work;
+	standby->argument = argument;
+	return sem_post(&standby->called) < 0 ? -errno : 0;
 }
 
 int input_pump_start(struct input_pump *pump)

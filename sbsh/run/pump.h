@@ -28,6 +28,9 @@ struct output_pump {
 	bool is_bulk;
 };
 
+/* Starts threads for the usual pumps while there is time. Any others start when they are needed. */
+void pumps_prepare(void);
+
 /* Each takes the struct with its first fields set, and returns 0 or a negative errno. */
 int input_pump_start(struct input_pump *pump);
 int output_pump_start(struct output_pump *pump);

@@ -152,6 +152,7 @@ static int park(const struct runner_spec *spec, struct run *run, struct error *e
 	send_forecast(spec, init);
 	if (retreat(err) < 0)
 		return -EPERM;
+	pumps_prepare(); /* Only now: each thread has capabilities of its own. */
 	if (channel_wait(init, NO_DEADLINE, &message) < 0 || message.type != MESSAGE_READY ||
 	    channel_forward(&run->supervisor, &message) < 0 ||
 	    TEMP_FAILURE_RETRY(poll(fds, ARRAY_LEN(fds), -1)) < 0 || fds[0].revents)
@@ -231,8 +232,10 @@ static int serve(const struct runner_spec *spec, struct run *run, struct error *
 	    (result = enter_workspace(spec, workspace, err)) < 0 ||
 	    (result = open_container(spec, workspace, &withheld, run, err)) < 0 ||
 	    (spec->forecast && (result = park(spec, run, err)) < 0) ||
-	    (result = pass_request_on(spec, workspace, run, err)) < 0 ||
-	    (result = await_verdict(run, &accepted, &directory, &ends, err)) <= 0)
+	    (result = pass_request_on(spec, workspace, run, err)) < 0)
+		return result;
+	pumps_prepare();
+	if ((result = await_verdict(run, &accepted, &directory, &ends, err)) <= 0)
 		return result;
 	pack_str(&accepted, directory[0] ? directory : workspace);
 	channel_send(&run->supervisor, MESSAGE_ACCEPTED, &accepted, NULL);
