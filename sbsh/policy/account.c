@@ -90,7 +90,8 @@ static int add_group_name(struct account *account, gid_t gid, struct error *err)
 	return 0;
 }
 
-static int add_groups(struct account *account, struct error *err)
+/* Each of these two fills in gids, and returns how many there are. */
+static int list_groups(struct account *account, struct error *err)
 {
 	int count = 32;
 
@@ -104,16 +105,29 @@ static int add_groups(struct account *account, struct error *err)
 											     : 0);
 
 		if (code == 0)
-			break;
+			return count;
 		if (count <= room || count > GROUPS_MAX)
 			return error_set(err, code, "cannot list the groups of %s", account->name);
 	}
-	for (int i = 0; i < count; i++)
-		TRY(add_group_name(account, account->gids[i], err));
-	return 0;
 }
 
-static int account_from(const struct passwd *entry, struct account *ret_account, struct error *err)
+static int list_own_groups(struct account *account, struct error *err)
+{
+	int count = getgroups(0, NULL);
+	gid_t *gids = account->gids = xcalloc(count < 0 ? 1 : (size_t)count + 1, sizeof(gid_t));
+	int kept = 1;
+
+	gids[0] = account->gid = getegid();
+	if (count < 0 || (count = getgroups(count, gids + 1)) < 0)
+		return error_set(err, errno, "cannot list the groups of this process");
+	for (int i = 1; i <= count; i++)
+		if (gids[i] != gids[0])
+			gids[kept++] = gids[i];
+	return kept;
+}
+
+static int account_from(const struct passwd *entry, bool is_own, struct account *ret_account,
+                        struct error *err)
 {
 	auto_account struct account account = {
 		.name = xstrdup(entry->pw_name),
@@ -122,14 +136,17 @@ static int account_from(const struct passwd *entry, struct account *ret_account,
 		.uid = entry->pw_uid,
 		.gid = entry->pw_gid,
 	};
+	int count = (is_own ? list_own_groups : list_groups)(&account, err);
 
-	TRY(add_groups(&account, err));
+	TRY(count);
+	for (int i = 0; i < count; i++)
+		TRY(add_group_name(&account, account.gids[i], err));
 	*ret_account = account;
 	account = (struct account){ 0 };
 	return 0;
 }
 
-int account_by_uid(uid_t uid, struct account *ret_account, struct error *err)
+static int find_by_uid(uid_t uid, bool is_own, struct account *ret_account, struct error *err)
 {
 	auto_scratch struct scratch scratch = { 0 };
 	struct passwd entry;
@@ -141,7 +158,17 @@ int account_by_uid(uid_t uid, struct account *ret_account, struct error *err)
 	}
 	if (result != 0)
 		return error_set(err, result, "cannot look up the uid %u", uid);
-	return account_from(&entry, ret_account, err);
+	return account_from(&entry, is_own, ret_account, err);
+}
+
+int account_by_uid(uid_t uid, struct account *ret_account, struct error *err)
+{
+	return find_by_uid(uid, false, ret_account, err);
+}
+
+int account_of_process(struct account *ret_account, struct error *err)
+{
+	return find_by_uid(geteuid(), true, ret_account, err);
 }
 
 int account_by_name(const char *name, struct account *ret_account, struct error *err)
@@ -156,7 +183,7 @@ int account_by_name(const char *name, struct account *ret_account, struct error 
 	}
 	if (result != 0)
 		return error_set(err, result, "cannot look up the account %s", name);
-	return account_from(&entry, ret_account, err);
+	return account_from(&entry, false, ret_account, err);
 }
 
 int account_spelling(const char *name, bool is_group, char **ret_name, struct error *err)

@@ -25,6 +25,8 @@ void account_bound_waits(unsigned seconds);
 /* Both return -ENOENT if there is no such account, and another errno if the look-up failed. */
 int account_by_uid(uid_t uid, struct account *ret_account, struct error *err);
 int account_by_name(const char *name, struct account *ret_account, struct error *err);
+/* The same for this process, with the groups that it has rather than those that it could have. */
+int account_of_process(struct account *ret_account, struct error *err);
 /* An account that NSS does not know, in no group, for asking what the policy would give it. */
 void account_stand_in(const char *name, struct account *ret_account);
 /* In all that a container is made from. */

@@ -148,3 +148,15 @@ sandbox() { try as agent env -C "$WORKSPACE" agent-sandbox "$@"; }
 		out_lacks '^ran'
 	done
 }
+
+@test "the caller's groups are those of its process, as after newgrp" {
+	groupadd -f project
+	policy 'allow = *' '[group project]' 'deny = cat'
+	local enter=(setpriv --reuid agent --clear-groups) run=(env -C "$WORKSPACE" HOME=/home/agent agent-sandbox -c)
+	try "${enter[@]}" --regid project "${run[@]}" 'id -gn'
+	gives project
+	try "${enter[@]}" --regid project "${run[@]}" 'cat notes.txt'
+	stopped 126 'refused: cat'
+	try "${enter[@]}" --regid agent "${run[@]}" 'cat notes.txt'
+	gives alpha beta gamma
+}
