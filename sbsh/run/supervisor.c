@@ -34,9 +34,11 @@ static int launch(struct job *job, struct error *err)
 	if (result < 0)
 		return result;
 	roster_join(job->note_fd, job->user, job->ticket->request.line);
-	if ((result = job_build(job, err)) == 0)
-		ticket_pass_on(job->ticket, &job->keyring, &job->runner);
-	return result;
+	if ((result = job_build(job, err)) < 0)
+		return result;
+	ticket_pass_on(job->ticket, &job->keyring, &job->runner);
+	audit_warm_up(job->log);
+	return 0;
 }
 
 /* refusal may be NULL. */
