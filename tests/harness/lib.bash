@@ -207,12 +207,16 @@ unpark() {
 	for pid in $(parked); do kill "$pid" 2>/dev/null || true; done
 }
 
+# Has them leave, and prints the supervisors that are still there. Fails if there are any.
+no_supervisors() {
+	unpark
+	[[ ! -f /run/test/sbshd.pid ]] || ! pgrep -a -P "$(pid_of sbshd)" -x 'sbsh-(park.*|supervisor)|sbshd'
+}
+
 # Prints the processes and cgroups of commands, and fails if there are any. Parked containers are
 # no command's, and are told to leave.
 nothing_left() {
-	unpark
-	! {
-		[[ ! -f /run/test/sbshd.pid ]] || pgrep -a -P "$(pid_of sbshd)" -x 'sbsh-(park.*|supervisor)|sbshd'
+	no_supervisors && ! {
 		pgrep -a -u agent | grep -v '^[0-9]* .\?sshd'
 		find /sys/fs/cgroup -type d -name 'sbsh-*'
 		[[ $BACKEND != docker ]] || docker_leftovers
@@ -249,6 +253,7 @@ reset_host() {
 	reset_workspace
 	[[ $WAY == sandbox || -f /run/test/sbshd.pid ]] || start_sbshd
 	policy "$@"
+	await no_supervisors
 	mark_log
 }
 

@@ -2,6 +2,7 @@
 # The namespace backend and sbshd under enforcing profiles. Each test also asserts that AppArmor
 # denied nothing but what the test names.
 load ../harness/lib
+load ../harness/parking
 load ../harness/image
 load ../harness/network
 
@@ -36,6 +37,14 @@ label_of() { cat "/proc/$1/attr/apparmor/current"; }
 	same "$(label_of "$(pgrep -P "$init")")" 'sbsh-container (enforce)'
 	same "$(grep -cE '^(NoNewPrivs:\s1|Cap(Inh|Prm|Eff|Bnd|Amb):\s0+)$' "/proc/$init/status")" 6
 	logged start '.protections.apparmor == "sbsh-container (enforce)"'
+}
+
+@test "a parked container and its bash are under the profile too" {
+	park
+	same "$(label_of "$(spare)")" 'sbsh-container (enforce)'
+	agent 'cat notes.txt'
+	gives alpha beta gamma
+	ran_parked
 }
 
 @test "ordinary work meets no denial, whichever way it comes" {

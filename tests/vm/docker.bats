@@ -2,6 +2,7 @@
 # The Docker backend under enforcing AppArmor, userns-remap, cgroup v2 and sbshd's unit. Each test
 # also asserts that AppArmor denied nothing but what the test names.
 load ../harness/lib
+load ../harness/parking
 
 DOCKER=('backend = docker' 'apparmor = required' 'allow = *')
 
@@ -13,6 +14,7 @@ setup() {
 }
 
 teardown() {
+	await no_supervisors
 	no_denials
 	same "$(docker ps -aq)" ''
 }
@@ -44,6 +46,13 @@ teardown() {
 	agent 'echo more >>notes.txt; sbsh diff | tail -n 1; head -c 4 </dev/tcp/127.0.0.1/22; echo'
 	gives +more SSH-
 	logged connect '.allowed and .port == 22'
+}
+
+@test "a container is parked, and serves the next command" {
+	park
+	agent 'cat notes.txt'
+	gives alpha beta gamma
+	ran_parked
 }
 
 @test "--image works for a member of the group docker" {
