@@ -132,14 +132,20 @@ static void let_output_gather(const struct output_pump *pump)
 		usleep(GATHER_US);
 }
 
-/* Once a stream has proved long, a larger pipe lets the command go on while the pump rests. */
+/* Once a stream has proved long, larger pipes let both ends go on while the pump rests. */
 static void note_volume(struct output_pump *pump, size_t len)
 {
 	bool was_short = pump->total < BULK_AFTER_BYTES;
 
 	pump->total += len;
-	if (was_short && pump->total >= BULK_AFTER_BYTES)
-		pump->is_bulk = fcntl(pump->from, F_SETPIPE_SZ, BULK_PIPE_BYTES) > 0;
+	if (!was_short || pump->total < BULK_AFTER_BYTES)
+		return;
+	pump->is_bulk = fcntl(pump->from, F_SETPIPE_SZ, BULK_PIPE_BYTES) > 0;
+
+	int size = fcntl(pump->to, F_GETPIPE_SZ);
+
+	if (size > 0 && size < BULK_PIPE_BYTES)
+		(void)fcntl(pump->to, F_SETPIPE_SZ, BULK_PIPE_BYTES);
 }
 
 /*
