@@ -3,12 +3,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "daemon/admit.h"
 
 /* Long, since on an overloaded host even a look-up in /etc can take ten. */
 #define LOOK_UP_PATIENCE_SECONDS 60
+
+#define RUSH_MS 50
+
+struct children children_new(void)
+{
+	long processors = sysconf(_SC_NPROCESSORS_ONLN);
+
+	return (struct children){ .rush_size = 2 * (size_t)(processors > 2 ? processors : 2) + 1 };
+}
 
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
                     int keep_fd)
@@ -75,6 +85,9 @@ static bool has_room(const struct children *children, const struct wish *wish)
 		all += child->parked.fd >= 0;
 		own += child->parked.fd >= 0 && child->caller == wish->uid;
 	}
+	/* In a rush no processor is free to work ahead, and parking takes a sixth more work. */
+	if (clock_ms_until(children->rush_until) > 0 && children->len - all > children->rush_size)
+		return false;
 	return all < PARKED_MAX && own < wish->parked_max;
 }
 
@@ -105,6 +118,7 @@ void children_mark_ready(struct children *children, pid_t pid)
 /* The newest is the least likely to be stale, and those that are not needed grow old and leave. */
 bool children_hand_over(struct children *children, uid_t caller, int client_fd)
 {
+	children->rush_until = clock_deadline(RUSH_MS);
 	for (size_t i = children->len; i-- > 0;) {
 		struct child *child = &children->items[i];
 

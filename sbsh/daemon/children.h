@@ -13,12 +13,16 @@ struct child {
 	bool is_ready;
 };
 
-/* Oldest first. A zeroed struct children has none. */
 struct children {
-	struct child *items;
+	struct child *items; /* Oldest first. */
 	size_t len;
 	size_t room;
+	/* More than so many at work, while commands keep arriving, are a rush. */
+	size_t rush_size;
+	uint64_t rush_until;
 };
+
+struct children children_new(void);
 
 /* Returns as fork() does. The child keeps one descriptor, and the engine's. */
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,

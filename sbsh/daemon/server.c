@@ -203,7 +203,7 @@ int server_run(struct engine *engine, const char *config, struct error *err)
 {
 	auto_close int signal_fd =
 		signals_open((const int[]){ SIGCHLD, SIGHUP, SIGINT, SIGTERM, 0 });
-	struct server server = { .engine = engine, .config = config };
+	struct server server = { .engine = engine, .config = config, .children = children_new() };
 	struct listener listener;
 
 	if (signal_fd < 0)

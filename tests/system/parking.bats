@@ -17,7 +17,7 @@ at_once() {
 	exec {hold}<>"$SCRATCH/hold"
 	for account in "${@:2}"; do
 		for ((n = 0; n < $1; n++)); do
-			as "$account" sbsh -c cat <"$SCRATCH/hold" {hold}>&- 3>&- &
+			as "$account" sbsh -c 'cat; sleep 0.2' <"$SCRATCH/hold" {hold}>&- 3>&- &
 			pids+=($!)
 		done
 	done
