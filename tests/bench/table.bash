@@ -44,3 +44,13 @@ memory_of() {
 	for pid in "${@:2}"; do cat "/proc/$pid/smaps_rollup"; done |
 		awk -v fields="^($1):" '$1 ~ fields { sum += $2 } END { print sum + 0 }'
 }
+
+# The ticks that a hypervisor has given to others, and all ticks.
+ticks() { awk 'NR == 1 { for (i = 2; i <= 9; i++) all += $i; print $9, all }' /proc/stat; }
+first_ticks=$(ticks)
+
+# A virtual machine can be starved although its own load is low.
+say_stolen() {
+	awk '{ printf "Stolen from the machine during the run: %.0f%% of its time.\n",
+		100 * ($3 - $1) / ($4 - $2) }' <<<"$first_ticks $(ticks)"
+}
