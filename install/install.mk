@@ -74,8 +74,10 @@ install: all
 	DESTDIR="$(DESTDIR)" install/apparmor-profiles install "$(PREFIX)"
 ifeq ($(DESTDIR),)
 	PATH="$$PATH:/usr/sbin" groupadd --force --system sbsh
-	getent passwd sbsh-proxy >/dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
-		--home-dir /nonexistent --shell /usr/sbin/nologin sbsh-proxy
+	for user in sbsh-daemon sbsh-proxy; do \
+		getent passwd $$user >/dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
+			--home-dir /nonexistent --shell /usr/sbin/nologin $$user || exit; \
+	done
 	@printf '%s\n' '' 'Next, start the broker, close the ways round the shell, and enrol an account:' \
 		'    systemctl enable --now sbshd' \
 		'    systemctl reload ssh' \
@@ -106,7 +108,7 @@ endif
 	DESTDIR="$(DESTDIR)" install/apparmor-profiles remove
 	test ! -d "$(DESTDIR)$(HELPERDIR)" || rmdir "$(DESTDIR)$(HELPERDIR)"
 	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
-	@echo 'Kept: /etc/sbsh, /var/log/agent-sandbox, the group sbsh, its accounts, and the user sbsh-proxy.'
+	@echo 'Kept: /etc/sbsh, /var/log/agent-sandbox, the group sbsh, its accounts, and the users sbsh-daemon and sbsh-proxy.'
 
 deb:
 	@install/setup build deb

@@ -7,11 +7,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define CHAIN_HASH_SIZE 65
 #define CHAIN_ID_SIZE 17
 #define CHAIN_FIRST_PREV "0000000000000000000000000000000000000000000000000000000000000000"
-#define CHAIN_HEAD_FILE "head"
 /* The field by which a record says that the line before it was never finished. */
 #define CHAIN_TORN_KEY "after_torn_line"
 
@@ -25,10 +25,7 @@ struct chain_head {
 void chain_hash(const char *line, size_t len, char ret_hash[CHAIN_HASH_SIZE]);
 
 /* Tells a log's records from others in syslog: a digest of the host, the owner and the place. */
-void chain_id(const char *log_path, char ret_id[CHAIN_ID_SIZE]);
-
-/* The directory that holds the head and the notes on running commands. The caller frees it. */
-char *chain_state_dir(const char *log_path);
+void chain_id(const char *log_path, uid_t owner, char ret_id[CHAIN_ID_SIZE]);
 
 /* False, with the head of an empty chain, if the file holds none. */
 bool chain_head_read(int fd, struct chain_head *ret_head);

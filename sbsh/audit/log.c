@@ -1,6 +1,6 @@
 #include "audit/log.h"
 
-#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -29,82 +29,39 @@ char *audit_default_path(void)
 	return NULL;
 }
 
-int audit_cannot_write(const char *path, int errnum, struct error *err)
+struct audit_log *audit_adopt(const char *path, int fd, int head_fd)
 {
-	int result = error_set(err, errnum, "cannot write the audit log %s", path);
+	struct audit_log *log = xmalloc(sizeof(*log));
+	struct stat head = { 0 };
 
-	error_advise(err, "nothing runs unrecorded, so %s",
-	             errnum == ENOSPC || errnum == EDQUOT ? "free some space on its disk"
-	                                                  : "make it a regular, writable file");
-	return result;
-}
-
-static int open_file(struct audit_log *log, struct stat *ret_st)
-{
-	int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-
-	fd_close(&log->fd);
-	log->fd = open(log->path, flags, 0600);
-	if (log->fd < 0 || fstat(log->fd, ret_st) < 0)
-		return -errno;
-	return S_ISREG(ret_st->st_mode) ? 0 : -EINVAL;
-}
-
-static int open_state(struct audit_log *log, struct error *err)
-{
-	auto_free char *dir = chain_state_dir(log->path);
-	int result = dir_create(AT_FDCWD, dir, 0700);
-	struct stat st;
-
-	if (result < 0)
-		return audit_cannot_write(log->path, -result, err);
-	log->state_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-	if (log->state_fd < 0 || fstat(log->state_fd, &st) < 0)
-		return audit_cannot_write(log->path, errno, err);
-	if (st.st_uid != geteuid() || (st.st_mode & 022))
-		return error_msg(err, "others can change %s, which the audit log needs; remove it",
-		                 dir);
-	log->head_fd = openat(log->state_fd, CHAIN_HEAD_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	return log->head_fd < 0 ? audit_cannot_write(log->path, errno, err) : 0;
+	*log = (struct audit_log){
+		.path = xstrdup(path), .fd = fd, .head_fd = head_fd, .syslog.fd = -1
+	};
+	if (fstat(head_fd, &head) < 0)
+		out_of_memory();
+	chain_id(path, head.st_uid, log->chain);
+	return log;
 }
 
 int audit_open(const char *path, struct audit_log **ret_log, struct error *err)
 {
-	struct audit_log *log = xmalloc(sizeof(*log));
-	struct stat st;
+	auto_close int dir_fd = audit_open_state(path, err);
+	auto_close int head_fd =
+		dir_fd < 0 ? dir_fd : audit_open_beside(path, dir_fd, AUDIT_HEAD_FILE, err);
+	int fd = head_fd < 0 ? head_fd : audit_open_file(path, err);
 
-	*log = (struct audit_log){ xstrdup(path), -1, -1, -1, { .fd = -1 }, "", { 0 } };
-
-	/* Nothing is made beside a log that can never work, such as /dev/null. */
-	int result = lstat(path, &st) == 0 && !S_ISREG(st.st_mode)
-	                     ? audit_cannot_write(path, EINVAL, err)
-	                     : open_state(log, err);
-
-	if (result == 0 && (result = open_file(log, &st)) < 0)
-		audit_cannot_write(path, -result, err);
-	if (result < 0) {
-		audit_close(log);
-		return result;
-	}
-	chain_id(path, log->chain);
-	*ret_log = log;
+	if (fd < 0)
+		return fd;
+	*ret_log = audit_adopt(path, fd, take_fd(&head_fd));
 	return 0;
 }
 
-int audit_open_for(const char *path, const char *user, struct audit_log **ret_log,
-                   struct error *err)
+void audit_reopen_by(struct audit_log *log, int (*reopen)(void *context, struct error *err),
+                     void *context)
 {
-	struct audit_log *log;
-	int result = audit_open(path, &log, err);
-
-	if (result < 0)
-		return result;
-	if ((result = share_open(&log->share, log->state_fd, user)) < 0) {
-		audit_close(log);
-		return audit_cannot_write(path, -result, err);
-	}
-	*ret_log = log;
-	return 0;
+	log->reopen = reopen;
+	log->context = context;
+	log->real_path = xrealpath(log->path);
 }
 
 void audit_close(struct audit_log *log)
@@ -112,24 +69,45 @@ void audit_close(struct audit_log *log)
 	if (!log)
 		return;
 	fd_close(&log->fd);
-	fd_close(&log->state_fd);
 	fd_close(&log->head_fd);
 	fd_close(&log->syslog.fd);
 	share_close(&log->share);
 	free(log->path);
+	free(log->real_path);
 	free(log);
+}
+
+/* A writer that may not enter the log's directory can still ask what its file is called now. */
+static bool has_kept_name(const struct audit_log *log, const struct stat *st)
+{
+	char link[sizeof("/proc/self/fd/2147483647")];
+	char name[PATH_MAX] = "";
+	struct stat named;
+
+	if (!log->reopen)
+		return lstat(log->path, &named) == 0 && named.st_dev == st->st_dev &&
+		       named.st_ino == st->st_ino;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", log->fd);
+	return log->real_path && readlink(link, name, sizeof(name) - 1) > 0 &&
+	       streq(name, log->real_path);
 }
 
 /* Makes log->fd the file that has the log's name now. */
 static int follow_rotation(struct audit_log *log, struct stat *ret_st)
 {
-	struct stat named;
+	struct error ignored;
 
-	if (fstat(log->fd, ret_st) == 0 && S_ISREG(ret_st->st_mode) &&
-	    lstat(log->path, &named) == 0 && named.st_dev == ret_st->st_dev &&
-	    named.st_ino == ret_st->st_ino)
+	if (fstat(log->fd, ret_st) == 0 && has_kept_name(log, ret_st))
 		return 0;
-	return open_file(log, ret_st);
+	fd_close(&log->fd);
+
+	int fd = log->reopen ? log->reopen(log->context, &ignored)
+	                     : audit_open_file(log->path, &ignored);
+
+	if (fd < 0)
+		return fd;
+	log->fd = fd;
+	return fstat(fd, ret_st) < 0 ? -errno : 0;
 }
 
 static void stamp(json_t *record)
@@ -153,6 +131,7 @@ void audit_warm_up(struct audit_log *log)
 	auto_buf struct buf line = { 0 };
 	char hash[CHAIN_HASH_SIZE];
 
+	(void)has_kept_name(log, &(struct stat){ 0 });
 	stamp(record);
 	record_dump(record, &line);
 	chain_hash(line.data, line.len, hash);

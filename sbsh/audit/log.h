@@ -5,6 +5,7 @@
 #pragma once
 
 #include "audit/chain.h"
+#include "audit/files.h"
 #include "audit/record.h"
 #include "audit/share.h"
 #include "audit/syslog.h"
@@ -13,11 +14,14 @@
 struct audit_log {
 	char *path;
 	int fd;
-	int state_fd; /* The directory of chain_state_dir(). */
 	int head_fd;
 	struct syslog_sink syslog;
 	char chain[CHAIN_ID_SIZE];
 	struct share share;
+	/* From audit_reopen_by(). */
+	int (*reopen)(void *context, struct error *err);
+	void *context;
+	char *real_path;
 };
 
 /* Where in which file a record was to begin. */
@@ -31,9 +35,14 @@ char *audit_default_path(void);
 
 /* Creates what is missing, for its owner alone. */
 int audit_open(const char *path, struct audit_log **ret_log, struct error *err);
-/* The same for a writer of one account's commands, whose records count against log->share. */
-int audit_open_for(const char *path, const char *user, struct audit_log **ret_log,
-                   struct error *err);
+/* The same with files that another has opened. It takes them over. */
+NEVER_NULL struct audit_log *audit_adopt(const char *path, int fd, int head_fd);
+/*
+ * For a writer that is about to lose the right to look the log up. After a rotation, reopen() is
+ * to do what audit_open_file() does.
+ */
+void audit_reopen_by(struct audit_log *log, int (*reopen)(void *context, struct error *err),
+                     void *context);
 /* Does ahead of time what would slow the first record. */
 void audit_warm_up(struct audit_log *log);
 void audit_close(struct audit_log *log);
@@ -50,6 +59,3 @@ int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t
 /* A record in a file that has since been rotated is taken to be there. */
 bool audit_holds(struct audit_log *log, struct audit_place place, const char *id,
                  const char *event);
-
-/* The failure that every function here reports, with its remedy. Returns -errnum. */
-int audit_cannot_write(const char *path, int errnum, struct error *err);

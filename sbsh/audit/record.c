@@ -5,11 +5,6 @@
 
 #include "base/text.h"
 
-void record_new_id(char ret_id[RECORD_ID_SIZE])
-{
-	snprintf(ret_id, RECORD_ID_SIZE, "%08x%08x", arc4random(), arc4random());
-}
-
 void record_set(json_t *record, const char *key, json_t *value)
 {
 	if (json_object_set_new_nocheck(record, key, value) < 0)

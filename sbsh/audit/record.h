@@ -4,14 +4,11 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "audit/id.h"
 #include "base/buf.h"
 #include "base/strv.h"
 
 #define RECORD_VERSION 1
-#define RECORD_ID_SIZE 17
-
-/* Sixteen random hex digits, which name one command. */
-void record_new_id(char ret_id[RECORD_ID_SIZE]);
 
 /* A record with the fields that all have. user and id are NULL for one about sbshd itself. */
 NEVER_NULL json_t *record_new(const char *event, const char *user, const char *id);

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "audit/lines.h"
-#include "audit/order.h"
 #include "audit/parts.h"
+#include "audit/reorder.h"
 #include "audit/rotation.h"
 #include "base/text.h"
 #include "policy/fault.h"
@@ -15,7 +15,7 @@
 struct scan {
 	struct scan_sink sink;
 	struct parts parts;
-	struct order order;
+	struct reorder order;
 };
 
 struct scan *scan_new(const struct scan_sink *sink)
@@ -23,13 +23,13 @@ struct scan *scan_new(const struct scan_sink *sink)
 	struct scan *scan = xcalloc(1, sizeof(*scan));
 
 	scan->sink = *sink;
-	order_init(&scan->order);
+	reorder_init(&scan->order);
 	return scan;
 }
 
 static void release(struct scan *scan, bool drain)
 {
-	for (struct held *held; (held = order_take(&scan->order, drain)); free(held))
+	for (struct held *held; (held = reorder_take(&scan->order, drain)); free(held))
 		scan->sink.take(scan->sink.context, &held->entry);
 }
 
@@ -49,7 +49,7 @@ void scan_line(struct scan *scan, const char *path, uint64_t number, struct byte
 	if (entry.kind != ENTRY_RECORD) {
 		entry.kind = ENTRY_DAMAGED;
 	} else if (entry.from_syslog) {
-		order_add(&scan->order, &entry);
+		reorder_add(&scan->order, &entry);
 		release(scan, false);
 		return;
 	} else {
@@ -162,7 +162,7 @@ uint64_t scan_finish(struct scan *scan)
 {
 	release(scan, true);
 	parts_finish(&scan->parts);
-	order_free(&scan->order);
+	reorder_free(&scan->order);
 
 	uint64_t lost = scan->parts.lost;
 

@@ -10,7 +10,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-#define SHARES_DIR "shares"
 /* For an account that no policy has spoken of yet; and the least that a full disk leaves of it. */
 #define SHARE_DEFAULT_BYTES (4ULL << 30)
 #define SHARE_LEAST_BYTES (1ULL << 20)
@@ -28,23 +27,9 @@ enum worth {
 	WORTH_COMMANDS = 8,
 };
 
-int share_open(struct share *share, int state_fd, const char *user)
+void share_begin(struct share *share, int fd, const char *user)
 {
-	const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
-	auto_free char *path = xasprintf(SHARES_DIR "/%s", user);
-
-	for (char *slash = path + sizeof(SHARES_DIR); (slash = strchr(slash, '/'));)
-		*slash = ':';
-
-	int fd = openat(state_fd, path, flags, 0600);
-	int result = fd < 0 && errno == ENOENT ? dir_create(state_fd, SHARES_DIR, 0700) : 0;
-
-	if (result < 0)
-		return result;
-	if (fd < 0 && (fd = openat(state_fd, path, flags, 0600)) < 0)
-		return -errno;
 	*share = (struct share){ .user = xstrdup(user), .fd = fd };
-	return 0;
 }
 
 void share_set_limit(struct share *share, uint64_t limit)

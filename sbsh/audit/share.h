@@ -21,7 +21,7 @@ struct share_tally {
 };
 
 struct share {
-	char *user; /* NULL until share_open(). */
+	char *user; /* NULL until share_begin(). */
 	int fd;
 	bool has_limit;
 	uint64_t limit; /* The policy's; 0 is none. */
@@ -35,8 +35,8 @@ struct share {
 	uint64_t execs;
 };
 
-/* Returns a negative errno if the file cannot be had. */
-int share_open(struct share *share, int state_fd, const char *user);
+/* Takes over fd, which is from audit_open_share(). */
+void share_begin(struct share *share, int fd, const char *user);
 void share_set_limit(struct share *share, uint64_t limit);
 void share_close(struct share *share);
 

@@ -17,8 +17,11 @@ enum {
 #define PARKED_MAX 64 /* Containers, for all accounts together. */
 #define POLICY_BYTES_MAX (1024UL * 1024)
 
+#define ADD_USER "useradd --system -U -d /nonexistent -s /usr/sbin/nologin "
 #define NOBODY 65534U /* A user and a group. */
 #define SBSH_GROUP "sbsh"
+#define DAEMON_USER "sbsh-daemon"
+#define PROXY_USER "sbsh-proxy"
 #define SBSH_SHELL "sbsh" /* The last part of an enrolled account's shell. */
 #define SYSTEM_POLICY "/etc/sbsh/sbsh.conf"
 #define SYSTEM_LOG "/var/log/agent-sandbox/audit.log"

@@ -128,7 +128,7 @@ static uint64_t fallback_limit(const struct profile *profile, const struct cgrou
 	if (controller == CONTROLLER_PIDS)
 		return profile->limits.pids.value;
 	/* The sanitisers, which this mode is for, map terabytes that they never touch. */
-	if (ruleset_options(profile->rules)->mode == MODE_UNTRACED)
+	if (profile->options->mode == MODE_UNTRACED)
 		return 0;
 	return profile->limits.memory.value;
 }

@@ -18,6 +18,7 @@ struct container_spec {
 	int init_fd;            /* The program sbsh-init. */
 	int door_fd;            /* To the proxy, or -1 if there is none. */
 	const char *more_roots; /* The text of `ca_file`. */
+	const char *help;       /* That of `sbsh help`. */
 };
 
 struct container {

@@ -37,7 +37,7 @@ static int refuse_volumes(const char *name, const json_t *image, struct error *e
 /* Only root can put something into a container that Docker has made. */
 static int refuse_without_root(const struct profile *profile, struct error *err)
 {
-	bool writes = ruleset_options(profile->rules)->writes != WRITES_NONE;
+	bool writes = profile->options->writes != WRITES_NONE;
 
 	if (geteuid() == 0 || (!writes && !net_rules_allow_any(&profile->network.rules)))
 		return 0;
@@ -69,15 +69,16 @@ int docker_plan(const struct profile *profile, const char *id, struct docker *do
 	docker->apparmor = result > 0;
 	docker->socket = socket;
 	docker->id = id;
+	docker->image_name = xstrdup(profile->image);
 	docker->image = xstrdup(json_string_value(json_object_get(image, "Id")) ?: profile->image);
 	/* A service's /tmp may be private, and the engine has to see this. */
 	docker->stage = xasprintf("%s/sbsh-docker-%s", geteuid() == 0 ? DAEMON_DIR : "/tmp", id);
 	return 0;
 }
 
-bool docker_has_current_image(const struct docker *docker, const struct profile *profile)
+bool docker_has_current_image(const struct docker *docker)
 {
-	auto_free char *path = xasprintf("/images/%s/json", profile->image);
+	auto_free char *path = xasprintf("/images/%s/json", docker->image_name);
 	json_auto_t *image = NULL;
 	struct error ignored;
 
@@ -293,6 +294,7 @@ int docker_remove(const char *socket, const char *id, const char *stage, struct 
 
 void docker_free(struct docker *docker)
 {
+	free(docker->image_name);
 	free(docker->image);
 	free(docker->stage);
 	fd_close(&docker->pidfd);

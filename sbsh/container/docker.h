@@ -1,5 +1,5 @@
 /*
- * A container that Docker makes, with sbsh-init as its first process. Only the supervisor talks to
+ * A container that Docker makes, with sbsh-init as its first process. Only the warden talks to
  * the engine: docker_plan(), a note of what it planned, docker_start(), docker_fit(), and after the
  * command docker_stop() and docker_remove(). The runner gets init's channel by docker_adopt().
  */
@@ -16,10 +16,11 @@
 struct docker {
 	const char *socket; /* NULL under the other backend. */
 	const char *id;     /* The command's. */
-	char *image;        /* Its digest, which a rebuild does not change. */
-	char *stage;        /* A private directory for what Docker mounts. */
-	bool apparmor;      /* Whether it gets our profile. */
-	struct ucred init;  /* As the host sees it, which under userns-remap is not the account. */
+	char *image_name;
+	char *image;       /* Its digest, which a rebuild does not change. */
+	char *stage;       /* A private directory for what Docker mounts. */
+	bool apparmor;     /* Whether it gets our profile. */
+	struct ucred init; /* As the host sees it, which under userns-remap is not the account. */
 	int pidfd;
 	int channel_fd;
 };
@@ -30,8 +31,8 @@ struct docker {
 int docker_plan(const struct profile *profile, const char *id, struct docker *docker,
                 struct error *err);
 
-/* Whether the profile's image is still the one that was planned. */
-bool docker_has_current_image(const struct docker *docker, const struct profile *profile);
+/* Whether the image's name still means the one that was planned. */
+bool docker_has_current_image(const struct docker *docker);
 
 /* Returns once init is waiting. The workspace is the profile's, whatever spec says. */
 int docker_start(struct docker *docker, const struct container_spec *spec, struct error *err);

@@ -56,7 +56,7 @@ static void add_limits(json_t *host, const struct limits *limits)
 
 static void add_files(json_t *host, const struct profile *profile, json_t *mounts)
 {
-	const char *exec = ruleset_options(profile->rules)->exec_writable ? "exec" : "noexec";
+	const char *exec = profile->options->exec_writable ? "exec" : "noexec";
 	auto_free char *tmpfs =
 		xasprintf("rw,%s,nosuid,nodev,mode=1777,size=%" PRIu64, exec, profile->tmp_size);
 	json_t *paths = json_array();

@@ -103,7 +103,6 @@ static int make_files(const struct made_file *files, size_t count, struct error 
 static int make_account_files(const struct container_spec *spec, struct error *err)
 {
 	const struct account *account = spec->account;
-	auto_free char *help = profile_help(spec->profile, account->name);
 	auto_free char *passwd = xasprintf(
 		"root:x:0:0::/root:/bin/bash\n%s:x:%u:%u::" INSIDE_HOME ":/bin/bash\n%s",
 		account->name, account->uid, account->gid,
@@ -114,7 +113,7 @@ static int make_account_files(const struct container_spec *spec, struct error *e
 	const struct made_file files[] = {
 		{ "/etc/passwd", 0644, passwd },
 		{ "/etc/group", 0644, group },
-		{ HELP_FILE, 0644, help },
+		{ HELP_FILE, 0644, spec->help },
 	};
 
 	return make_files(files, ARRAY_LEN(files), err);

@@ -79,7 +79,8 @@ static int pin(const char *image, char **ret_tree)
 
 	if (result < 0)
 		return result;
-	if (fstat(fd, &st) < 0 || st.st_nlink == 0 || access(path, F_OK) < 0)
+	if (fstat(fd, &st) < 0 || st.st_nlink == 0 ||
+	    faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) < 0)
 		return -ENOENT;
 	*ret_tree = take_ptr(&tree);
 	return take_fd(&fd);
@@ -113,7 +114,7 @@ static void adopt_path(struct profile *profile, const char *image_path)
 	if (!*dirs || sets_path(profile))
 		return;
 
-	const char *usual = ruleset_options(profile->rules)->path;
+	const char *usual = profile->options->path;
 	auto_free char *path =
 		xasprintf("%.*s%s", (int)(strlen(usual) - strlen(IMAGE_PATH)), usual, dirs);
 

@@ -88,7 +88,7 @@ static int add_hidden(const char *path, int fd, const struct strv *hidden, struc
 {
 	auto_strv struct strv found = { 0 };
 	struct error ignored;
-	int result = faccessat(fd, ".", R_OK | X_OK, 0) < 0
+	int result = faccessat(fd, ".", R_OK | X_OK, AT_EACCESS) < 0
 	                     ? -errno
 	                     : hide_find(hidden, path, fd, &found, &ignored);
 

@@ -11,7 +11,7 @@
 
 static bool may_execute(const struct container_spec *spec)
 {
-	return ruleset_options(spec->profile->rules)->exec_writable;
+	return spec->profile->options->exec_writable;
 }
 
 static uint64_t attributes(const struct container_spec *spec)

@@ -26,17 +26,12 @@ struct check {
 
 /* A row may use what an earlier one left in the exam. */
 static const struct check host_checks[] = {
-	{ "kernel", doctor_kernel, false },
-	{ "cgroups", doctor_cgroups, false },
-	{ "apparmor", doctor_apparmor, true },
-	{ "docker", doctor_docker, true },
-	{ "policy", doctor_policy, false },
-	{ "permissions", doctor_permissions, true },
-	{ "syslog", doctor_syslog, false },
-	{ "proxy", doctor_proxy, false },
-	{ "pam", doctor_pam, false },
-	{ "sandbox", doctor_sandbox, false },
-	{ 0 },
+	{ "kernel", doctor_kernel, false },         { "cgroups", doctor_cgroups, false },
+	{ "apparmor", doctor_apparmor, true },      { "docker", doctor_docker, true },
+	{ "policy", doctor_policy, false },         { "permissions", doctor_permissions, true },
+	{ "syslog", doctor_syslog, false },         { "proxy", doctor_proxy, false },
+	{ "privileges", doctor_privileges, false }, { "pam", doctor_pam, false },
+	{ "sandbox", doctor_sandbox, false },       { 0 },
 };
 
 static const struct check account_checks[] = {

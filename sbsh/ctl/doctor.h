@@ -42,6 +42,7 @@ void doctor_policy(struct exam *exam);
 void doctor_permissions(struct exam *exam);
 void doctor_syslog(struct exam *exam);
 void doctor_proxy(struct exam *exam);
+void doctor_privileges(struct exam *exam);
 void doctor_pam(struct exam *exam);
 void doctor_docker(struct exam *exam);
 void doctor_sandbox(struct exam *exam);

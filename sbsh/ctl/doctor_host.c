@@ -184,14 +184,24 @@ void doctor_syslog(struct exam *exam)
 	doctor_ok(exam, "a daemon listens on " _PATH_LOG);
 }
 
-void doctor_proxy(struct exam *exam)
+static void check_user(struct exam *exam, const char *name, enum grade grade, const char *effect)
 {
 	auto_account struct account account = { 0 };
 	struct error err;
 
-	if (account_by_name(PROXY_USER, &account, &err) < 0) {
-		doctor_find(exam, GRADE_WARN, "%s, so the proxy has no user of its own", err.text);
-		doctor_fix("useradd --system -U -d /nonexistent -s /usr/sbin/nologin " PROXY_USER);
+	if (account_by_name(name, &account, &err) < 0) {
+		doctor_find(exam, grade, "%s, so %s", err.text, effect);
+		doctor_fix(ADD_USER "%s", name);
 	}
-	doctor_ok(exam, "its user " PROXY_USER " exists");
+	doctor_ok(exam, "its user %s exists", name);
+}
+
+void doctor_proxy(struct exam *exam)
+{
+	check_user(exam, PROXY_USER, GRADE_WARN, "the proxy has no user of its own");
+}
+
+void doctor_privileges(struct exam *exam)
+{
+	check_user(exam, DAEMON_USER, GRADE_FAIL, "sbshd cannot start");
 }

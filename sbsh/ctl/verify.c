@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "audit/files.h"
 #include "audit/ledger.h"
 #include "audit/lines.h"
 #include "audit/rotation.h"
@@ -114,8 +115,8 @@ static int check_chains(const struct ledger *ledger)
 
 static bool read_head(const char *path, struct chain_head *ret_head)
 {
-	auto_free char *dir = chain_state_dir(path);
-	auto_free char *file = xasprintf("%s/" CHAIN_HEAD_FILE, dir);
+	auto_free char *dir = audit_state_dir(path);
+	auto_free char *file = xasprintf("%s/" AUDIT_HEAD_FILE, dir);
 	auto_close int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	*ret_head = (struct chain_head){ 0 };

@@ -4,6 +4,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
+#include "run/detach.h"
 #include "run/supervisor.h"
 
 static bool is_closed_shell(const char *shell)
@@ -34,68 +35,86 @@ static int look_up(uid_t uid, struct account *account, struct error *err)
 }
 
 /* err and number must outlast the result. */
-static struct caller identify(const struct engine *engine, uid_t uid, const char *number,
+static struct caller identify(struct link *link, uid_t uid, const char *number,
                               struct account *account, struct error *err)
 {
 	const char *refusal = look_up(uid, account, err) < 0 ? err->text : NULL;
 
-	return (struct caller){ engine, account->name ?: number, account, refusal };
+	return (struct caller){ link, account->name ?: number, account, refusal };
 }
 
 int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client)
 {
 	auto_account struct account account = { 0 };
 	auto_free char *number = xasprintf("%u", uid);
-	auto_ticket struct ticket ticket = { 0 };
+	auto_link struct link link;
 	struct error err;
 
-	supervisor_detach(SUPERVISOR_NAME);
+	link_open(&link, engine);
+	process_detach(SUPERVISOR_NAME);
 
-	struct caller caller = identify(engine, uid, number, &account, &err);
+	struct caller caller = identify(&link, uid, number, &account, &err);
 
 	if (!caller.refusal && !engine->policy)
 		caller.refusal = policy_error;
-	return ticket_receive(client, &ticket) ? supervisor_run(&caller, &ticket) : 0;
+	return supervisor_run(&caller, client);
+}
+
+/* The order still holds, even if this container does not suit the request. */
+static int serve_on_order(struct parking *parking, struct channel *client)
+{
+	auto_ticket struct ticket ticket = { 0 };
+	struct job *job = &parking->job;
+
+	link_seal(job->link);
+	if (!ticket_receive(client, &ticket))
+		return job_abandon(job);
+	if (parking_offer(parking, &ticket))
+		return supervisor_run_parked(job);
+
+	int abandoned = job_abandon(job);
+	const char *refusal =
+		abandoned < 0 ? "cannot remove the parked container; try again" : NULL;
+
+	/* Sessions that take turns would each remove the container of the other. */
+	job->parks_no_next = !parking_is_for(parking, ticket.request.session);
+	job_renew(job);
+	return supervisor_run_ordered(job, &ticket, refusal) ?: abandoned;
 }
 
 static int admit_to(struct parking *parking, uid_t uid, struct channel *client)
 {
 	auto_account struct account account = { 0 };
 	auto_free char *number = xasprintf("%u", uid);
-	auto_ticket struct ticket ticket = { 0 };
 	struct error err;
 
 	prctl(PR_SET_NAME, SUPERVISOR_NAME);
-	if (!ticket_receive(client, &ticket))
-		return job_abandon(&parking->job);
+	parking_give_head_start(parking, client);
 
-	bool offered = parking_offer(parking, &ticket);
-	struct caller caller = identify(parking->job.engine, uid, number, &account, &err);
+	struct caller caller = identify(parking->job.link, uid, number, &account, &err);
 
-	if (offered && !caller.refusal && parking_confirm(parking, &account))
-		return supervisor_run_parked(&parking->job);
+	if (!caller.refusal && parking_is_current(parking, &account))
+		return serve_on_order(parking, client);
 
-	struct engine engine = *caller.engine;
 	int abandoned = job_abandon(&parking->job);
 
-	/* Sessions that take turns would each remove the container of the other. */
-	if (!parking_is_for(parking, ticket.request.session))
-		engine.wish_fd = -1;
-	caller.engine = &engine;
-	return supervisor_run(&caller, &ticket) ?: abandoned;
+	link_renew(caller.link);
+	return supervisor_run(&caller, client) ?: abandoned;
 }
 
 int admit_ahead(const struct engine *engine, const struct wish *wish, struct channel *daemon)
 {
 	auto_account struct account account = { 0 };
 	auto_channel struct channel client = channel_of(-1);
+	auto_link struct link link;
 	struct parking parking;
 	struct error ignored;
 
-	supervisor_detach(PARKING_NAME);
+	link_open(&link, engine);
+	process_detach(PARKING_NAME);
 	if (look_up(wish->uid, &account, &ignored) < 0)
 		return 0;
-	if (parking_prepare(engine, &account, wish, &parking))
+	if (parking_prepare(&link, &account, wish, &parking))
 		client.fd = parking_await(&parking, daemon);
 	channel_close(daemon);
 

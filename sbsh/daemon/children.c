@@ -1,6 +1,7 @@
 #include "daemon/children.h"
 
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -23,7 +24,7 @@ struct children children_new(void)
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
                     int keep_fd)
 {
-	const int keep[] = { keep_fd, engine->init_fd, engine->wish_fd };
+	const int keep[] = { keep_fd, engine->wish_fd, engine->root_fd };
 	pid_t pid = fork();
 
 	if (pid == 0 && fd_close_others(keep, ARRAY_LEN(keep)) < 0)
@@ -91,7 +92,7 @@ static bool has_room(const struct children *children, const struct wish *wish)
 	return all < PARKED_MAX && own < wish->parked_max;
 }
 
-void children_park(struct children *children, const struct engine *engine, const struct wish *wish)
+static void park(struct children *children, const struct engine *engine, const struct wish *wish)
 {
 	auto_channel struct channel outer = channel_of(-1);
 	auto_channel struct channel inner = channel_of(-1);
@@ -107,12 +108,41 @@ void children_park(struct children *children, const struct engine *engine, const
 		children->items[children->len - 1].parked.fd = take_fd(&outer.fd);
 }
 
-void children_mark_ready(struct children *children, pid_t pid)
+/* Of the next packet, by the kernel's word. -1 if there is none. */
+static pid_t peek_sender(int fd)
 {
-	struct child *child = find(children, pid);
+	union {
+		struct cmsghdr part;
+		char bytes[CMSG_SPACE(sizeof(struct ucred))];
+	} control = { .bytes = { 0 } };
+	struct msghdr msg = { .msg_control = &control, .msg_controllen = sizeof(control) };
+	struct ucred sender;
 
-	if (child)
-		child->is_ready = true;
+	if (recvmsg(fd, &msg, MSG_PEEK | MSG_DONTWAIT) < 0 ||
+	    control.part.cmsg_type != SCM_CREDENTIALS)
+		return -1;
+	memcpy(&sender, CMSG_DATA(&control.part), sizeof(sender));
+	return sender.pid;
+}
+
+/* Each packet is read by itself, so that none can pass for part of another sender's. */
+void children_hear(struct children *children, const struct engine *engine, int wishes_fd)
+{
+	for (pid_t sender; (sender = peek_sender(wishes_fd)) >= 0;) {
+		struct child *child = find(children, sender);
+		auto_channel struct channel packet = channel_of(wishes_fd);
+		struct wish wish = { .uid = child ? child->caller : NO_CALLER };
+		struct message message;
+		bool is_whole = channel_fill(&packet) == 0 && channel_next(&packet, &message) > 0;
+
+		packet.fd = -1;
+		if (!is_whole || !child)
+			continue;
+		if (message.type == MESSAGE_READY)
+			child->is_ready = true;
+		else if (wish_unpack(&message, &wish))
+			park(children, engine, &wish);
+	}
 }
 
 /* The newest is the least likely to be stale, and those that are not needed grow old and leave. */

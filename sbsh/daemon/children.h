@@ -31,9 +31,11 @@ pid_t children_fork(struct children *children, const struct engine *engine, uid_
 bool children_forget(struct children *children, pid_t pid, uid_t *ret_caller);
 size_t children_of(const struct children *children, uid_t caller);
 
-/* Forks a supervisor that parks a container, if there is room for one. */
-void children_park(struct children *children, const struct engine *engine, const struct wish *wish);
-void children_mark_ready(struct children *children, pid_t pid);
+/*
+ * Takes what supervisors have sent to a socket with SO_PASSCRED. For a wish it forks one that parks
+ * a container for the sender's own account, if there is room.
+ */
+void children_hear(struct children *children, const struct engine *engine, int wishes_fd);
 /* Gives the client to one of the caller's that is ready, if there is any. */
 bool children_hand_over(struct children *children, uid_t caller, int client_fd);
 /* Has all that are parked leave. */

@@ -104,8 +104,6 @@ void listener_announce(void)
 
 void listener_close(struct listener *listener)
 {
-	if (!listener->activated)
-		unlink(DAEMON_SOCKET);
 	fd_close(&listener->fd);
 	fd_close(&listener->lock_fd);
 }

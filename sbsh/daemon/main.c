@@ -1,12 +1,15 @@
-/* sbshd: does for sbsh what needs root. It stays in the foreground. */
+/* sbshd: runs the commands of sbsh. It starts as root, and stays in the foreground. */
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/signals.h"
+#include "daemon/root.h"
 #include "daemon/server.h"
 
 static const char usage[] = "usage: sbshd [--config FILE] [--log FILE]\n"
@@ -23,13 +26,24 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-/* One look-up loads the NSS modules here, which spares each supervisor that work. */
-static void warm_up(void)
+static int split_and_serve(struct engine *engine, const char *config, struct error *err)
 {
-	auto_account struct account root = { 0 };
-	struct error ignored;
+	auto_close int signal_fd =
+		signals_open((const int[]){ SIGCHLD, SIGHUP, SIGINT, SIGTERM, 0 });
+	struct listener listener;
 
-	account_by_uid(0, &root, &ignored);
+	if (signal_fd < 0)
+		return error_set(err, -signal_fd, "cannot watch for signals");
+
+	int result = listener_open(&listener, err);
+
+	if (result < 0)
+		return result;
+	strcpy(engine->scope, DAEMON_SCOPE);
+	result = root_split(engine, &listener, err)
+	                 ?: server_run(engine, &listener, config, signal_fd, err);
+	listener_close(&listener);
+	return result;
 }
 
 static int run(const char *config, const char *log_path, struct error *err)
@@ -41,12 +55,11 @@ static int run(const char *config, const char *log_path, struct error *err)
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
-	warm_up();
 
 	int result = engine_open(log_path, &engine, err);
 
 	if (result == 0)
-		result = server_run(&engine, config, err);
+		result = split_and_serve(&engine, config, err);
 	engine_close(&engine);
 	return result;
 }

@@ -8,16 +8,16 @@
 #include <unistd.h>
 
 #include "audit/log.h"
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
 #include "daemon/admit.h"
 #include "daemon/children.h"
-#include "run/lease.h"
-#include "run/supervisor.h"
+#include "run/note.h"
 #include "wire/messages.h"
 
-/* Bounds the processes that one account can make root fork, whatever max_commands says. */
+/* Bounds the processes that one account can make sbshd fork, whatever max_commands says. */
 #define CONNECTIONS_PER_ACCOUNT 1024
 #define ACCEPT_PAUSE_US 10000
 
@@ -26,19 +26,22 @@ struct server {
 	const char *config;
 	struct error policy_error; /* Of the last attempt to load it. */
 	struct children children;
-	struct channel wishes;
+	int wishes_fd;
+	struct channel root;
 	bool needs_sweep;
 };
 
 static void sweep(struct server *server)
 {
 	struct error err;
+	struct link link;
 	pid_t pid = children_fork(&server->children, server->engine, NO_CALLER, -1);
 
 	server->needs_sweep = pid < 0;
 	if (pid != 0)
 		return;
-	if (supervisor_sweep(server->engine, &err) == 0)
+	link_open(&link, server->engine);
+	if (note_sweep(&link, &err) == 0)
 		_exit(0);
 	say("%s", err.text);
 	_exit(STATUS_FAILED);
@@ -49,6 +52,8 @@ static void forget_child(struct server *server, pid_t pid, int wait_status)
 {
 	uid_t caller;
 
+	/* A wish counts only while its sender is known. */
+	children_hear(&server->children, server->engine, server->wishes_fd);
 	if (!children_forget(&server->children, pid, &caller) || wait_status == 0)
 		return;
 	if (caller == NO_CALLER)
@@ -61,7 +66,7 @@ static void reap(struct server *server, int flags)
 {
 	int wait_status;
 
-	for (pid_t pid; (pid = waitpid(-1, &wait_status, flags)) > 0;)
+	for (pid_t pid; server->children.len > 0 && (pid = waitpid(-1, &wait_status, flags)) > 0;)
 		forget_child(server, pid, wait_status);
 }
 
@@ -87,11 +92,16 @@ static _Noreturn void record_reload(const struct server *server, bool ok)
 	json_t *record = record_new("reload", NULL, NULL);
 	struct audit_log *log;
 	struct error err;
+	struct link link;
 
+	link_open(&link, server->engine);
 	record_set(record, "ok", json_boolean(ok));
 	record_text(record, "reason", ok ? NULL : server->policy_error.text);
-	if (audit_open(server->engine->log_path, &log, &err) < 0 ||
-	    audit_append(log, record, &err) < 0)
+
+	int result = link_open_log(&link, NULL, &log, NULL, &err);
+
+	link_seal(&link);
+	if (result < 0 || audit_append(log, record, &err) < 0)
 		say("%s", err.text);
 	_exit(0);
 }
@@ -139,20 +149,15 @@ static void accept_one(struct server *server, int listen_fd)
 	serve(server, &client, peer.uid);
 }
 
-/* Only supervisors can send these. */
-static void take_wishes(struct server *server)
+/* Returns false if root's process has died. */
+static bool hear_root(struct server *server)
 {
 	struct message message;
-	struct wish wish;
+	int result = channel_wait(&server->root, 0, &message);
 
-	while (channel_wait(&server->wishes, 0, &message) == 0) {
-		struct reader in = message_reader(&message);
-
-		if (message.type == MESSAGE_READY)
-			children_mark_ready(&server->children, (pid_t)reader_u32(&in));
-		else if (wish_unpack(&message, &wish))
-			children_park(&server->children, server->engine, &wish);
-	}
+	if (result == 0 && !server->needs_sweep)
+		sweep(server);
+	return result != -EPIPE;
 }
 
 static int open_wishes(struct server *server, struct error *err)
@@ -161,8 +166,10 @@ static int open_wishes(struct server *server, struct error *err)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) < 0)
 		return error_set(err, errno, "cannot make a socket for the supervisors");
-	server->wishes = channel_of(fds[0]);
+	server->wishes_fd = fds[0];
 	server->engine->wish_fd = fds[1];
+	if (setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
+		return error_set(err, errno, "cannot ask the kernel which supervisor speaks");
 	return 0;
 }
 
@@ -180,50 +187,83 @@ static bool take_signals(struct server *server, int signal_fd)
 	return true;
 }
 
-static void loop(struct server *server, int listen_fd, int signal_fd)
+static int loop(struct server *server, int listen_fd, int signal_fd, struct error *err)
 {
 	struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
 		                { listen_fd, POLLIN, 0 },
-		                { server->wishes.fd, POLLIN, 0 } };
+		                { server->wishes_fd, POLLIN, 0 },
+		                { server->root.fd, POLLIN, 0 } };
 
 	for (;;) {
 		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
 			continue;
+		if (fds[3].revents && !hear_root(server))
+			return error_msg(err, "sbsh-root has died; start sbshd again");
 		if (fds[2].revents)
-			take_wishes(server);
+			children_hear(&server->children, server->engine, server->wishes_fd);
 		/* Signals come first, so a command that follows SIGHUP gets the new policy. */
 		if (!take_signals(server, signal_fd))
-			return;
+			return 0;
 		if (fds[1].revents)
 			accept_one(server, listen_fd);
 	}
 }
 
-int server_run(struct engine *engine, const char *config, struct error *err)
+/* One look-up loads the NSS modules here, which spares each supervisor that work. */
+static void warm_up(void)
 {
-	auto_close int signal_fd =
-		signals_open((const int[]){ SIGCHLD, SIGHUP, SIGINT, SIGTERM, 0 });
-	struct server server = { .engine = engine, .config = config, .children = children_new() };
-	struct listener listener;
+	auto_account struct account root = { 0 };
+	struct error ignored;
 
-	if (signal_fd < 0)
-		return error_set(err, -signal_fd, "cannot watch for signals");
+	account_by_uid(0, &root, &ignored);
+}
 
+/* A note cannot be swept while the warden of its dead supervisor still holds it. */
+static void sweep_after_wardens(struct server *server)
+{
+	struct message message;
+
+	channel_send(&server->root, MESSAGE_FINISHED, NULL, NULL);
+	while (channel_wait(&server->root, NO_DEADLINE, &message) == 0 &&
+	       message.type == MESSAGE_FAILED)
+		server->needs_sweep = true;
+	if (server->needs_sweep)
+		sweep(server);
+	reap(server, 0);
+}
+
+static void stop_all(struct server *server)
+{
+	fd_close(&server->wishes_fd);
+	for (size_t i = 0; i < server->children.len; i++)
+		kill(server->children.items[i].pid, SIGTERM);
+	reap(server, 0);
+	sweep_after_wardens(server);
+	channel_send(&server->root, MESSAGE_STOP, NULL, NULL);
+	wait(NULL);
+}
+
+int server_run(struct engine *engine, struct listener *listener, const char *config, int signal_fd,
+               struct error *err)
+{
+	struct server server = { .engine = engine,
+		                 .config = config,
+		                 .children = children_new(),
+		                 .root = channel_of(engine->root_fd) };
 	int result = open_wishes(&server, err);
 
-	if (result < 0 || (result = listener_open(&listener, err)) < 0)
+	if (result < 0)
 		return result;
-	strcpy(engine->scope, DAEMON_SCOPE);
+	warm_up();
 	load_policy(&server);
 	sweep(&server);
 	listener_announce();
-	loop(&server, listener.fd, signal_fd);
-	listener_close(&listener);
-	for (size_t i = 0; i < server.children.len; i++)
-		kill(server.children.items[i].pid, SIGTERM);
-	reap(&server, 0);
-	lease_stop_keepers(engine);
+	result = loop(&server, listener->fd, signal_fd, err);
+	fd_close(&listener->fd);
+	if (result == 0)
+		stop_all(&server);
 	free(server.children.items);
-	channel_close(&server.wishes);
-	return 0;
+	fd_close(&server.wishes_fd);
+	buf_free(&server.root.received);
+	return result;
 }

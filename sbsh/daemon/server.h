@@ -6,6 +6,7 @@
 
 /*
  * Serves until SIGTERM or SIGINT, then stops every command and waits for its record. config is the
- * policy's path, or NULL for the usual one.
+ * policy's path, or NULL for the usual one. Call it after root_split().
  */
-int server_run(struct engine *engine, const char *config, struct error *err);
+int server_run(struct engine *engine, struct listener *listener, const char *config, int signal_fd,
+               struct error *err);

@@ -42,7 +42,7 @@ int account_spelling(const char *name, bool is_group, char **ret_name, struct er
  */
 int account_is_listed_in(const struct account *account, const char *group, struct error *err);
 
-/* Fails if the account is past its expiry date. Needs root, to read the shadow database. */
+/* Fails if the account is past its expiry date. Needs the right to read /etc/shadow. */
 int account_check_expiry(const struct account *account, struct error *err);
 
 #define auto_account __attribute__((cleanup(account_free)))

@@ -127,7 +127,7 @@ void profile_environment(const struct profile *profile, const char *user, const 
 {
 	auto_strv struct strv all = { 0 };
 
-	strv_push(&all, xasprintf("PATH=" INSIDE_BIN ":%s", ruleset_options(profile->rules)->path));
+	strv_push(&all, xasprintf("PATH=" INSIDE_BIN ":%s", profile->options->path));
 	strv_add(&all, "HOME=" INSIDE_HOME);
 	strv_push(&all, xasprintf("USER=%s", user));
 	strv_push(&all, xasprintf("LOGNAME=%s", user));

@@ -26,7 +26,7 @@ static void add_paths(struct buf *out, const char *lead, const struct strv *path
 
 static void add_running(struct buf *out, const struct profile *profile)
 {
-	const struct ruleset_options *options = ruleset_options(profile->rules);
+	const struct ruleset_options *options = profile->options;
 
 	buf_add_str(out, "\nRun\n");
 	ruleset_describe(profile->rules, out);
@@ -60,7 +60,7 @@ static void add_writing(struct buf *out, const struct profile *profile)
 			"`sbsh diff [--stat]` prints your changes as a patch; `sbsh reset` drops "
 			"them.\n",
 	};
-	const struct ruleset_options *options = ruleset_options(profile->rules);
+	const struct ruleset_options *options = profile->options;
 
 	buf_printf(out, "\nWrite\n%s to /tmp (",
 	           options->writes == WRITES_NONE ? "Only" : "To the workspace and");
@@ -76,7 +76,7 @@ static void add_files(struct buf *out, const struct profile *profile)
 {
 	buf_add_str(out, "\nRead\nCommands start in the workspace, ");
 	add_text(out, profile->workspace);
-	if (ruleset_options(profile->rules)->writes == WRITES_NONE)
+	if (profile->options->writes == WRITES_NONE)
 		buf_add_str(out, ", which is read-only");
 	buf_add_str(out, ".\nThe system's programs are there too; "
 	                 "other files of the host are not.\n");

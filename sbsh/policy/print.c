@@ -112,7 +112,7 @@ static void print_number(struct writer *writer, const struct key *key, uint64_t 
 
 static void print_field(struct writer *writer, const struct profile *profile, const struct key *key)
 {
-	const struct ruleset_options *options = ruleset_options(profile->rules);
+	const struct ruleset_options *options = profile->options;
 	const void *field = (const char *)profile + key->offset;
 	const struct strv *list = field;
 	const struct network_profile *network = &profile->network;

@@ -31,6 +31,7 @@ extern const char *const mode_names[]; /* By enum gate_mode. */
 struct profile {
 	char *workspace; /* Absolute, with %u and %h expanded. */
 	struct ruleset *rules;
+	const struct ruleset_options *options; /* Those of the rules. */
 	struct strv hide;       /* Relative paths without "." or ".."; a component may be a glob. */
 	struct strv mounts;     /* Absolute. */
 	struct strv env;        /* NAME, PREFIX* or NAME=value. */

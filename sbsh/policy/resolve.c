@@ -221,6 +221,7 @@ int policy_resolve(const struct policy *policy, const struct account *account,
 	strv_sort_unique(&profile->mounts);
 	draft.options.path = path;
 	profile->rules = ruleset_new(&draft.options);
+	profile->options = ruleset_options(profile->rules);
 	TRY(apply_rules(policy, &layers, profile->rules, err));
 	SHA256End(&digest, profile->digest);
 	*ret_profile = take_ptr(&profile);
@@ -231,7 +232,7 @@ uint64_t profile_writable_size(const struct profile *profile)
 {
 	uint64_t half = profile->limits.memory.value / 2;
 
-	if (ruleset_options(profile->rules)->writes == WRITES_NONE || half == 0)
+	if (profile->options->writes == WRITES_NONE || half == 0)
 		return profile->tmp_size;
 	return half < profile->tmp_size ? half : profile->tmp_size;
 }

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
@@ -34,13 +33,21 @@ void job_overrule(struct job *job, enum ending ending, uint32_t status, const ch
 	job_end(job, ending, status, reason);
 }
 
+static bool ran_out_of_memory(const struct job *job)
+{
+	/* Docker's cgroup lasts only as long as init. */
+	return cgroup_ran_out_of_memory(&job->cgroup) ||
+	       (job_uses_docker(job) && !job->outcome.only_init_left &&
+	        link_tell(job->link, WARDEN_CHECK_MEMORY));
+}
+
 /* The kernel kills the largest process, which need not be the one whose status counts. */
 static void blame_memory(struct job *job)
 {
 	const struct outcome *outcome = &job->outcome;
 	bool by_itself = outcome->ending == ENDING_EXIT || outcome->ending == ENDING_SIGNAL;
 
-	if ((!by_itself && outcome->ending != ENDING_FAILED) || !job_ran_out_of_memory(job))
+	if ((!by_itself && outcome->ending != ENDING_FAILED) || !ran_out_of_memory(job))
 		return;
 
 	auto_free char *reason =
@@ -84,10 +91,10 @@ static int write_refusal(struct job *job, struct error *err)
 	return audit_append(job->log, record, err);
 }
 
-static void await_container(void)
+static void await_container(struct job *job)
 {
-	while (wait(NULL) > 0 || errno == EINTR)
-		continue;
+	if (job->note_fd >= 0 && !link_tell(job->link, WARDEN_EMPTY))
+		channel_close(&job->runner);
 }
 
 static void answer(struct job *job)
@@ -101,7 +108,7 @@ static void answer(struct job *job)
 	if (hint)
 		job->message = said(hint);
 	lease_release(&job->lease);
-	fd_close(&job->place_fd);
+	fd_close(&job->places_fd);
 	gateway_add_unsaid(&job->gateway, &message);
 	buf_add_str(&message, job->message ? job->message : "");
 	answer_send(job->ticket->client, MESSAGE_ANSWER,
@@ -116,11 +123,10 @@ static int clear_up(struct job *job)
 	struct error err;
 	int result;
 
-	job_stop_runner(job);
-	docker_stop(&job->docker);
-	await_container();
+	await_container(job);
 	lease_close(&job->lease);
-	if (job->note_fd < 0 || (result = note_settle(job->log, job->id, job->note_fd, &err)) == 0)
+	if (job->note_fd < 0 ||
+	    (result = note_settle(job->link, job->log, job->id, job->note_fd, &err)) == 0)
 		return 0;
 	say("%s", err.text);
 	return result;
@@ -143,14 +149,12 @@ int job_conclude(struct job *job)
 	 * empty. But only sbshd is sure to be there to finish with Docker.
 	 */
 	bool answers_early =
-		job->outcome.only_init_left && (!job->docker.socket || job->engine->wish_fd >= 0);
+		job->outcome.only_init_left && (!job_uses_docker(job) || job->link->is_remote);
 	struct error err;
 
 	keyring_mask(&job->keyring, job->reason);
-	if (!job->outcome.only_init_left) {
-		docker_stop(&job->docker);
-		await_container();
-	}
+	if (!job->outcome.only_init_left)
+		await_container(job);
 	if ((job->started_at ? write_end(job, &err) : write_refusal(job, &err)) < 0)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
 	if (answers_early)

@@ -1,7 +1,7 @@
 /* What all commands of one sbshd, or one agent-sandbox, have in common. */
 #pragma once
 
-#include "audit/record.h"
+#include "audit/id.h"
 #include "container/cgroup.h"
 #include "policy/policy.h"
 
@@ -14,6 +14,7 @@ struct engine {
 	struct cgroup_home cgroups;
 	int init_fd;
 	int wish_fd; /* To sbshd, for parking; -1 where there is none. */
+	int root_fd; /* To the part of sbshd that is root: daemon/root.h. Or -1. */
 	/* Root chose the workspace, so the account need not be able to reach it from above. */
 	bool root_enters_workspace;
 	/* Engines of one scope share their kept layers, which end with the owner. 0 starts none. */
@@ -24,7 +25,3 @@ struct engine {
 /* Sets all but the policy. Call it before forking, and engine_close() whatever the result. */
 int engine_open(const char *log_path, struct engine *ret_engine, struct error *err);
 void engine_close(struct engine *engine);
-
-/* Adds globs for the files that no container may see: secrets, the patch, logs and their state. */
-void engine_withhold(const struct engine *engine, const struct profile *profile,
-                     struct strv *globs);

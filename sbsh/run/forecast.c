@@ -16,7 +16,7 @@ void forecast_pack(const struct command *command, struct buf *out)
 /* The loader runs before the command is on record, so the agent must have no say in its work. */
 static bool may_load_early(const struct profile *profile, const struct command *command)
 {
-	bool writes = ruleset_options(profile->rules)->writes != WRITES_NONE;
+	bool writes = profile->options->writes != WRITES_NONE;
 
 	for (size_t i = 0; i < command->env.len; i++)
 		if (text_after(command->env.items[i], "LD_"))
@@ -27,11 +27,10 @@ static bool may_load_early(const struct profile *profile, const struct command *
 	return !writes || !image_shows(profile->workspace);
 }
 
-bool forecast_unpack(const struct buf *packed, const struct profile *profile,
+bool forecast_unpack(struct bytes packed, const struct profile *profile,
                      struct command *ret_command)
 {
-	const struct message message = { .type = MESSAGE_FORECAST,
-		                         .body = { packed->data, packed->len } };
+	const struct message message = { .type = MESSAGE_FORECAST, .body = packed };
 
 	return command_unpack(&message, ret_command) && may_load_early(profile, ret_command);
 }

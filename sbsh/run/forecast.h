@@ -8,5 +8,5 @@
 void forecast_pack(const struct command *command, struct buf *out);
 
 /* Whether bash may be loaded for it. Call command_free() whatever the result. */
-bool forecast_unpack(const struct buf *packed, const struct profile *profile,
+bool forecast_unpack(struct bytes packed, const struct profile *profile,
                      struct command *ret_command);

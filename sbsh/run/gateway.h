@@ -2,17 +2,14 @@
 #pragma once
 
 #include <jansson.h>
-#include <sys/types.h>
 
 #include "policy/profile.h"
 #include "run/keyring.h"
-
-#define PROXY_USER "sbsh-proxy"
+#include "run/link.h"
 
 struct gateway {
-	pid_t pid;              /* 0 if there is no proxy. */
+	struct link *link;      /* Set while there is a proxy. */
 	struct channel channel; /* To the proxy. */
-	int door_fd;            /* The container's end, until the runner has it. */
 	struct buf roots;       /* The text of `ca_file`. */
 	struct strv unsaid;     /* Notices that the runner has not shown yet. */
 	json_t *under_way;      /* Records by ticket, for the case that the proxy dies. */
@@ -20,13 +17,15 @@ struct gateway {
 	bool done; /* The proxy has reported all that there was. */
 };
 
-#define GATEWAY_NONE ((struct gateway){ .channel.fd = -1, .door_fd = -1 })
+#define GATEWAY_NONE ((struct gateway){ .channel.fd = -1 })
 
 /* Starts the proxy, if the profile allows any host, and does not wait for it. */
-int gateway_open(struct gateway *gateway, const struct profile *profile,
+int gateway_open(struct gateway *gateway, struct link *link, const struct profile *profile,
                  const struct keyring *keyring, struct error *err);
-/* Kills the proxy and waits for it. Call it before waiting for any other child. */
+/* Has the proxy killed, and waits for that. */
 void gateway_stop(struct gateway *gateway);
+/* For one that has served no command, so that gateway_open() can start another. */
+void gateway_forget_proxy(struct gateway *gateway);
 void gateway_free(struct gateway *gateway);
 
 /* Takes a notice off the list, now that the runner has shown it. */

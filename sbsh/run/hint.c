@@ -45,7 +45,7 @@ static char *hint_for_full(const struct profile *profile)
 	quantity_format(&quantity_bytes, size, &hint);
 	buf_printf(&hint, " (%s); delete some%s",
 	           size < profile->tmp_size ? "half of `memory`" : "`tmp_size`",
-	           ruleset_options(profile->rules)->writes == WRITES_KEEP
+	           profile->options->writes == WRITES_KEEP
 	                   ? ", or drop them all with `sbsh reset` (all of the account's sessions "
 	                     "also share half of `memory`)"
 	                   : "");
@@ -54,7 +54,7 @@ static char *hint_for_full(const struct profile *profile)
 
 char *hint_for(const struct profile *profile, uint32_t signs, uint32_t status)
 {
-	const struct ruleset_options *options = ruleset_options(profile->rules);
+	const struct ruleset_options *options = profile->options;
 	bool writes = options->writes != WRITES_NONE;
 
 	if (status == 0)

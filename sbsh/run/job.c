@@ -1,33 +1,30 @@
 /* What a job holds, and the making of it. None of this needs the request. */
 #include "run/job.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #include "base/fd.h"
 #include "run/note.h"
-#include "run/runner.h"
+#include "wire/messages.h"
 
-void job_init(struct job *job, const struct engine *engine, const struct account *account,
-              const char *user)
+void job_init(struct job *job, struct link *link, const struct account *account, const char *user)
 {
-	*job = (struct job){ .engine = engine,
+	*job = (struct job){ .engine = link->engine,
+		             .link = link,
 		             .account = account,
 		             .user = user,
-		             .place_fd = -1,
+		             .places_fd = -1,
 		             .note_fd = -1,
 		             .runner = channel_of(-1),
 		             .lease = LEASE_NONE,
-		             .gateway = GATEWAY_NONE,
-		             .docker = DOCKER_NONE };
+		             .gateway = GATEWAY_NONE };
 	record_new_id(job->id);
 	cgroup_plan(&(struct cgroup_home){ 0 }, job->id, &job->cgroup);
 }
 
 int job_open_log(struct job *job, struct error *err)
 {
-	return audit_open_for(job->engine->log_path, job->user, &job->log, err);
+	return link_open_log(job->link, job->user, &job->log, &job->places_fd, err);
 }
 
 int job_resolve(struct job *job, struct error *err)
@@ -41,57 +38,88 @@ int job_resolve(struct job *job, struct error *err)
 
 int job_plan(struct job *job, struct error *err)
 {
-	int result = keyring_open(&job->keyring, &job->profile->network, err)
-	                     ?: job_plan_container(job, err);
+	auto_reply struct reply reply = { 0 };
+	int result = link_ask(job->link, WARDEN_PLAN, NULL, &reply, err);
 
 	if (result < 0)
 		return result;
-	job->note_fd = note_create(job->log, job->id, job->user, &job->cgroup, &job->docker, err);
-	return job->note_fd < 0 ? job->note_fd : 0;
+	snprintf(job->id, sizeof(job->id), "%s", buf_str(&reply.body));
+	job->note_fd = take_fd(&reply.fds.fds[0]);
+	return note_begin(job->log, job->note_fd, job->user, err);
 }
 
-static int start_runner(struct job *job, struct error *err)
+static void take_works(struct job *job, struct reply *reply)
 {
-	auto_strv struct strv secret_env = { 0 };
+	struct reader in = reader_of(reply->body.data, reply->body.len);
 
-	keyring_add_variables(&job->keyring, &secret_env);
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+		const char *path = reader_str(&in);
 
-	int result = runner_start(
-		&(struct runner_spec){ .engine = job->engine,
-	                               .account = job->account,
-	                               .profile = job->profile,
-	                               .cgroup = &job->cgroup,
-	                               .layer_fd = job->lease.tree_fd,
-	                               .gateway = &job->gateway,
-	                               .secret_env = &secret_env,
-	                               .docker = &job->docker,
-	                               .forecast = job->is_ahead ? &job->forecast : NULL },
-		&job->runner_pid, &job->runner, err);
+		job->cgroup.dirs[i].path = path[0] ? xstrdup(path) : NULL;
+		job->cgroup.dirs[i].v2 = reader_u32(&in);
+	}
+	job->lease.bytes_kept = reader_u64(&in);
+	job->runner = channel_of(take_fd(&reply->fds.fds[0]));
+	if (reply->fds.len > 1)
+		job->lease.keeper = channel_of(take_fd(&reply->fds.fds[1]));
+}
 
-	fd_close(&job->gateway.door_fd);
-	return result;
+/* If this fails, the runner has died, and its silence is noticed. */
+static void send_secrets(struct job *job)
+{
+	auto_strv struct strv env = { 0 };
+	auto_buf struct buf body = { 0 };
+
+	keyring_add_variables(&job->keyring, &env);
+	pack_strv(&body, &env);
+	channel_send(&job->runner, MESSAGE_SECRETS, &body, NULL);
 }
 
 int job_build(struct job *job, struct error *err)
 {
-	return gateway_open(&job->gateway, job->profile, &job->keyring, err)
-	               ?: job_prepare_container(job, err)
-	               ?: start_runner(job, err);
+	auto_reply struct reply reply = { 0 };
+	auto_buf struct buf occasion = { 0 };
+
+	pack_str(&occasion, job->profile->options->writes == WRITES_KEEP ? job->session : "");
+	pack_u32(&occasion, job->is_ahead);
+
+	int result = gateway_open(&job->gateway, job->link, job->profile, &job->keyring, err)
+	                     ?: link_ask(job->link, WARDEN_BUILD, &occasion, &reply, err);
+
+	if (result < 0)
+		return result;
+	take_works(job, &reply);
+	if (job->keyring.len > 0)
+		send_secrets(job);
+	return 0;
 }
 
+void job_renew(struct job *job)
+{
+	record_new_id(job->id);
+	job->is_ahead = false;
+	job->lease = LEASE_NONE;
+	cgroup_free(&job->cgroup);
+	channel_close(&job->runner);
+	gateway_forget_proxy(&job->gateway);
+}
+
+/* A warden that is out of reach kills it too, on finding its own socket closed. */
 void job_stop_runner(struct job *job)
 {
-	if (job->runner_pid <= 0)
-		return;
-	kill(job->runner_pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(job->runner_pid, NULL, 0));
-	job->runner_pid = 0;
+	if (!link_tell(job->link, WARDEN_STOP_RUNNER))
+		channel_close(&job->runner);
 }
 
 int job_take_place(struct job *job, struct error *err)
 {
-	job->place_fd = note_take_place(job->log, job->account, job->profile->max_commands, err);
-	return job->place_fd < 0 ? job->place_fd : 0;
+	return note_take_place(job->log, job->places_fd, job->account, job->profile->max_commands,
+	                       err);
+}
+
+bool job_uses_docker(const struct job *job)
+{
+	return job->profile && job->profile->backend == BACKEND_DOCKER;
 }
 
 void job_free(struct job *job)
@@ -100,11 +128,10 @@ void job_free(struct job *job)
 	gateway_free(&job->gateway);
 	keyring_close(&job->keyring);
 	profile_free(job->profile);
-	fd_close(&job->place_fd);
+	fd_close(&job->places_fd);
 	fd_close(&job->note_fd);
 	cgroup_free(&job->cgroup);
 	lease_close(&job->lease);
-	docker_free(&job->docker);
 	channel_close(&job->runner);
 	buf_free(&job->forecast);
 	free(job->session);

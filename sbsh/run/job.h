@@ -1,36 +1,32 @@
 /*
- * One command as its supervisor sees it: job_init(), job_open_log(), job_resolve(), job_plan() and
- * job_build(), which may all come before the command does; then job_oversee() and job_conclude(),
- * or job_abandon(); and job_free().
+ * One command as its supervisor sees it: job_init(), job_open_log(), job_resolve() and job_order(),
+ * which all come before link_seal(); job_plan() and job_build(), which may come before the command
+ * does; then job_oversee() and job_conclude(), or job_abandon(); and job_free().
  */
 #pragma once
 
-#include "audit/log.h"
-#include "container/docker.h"
-#include "run/engine.h"
 #include "run/gateway.h"
-#include "run/lease.h"
 #include "run/ticket.h"
 
 struct job {
 	const struct engine *engine;
+	struct link *link;
 	const struct account *account;
 	const char *user;
 	char id[RECORD_ID_SIZE];
 
 	struct ticket *ticket;
 	char *session;
-	bool is_ahead;       /* It was made before its command came. */
+	bool is_ahead; /* It was made before its command came. */
+	bool parks_no_next;
 	struct buf forecast; /* The runner's, which only another runner reads. */
 
 	struct audit_log *log;
 	struct profile *profile;
-	int place_fd;
+	int places_fd;
 	int note_fd;
-	struct cgroup cgroup;
+	struct cgroup cgroup; /* Only to be read. */
 	struct lease lease;
-	struct docker docker;
-	pid_t runner_pid;
 	struct channel runner;
 	struct keyring keyring;
 	struct gateway gateway;
@@ -47,27 +43,25 @@ struct job {
 	char *message; /* For the caller; may be NULL. */
 };
 
-void job_init(struct job *job, const struct engine *engine, const struct account *account,
-              const char *user);
+void job_init(struct job *job, struct link *link, const struct account *account, const char *user);
 int job_open_log(struct job *job, struct error *err);
 int job_resolve(struct job *job, struct error *err);
-/* Reads the secrets, and writes the note. */
+/* Reads the secrets and all else that takes rights, and tells the warden what may be made. */
+int job_order(struct job *job, struct error *err);
+/* Gets the note. */
 int job_plan(struct job *job, struct error *err);
 /* Starts the proxy, the container and the runner. */
 int job_build(struct job *job, struct error *err);
 /* Counts it among the account's `max_commands`. */
 int job_take_place(struct job *job, struct error *err);
+/* After job_abandon(): makes it ready for another job_plan() on the same order. */
+void job_renew(struct job *job);
+bool job_uses_docker(const struct job *job);
 void job_free(struct job *job);
 
 /* Sets how the job ends, unless that is known already. reason may be NULL. */
 void job_end(struct job *job, enum ending ending, uint32_t status, const char *reason);
 void job_overrule(struct job *job, enum ending ending, uint32_t status, const char *reason);
-
-/* Chooses what the note is to name, and changes nothing. */
-int job_plan_container(struct job *job, struct error *err);
-/* Takes the layer, and makes the cgroup or has Docker start the container. */
-int job_prepare_container(struct job *job, struct error *err);
-bool job_ran_out_of_memory(const struct job *job);
 
 /* Init dies with the runner, and the rest of the container with init. */
 void job_stop_runner(struct job *job);

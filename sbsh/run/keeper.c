@@ -415,7 +415,7 @@ static int set_up(struct keeper *self, struct error *err)
 	prctl(PR_SET_NAME, "sbsh-keeper");
 	if ((result = fd_close_others(keep, ARRAY_LEN(keep))) < 0 ||
 	    (result = fd_silence_standard()) < 0)
-		return error_set(err, -result, "cannot close the supervisor's descriptors");
+		return error_set(err, -result, "cannot close the warden's descriptors");
 	if (!diff)
 		return error_msg(err, "cannot find this program through /proc");
 	if ((result = apparmor_leave_daemon("keeper", err)) < 0 ||

@@ -9,7 +9,10 @@
 #include "run/engine.h"
 #include "wire/channel.h"
 
-/* Between a supervisor and a keeper, which closes when it leaves or a reservation goes stale. */
+/*
+ * A warden asks the first question, and hands the connection to its supervisor, which can give no
+ * other terms. The keeper closes when it leaves or a reservation goes stale.
+ */
 enum keeper_message {
 	KEEPER_RESERVE =
 		100,    /* struct terms; answered by GRANT with the tree, or MESSAGE_FAILED. */
@@ -27,7 +30,7 @@ struct keeper_spec {
 	const struct engine *engine;
 	const struct account *account;
 	const char *session;
-	int first_fd; /* The connection of the supervisor that started it. */
+	int first_fd; /* The connection of the warden that started it. */
 	/* For a layer that is kept. Without a listener, the keeper serves first_fd and leaves. */
 	int listen_fd;
 	int dir_fd;              /* Where the listener is bound, */

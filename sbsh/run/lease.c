@@ -11,14 +11,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "audit/chain.h"
+#include "audit/files.h"
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/witness.h"
 #include "run/keeper.h"
-#include "run/terms.h"
 #include "wire/messages.h"
 
 #define KEEPER_PATIENCE_MS 60000
@@ -92,7 +90,7 @@ static bool stays(const struct lease_request *request, const char *name, struct 
 static int make_room(const struct lease_request *request, const char *own, struct error *err)
 {
 	auto_free char *prefix = xstrndup(own, strlen(own) - SESSION_DIGITS);
-	uint64_t max = request->profile->max_sessions;
+	uint64_t max = request->order->max_sessions;
 	auto_buf struct buf sessions = { 0 };
 	auto_strv struct strv names = { 0 };
 	size_t count = 0;
@@ -108,10 +106,10 @@ static int make_room(const struct lease_request *request, const char *own, struc
 	                 request->account->name, max, buf_str(&sessions));
 }
 
-/* The supervisor waits for all its children, so a keeper that lasts must not be or become one. */
+/* The warden waits for all its children, so a keeper that lasts must not be or become one. */
 static int fork_keeper(const struct keeper_spec *spec, bool lasts)
 {
-	pid_t supervisor = getpid();
+	pid_t warden = getpid();
 	int status = 0;
 
 	if (lasts)
@@ -121,7 +119,7 @@ static int fork_keeper(const struct keeper_spec *spec, bool lasts)
 
 	if (pid == 0 && (!lasts || (pid = fork()) == 0))
 		keeper_serve(spec);
-	if (getpid() != supervisor)
+	if (getpid() != warden)
 		_exit(pid < 0);
 	if (pid > 0 && lasts)
 		TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
@@ -184,26 +182,6 @@ static int find_keeper(const struct lease_request *request, struct error *err)
 	               : start_keeper(request, name, true, err);
 }
 
-static void pack_terms(const struct lease_request *request, bool is_kept, struct buf *out)
-{
-	const struct profile *profile = request->profile;
-	struct layer_spec layer = { .workspace = profile->workspace,
-		                    .mounts = profile->mounts,
-		                    .hide = profile->hide,
-		                    .size = profile_writable_size(profile),
-		                    .gids = request->account->gids,
-		                    .gid_count = request->account->groups.len };
-	struct allowance allowance = { profile->keep_for_ms, profile->limits.memory.value / 2 };
-	auto_buf struct buf witness = { 0 };
-
-	engine_withhold(request->engine, profile, &layer.withheld);
-	/* Where there is no witness, one that equals no other stands in. */
-	if (is_kept && witness_take(profile, &layer.withheld, &witness) < 0)
-		buf_printf(&witness, "%d %" PRIu64, getpid(), clock_us());
-	terms_pack(&(struct terms){ .allowance = allowance, .layer = layer }, &witness, out);
-	strv_free(&layer.withheld);
-}
-
 /* -EPIPE if the keeper was leaving. */
 static int ask(struct lease *lease, enum keeper_message question, const struct buf *terms,
                struct error *err)
@@ -229,33 +207,25 @@ static int ask(struct lease *lease, enum keeper_message question, const struct b
 	return 0;
 }
 
-static int get_tree(const struct lease_request *request, enum keeper_message question,
-                    struct lease *lease, struct error *err)
+int lease_take(const struct lease_request *request, struct lease *lease, struct error *err)
 {
-	enum writes writes = ruleset_options(request->profile->rules)->writes;
+	const struct order *order = request->order;
 	auto_buf struct buf terms = { 0 };
 	int result = -EPIPE;
 
-	if (writes == WRITES_NONE)
-		return 0;
-	pack_terms(request, writes == WRITES_KEEP, &terms);
+	buf_add(&terms, order->terms.data, order->terms.len);
 	for (int attempt = 0; attempt < ATTEMPTS_MAX && result == -EPIPE; attempt++) {
-		int fd = writes == WRITES_KEEP
+		int fd = order->writes == WRITES_KEEP
 		                 ? find_keeper(request, err)
-		                 : start_keeper(request, NULL, question == KEEPER_RESERVE, err);
+		                 : start_keeper(request, NULL, request->ahead, err);
 
 		if (fd < 0)
 			return fd;
 		channel_close(&lease->keeper);
 		lease->keeper = channel_of(fd);
-		result = ask(lease, question, &terms, err);
+		result = ask(lease, request->ahead ? KEEPER_RESERVE : KEEPER_LEASE, &terms, err);
 	}
 	return result;
-}
-
-int lease_reserve(const struct lease_request *request, struct lease *lease, struct error *err)
-{
-	return get_tree(request, KEEPER_RESERVE, lease, err);
 }
 
 void lease_settle(struct lease *lease)
@@ -269,11 +239,6 @@ int lease_begin(struct lease *lease, struct error *err)
 	int result = lease->keeper.fd < 0 ? 0 : ask(lease, KEEPER_BEGIN, NULL, err);
 
 	return result == -EPIPE ? error_set(err, ESTALE, "the session has a new layer") : result;
-}
-
-int lease_take(const struct lease_request *request, struct lease *lease, struct error *err)
-{
-	return get_tree(request, KEEPER_LEASE, lease, err);
 }
 
 void lease_release(struct lease *lease)
@@ -290,7 +255,7 @@ void lease_close(struct lease *lease)
 
 void lease_stop_keepers(const struct engine *engine)
 {
-	auto_free char *dir = chain_state_dir(engine->log_path);
+	auto_free char *dir = audit_state_dir(engine->log_path);
 	auto_free char *prefix = xasprintf("kept.%s.", engine->scope);
 	auto_close int dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	auto_strv struct strv names = { 0 };

@@ -7,25 +7,25 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "run/detach.h"
+#include "run/note.h"
 #include "run/supervisor.h"
 
-/* The supervisor is a process of its own, so that it can record and clean up if this one is killed.
- */
+/* It is a process of its own, so that it can record and clean up if the caller is killed. */
 static _Noreturn void be_supervisor(const struct engine *engine, const struct account *account,
                                     struct channel *client)
 {
 	struct error ignored; /* If the log cannot be written, the command will say so. */
-	struct ticket ticket;
+	struct link link;
 
 	if (fd_close_others((const int[]){ client->fd, engine->init_fd }, 2) < 0 ||
 	    fd_silence_standard() < 0)
 		_exit(STATUS_FAILED);
 	umask(022); /* The caller's could leave a log that its owner cannot open again. */
-	supervisor_detach(SUPERVISOR_NAME);
-	supervisor_sweep(engine, &ignored);
-	_exit(ticket_receive(client, &ticket) &&
-	      supervisor_run(&(struct caller){ engine, account->name, account, NULL }, &ticket) <
-	              0);
+	process_detach(SUPERVISOR_NAME);
+	link_open(&link, engine);
+	note_sweep(&link, &ignored);
+	_exit(supervisor_run(&(struct caller){ &link, account->name, account, NULL }, client) < 0);
 }
 
 int local_connect(const void *context, struct error *err)

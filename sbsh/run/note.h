@@ -1,12 +1,11 @@
 /*
- * A note beside the log for each command under way, locked for as long as its supervisor lives.
- * An unlocked note was abandoned, and tells note_sweep() what is left to record and to remove.
+ * A note beside the log for each command under way, locked for as long as its supervisor or its
+ * warden lives. An unlocked note was abandoned, and tells note_sweep() what is left to record. The
+ * warden makes and removes it: run/inventory.h.
  */
 #pragma once
 
-#include "audit/log.h"
-#include "container/docker.h"
-#include "policy/account.h"
+#include "run/link.h"
 
 enum note_event {
 	NOTE_START,
@@ -14,20 +13,21 @@ enum note_event {
 	NOTE_EVENT_COUNT,
 };
 
-/* Returns the locked note's descriptor, or a negative errno. Write it before making anything. */
-int note_create(struct audit_log *log, const char *id, const char *user,
-                const struct cgroup *cgroup, const struct docker *docker, struct error *err);
+/* Fills in a new note. Do so before anything is made. */
+int note_begin(const struct audit_log *log, int note_fd, const char *user, struct error *err);
 
 /* Appends a command's `start` or `end`, such that a sweep knows whether it got there. */
 int note_append(struct audit_log *log, int note_fd, enum note_event event, json_t *record,
                 struct error *err);
 
-/* Removes the cgroup or the container, writes an `end` if one is owed, and removes the note. */
-int note_settle(struct audit_log *log, const char *id, int note_fd, struct error *err);
+/* Has the cgroup or the container removed, writes an `end` if one is owed, and drops the note. */
+int note_settle(struct link *link, struct audit_log *log, const char *id, int note_fd,
+                struct error *err);
 
-/* Settles every abandoned note. */
-int note_sweep(struct audit_log *log, struct error *err);
+int note_settle_abandoned(struct link *link, struct audit_log *log, struct error *err);
+/* The same, for a link that has not opened the log. */
+int note_sweep(struct link *link, struct error *err);
 
-/* Takes one of an account's max places for commands; it is held until the result is closed. */
-int note_take_place(struct audit_log *log, const struct account *account, uint64_t max,
-                    struct error *err);
+/* Takes one of an account's max places for commands; it is held until places_fd is closed. */
+int note_take_place(const struct audit_log *log, int places_fd, const struct account *account,
+                    uint64_t max, struct error *err);

@@ -179,7 +179,7 @@ enum when {
 	AFTER_START = 2
 };
 
-/* All that root does for a runner. Anything else ends the command. */
+/* All that the supervisor does for a runner. Anything else ends the command. */
 static const struct handler {
 	uint32_t type;
 	unsigned when;

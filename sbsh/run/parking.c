@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "audit/chain.h"
+#include "audit/files.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/signals.h"
@@ -16,6 +16,7 @@
 #include "container/network.h"
 #include "container/overlay.h"
 #include "container/witness.h"
+#include "run/withhold.h"
 
 enum {
 	FROM_DAEMON,
@@ -45,9 +46,9 @@ void wish_send(const struct job *job)
 {
 	auto_buf struct buf body = { 0 };
 
-	if (job->engine->wish_fd < 0 || !is_worth_repeating(job) || job->profile->parked == 0)
+	if (job->engine->wish_fd < 0 || job->parks_no_next || !is_worth_repeating(job) ||
+	    job->profile->parked == 0)
 		return;
-	pack_u32(&body, job->account->uid);
 	pack_u32(&body, (uint32_t)job->profile->parked);
 	pack_str(&body, job->session);
 	pack_bytes(&body, job->forecast.data, job->forecast.len);
@@ -58,7 +59,6 @@ bool wish_unpack(const struct message *message, struct wish *ret_wish)
 {
 	struct reader in = message_reader(message);
 
-	ret_wish->uid = reader_u32(&in);
 	ret_wish->parked_max = reader_u32(&in);
 	ret_wish->session = reader_str(&in);
 	ret_wish->forecast = reader_bytes(&in);
@@ -68,8 +68,8 @@ bool wish_unpack(const struct message *message, struct wish *ret_wish)
 /* The chain would fork if this supervisor went on with state that others no longer use. */
 static int witness_log(const char *log_path, struct buf *out)
 {
-	auto_free char *dir = chain_state_dir(log_path);
-	auto_free char *head = xasprintf("%s/" CHAIN_HEAD_FILE, dir);
+	auto_free char *dir = audit_state_dir(log_path);
+	auto_free char *head = xasprintf("%s/" AUDIT_HEAD_FILE, dir);
 
 	return witness_identity(dir, out) ?: witness_identity(head, out);
 }
@@ -78,22 +78,22 @@ static int witness_job(const struct job *job, struct buf *out)
 {
 	auto_strv struct strv withheld = { 0 };
 
-	engine_withhold(job->engine, job->profile, &withheld);
+	withhold_list(job->engine, job->profile, &withheld);
 	return witness_log(job->engine->log_path, out)
 	               ?: witness_take(job->profile, &withheld, out)
 	               ?: image_witness(job->profile, out)
 	               ?: network_witness(&job->profile->network, out);
 }
 
-bool parking_prepare(const struct engine *engine, const struct account *account,
-                     const struct wish *wish, struct parking *ret_parking)
+bool parking_prepare(struct link *link, const struct account *account, const struct wish *wish,
+                     struct parking *ret_parking)
 {
 	struct job *job = &ret_parking->job;
 	struct error ignored; /* The next command will meet it again, and has someone to tell. */
 
 	*ret_parking =
 		(struct parking){ .mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC) };
-	job_init(job, engine, account, account->name);
+	job_init(job, link, account, account->name);
 	job->is_ahead = true;
 	job->session = xstrdup(wish->session);
 	buf_add(&job->forecast, wish->forecast.data, wish->forecast.len);
@@ -102,20 +102,20 @@ bool parking_prepare(const struct engine *engine, const struct account *account,
 	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
 	       witness_job(job, &ret_parking->witness) == 0 &&
 	       witness_list_views(job->profile, &ret_parking->views) == 0 &&
-	       job_plan(job, &ignored) == 0 && job_build(job, &ignored) == 0;
+	       job_order(job, &ignored) == 0 && job_plan(job, &ignored) == 0 &&
+	       job_build(job, &ignored) == 0;
 }
 
 static bool announce(struct job *job)
 {
-	auto_buf struct buf body = { 0 };
 	struct message message;
 
 	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
 		return false;
 	lease_settle(&job->lease);
 	audit_warm_up(job->log);
-	pack_u32(&body, (uint32_t)getpid());
-	return tell_daemon(job->engine, MESSAGE_READY, &body) == 0 &&
+	link_prepare_seal(job->link);
+	return tell_daemon(job->engine, MESSAGE_READY, NULL) == 0 &&
 	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
 }
 
@@ -151,20 +151,35 @@ static bool has_news(int fd)
 	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) != 0;
 }
 
-static bool is_current(const struct parking *parking)
+/* A runner or a proxy that has anything to say before the request is lost. */
+static bool is_lost(const struct job *job)
+{
+	return has_news(job->runner.fd) || has_news(job->gateway.channel.fd);
+}
+
+void parking_give_head_start(struct parking *parking, struct channel *client)
+{
+	struct job *job = &parking->job;
+
+	parking->has_head_start = job->keyring.len == 0 && job->lease.keeper.fd < 0 &&
+	                          !is_lost(job) && ticket_forward_unread(client, &job->runner);
+}
+
+bool parking_is_current(const struct parking *parking, const struct account *account)
 {
 	const struct job *job = &parking->job;
 	auto_buf struct buf now = { 0 };
 
-	return witness_job(job, &now) == 0 && now.len == parking->witness.len &&
+	return account_equal(account, job->account) && witness_job(job, &now) == 0 &&
+	       now.len == parking->witness.len &&
 	       memcmp(now.data, parking->witness.data, now.len) == 0 &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
-	       (!job->docker.socket || docker_has_current_image(&job->docker, job->profile));
+	       (!job_uses_docker(job) || link_tell(job->link, WARDEN_CHECK_IMAGE));
 }
 
 static bool keeps_files(const struct job *job)
 {
-	return ruleset_options(job->profile->rules)->writes == WRITES_KEEP;
+	return job->profile->options->writes == WRITES_KEEP;
 }
 
 bool parking_is_for(const struct parking *parking, const char *session)
@@ -186,27 +201,14 @@ bool parking_offer(struct parking *parking, struct ticket *ticket)
 	struct job *job = &parking->job;
 	struct error ignored;
 
-	/*
-	 * A runner that has anything to say before its request has lost its container. A session
-	 * must not be made busy with stale overlays, since its other commands would then get those
-	 * too.
-	 */
-	if (ticket_check(ticket, &ignored) < 0 || has_news(job->runner.fd) ||
-	    !parking_is_for(parking, ticket->request.session) ||
-	    (keeps_files(job) && !is_current(parking)) || !takes_layer(job))
+	if (ticket_check(ticket, &ignored) < 0 || (!parking->has_head_start && is_lost(job)) ||
+	    !parking_is_for(parking, ticket->request.session) || !takes_layer(job) ||
+	    job_take_place(job, &ignored) < 0)
 		return false;
 	job->ticket = ticket;
-	ticket_pass_on(ticket, &job->keyring, &job->runner);
+	if (!parking->has_head_start)
+		ticket_pass_on(ticket, &job->keyring, &job->runner);
 	return true;
-}
-
-bool parking_confirm(struct parking *parking, const struct account *account)
-{
-	struct job *job = &parking->job;
-	struct error ignored;
-
-	return account_equal(account, job->account) && (keeps_files(job) || is_current(parking)) &&
-	       !has_news(job->gateway.channel.fd) && job_take_place(job, &ignored) == 0;
 }
 
 void parking_free(struct parking *parking)

@@ -1,8 +1,8 @@
 /*
  * A container that is made before its command comes. A supervisor whose command has ended sends
  * sbshd a wish, and sbshd may start another supervisor with it. That one calls parking_prepare(),
- * then parking_await(), and with a ticket parking_offer() and parking_confirm(). It serves one
- * command like any other, so no container is ever used twice.
+ * parking_await(), parking_is_current(), and with a ticket parking_offer(). It serves one command
+ * like any other, so no container is ever used twice.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct wish {
 };
 
 void wish_send(const struct job *job);
+/* Leaves the uid alone: that is not for the sender to say. */
 bool wish_unpack(const struct message *message, struct wish *ret_wish);
 
 struct parking {
@@ -24,21 +25,22 @@ struct parking {
 	struct buf witness;
 	struct strv views;
 	int mounts_fd; /* Tells when the host's mounts have changed. */
+	bool has_head_start;
 };
 
 /* Whatever the result, the job is run or abandoned, and then parking_free() called. */
-bool parking_prepare(const struct engine *engine, const struct account *account,
-                     const struct wish *wish, struct parking *ret_parking);
+bool parking_prepare(struct link *link, const struct account *account, const struct wish *wish,
+                     struct parking *ret_parking);
 
 /* Waits for sbshd to bring a client. Returns its socket, or -1 if it is time to leave. */
 int parking_await(struct parking *parking, struct channel *daemon);
 
-/*
- * Has init check the line, which gives the supervisor time to look the account up. Nothing runs,
- * and no stream is touched, unless the container then proves to be what a new one would be.
- */
+/* Where nothing depends on the request, lets init check the line while the host is checked. */
+void parking_give_head_start(struct parking *parking, struct channel *client);
+/* Whether the container is what a new one would be. It reads root's files, so seal afterwards. */
+bool parking_is_current(const struct parking *parking, const struct account *account);
+/* Passes the request on, unless it cannot run here; then no stream has been touched. */
 bool parking_offer(struct parking *parking, struct ticket *ticket);
-bool parking_confirm(struct parking *parking, const struct account *account);
 
 bool parking_is_for(const struct parking *parking, const char *session);
 

@@ -45,7 +45,7 @@ static json_t *protections(const struct start_facts *facts, enum gate_mode mode)
 
 json_t *record_of_start(const char *user, const char *id, const struct start_facts *facts)
 {
-	enum gate_mode mode = ruleset_options(facts->profile->rules)->mode;
+	enum gate_mode mode = facts->profile->options->mode;
 	json_t *record = record_new("start", user, id);
 
 	add_request(record, facts->request);

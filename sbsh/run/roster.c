@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "audit/chain.h"
+#include "audit/files.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "run/note.h"
@@ -55,7 +55,7 @@ static int open_note(const struct roster *roster, const char *id)
 
 static void add_if_running(struct roster *roster, const char *name)
 {
-	if (strlen(name) != RECORD_ID_SIZE - 1 || name[strspn(name, "0123456789abcdef")])
+	if (!record_is_id(name))
 		return;
 
 	auto_close int fd = open_note(roster, name);
@@ -81,7 +81,7 @@ static int compare_age(const void *left, const void *right)
 
 int roster_read(struct roster *roster, const char *log_path, struct error *err)
 {
-	auto_free char *dir = chain_state_dir(log_path);
+	auto_free char *dir = audit_state_dir(log_path);
 	auto_strv struct strv names = { 0 };
 
 	*roster = (struct roster){ .dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC |

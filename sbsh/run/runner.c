@@ -1,110 +1,80 @@
 #include "run/runner.h"
 
-#include <grp.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/capability.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "container/capability.h"
 #include "container/network.h"
 #include "container/views.h"
+#include "run/brief.h"
 #include "run/forecast.h"
 #include "run/running.h"
 
-static int keep_only_own_fds(const struct runner_spec *spec, int channel_fd, struct error *err)
-{
-	int keep[6 + CONTROLLER_COUNT] = { channel_fd,          spec->engine->init_fd,
-		                           spec->layer_fd,      spec->gateway->door_fd,
-		                           spec->docker->pidfd, spec->docker->channel_fd };
-
-	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
-		keep[6 + i] = spec->cgroup->join_fds[i];
-
-	int result = fd_close_others(keep, ARRAY_LEN(keep));
-
-	if (result == 0)
-		result = fd_silence_standard();
-	return result < 0 ? error_set(err, -result, "cannot close the supervisor's descriptors")
-	                  : 0;
-}
-
-int runner_check_account(const struct account *account, struct error *err)
-{
-	if (account->uid == 0)
-		return error_msg(err, "commands never run as root; use an account of their own");
-	return 0;
-}
-
-static int hold_capabilities(const char *text)
-{
-	cap_t wanted = cap_from_text(text);
-	int result = wanted ? cap_set_proc(wanted) : -1;
-
-	cap_free(wanted);
-	return result;
-}
-
-static int become_account(const struct runner_spec *spec, struct error *err)
-{
-	const struct account *account = spec->account;
-	bool parks = spec->forecast != NULL;
-	uid_t uid = account->uid;
-	gid_t gid = account->gid;
-
-	if (runner_check_account(account, err) < 0)
-		return -EPERM;
-	if ((parks && prctl(PR_SET_KEEPCAPS, 1) < 0) ||
-	    (geteuid() == 0 && (setgroups(account->groups.len, account->gids) < 0 ||
-	                        setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)) ||
-	    (parks && hold_capabilities("cap_sys_chroot=p") < 0) || prctl(PR_SET_DUMPABLE, 0) < 0)
-		return error_set(err, errno, "cannot become %s", account->name);
-	return 0;
-}
+struct runner_spec {
+	const struct works *works;
+	const struct account *account;
+	const struct brief *brief;
+	const struct profile *profile;
+	struct strv *secret_env;
+	bool parks;
+	int chdir_errno;
+};
 
 /* The working directory is the one thing that follows a process into a new mount namespace. */
 static int enter_workspace(const struct runner_spec *spec, char ret_path[PATH_MAX],
                            struct error *err)
 {
-	const char *path = spec->profile->workspace;
-	bool early = spec->engine->root_enters_workspace;
-	int result = early && chdir(path) < 0 ? -errno : 0;
+	bool entered = spec->works->engine->root_enters_workspace;
+	int errnum = spec->chdir_errno;
 
-	if (result == 0 && become_account(spec, err) < 0)
-		return -EPERM;
-	if (result == 0 && (chdir(early ? "." : path) < 0 || !getcwd(ret_path, PATH_MAX)))
-		result = -errno;
-	return result < 0 ? views_no_workspace(spec->account, spec->profile, -result, err) : 0;
+	if (errnum == 0 &&
+	    (chdir(entered ? "." : spec->profile->workspace) < 0 || !getcwd(ret_path, PATH_MAX)))
+		errnum = errno;
+	return errnum ? views_no_workspace(spec->account, spec->profile, errnum, err) : 0;
 }
 
-static int open_container(const struct runner_spec *spec, const char *workspace,
-                          const struct strv *withheld, struct run *run, struct error *err)
+static int open_container(const struct runner_spec *spec, const char *workspace, struct run *run,
+                          struct error *err)
 {
-	auto_buf struct buf rules = { 0 };
-	auto_close int door_fd = spec->gateway->door_fd;
-	const struct container_spec own = { .profile = spec->profile,
-		                            .account = spec->account,
-		                            .workspace = workspace,
-		                            .withheld = withheld,
-		                            .cgroup = spec->cgroup,
-		                            .layer_fd = spec->layer_fd,
-		                            .init_fd = spec->engine->init_fd,
-		                            .door_fd = door_fd,
-		                            .more_roots = buf_str(&spec->gateway->roots) };
-	int result = spec->docker->socket
-	                     ? docker_adopt(spec->docker, workspace, &run->container, err)
+	const struct works *works = spec->works;
+	auto_close int door_fd = works->door_fd;
+	struct container_spec own = brief_container(spec->brief, spec->account);
+
+	own.workspace = workspace;
+	own.cgroup = &works->cgroup;
+	own.layer_fd = works->lease.tree_fd;
+	own.init_fd = works->engine->init_fd;
+	own.door_fd = door_fd;
+
+	int result = works->docker.socket
+	                     ? docker_adopt(&works->docker, workspace, &run->container, err)
 	                     : container_start(&own, &run->container, err);
 
 	if (result < 0)
 		return result;
 	/* If this fails, init has died, and await_verdict() learns why. */
-	ruleset_pack(spec->profile->rules, &rules);
-	channel_send(&run->container.channel, MESSAGE_RULES, &rules, NULL);
+	channel_forward(&run->container.channel,
+	                &(struct message){ .type = MESSAGE_RULES, .body = spec->brief->rules });
 	return 0;
+}
+
+static int receive_secrets(const struct runner_spec *spec, struct run *run, struct error *err)
+{
+	struct message message;
+
+	if (channel_wait(&run->supervisor, NO_DEADLINE, &message) == 0 &&
+	    message.type == MESSAGE_SECRETS) {
+		struct reader in = message_reader(&message);
+
+		reader_strv(&in, spec->secret_env);
+		if (reader_finish(&in))
+			return 0;
+	}
+	return error_msg(err, "the runner got no secrets");
 }
 
 /* These take the place of any variable of the same name. */
@@ -112,7 +82,7 @@ static void add_own_variables(const struct runner_spec *spec, struct strv *env)
 {
 	auto_strv struct strv own = { 0 };
 
-	if (spec->gateway->pid)
+	if (spec->works->order->has_network)
 		network_add_variables(&own);
 	for (size_t i = 0; i < own.len; i++)
 		environment_put(env, own.items[i]);
@@ -123,8 +93,8 @@ static void add_own_variables(const struct runner_spec *spec, struct strv *env)
 /* userdel and usermod refuse an account that has a process, unless that is in another root. */
 static int retreat(struct error *err)
 {
-	if (hold_capabilities("cap_sys_chroot=ep") < 0 || chroot(DAEMON_DIR) < 0 ||
-	    chdir("/") < 0 || hold_capabilities("=") < 0)
+	if (capabilities_hold("cap_sys_chroot=ep") < 0 || chroot(DAEMON_DIR) < 0 ||
+	    chdir("/") < 0 || capabilities_hold("=") < 0)
 		return error_set(err, errno, "cannot leave the host's root");
 	return 0;
 }
@@ -134,7 +104,7 @@ static void send_forecast(const struct runner_spec *spec, struct channel *init)
 	auto_buf struct buf body = { 0 };
 	struct command command;
 
-	if (forecast_unpack(spec->forecast, spec->profile, &command)) {
+	if (forecast_unpack(spec->brief->forecast, spec->profile, &command)) {
 		add_own_variables(spec, &command.env);
 		command_pack(&command, &body);
 	}
@@ -186,7 +156,7 @@ static int pass_request_on(const struct runner_spec *spec, const char *workspace
 		forecast_pack(&command, &forecast);
 		add_own_variables(spec, &command.env);
 		command_send(&run->container.channel, &command);
-		if (spec->engine->wish_fd >= 0)
+		if (spec->brief->wants_forecast)
 			channel_send(&run->supervisor, MESSAGE_FORECAST, &forecast, NULL);
 		strv_free(&command.env);
 	}
@@ -219,19 +189,16 @@ static int await_verdict(struct run *run, struct buf *accepted, const char **ret
 
 static int serve(const struct runner_spec *spec, struct run *run, struct error *err)
 {
-	auto_strv struct strv withheld = { 0 };
 	auto_buf struct buf accepted = { 0 };
 	char workspace[PATH_MAX] = "";
 	const char *directory = "";
 	struct fd_list ends;
 	int result;
 
-	/* While root can still follow the paths. */
-	engine_withhold(spec->engine, spec->profile, &withheld);
-	if ((result = keep_only_own_fds(spec, run->supervisor.fd, err)) < 0 ||
-	    (result = enter_workspace(spec, workspace, err)) < 0 ||
-	    (result = open_container(spec, workspace, &withheld, run, err)) < 0 ||
-	    (spec->forecast && (result = park(spec, run, err)) < 0) ||
+	if ((result = enter_workspace(spec, workspace, err)) < 0 ||
+	    (result = open_container(spec, workspace, run, err)) < 0 ||
+	    (spec->brief->has_secrets && (result = receive_secrets(spec, run, err)) < 0) ||
+	    (spec->parks && (result = park(spec, run, err)) < 0) ||
 	    (result = pass_request_on(spec, workspace, run, err)) < 0)
 		return result;
 	pumps_prepare();
@@ -245,34 +212,25 @@ static int serve(const struct runner_spec *spec, struct run *run, struct error *
 	return 0;
 }
 
-static _Noreturn void be_runner(const struct runner_spec *spec, struct channel supervisor)
+_Noreturn void runner_serve(const struct works *works, bool parks, int chdir_errno,
+                            struct channel supervisor)
 {
 	static struct run run; /* Its threads use it to the last. */
+	static struct brief brief;
+	static struct strv secret_env;
+	const struct runner_spec spec = { works,       &works->order->account,
+		                          &brief,      &brief.profile,
+		                          &secret_env, parks,
+		                          chdir_errno };
 	struct error err;
 
 	run = (struct run){ .supervisor = supervisor, .container = { .pidfd = -1 } };
-	prctl(PR_SET_NAME, "sbsh-runner");
 
-	int result = serve(spec, &run, &err);
+	int result = brief_unpack(works->order->brief, &brief, &err) ?: serve(&spec, &run, &err);
 
 	if (run.container.pidfd >= 0)
 		container_stop(&run.container);
 	if (result < 0)
 		failure_send(&run.supervisor, MESSAGE_FAILED, err.text);
 	_exit(result < 0 ? STATUS_FAILED : 0);
-}
-
-int runner_start(const struct runner_spec *spec, pid_t *ret_pid, struct channel *ret_channel,
-                 struct error *err)
-{
-	auto_channel struct channel inner = channel_of(-1);
-	int result = channel_pair(ret_channel, &inner);
-
-	if (result == 0 && (*ret_pid = fork()) < 0)
-		result = -errno;
-	if (result < 0)
-		return error_set(err, -result, "cannot start a runner");
-	if (*ret_pid == 0)
-		be_runner(spec, inner);
-	return 0;
 }

@@ -1,35 +1,12 @@
 #include "run/supervisor.h"
 
-#include <signal.h>
-#include <sys/prctl.h>
-#include <unistd.h>
-
 #include "base/contract.h"
 #include "run/note.h"
 #include "run/roster.h"
 
-void supervisor_detach(const char *name)
-{
-	sigset_t stop;
-
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGTERM);
-	sigprocmask(SIG_SETMASK, &stop, NULL);
-	signal(SIGTERM, SIG_DFL);
-	signal(SIGCHLD, SIG_DFL);
-	signal(SIGHUP, SIG_IGN);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	setsid();
-	prctl(PR_SET_NAME, name);
-	/* If the runner is killed, its container can then be waited for here. */
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-}
-
 static int launch(struct job *job, struct error *err)
 {
-	int result = ticket_check(job->ticket, err)
-	                     ?: job_resolve(job, err) ?: job_take_place(job, err) ?: job_plan(job, err);
+	int result = job_take_place(job, err) ?: job_plan(job, err);
 
 	if (result < 0)
 		return result;
@@ -53,21 +30,38 @@ static int see_through(struct job *job, const char *refusal)
 	return job_conclude(job);
 }
 
-int supervisor_run(const struct caller *caller, struct ticket *ticket)
+int supervisor_run_ordered(struct job *job, struct ticket *ticket, const char *refusal)
 {
+	struct error err;
+
+	job->ticket = ticket;
+	free(job->session);
+	job->session = xstrdup(ticket->request.session);
+	if (!refusal && (ticket_check(ticket, &err) ?: launch(job, &err)) < 0)
+		refusal = err.text;
+	return see_through(job, refusal);
+}
+
+int supervisor_run(const struct caller *caller, struct channel *client)
+{
+	auto_ticket struct ticket ticket = { 0 };
+	const char *refusal = caller->refusal;
 	struct error err;
 	struct job job;
 	int result = 0;
 
-	job_init(&job, caller->engine, caller->account, caller->user);
-	job.ticket = ticket;
-	job.session = xstrdup(ticket->request.session);
-	if (job_open_log(&job, &err) < 0)
-		failure_send(ticket->client, MESSAGE_ANSWER, err.text);
-	else
-		result = see_through(&job, caller->refusal
-		                                   ?: launch(&job, &err) < 0 ? err.text
-		                                                             : NULL);
+	job_init(&job, caller->link, caller->account, caller->user);
+	if (job_open_log(&job, &err) == 0 && !refusal &&
+	    (job_resolve(&job, &err) ?: job_order(&job, &err)) < 0)
+		refusal = err.text;
+	link_seal(caller->link);
+
+	bool has_ticket = ticket_receive(client, &ticket);
+
+	if (has_ticket && job.log)
+		result = supervisor_run_ordered(&job, &ticket, refusal);
+	else if (has_ticket)
+		failure_send(client, MESSAGE_ANSWER, err.text);
 	job_free(&job);
 	return result;
 }
@@ -76,15 +70,4 @@ int supervisor_run_parked(struct job *job)
 {
 	roster_join(job->note_fd, job->user, job->ticket->request.line);
 	return see_through(job, NULL);
-}
-
-int supervisor_sweep(const struct engine *engine, struct error *err)
-{
-	struct audit_log *log = NULL;
-	int result = audit_open(engine->log_path, &log, err);
-
-	if (result == 0)
-		result = note_sweep(log, err);
-	audit_close(log);
-	return result;
 }

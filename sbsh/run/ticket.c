@@ -43,6 +43,22 @@ int ticket_check(const struct ticket *ticket, struct error *err)
 	return client_check_line(ticket->request.line, err);
 }
 
+bool ticket_forward_unread(struct channel *client, struct channel *runner)
+{
+	struct message message;
+
+	client->bytes_max = REQUEST_BYTES_MAX;
+	if (channel_fill(client) < 0 || channel_next(client, &message) <= 0)
+		return false;
+
+	struct buf body = { .data = (char *)message.body.data, .len = message.body.len };
+	struct fd_list streams = client->received_fds;
+
+	streams.len = message.fd_count;
+	client->consumed = 0;
+	return channel_send(runner, MESSAGE_REQUEST, &body, &streams) == 0;
+}
+
 /* No variable of the caller's brings a secret in. */
 void ticket_pass_on(struct ticket *ticket, const struct keyring *keyring, struct channel *runner)
 {

@@ -14,6 +14,8 @@ struct ticket {
 bool ticket_receive(struct channel *client, struct ticket *ret_ticket);
 /* Fails for one that is past a limit. */
 int ticket_check(const struct ticket *ticket, struct error *err);
+/* Copies a request that has arrived whole, without looking into it. It is still to be received. */
+bool ticket_forward_unread(struct channel *client, struct channel *runner);
 /* Sends the request with copies of the streams. If that fails, the runner has left word of why. */
 void ticket_pass_on(struct ticket *ticket, const struct keyring *keyring, struct channel *runner);
 /* Leaves only what its records need: no stream, and no secret. */

@@ -170,7 +170,7 @@ int traffic_finish(struct job *job, struct error *err)
 	struct pollfd readable = { .fd = gateway->channel.fd, .events = POLLIN };
 	int result = 0;
 
-	if (gateway->pid == 0)
+	if (!gateway->link)
 		return 0;
 	shutdown(readable.fd, SHUT_WR);
 	while (job->started_at && result == 0 && !gateway->done)

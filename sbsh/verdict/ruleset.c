@@ -273,19 +273,24 @@ static bool replay_call(struct ruleset *rules, uint32_t call, struct reader *in)
 	return ruleset_add_tool(rules, name, key, text, &source, &err) == 0;
 }
 
-struct ruleset *ruleset_unpack(struct reader *in)
+struct ruleset_options ruleset_options_unpack(struct reader *in)
 {
-	uint32_t mode = reader_u32(in);
-	struct ruleset_options options = { .mode = mode, .plain = reader_u32(in) };
+	struct ruleset_options options = { .mode = reader_u32(in) };
 
+	options.plain = reader_u32(in);
 	options.path = reader_str(in);
 	options.workspace = reader_str(in);
 	options.writes = reader_u32(in);
 	options.exec_writable = reader_u32(in);
+	return options;
+}
 
+struct ruleset *ruleset_unpack(struct reader *in)
+{
+	struct ruleset_options options = ruleset_options_unpack(in);
 	struct ruleset *rules = ruleset_new(&options);
 
-	while (!in->bad && mode <= MODE_UNTRACED) {
+	while (!in->bad && options.mode <= MODE_UNTRACED) {
 		uint32_t call = reader_u32(in);
 
 		if (call == CALL_END) {

@@ -51,6 +51,7 @@ enum message_type {
 	MESSAGE_READY,    /* Also from a parked supervisor to sbshd. */
 	MESSAGE_WISH,     /* struct wish, from a supervisor to sbshd. */
 	MESSAGE_CLIENT,   /* From sbshd to a parked supervisor, with the client's socket. */
+	MESSAGE_SECRETS,  /* NAME=value for each, from the supervisor to a new runner. */
 };
 
 /* All of it is the caller's claim. */

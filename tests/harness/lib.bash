@@ -207,10 +207,13 @@ unpark() {
 	for pid in $(parked); do kill "$pid" 2>/dev/null || true; done
 }
 
-# Has them leave, and prints the supervisors that are still there. Fails if there are any.
+root_pid() { pgrep -P "$(pid_of sbshd)" -x sbsh-root || pid_of sbshd; }
+
+# Has them leave, and prints the supervisors and wardens that are left. Fails if there are any.
 no_supervisors() {
 	unpark
-	[[ ! -f /run/test/sbshd.pid ]] || ! pgrep -a -P "$(pid_of sbshd)" -x 'sbsh-(park.*|supervisor)|sbshd'
+	[[ ! -f /run/test/sbshd.pid ]] ||
+		! pgrep -a -P "$(pid_of sbshd),$(root_pid)" -x 'sbsh-(park.*|supervisor|warden)|sbshd'
 }
 
 # Prints the processes and cgroups of commands, and fails if there are any. Parked containers are

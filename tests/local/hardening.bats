@@ -37,3 +37,12 @@ PROGRAMS=("$BUILD"/bin/* "$BUILD"/libexec/sbsh/*)
 	out_has '_FORTIFY_SOURCE=.* -DMINE .*-fstack-protector-strong.* -Os '
 	out_has 'relro.* -Wl,-O1 '
 }
+
+@test "sbshd runs under 3,000 lines as root, and no reader of the policy or of a request" {
+	try env BUILD="$BUILD" "$BATS_TEST_DIRNAME/../soak/root-lines" --files
+	status_is 0
+	sed -i '/with .writes.$/,$d' "$OUT"
+	(($(head -n 1 "$OUT" | cut -d ' ' -f 1) < 3000))
+	out_has run/warden.c
+	out_lacks 'policy/|verdict/|syntax/|audit/log|run/(supervisor|ticket|oversee)'
+}

@@ -171,9 +171,14 @@ class Daemon:
             self.pid = None
         return self.pid is not None
 
-    def stop(self, number=signal.SIGTERM):
+    def root(self):
+        """The pid of its part that stays root."""
+        return next((pid for pid, name, _ in processes() if name == "sbsh-root"
+                     and f"\nPPid:\t{self.pid}\n" in read(f"/proc/{pid}/status")), None)
+
+    def stop(self):
         if self.pid:
-            os.kill(self.pid, number)
+            os.kill(self.pid, signal.SIGTERM)
         try:
             wait_for("sbshd does not stop", self.is_running)
         finally:
@@ -190,7 +195,8 @@ class Daemon:
                     if name in PARKED:
                         os.kill(pid, signal.SIGTERM)
             # One that ends while they are listed may have had another started.
-            return strays(self.pid, spare) or strays(self.pid, spare)
+            own = (self.pid, self.root())
+            return strays(own, spare) or strays(own, spare)
 
         wait_for("left behind", look)
 
@@ -211,10 +217,10 @@ def name_of(pid, comm):
     return read(f"/proc/{pid}/cmdline").split("\0")[0] if comm.isdigit() else comm
 
 
-def strays(daemon_pid=None, spare=()):
+def strays(daemon_pids=(), spare=()):
     """The processes of commands."""
     return [f"{name} ({pid})" for pid, name, uid in processes()
-            if (name.startswith("sbsh") or uid >= 1000) and pid != daemon_pid and name not in spare]
+            if (name.startswith("sbsh") or uid >= 1000) and pid not in daemon_pids and name not in spare]
 
 
 def remains():

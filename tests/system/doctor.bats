@@ -56,13 +56,17 @@ follow_fixes() {
 	out_lacks '^warn +enrolment'
 }
 
-@test "a missing user for the proxy is found, and the fix works as printed" {
+@test "a missing user for the proxy or for sbshd is found, and the fix works as printed" {
 	userdel sbsh-proxy
+	userdel -f sbsh-daemon
 	doctor agent
 	finds warn proxy sbsh-proxy useradd
+	finds FAIL privileges sbsh-daemon useradd
 	follow_fixes proxy
+	follow_fixes privileges
 	doctor agent
 	out_has '^ok +proxy '
+	out_has '^ok +privileges '
 }
 
 @test "variables that PAM would give the shell are found, and the fix works as printed" {

@@ -41,7 +41,7 @@ setup_file() {
 	await is_listening -t src 127.0.0.1:10514
 	start_host web1 'action(type="omfwd" target="127.0.0.1" port="10514" protocol="tcp")'
 	start_host web2 "$(sed -E 's/^\t#(if|\t)/\1/; s/collector.example.com/127.0.0.1/; s/"514"/"10514"/' \
-		"$SOURCE/install/rsyslog.conf")"
+		"$SOURCE/install/rsyslog.conf" | sed "s/DAEMON_UID/$(id -u sbsh-daemon)/")"
 	on web1 logger -t sshd 'a line of another program'
 	run_on web1 'echo first'
 	run_on web2 'seq 9000'

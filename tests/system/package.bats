@@ -12,6 +12,7 @@ setup_file() {
 	userdel -r agent 2>/dev/null
 	groupdel sbsh
 	userdel sbsh-proxy
+	userdel sbsh-daemon
 	rm -rf /etc/sbsh "${LOG%/*}" /etc/dpkg/dpkg.cfg.d/*
 	# Without an init system, invoke-rc.d would reload nothing.
 	printf '#!/bin/sh\n' | install /dev/stdin /usr/sbin/policy-rc.d
@@ -64,6 +65,7 @@ complete_line() {
 	same "$(stat -c %a "${LOG%/*}")" 700
 	not grep sbsh /etc/shells
 	id sbsh-proxy
+	id sbsh-daemon
 	test -L /etc/systemd/system/sockets.target.wants/sbshd.socket
 	not test -L /etc/systemd/system/timers.target.wants/sbsh-image.timer
 }

@@ -8,7 +8,7 @@ setup_file() { start_service; }
 setup() { reset_host 'allow = *'; }
 
 has_started() { (($(records start .id | wc -l) == $1)); }
-only_parked() { ! pgrep -l -P "$(pid_of sbshd)" | grep -v sbsh-parked; }
+only_parked() { ! pgrep -l -P "$(pid_of sbshd)" | grep -Ev "sbsh-(parked|root)"; }
 
 # at_once COUNT ACCOUNT...: has each run so many commands together, and counts what is then parked.
 at_once() {

@@ -7,10 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "audit/files.h"
 #include "audit/log.h"
 #include "audit/verify.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "run/inventory.h"
 #include "run/note.h"
 #include "unit.h"
 
@@ -294,21 +296,31 @@ START_TEST(syslog_parts_fit_and_add_up)
 START_TEST(a_sweep_writes_an_end_only_where_one_is_owed)
 {
 	static const char *const events[] = { "start", "end" };
+	const struct engine engine = { .log_path = LOG, .root_fd = -1 };
 	struct audit_log *log = open_log();
-	int note_fd = note_create(log, ID, "agent", &(struct cgroup){ 0 }, &DOCKER_NONE, &err);
+	auto_close int state_fd = audit_open_state(LOG, &err);
+	struct works works = works_new(&engine, NULL, state_fd);
+	auto_link struct link link;
 
-	ck_assert_int_ge(note_fd, 0);
+	strcpy(works.id, ID);
+
+	int note_fd = inventory_create(&works, &err);
+
+	ck_assert_int_eq(note_begin(log, note_fd, "agent", &err), 0);
+	link_open(&link, &engine);
+	close(link_fetch(&link, WARDEN_OPEN_LOG, "", &err));
 	for (int i = 0; i < _i; i++) {
 		json_auto_t *record = record_new(events[i], "agent", ID);
 
 		ck_assert_int_eq(note_append(log, note_fd, (enum note_event)i, record, &err), 0);
 	}
-	ck_assert_int_eq(note_sweep(log, &err), 0);
+	ck_assert_int_eq(note_settle_abandoned(&link, log, &err), 0);
 	ck_assert_int_eq(verify_log(), _i);
 	close(note_fd);
-	ck_assert_int_eq(note_sweep(log, &err), 0);
+	ck_assert_int_eq(note_settle_abandoned(&link, log, &err), 0);
 	ck_assert_int_eq(verify_log(), _i ? 2 : 0);
 	ck_assert_int_eq(access(".audit.log.state/" ID, F_OK), -1);
+	ck_assert_int_eq(access(".audit.log.state/" ID ".made", F_OK), -1);
 	audit_close(log);
 }
 

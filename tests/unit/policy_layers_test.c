@@ -52,7 +52,7 @@ START_TEST(layers_apply_in_order)
 	ck_assert_uint_eq(profile->timeout_ms, 2000);
 	ck_assert_str_eq(profile->workspace, "/srv/ann/100%");
 	assert_list(&profile->mounts, "/home/ann/tools|/opt");
-	ck_assert_int_eq(ruleset_options(profile->rules)->mode, MODE_UNTRACED);
+	ck_assert_int_eq(profile->options->mode, MODE_UNTRACED);
 	ck_assert(admits(profile, "ls | cat"));
 	ck_assert(!admits(profile, "rm x"));
 }

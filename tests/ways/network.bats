@@ -154,7 +154,7 @@ print(s.makefile().read().count(\"X\"))"; curl -sS https://api.test:8443'
 	spawn 'curl -sN https://api.test/events | sed -u s/data/ready/'
 	local proxy
 	proxy=$(pgrep -x sbsh-proxy)
-	kill -KILL "$(ps -o ppid= "$proxy" | xargs)"
+	kill -KILL "$(pgrep -x sbsh-supervisor)"
 	await is_gone "$proxy"
 	agent true
 	logged end '.why == "lost"'

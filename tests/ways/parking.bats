@@ -40,7 +40,7 @@ setup() {
 		'echo "$0 $- $# $_ $? $SHLVL $SECONDS $BASH_SUBSHELL $LINENO $$ [${PIPESTATUS[*]}] $BASH_EXECUTION_STRING"' \
 		$'nowhere\n: ${unset?}' \
 		'declare -p | grep -Ev "RANDOM|EPOCH"; env; set -o; shopt; trap; umask; ulimit -a; ls /proc/$$/fd' \
-		'grep ^Sig[BIC] /proc/$$/status; tr "\0" "|" </proc/$$/environ' \
+		'mapfile own </proc/$$/status; printf %s "${own[@]}" | grep ^Sig[BIC]; tr "\0" "|" </proc/$$/environ' \
 		'od -c /proc/$$/cmdline; true' \
 		'ps -o pid,ppid,pgid,sid,args -p $$; true' \
 		'bash -c "kill -SEGV \$\$"' 'true; bash -c "kill -TERM \$\$"; exit' 'kill -USR1 $$' \
@@ -266,7 +266,7 @@ os.setxattr("/srv/outer", "system.posix_acl_access",
 
 @test "a parked container that is killed costs the next command nothing" {
 	local name
-	for name in parked runner init; do
+	for name in parked warden runner init; do
 		park
 		kill -KILL "$(pgrep -x "sbsh-$name")"
 		await has_containers 0
@@ -275,10 +275,12 @@ os.setxattr("/srv/outer", "system.posix_acl_access",
 	done
 }
 
+only_root_is_left() { ! pgrep -l -P "$(pid_of sbshd)" | grep -v sbsh-root; }
+
 @test "parked containers leave when the account is idle, and when sbshd stops" {
 	policy 'allow = *' 'park_for = 1s'
 	agent true
-	await not pgrep -P "$(pid_of sbshd)"
+	await only_root_is_left
 	has_containers 0
 	policy 'allow = *'
 	park

@@ -84,6 +84,30 @@ setup() { reset_network; }
 	key_is_nowhere
 }
 
+@test "a key that the command is given is not in the memory of the warden or the keeper" {
+	only su 'one way shows it, and agent-sandbox has no warden'
+	holds_key() {
+		python3 - "$(pgrep -x "$1")" "$KEY" <<-'END'
+			import contextlib, sys
+			memory = open(f"/proc/{sys.argv[1]}/mem", "rb", buffering=0)
+			for line in open(f"/proc/{sys.argv[1]}/maps"):
+			    start, end = (int(word, 16) for word in line.split()[0].split("-"))
+			    if end - start > 1 << 26:  # A sanitiser's shadow, or space that is only reserved.
+			        continue
+			    with contextlib.suppress(OSError, OverflowError, ValueError):
+			        memory.seek(start)
+			        if sys.argv[2].encode() in memory.read(end - start):
+			            print("yes")
+			            break
+			else:
+			    print("no")
+		END
+	}
+	network api.test 'writes = keep' 'secrets = api' '[secret api]' "file = $KEY_FILE" 'env = API_KEY' 'pass = env'
+	spawn 'echo ready; sleep 600'
+	same "$(holds_key sbsh-runner) $(holds_key sbsh-warden) $(holds_key sbsh-keeper)" 'yes no no'
+}
+
 @test "a key that lies across the end of what is captured leaves no part in the log" {
 	network api.test 'capture = 40' 'secrets = api' '[secret api]' "file = $KEY_FILE" 'env = API_KEY' 'pass = env'
 	agent 'echo "12345$API_KEY"; curl -so /dev/null -d "12345$API_KEY" https://api.test'

@@ -8,8 +8,8 @@
 
 #include "audit/entry.h"
 
-#define ORDER_RECORDS_MAX 1024
-#define ORDER_CHAINS_MAX 1024
+#define REORDER_RECORDS_MAX 1024
+#define REORDER_CHAINS_MAX 1024
 
 struct held {
 	TAILQ_ENTRY(held) link;
@@ -18,20 +18,20 @@ struct held {
 	char text[];
 };
 
-struct order {
+struct reorder {
 	TAILQ_HEAD(, held) queue;
 	size_t count;
 	size_t bytes;
-	struct order_chain {
+	struct reorder_chain {
 		uint64_t key;
 		uint64_t highest_seq;
 		uint64_t *seen; /* The hashes of its latest records, by seq. */
-	} chains[ORDER_CHAINS_MAX];
+	} chains[REORDER_CHAINS_MAX];
 	uint64_t chains_met;
 };
 
-void order_init(struct order *order);
-void order_add(struct order *order, const struct entry *entry);
+void reorder_init(struct reorder *order);
+void reorder_add(struct reorder *order, const struct entry *entry);
 /* The next record that need wait no longer, or any with drain. The caller frees it. */
-struct held *order_take(struct order *order, bool drain);
-void order_free(struct order *order);
+struct held *reorder_take(struct reorder *order, bool drain);
+void reorder_free(struct reorder *order);

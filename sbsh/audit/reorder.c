@@ -1,31 +1,31 @@
-#include "audit/order.h"
+#include "audit/reorder.h"
 
 #include <string.h>
 
 #define HELD_BYTES_MAX (16UL << 20)
 #define SEEN_MAX 4096
 
-void order_init(struct order *order)
+void reorder_init(struct reorder *order)
 {
 	memset(order, 0, sizeof(*order));
 	TAILQ_INIT(&order->queue);
 }
 
 /* Past the limit, a new chain takes the place of an old one. */
-static struct order_chain *find_chain(struct order *order, uint64_t key)
+static struct reorder_chain *find_chain(struct reorder *order, uint64_t key)
 {
-	for (size_t i = 0; i < order->chains_met && i < ORDER_CHAINS_MAX; i++)
+	for (size_t i = 0; i < order->chains_met && i < REORDER_CHAINS_MAX; i++)
 		if (order->chains[i].key == key)
 			return &order->chains[i];
 
-	struct order_chain *chain = &order->chains[order->chains_met++ % ORDER_CHAINS_MAX];
+	struct reorder_chain *chain = &order->chains[order->chains_met++ % REORDER_CHAINS_MAX];
 
 	free(chain->seen);
-	*chain = (struct order_chain){ key, 0, xcalloc(SEEN_MAX, sizeof(uint64_t)) };
+	*chain = (struct reorder_chain){ key, 0, xcalloc(SEEN_MAX, sizeof(uint64_t)) };
 	return chain;
 }
 
-static struct held *first_after(struct order *order, uint64_t key, uint64_t seq)
+static struct held *first_after(struct reorder *order, uint64_t key, uint64_t seq)
 {
 	struct held *held = TAILQ_FIRST(&order->queue);
 
@@ -34,9 +34,9 @@ static struct held *first_after(struct order *order, uint64_t key, uint64_t seq)
 	return held;
 }
 
-void order_add(struct order *order, const struct entry *entry)
+void reorder_add(struct reorder *order, const struct entry *entry)
 {
-	struct order_chain *chain = find_chain(order, entry_chain_key(entry));
+	struct reorder_chain *chain = find_chain(order, entry_chain_key(entry));
 	uint64_t hash = entry_mix(1, entry->text.data, entry->text.len);
 	struct held *later = NULL;
 
@@ -61,12 +61,12 @@ void order_add(struct order *order, const struct entry *entry)
 	order->bytes += entry->text.len;
 }
 
-struct held *order_take(struct order *order, bool drain)
+struct held *reorder_take(struct reorder *order, bool drain)
 {
 	struct held *held = TAILQ_FIRST(&order->queue);
 
 	if (!held ||
-	    (!drain && order->count <= ORDER_RECORDS_MAX && order->bytes <= HELD_BYTES_MAX))
+	    (!drain && order->count <= REORDER_RECORDS_MAX && order->bytes <= HELD_BYTES_MAX))
 		return NULL;
 	TAILQ_REMOVE(&order->queue, held, link);
 	order->count--;
@@ -74,10 +74,10 @@ struct held *order_take(struct order *order, bool drain)
 	return held;
 }
 
-void order_free(struct order *order)
+void reorder_free(struct reorder *order)
 {
-	for (struct held *held; (held = order_take(order, true));)
+	for (struct held *held; (held = reorder_take(order, true));)
 		free(held);
-	for (size_t i = 0; i < ORDER_CHAINS_MAX; i++)
+	for (size_t i = 0; i < REORDER_CHAINS_MAX; i++)
 		free(order->chains[i].seen);
 }

@@ -1,0 +1,115 @@
+#!/usr/bin/env bats
+# Which of sbshd's processes are root, and what the others keep.
+load ../harness/lib
+load ../harness/parking
+
+READS_ALL=0000000000000004
+NONE=0000000000000000
+
+field() { awk -v name="$2:" '$1 == name { $1 = ""; print substr($0, 2) }' "/proc/$1/status"; }
+
+# has_left_root PID USER CAPABILITIES
+has_left_root() {
+	local uid gid
+	uid=$(id -u "$2") gid=$(id -g "$2")
+	same "$(field "$1" Uid)" "$uid $uid $uid $uid"
+	same "$(field "$1" Gid)" "$gid $gid $gid $gid"
+	same "$(field "$1" Groups)" ''
+	same "$(field "$1" CapPrm)" "$3"
+	same "$(field "$1" NoNewPrivs)" 1
+	try as "$2" cat "/proc/$1/maps"
+	not status_is 0
+}
+
+@test "sbshd is not root, and can only read as root" {
+	has_left_root "$(pid_of sbshd)" sbsh-daemon "$READS_ALL"
+}
+
+@test "a supervisor has no capability by the time that it waits for the request" {
+	is_sealed() { [[ $(field "$(pgrep -x sbsh-supervisor)" CapPrm) == "$NONE" ]]; }
+	daemon setpriv --reuid agent --regid agent --init-groups socat -u UNIX-CONNECT:/run/sbsh/sbshd.sock -
+	await is_sealed
+	has_left_root "$(pgrep -x sbsh-supervisor)" sbsh-daemon "$NONE"
+	stop setpriv
+}
+
+@test "nor has one that was parked, once its command has come" {
+	park
+	has_left_root "$(parked)" sbsh-daemon "$READS_ALL"
+	spawn 'echo ready; sleep 600'
+	ran_parked
+	has_left_root "$(pgrep -x sbsh-supervisor)" sbsh-daemon "$NONE"
+}
+
+@test "root is two processes, and neither holds the caller's connection or streams" {
+	echo >"$SCRATCH/input"
+	WAY=su spawn 'echo ready; sleep 600' <"$SCRATCH/input"
+	same "$(pgrep -l -u root '^sbsh' | cut -d ' ' -f 2 | sort | xargs)" 'sbsh-root sbsh-warden'
+	try ss -Hxap src /run/sbsh/sbshd.sock
+	out_has sbsh-supervisor
+	out_lacks 'sbsh-(root|warden)'
+	holds_input() { find "/proc/$(pgrep -x "$1")/fd" -lname "$SCRATCH/input" | grep -q .; }
+	holds_input sbsh-runner
+	not holds_input sbsh-warden
+	not holds_input sbsh-root
+}
+
+@test "a command ends with its warden, on the record" {
+	spawn 'echo ready; sleep 600'
+	kill -KILL "$(pgrep -x sbsh-warden)"
+	finish
+	status_is 125
+	logged end '.why == "failed"'
+	await nothing_left
+	await has_containers 0
+}
+
+@test "sbshd leaves when root's process dies, and running commands finish" {
+	mkfifo "$SCRATCH/input"
+	spawn 'echo ready; read -r; ls' <>"$SCRATCH/input"
+	kill -KILL "$(root_pid)"
+	await is_gone "$(pid_of sbshd)"
+	grep -q 'sbsh-root has died' /run/test/sbshd.out
+	rm /run/test/sbshd.pid
+	echo >"$SCRATCH/input"
+	finish
+	gives ready notes.txt
+	logged end '.status == 0'
+}
+
+@test "sbshd does not start without a user of its own, and the fix works as printed" {
+	local uid
+	stop sbshd
+	for uid in 0 65534; do
+		sed -Ei "s/^(sbsh-daemon:x):[0-9]+/\1:$uid/" /etc/passwd
+		try timeout 10 sbshd
+		status_is 125
+		err_has 'sbsh-daemon is root or nobody'
+	done
+	sed -i '/^sbsh-daemon:/d' /etc/{passwd,shadow,group,gshadow}
+	try timeout 10 sbshd
+	status_is 125
+	sh -c "$(grep -o 'useradd .*' "$ERR")"
+	start_sbshd
+	agent ls
+	gives notes.txt
+}
+
+@test "a supervisor that is killed while sbshd stops leaves nothing for the next start" {
+	local supervisor warden
+	spawn 'echo ready; sleep 600'
+	supervisor=$(pgrep -x sbsh-supervisor) warden=$(pgrep -x sbsh-warden)
+	kill -STOP "$supervisor" "$warden"
+	kill -TERM "$(pid_of sbshd)"
+	was_told() { [[ $(field "$supervisor" ShdPnd) == *4000 ]]; }
+	await was_told
+	kill -KILL "$supervisor"
+	has_swept() { [[ $(pgrep -P "$(pid_of sbshd)") == "$(root_pid)" ]]; }
+	await has_swept
+	kill -CONT "$warden"
+	await is_gone "$(pid_of sbshd)"
+	rm /run/test/sbshd.pid
+	finish
+	logged end '.why == "lost"'
+	nothing_left
+}
