@@ -138,10 +138,12 @@ void children_hear(struct children *children, const struct engine *engine, int w
 		packet.fd = -1;
 		if (!is_whole || !child)
 			continue;
-		if (message.type == MESSAGE_READY)
+		if (message.type == MESSAGE_READY) {
 			child->is_ready = true;
-		else if (wish_unpack(&message, &wish))
+		} else if (!child->has_wished && wish_unpack(&message, &wish)) {
+			child->has_wished = true;
 			park(children, engine, &wish);
+		}
 	}
 }
 

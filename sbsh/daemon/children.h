@@ -11,6 +11,7 @@ struct child {
 	uid_t caller;
 	struct channel parked; /* Open while it waits for a client. */
 	bool is_ready;
+	bool has_wished;
 };
 
 struct children {
@@ -32,8 +33,8 @@ bool children_forget(struct children *children, pid_t pid, uid_t *ret_caller);
 size_t children_of(const struct children *children, uid_t caller);
 
 /*
- * Takes what supervisors have sent to a socket with SO_PASSCRED. For a wish it forks one that parks
- * a container for the sender's own account, if there is room.
+ * Takes what supervisors have sent to a socket with SO_PASSCRED. For each one's first wish it forks
+ * one that parks a container for the sender's own account, if there is room.
  */
 void children_hear(struct children *children, const struct engine *engine, int wishes_fd);
 /* Gives the client to one of the caller's that is ready, if there is any. */

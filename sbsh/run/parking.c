@@ -62,7 +62,8 @@ bool wish_unpack(const struct message *message, struct wish *ret_wish)
 	ret_wish->parked_max = reader_u32(&in);
 	ret_wish->session = reader_str(&in);
 	ret_wish->forecast = reader_bytes(&in);
-	return reader_finish(&in) && message->type == MESSAGE_WISH;
+	return reader_finish(&in) && message->type == MESSAGE_WISH &&
+	       strlen(ret_wish->session) <= SESSION_BYTES_MAX;
 }
 
 /* The chain would fork if this supervisor went on with state that others no longer use. */
@@ -151,10 +152,11 @@ static bool has_news(int fd)
 	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) != 0;
 }
 
-/* A runner or a proxy that has anything to say before the request is lost. */
-static bool is_lost(const struct job *job)
+/* A runner that has anything to say before its request is lost, and so is a proxy before GO. */
+static bool is_lost(const struct parking *parking)
 {
-	return has_news(job->runner.fd) || has_news(job->gateway.channel.fd);
+	return (!parking->has_head_start && has_news(parking->job.runner.fd)) ||
+	       has_news(parking->job.gateway.channel.fd);
 }
 
 void parking_give_head_start(struct parking *parking, struct channel *client)
@@ -162,7 +164,7 @@ void parking_give_head_start(struct parking *parking, struct channel *client)
 	struct job *job = &parking->job;
 
 	parking->has_head_start = job->keyring.len == 0 && job->lease.keeper.fd < 0 &&
-	                          !is_lost(job) && ticket_forward_unread(client, &job->runner);
+	                          !is_lost(parking) && ticket_forward_unread(client, &job->runner);
 }
 
 bool parking_is_current(const struct parking *parking, const struct account *account)
@@ -201,7 +203,7 @@ bool parking_offer(struct parking *parking, struct ticket *ticket)
 	struct job *job = &parking->job;
 	struct error ignored;
 
-	if (ticket_check(ticket, &ignored) < 0 || (!parking->has_head_start && is_lost(job)) ||
+	if (ticket_check(ticket, &ignored) < 0 || is_lost(parking) ||
 	    !parking_is_for(parking, ticket->request.session) || !takes_layer(job) ||
 	    job_take_place(job, &ignored) < 0)
 		return false;

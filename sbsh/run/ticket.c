@@ -6,7 +6,6 @@
 #include "run/client.h"
 
 #define REQUEST_PATIENCE_MS 10000
-#define LABEL_BYTES_MAX 256
 
 static int receive(struct ticket *ticket, struct error *err)
 {
@@ -37,9 +36,9 @@ bool ticket_receive(struct channel *client, struct ticket *ret_ticket)
 
 int ticket_check(const struct ticket *ticket, struct error *err)
 {
-	if (strlen(ticket->request.session) > LABEL_BYTES_MAX)
+	if (strlen(ticket->request.session) > SESSION_BYTES_MAX)
 		return error_msg(err, "SBSH_SESSION is longer than the limit of %d bytes",
-		                 LABEL_BYTES_MAX);
+		                 SESSION_BYTES_MAX);
 	return client_check_line(ticket->request.line, err);
 }
 

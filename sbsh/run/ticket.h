@@ -3,6 +3,8 @@
 
 #include "run/keyring.h"
 
+#define SESSION_BYTES_MAX 256
+
 struct ticket {
 	struct channel *client;
 	struct buf bytes;

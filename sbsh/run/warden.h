@@ -2,7 +2,7 @@
  * The warden does for one supervisor what needs root. Under sbshd it is a process of its own;
  * elsewhere the supervisor calls it directly. See run/link.h for that side.
  *
- * A supervisor is trusted only until it sends WARDEN_SEAL, which it does before it unpacks the
+ * A supervisor is trusted only until link_seal(), which it calls before it unpacks the
  * agent's request. From then on it can name no account, path or setting. docs/security.md has
  * what each side of the seal can still reach.
  */
