@@ -139,7 +139,8 @@ static void mark(json_t *record)
 static void tell_untold(struct share *share, json_t *record)
 {
 	add_count(record, "commands_not_recorded", share->tally.untold);
-	share->tally.untold = 0;
+	add_count(record, "logins_not_recorded", share->tally.logins_untold);
+	share->tally.untold = share->tally.logins_untold = 0;
 }
 
 /* Base64 stays valid too, at a multiple of four. */
@@ -195,6 +196,19 @@ static int admit_refusal(struct share *share, json_t *record, struct error *err)
 		tally->untold++;
 	(void)tally_end(share, result);
 	return fits || due;
+}
+
+static int admit_login(struct share *share, json_t *record, struct error *err)
+{
+	int result = tally_begin(share);
+	bool fits = result < 0 || has_room(share, WORTH_COMMANDS);
+
+	if (fits)
+		tell_untold(share, record);
+	else
+		share->tally.logins_untold++;
+	(void)tally_end(share, result);
+	return fits ? 1 : used_up(share, err);
 }
 
 /* Once cut, output stays cut, and so do programs: the record has an end but no holes. */
@@ -257,7 +271,7 @@ static int admit_end(struct share *share, json_t *record, struct error *err)
 static const struct event {
 	const char *name;
 	int (*admit)(struct share *share, json_t *record, struct error *err);
-	bool is_last;    /* Of its command. */
+	bool is_last;    /* That its writer makes. */
 	bool is_traffic; /* Which has happened already, and can only be kept from going on. */
 } events[] = {
 	{ "exec", .admit = admit_exec },
@@ -268,6 +282,8 @@ static const struct event {
 	{ "refuse", admit_refusal, .is_last = true },
 	{ "http", admit_http, .is_traffic = true },
 	{ "connect", .is_traffic = true },
+	{ "login", admit_login, .is_last = true },
+	{ "logout", .is_last = true },
 	{ 0 },
 };
 

@@ -1,7 +1,8 @@
 /*
- * An account's share of the log. Every byte that its commands log counts against it, and is
- * forgiven at the rate of one share a day. As the share fills, records give way in order of worth:
- * output and bodies, then programs, and at last new commands. An `end` is always written.
+ * An account's share of the log. Every byte that its commands and logins log counts against it, and
+ * is forgiven at the rate of one share a day. As the share fills, records give way in order of
+ * worth: output and bodies, then programs, and at last new commands and logins. An `end` and a
+ * `logout` are always written.
  *
  * The account's supervisors keep the count together, in a file beside the log. The log calls
  * share_admit() before each record and share_charge() after it. A zeroed struct share admits all.
@@ -18,6 +19,7 @@ struct share_tally {
 	uint64_t used_at;    /* In seconds since the epoch. */
 	uint64_t refused_at; /* When the log last told that commands are being turned away, */
 	uint64_t untold;     /* and how many have been since. */
+	uint64_t logins_untold;
 };
 
 struct share {
@@ -42,7 +44,7 @@ void share_close(struct share *share);
 
 /*
  * Returns 1 if the record is to be written, perhaps shortened, and 0 if it has only been counted.
- * Fails for a `start` that the share has no room for.
+ * Fails for a `start` or a `login` that the share has no room for.
  */
 int share_admit(struct share *share, json_t *record, struct error *err);
 /* Fails if the record tells of traffic, and the share has no room to tell of more. */

@@ -6,6 +6,7 @@
 
 #include "audit/log.h"
 #include "base/contract.h"
+#include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "pam/recorder.h"
@@ -49,14 +50,27 @@ static json_t *make_record(char **argv)
 	return record;
 }
 
+/* A login that cannot be counted is still worth its record. */
+static void count_against(struct audit_log *log, const char *user)
+{
+	struct error ignored;
+	auto_close int state_fd = audit_open_state(log->path, &ignored);
+	int fd = state_fd < 0 ? state_fd : audit_open_share(log->path, state_fd, user, &ignored);
+
+	if (fd >= 0)
+		share_begin(&log->share, fd, user);
+}
+
 static int write_record(char **argv, struct error *err)
 {
 	json_auto_t *record = make_record(argv);
 	struct audit_log *log = NULL;
 	int result = audit_open(argv[ARGUMENT_LOG], &log, err);
 
-	if (result == 0)
-		result = audit_append(log, record, err);
+	if (result < 0)
+		return result;
+	count_against(log, argv[ARGUMENT_USER]);
+	result = audit_append(log, record, err);
 	audit_close(log);
 	return result;
 }

@@ -48,7 +48,7 @@ static const char *item(const struct call *call, int type)
 	return pam_get_item(call->pam, type, &value) == PAM_SUCCESS && value ? value : "";
 }
 
-static void record(const struct call *call, const char *event, const char *id, const char *reason)
+static bool record(const struct call *call, const char *event, const char *id, const char *reason)
 {
 	const char *usual = access(LOCAL_RECORDER, F_OK) == 0 ? LOCAL_RECORDER : PACKAGED_RECORDER;
 	const char *argv[ARGUMENT_COUNT + 1] = {
@@ -64,7 +64,7 @@ static void record(const struct call *call, const char *event, const char *id, c
 		[ARGUMENT_REASON] = reason,
 	};
 
-	recorder_run(call->pam, argv);
+	return recorder_run(call->pam, argv);
 }
 
 /* Why the account may not use this service, or NULL. */
@@ -117,8 +117,8 @@ static void record_login(const struct call *call)
 
 	if (asprintf(&id, "%08x%08x", arc4random(), arc4random()) < 0)
 		return;
-	record(call, "login", id, "");
-	if (pam_set_data(call->pam, LOGIN_ID, id, free_id) != PAM_SUCCESS)
+	if (!record(call, "login", id, "") ||
+	    pam_set_data(call->pam, LOGIN_ID, id, free_id) != PAM_SUCCESS)
 		free(id);
 }
 

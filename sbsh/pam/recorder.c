@@ -51,7 +51,7 @@ static void finish(pid_t pid, int complaint_fd, char ret_complaint[COMPLAINT_SIZ
 		         WTERMSIG(status));
 }
 
-void recorder_run(pam_handle_t *pam, const char *const argv[ARGUMENT_COUNT + 1])
+bool recorder_run(pam_handle_t *pam, const char *const argv[ARGUMENT_COUNT + 1])
 {
 	char complaint[COMPLAINT_SIZE] = "";
 	int ends[2] = { -1, -1 };
@@ -71,4 +71,5 @@ void recorder_run(pam_handle_t *pam, const char *const argv[ARGUMENT_COUNT + 1])
 	if (complaint[0])
 		pam_syslog(pam, LOG_ERR, "the %s of %s is not recorded: %s", argv[ARGUMENT_EVENT],
 		           argv[ARGUMENT_USER], complaint);
+	return !complaint[0];
 }

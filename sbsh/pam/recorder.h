@@ -5,6 +5,7 @@
 #pragma once
 
 #include <security/pam_modules.h>
+#include <stdbool.h>
 
 /* The program's arguments. An empty one stands for none. */
 enum record_argument {
@@ -20,5 +21,5 @@ enum record_argument {
 	ARGUMENT_COUNT,
 };
 
-/* Runs argv[0] and waits a few seconds at most. Reports a failure to syslog. */
-void recorder_run(pam_handle_t *pam, const char *const argv[ARGUMENT_COUNT + 1]);
+/* Runs argv[0] and waits a few seconds at most. Reports a failure to syslog, and is false. */
+bool recorder_run(pam_handle_t *pam, const char *const argv[ARGUMENT_COUNT + 1]);

@@ -238,6 +238,27 @@ others_get_in() {
 	await grep -q 'the login of agent is not recorded: .*regular, writable' /var/log/syslog
 }
 
+@test "a flood of logins meets the account's share of the log, and is counted" {
+	policy 'allow = *' 'log_share = 1M'
+	agent true
+	for _ in {1..12}; do
+		try "$BUILD/libexec/sbsh/sbsh-record" "$LOG" login '' agent sshd '' '' "$(repeat x 100000)" ''
+	done
+	stopped 125 log_share
+	mark_log
+	for _ in {1..3}; do log_in agent; done
+	stopped 125 log_share
+	await grep -q 'the login of agent is not recorded: .*log_share' /var/log/syslog
+	same "$(records login)$(records logout)" ''
+	others_get_in
+	policy 'allow = *'
+	try as agent sbsh -c true
+	same "$(new_lines | jq -s 'map(.logins_not_recorded) | add')" 4
+	log_in agent
+	gives in
+	logged login .allowed
+}
+
 @test "uninstall takes the module out of PAM's files" {
 	sed -i 1d /etc/pam.d/common-auth
 	make -s -C "$SOURCE" -o all BUILD="$BUILD" uninstall
