@@ -83,7 +83,9 @@ $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
 	$(LINK) $(STANDALONE) -lmd -lz
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LIBRARY)
-	$(LINK) -pie $(LIBS) $(shell pkg-config --libs check)
+	$(LINK) -pie $(LIBRARY) $(LIBS) $(shell pkg-config --libs check)
+
+$(BUILD)/unit/children_test: $(BUILD)/obj/sbsh/daemon/children.o
 
 include sbsh/proxy/proxy.mk sbsh/pam/pam.mk sbsh/editor/editor.mk
 include install/install.mk .ci/lint.mk tests/tests.mk tests/soak/soak.mk

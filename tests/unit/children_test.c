@@ -1,0 +1,134 @@
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/admit.h"
+#include "daemon/children.h"
+#include "unit.h"
+
+#define AGENT 1001
+#define OTHER 1002
+
+static struct engine engine = { .root_fd = -1 };
+static struct children children;
+static int wishes_fd;
+
+/* What is parked here leaves at once, and stays in the list all the same. */
+int admit_ahead(const struct engine *ignored, const struct wish *wish, struct channel *daemon)
+{
+	(void)ignored, (void)wish, (void)daemon;
+	return 0;
+}
+
+static void open_wishes(void)
+{
+	int fds[2];
+
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, fds), 0);
+	ck_assert_int_eq(setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)), 0);
+	wishes_fd = fds[0];
+	engine.wish_fd = fds[1];
+	children = children_new();
+}
+
+static void close_wishes(void)
+{
+	children_drain(&children);
+	free(children.items);
+	close(wishes_fd);
+	close(engine.wish_fd);
+}
+
+static bool send_wish(int session_len)
+{
+	struct channel daemon = channel_of(engine.wish_fd);
+	auto_free char *session = xasprintf("%*s", session_len, "");
+	auto_buf struct buf body = { 0 };
+
+	pack_u32(&body, 8);
+	pack_str(&body, session);
+	pack_bytes(&body, "", 0);
+	return channel_send(&daemon, MESSAGE_WISH, &body, NULL) == 0;
+}
+
+static void child_wishes(uid_t caller, int times, int session_len)
+{
+	pid_t pid = children_fork(&children, &engine, caller, -1);
+	int status;
+
+	if (pid == 0) {
+		while (times > 0 && send_wish(session_len))
+			times--;
+		_exit(times);
+	}
+	ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+	ck_assert_int_eq(status, 0);
+}
+
+static size_t parked_for(uid_t caller)
+{
+	size_t count = 0;
+
+	children_hear(&children, &engine, wishes_fd);
+	for (size_t i = 0; i < children.len; i++)
+		count += children.items[i].caller == caller && children.items[i].parked.fd >= 0;
+	return count;
+}
+
+START_TEST(a_wish_is_for_the_account_of_its_sender)
+{
+	child_wishes(OTHER, 0, 0);
+	child_wishes(AGENT, 1, 0);
+	child_wishes(OTHER, 0, 0);
+	ck_assert_uint_eq(parked_for(AGENT), 1);
+	ck_assert_uint_eq(parked_for(OTHER), 0);
+}
+
+START_TEST(a_child_has_one_wish)
+{
+	child_wishes(AGENT, 3, 0);
+	ck_assert_uint_eq(parked_for(AGENT), 1);
+	child_wishes(AGENT, 3, 0);
+	ck_assert_uint_eq(parked_for(AGENT), 2);
+}
+
+START_TEST(a_stranger_has_none)
+{
+	ck_assert(send_wish(0));
+	child_wishes(AGENT, 1, 0);
+	ck_assert_uint_eq(parked_for(AGENT), 1);
+	ck_assert_uint_eq(children.len, 2);
+}
+
+START_TEST(a_session_past_the_limit_is_not_parked_for)
+{
+	child_wishes(AGENT, 1, SESSION_BYTES_MAX + 1);
+	ck_assert_uint_eq(parked_for(AGENT), 0);
+	child_wishes(AGENT, 1, SESSION_BYTES_MAX);
+	ck_assert_uint_eq(parked_for(AGENT), 1);
+}
+
+START_TEST(nothing_is_parked_in_a_rush)
+{
+	children.rush_size = 1;
+	children.rush_until = clock_deadline(3600000);
+	child_wishes(AGENT, 1, 0);
+	ck_assert_uint_eq(parked_for(AGENT), 1);
+	child_wishes(AGENT, 1, 0);
+	ck_assert_uint_eq(parked_for(AGENT), 1);
+	children.rush_until = 0;
+	child_wishes(AGENT, 1, 0);
+	ck_assert_uint_eq(parked_for(AGENT), 2);
+}
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, open_wishes, close_wishes);
+	tcase_add_test(tests, a_wish_is_for_the_account_of_its_sender);
+	tcase_add_test(tests, a_child_has_one_wish);
+	tcase_add_test(tests, a_stranger_has_none);
+	tcase_add_test(tests, a_session_past_the_limit_is_not_parked_for);
+	tcase_add_test(tests, nothing_is_parked_in_a_rush);
+}
