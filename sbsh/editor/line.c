@@ -2,12 +2,13 @@
 
 #include <histedit.h>
 #include <locale.h>
+#include <string.h>
 #include <unistd.h>
 #include <wchar.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
-#include "base/text.h"
+#include "editor/markup.h"
 
 #define HISTORY_LINES 1000
 #define ESCAPE '\033'
@@ -161,30 +162,11 @@ bool line_open(void)
 	return true;
 }
 
-/* libedit crashes on a prompt that it cannot decode, as from \w in an oddly named directory. */
-static char *decodable(const char *text)
-{
-	struct buf out = { 0 };
-
-	while (*text) {
-		size_t len = 1;
-
-		while (len < 4 && text[len] && !text_is_utf8(text, len))
-			len++;
-		if (text_is_utf8(text, len))
-			buf_add(&out, text, len);
-		else
-			text_add_visible(&out, text, len = 1);
-		text += len;
-	}
-	return buf_take(&out);
-}
-
 static void read_line(const char *prompt)
 {
 	int count;
 
-	self.prompt = decodable(prompt);
+	self.prompt = markup_for_libedit(prompt);
 	self.stopped = false;
 
 	const char *text = el_gets(self.edit, &count);

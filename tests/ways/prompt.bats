@@ -127,6 +127,14 @@ has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
 	out_lacks '2 \* 4'
 }
 
+@test "a prompt's hidden parts may touch each other, end a line, or come last" {
+	open_prompt
+	put prompt 'a\[<1>\]\n\[<2>\]\[<3>\]éb\[<4>\]'
+	press 'PS1=$(cat prompt)\r'
+	see 'a<1>'
+	see '<2><3>é<4>b'
+}
+
 @test "a prompt may hold bytes that are not UTF-8" {
 	open_prompt
 	press 'PS1=$(printf "é\\377\\303: ")\r'
