@@ -66,7 +66,7 @@ $(BUILD)/obj/sbsh/container/filter.o: $(BUILD)/gen/filters.inc
 $(BUILD)/bin/sbshd: $(call program,daemon) $(LIBRARY)
 $(BUILD)/bin/agent-sandbox: $(call program,launcher) $(LIBRARY)
 $(BUILD)/bin/sbshctl: $(call program,ctl) $(LIBRARY)
-$(BUILD)/bin/sbshctl: private LIBS += -larchive
+$(BUILD)/bin/sbshctl: private LIBS += -lz
 $(addprefix $(BUILD)/bin/,sbshd agent-sandbox sbshctl):
 	$(LINK) -pie $(LIBS)
 

@@ -95,7 +95,9 @@ static int import(const struct shelf *shelf, const char *name, const char *sourc
 	const char *reference = text_after(source, FROM_DOCKER);
 	auto_docker_reply struct docker_reply reply = { .fd = -1 };
 	auto_close int fd = reference ? -1 : open_file(source, err);
-	auto_stream struct stream stream = { .fd = fd, .docker = reference ? &reply : NULL };
+	auto_stream struct stream stream = { .fd = fd,
+		                             .docker = reference ? &reply : NULL,
+		                             .checks_gzip = true };
 	auto_tree struct tree tree = { NULL, -1, -1 };
 	json_auto_t *facts = json_object();
 

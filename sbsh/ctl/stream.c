@@ -15,7 +15,8 @@ static la_ssize_t read_block(struct archive *archive, void *context, const void 
 		len = docker_read(stream->docker, stream->block, sizeof(stream->block), &err);
 	else if ((len = read(stream->fd, stream->block, sizeof(stream->block))) < 0)
 		error_format(&err, errno, "reading failed");
-	if (len < 0) {
+	if (len < 0 || (stream->checks_gzip &&
+	                gzip_check_add(&stream->gzip, stream->block, (size_t)len, &err) < 0)) {
 		archive_set_error(archive, EIO, "%s", err.text);
 		return -1;
 	}
@@ -67,6 +68,7 @@ int stream_drain(struct stream *stream, struct error *err)
 void stream_close(struct stream *stream)
 {
 	archive_read_free(take_ptr(&stream->archive));
+	gzip_check_free(&stream->gzip);
 }
 
 void digest_finish(SHA2_CTX *hash, char ret_digest[DIGEST_SIZE])

@@ -5,6 +5,7 @@
 #include <sha2.h>
 
 #include "container/docker_api.h"
+#include "ctl/gzip_check.h"
 
 #define DIGEST_PREFIX "sha256:"
 #define DIGEST_SIZE (sizeof(DIGEST_PREFIX) + 2UL * SHA256_DIGEST_LENGTH)
@@ -13,7 +14,9 @@
 struct stream {
 	int fd;
 	struct docker_reply *docker;
-	SHA2_CTX *hash; /* If set, it takes in all that is read. */
+	SHA2_CTX *hash;   /* If set, it takes in all that is read. */
+	bool checks_gzip; /* For what no digest covers. */
+	struct gzip_check gzip;
 	struct archive *archive;
 	char block[64 * 1024];
 };

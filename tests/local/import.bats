@@ -53,6 +53,21 @@ refused() {
 	trees_are 1
 }
 
+@test "a root tarball with a changed byte is refused, however it is compressed" {
+	openssl enc -aes-128-ctr -K 00 -iv 00 </dev/zero 2>/dev/null | head -c 300000 >noise
+	tar -cf root.tar noise
+	for packer in gzip bzip2 xz zstd; do
+		"$packer" <root.tar >packed
+		printf 'changed' | dd of=packed bs=1 seek=100000 conv=notrunc status=none
+		refused packed 'cannot read the archive'
+	done
+	gzip <root.tar | head -c -3 >packed
+	refused packed 'cut short'
+	{ head -c 99999 root.tar | gzip && tail -c +100000 root.tar | gzip && head -c 512 /dev/zero; } >packed
+	imports packed
+	cmp noise "$ROOT/noise"
+}
+
 @test "a sparse file keeps its content and length" {
 	mkdir root
 	echo middle | dd of=root/sparse bs=1M seek=1 status=none
