@@ -66,6 +66,8 @@ static bool prepare_inward(SSL_CTX *context, struct ca *ca)
 static bool prepare_outward(SSL_CTX *context)
 {
 	SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+	/* As for curl, a trusted authority need not be a root. */
+	X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
 	/* The directory is read as needed; the bundle would take tens of milliseconds to load. */
 	return SSL_CTX_set_default_verify_dir(context) &&
 	       SSL_CTX_set_alpn_protos(context, http_1_1, sizeof(http_1_1) - 1) == 0;

@@ -127,6 +127,20 @@ while True:
 	same "$(served)" ''
 }
 
+@test "an authority in ca_file need not be a root, but must be the service's" {
+	local new=(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
+	"${new[@]}" -subj /CN=above -keyout "$SCRATCH/above.key" -out "$SCRATCH/above.pem"
+	openssl req -x509 -key "$SERVICE/roots.key" -subj /CN=roots -CA "$SCRATCH/above.pem" \
+		-CAkey "$SCRATCH/above.key" -out "$SERVICE/issuing.pem"
+	"${new[@]}" -subj /CN=roots -keyout /dev/null -out "$SERVICE/namesake.pem"
+	policy 'allow = *' 'network = api.test' "ca_file = $SERVICE/issuing.pem"
+	agent 'curl -sf https://api.test'
+	status_is 0
+	policy 'allow = *' 'network = api.test' "ca_file = $SERVICE/namesake.pem"
+	agent 'curl -sf https://api.test'
+	stopped 22 'cannot verify the certificate of api.test'
+}
+
 @test "a tunnel carries any bytes both ways, and is recorded" {
 	[[ ${BACKEND-} != docker ]] || skip "not for this way: the image has no python3"
 	network 'tunnel api.test:7000, tunnel api.test:8443'
