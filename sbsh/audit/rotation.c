@@ -16,8 +16,7 @@ enum naming {
 };
 
 struct name {
-	size_t log_len;      /* Of the path that it was rotated from. */
-	size_t unpacked_len; /* Without the compression's suffix. */
+	size_t log_len; /* Of the path that it was rotated from. */
 	enum naming naming;
 };
 
@@ -40,13 +39,13 @@ static struct name read_name(const char *path)
 	while (at > 0 && isdigit((unsigned char)path[at - 1]))
 		at--;
 	if (at > 0 && at < len && path[at - 1] == '.')
-		return (struct name){ at - 1, len, NAMING_NUMBER };
+		return (struct name){ at - 1, NAMING_NUMBER };
 	while (at > 0 && strchr(DIGITS "-", path[at - 1]))
 		at--;
 	at += strspn(path + at, DIGITS);
 	if (at + DATE_DIGITS_MIN < len)
-		return (struct name){ at, len, NAMING_DATE };
-	return (struct name){ len, len, NAMING_CURRENT };
+		return (struct name){ at, NAMING_DATE };
+	return (struct name){ len, NAMING_CURRENT };
 }
 
 static int compare_age(const void *left, const void *right)

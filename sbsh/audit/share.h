@@ -4,7 +4,7 @@
  * worth: output and bodies, then programs, and at last new commands and logins. An `end` and a
  * `logout` are always written.
  *
- * The account's supervisors keep the count together, in a file beside the log. The log calls
+ * The account's writers keep the count together, in a file beside the log. The log calls
  * share_admit() before each record and share_charge() after it. A zeroed struct share admits all.
  */
 #pragma once
@@ -14,7 +14,7 @@
 
 /* The file holds this as it is. */
 struct share_tally {
-	uint64_t limit; /* The last that a policy gave, for refusals that come before any. */
+	uint64_t limit; /* The last that a policy gave, for writers that have read none. */
 	uint64_t used;
 	uint64_t used_at;    /* In seconds since the epoch. */
 	uint64_t refused_at; /* When the log last told that commands are being turned away, */

@@ -1,7 +1,7 @@
 /*
  * What a prompt or a script takes from one command to the next. The client keeps it in a memfd,
  * which is a fourth descriptor of its request. The runner passes it to init and writes back what
- * init answers, so root never reads it. Whoever reads it takes it as the agent's text.
+ * init answers, so no supervisor reads it. Whoever reads it takes it as the agent's text.
  */
 #pragma once
 
