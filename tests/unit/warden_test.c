@@ -117,7 +117,7 @@ START_TEST(nothing_is_planned_without_an_order_or_for_root)
 }
 
 static const char *const bad_ids[] = {
-	"", "head", "../0123456789abc", "0123456789abcde", OTHER_ID "0", "0123456789ABCDEF",
+	"", "head", "../0123456789abc", "0123456789abcde", "0123456789abcdef0", "0123456789ABCDEF",
 };
 
 START_TEST(an_id_is_no_path)
