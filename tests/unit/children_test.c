@@ -11,14 +11,14 @@
 #define AGENT 1001
 #define OTHER 1002
 
-static struct engine engine = { .root_fd = -1 };
+static struct engine the_engine = { .root_fd = -1 };
 static struct children children;
 static int wishes_fd;
 
 /* What is parked here leaves at once, and stays in the list all the same. */
-int admit_ahead(const struct engine *ignored, const struct wish *wish, struct channel *daemon)
+int admit_ahead(const struct engine *engine, const struct wish *wish, struct channel *daemon)
 {
-	(void)ignored, (void)wish, (void)daemon;
+	(void)engine, (void)wish, (void)daemon;
 	return 0;
 }
 
@@ -29,7 +29,7 @@ static void open_wishes(void)
 	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, fds), 0);
 	ck_assert_int_eq(setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)), 0);
 	wishes_fd = fds[0];
-	engine.wish_fd = fds[1];
+	the_engine.wish_fd = fds[1];
 	children = children_new();
 }
 
@@ -38,12 +38,12 @@ static void close_wishes(void)
 	children_drain(&children);
 	free(children.items);
 	close(wishes_fd);
-	close(engine.wish_fd);
+	close(the_engine.wish_fd);
 }
 
 static bool send_wish(int session_len)
 {
-	struct channel daemon = channel_of(engine.wish_fd);
+	struct channel daemon = channel_of(the_engine.wish_fd);
 	auto_free char *session = xasprintf("%*s", session_len, "");
 	auto_buf struct buf body = { 0 };
 
@@ -55,7 +55,7 @@ static bool send_wish(int session_len)
 
 static void child_wishes(uid_t caller, int times, int session_len)
 {
-	pid_t pid = children_fork(&children, &engine, caller, -1);
+	pid_t pid = children_fork(&children, &the_engine, caller, -1);
 	int status;
 
 	if (pid == 0) {
@@ -71,7 +71,7 @@ static size_t parked_for(uid_t caller)
 {
 	size_t count = 0;
 
-	children_hear(&children, &engine, wishes_fd);
+	children_hear(&children, &the_engine, wishes_fd);
 	for (size_t i = 0; i < children.len; i++)
 		count += children.items[i].caller == caller && children.items[i].parked.fd >= 0;
 	return count;
