@@ -124,11 +124,21 @@ static bool echo_wish(struct message *message, struct buf *out)
 	message->type = MESSAGE_WISH;
 	if (!wish_unpack(message, &wish))
 		return false;
-	pack_u32(out, wish.uid);
 	pack_u32(out, wish.parked_max);
 	pack_str(out, wish.session);
 	pack_bytes(out, wish.forecast.data, wish.forecast.len);
 	return true;
+}
+
+static bool echo_order(struct message *message, struct buf *out)
+{
+	struct order order;
+	bool valid = order_unpack(message->body, &order);
+
+	if (valid)
+		order_pack(&order, out);
+	order_free(&order);
+	return valid;
 }
 
 static bool echo_editor(struct message *message, struct buf *out)
@@ -212,7 +222,7 @@ static bool echo_carry(struct message *message, struct buf *out)
 static bool (*const echoes[])(struct message *message, struct buf *out) = {
 	echo_request, echo_answer,  echo_signal, echo_command, echo_exec,    echo_exit,
 	echo_output,  echo_outcome, echo_text,   echo_http,    echo_connect, echo_settings,
-	echo_grant,   echo_rules,   echo_carry,  echo_wish,    echo_editor,
+	echo_grant,   echo_rules,   echo_carry,  echo_wish,    echo_editor,  echo_order,
 };
 
 /* A flag comes back as 0 or 1. */
