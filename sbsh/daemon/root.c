@@ -85,7 +85,7 @@ static void hear(const struct engine *engine, int daemon_fd, bool owns_socket)
 
 	if (result == 0 && message.type == MESSAGE_FINISHED) {
 		reap(&daemon, 0);
-		channel_send(&daemon, MESSAGE_FINISHED, NULL, NULL);
+		channel_insist(&daemon, MESSAGE_FINISHED);
 	}
 	daemon.fd = -1;
 	if (result == -EPIPE)

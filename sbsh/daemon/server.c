@@ -223,7 +223,7 @@ static void sweep_after_wardens(struct server *server)
 {
 	struct message message;
 
-	channel_send(&server->root, MESSAGE_FINISHED, NULL, NULL);
+	channel_insist(&server->root, MESSAGE_FINISHED);
 	while (channel_wait(&server->root, NO_DEADLINE, &message) == 0 &&
 	       message.type == MESSAGE_FAILED)
 		server->needs_sweep = true;
@@ -239,7 +239,7 @@ static void stop_all(struct server *server)
 		kill(server->children.items[i].pid, SIGTERM);
 	reap(server, 0);
 	sweep_after_wardens(server);
-	channel_send(&server->root, MESSAGE_STOP, NULL, NULL);
+	channel_insist(&server->root, MESSAGE_STOP);
 	wait(NULL);
 }
 

@@ -32,3 +32,11 @@ soak() {
 	soak fail-closed allocations 6 --only plain
 	out_has '^plain: 6 of .* (stopped|ran confined)'
 }
+
+@test "sbshd stops although a message to or from root's process finds no memory" {
+	! ldd /usr/local/sbin/sbshd | grep -q libasan || skip "a sanitiser replaces the allocator"
+	soak fail-closed calls --only "plain ('sbsh-root', 'sendmsg'"
+	out_has '^plain: .* [1-9] ran confined'
+	soak fail-closed calls --only "plain ('sbshd', 'sendmsg'"
+	out_has '^plain: .* [1-9] ran confined'
+}
