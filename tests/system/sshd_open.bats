@@ -71,4 +71,10 @@ release_session() {
 	try "${ssh[@]}" agent@localhost 'bash -c "echo \$BASH_ENV\$LD_PRELOAD"; true'
 	gives ''
 	err_is
+	# sbsh drops those two by itself. One that the policy lets in shows that sshd has taken none.
+	ssh=(ssh -S none -o 'SetEnv=COLOUR=red LC_PAPER=C')
+	try "${ssh[@]}" other@localhost 'echo "$COLOUR,$LC_PAPER"'
+	gives red,C
+	try "${ssh[@]}" agent@localhost 'echo "$COLOUR,$LC_PAPER"'
+	gives ,C
 }
