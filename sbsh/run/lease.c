@@ -112,8 +112,8 @@ static int fork_keeper(const struct keeper_spec *spec, bool lasts)
 	pid_t warden = getpid();
 	int status = 0;
 
-	if (lasts)
-		prctl(PR_SET_CHILD_SUBREAPER, 0);
+	if (lasts && prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
+		return -errno;
 
 	pid_t pid = fork();
 

@@ -10,6 +10,11 @@ soak() {
 	status_is 0
 }
 
+fail_closed() {
+	! ldd /usr/local/sbin/sbshd | grep -q libasan || skip "a sanitiser replaces the allocator"
+	soak fail-closed "$@"
+}
+
 @test "commands of several accounts at once each get their own result, and leave nothing" {
 	soak load 48 3 12
 	out_has '^48 commands'
@@ -26,17 +31,20 @@ soak() {
 }
 
 @test "when a system call or an allocation fails, the command is stopped or confined as ever" {
-	! ldd /usr/local/sbin/sbshd | grep -q libasan || skip "a sanitiser replaces the allocator"
-	soak fail-closed calls --only "'pivot_root'"
+	fail_closed calls --only "'pivot_root'"
 	out_has '^plain: .* [1-9] stopped'
-	soak fail-closed allocations 6 --only plain
+	fail_closed allocations 6 --only plain
 	out_has '^plain: 6 of .* (stopped|ran confined)'
 }
 
 @test "sbshd stops although a message to or from root's process finds no memory" {
-	! ldd /usr/local/sbin/sbshd | grep -q libasan || skip "a sanitiser replaces the allocator"
-	soak fail-closed calls --only "plain ('sbsh-root', 'sendmsg'"
+	fail_closed calls --only "plain ('sbsh-root', 'sendmsg'"
 	out_has '^plain: .* [1-9] ran confined'
-	soak fail-closed calls --only "plain ('sbshd', 'sendmsg'"
+	fail_closed calls --only "plain ('sbshd', 'sendmsg'"
 	out_has '^plain: .* [1-9] ran confined'
+}
+
+@test "a warden that cannot part from a keeper starts none, and so does not wait for one" {
+	fail_closed calls --only "network ('sbsh-warden', 'prctl'"
+	out_has '^editing and network: .* [1-9] stopped'
 }
