@@ -39,6 +39,7 @@ daemon() {
 
 pid_of() { cat "/run/test/$1.pid"; }
 is_gone() { [[ ! -e /proc/$1 ]]; }
+has_exited() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 is_listening() { [[ $(ss -Hl "$@") ]]; }
 
 # stop NAME [SIGNAL]: ends what `daemon` started.

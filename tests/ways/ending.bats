@@ -150,5 +150,11 @@ STUBBORN='trap "" HUP INT TERM PIPE; setsid sleep 600 & echo ready; sleep 600'
 	pid=$(shell_pid)
 	kill -STOP "$pid"
 	logged end '.why == "timeout"'
-	kill -CONT "$pid" "$CLIENT"
+	kill -CONT "$pid"
+	# su has stopped too, and would pass SIGCONT on. A second one can cancel the stop that
+	# LeakSanitizer waits for at the exit.
+	await has_exited "$pid"
+	kill -CONT "$CLIENT" 2>/dev/null || true
+	finish
+	status_is 124
 }
