@@ -41,6 +41,8 @@ setup() {
 	reset_host
 	rm -f "$PATCH" "$SERVICE"/{calls.jsonl,seen.json}
 	put calc.py 'def add(a, b):' '    return a - b'
+	# Python's cache misses an edit that keeps a file's size and its second.
+	touch -d yesterday "$WORKSPACE/calc.py"
 	put test_calc.py 'from calc import add' 'assert add(2, 2) == 4' 'print("passed")'
 	put .gitignore __pycache__
 	put docs/guide.txt 'Add numbers.'

@@ -38,6 +38,8 @@ mend() {
 @test "Python" {
 	needs pytest
 	put calc.py 'def add(a, b):' '    return a - b'
+	# Python's cache misses an edit that keeps a file's size and its second.
+	touch -d yesterday "$WORKSPACE/calc.py"
 	put test_calc.py 'from calc import add' 'def test_add():' '    assert add(2, 3) == 5, "2 + 3 is not 5"'
 	mend calc.py 'python3 -m pytest -q'
 }
