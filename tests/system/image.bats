@@ -3,6 +3,7 @@
 load ../harness/lib
 load ../harness/image
 load ../harness/network
+load ../harness/parking
 
 STORE=/var/lib/sbsh/images
 BASE=/run/test/base.tar
@@ -26,6 +27,7 @@ pack() {
 import() { pack "$@" | sbshctl image import test - >/dev/null; }
 list_store() { find "$STORE" -printf '%p %y %s %T@\n'; }
 trees_are() { same "$(find "$STORE/.trees" -mindepth 1 -maxdepth 1 | wc -l)" "$1"; }
+swept_to() { unpark && sbshctl image list && trees_are "$1"; }
 
 @test "a command sees the image's files and sbsh's own, and none of the host's" {
 	import etc/motd=hello etc/passwd=theirs opt/file=opt top=top tmp/old run/sbsh/bin/ls dev/sda proc/x
@@ -95,11 +97,19 @@ trees_are() { same "$(find "$STORE/.trees" -mindepth 1 -maxdepth 1 | wc -l)" "$1
 	sbshctl image remove test
 	agent true
 	stopped 125 'no image test' 'sbshctl image import'
-	swept_to() { sbshctl image list && trees_are "$1"; }
 	await swept_to 1
 	echo >&"$go"
 	finish
 	gives ready 1
+	await swept_to 0
+}
+
+@test "a parked container keeps a removed image's tree until it leaves" {
+	import opt/version=1
+	park
+	sbshctl image remove test
+	sbshctl image list
+	trees_are 1
 	await swept_to 0
 }
 
