@@ -65,6 +65,7 @@ setup() {
 	local run=(setpriv --reuid "$(id -u gone)" --regid "$(id -g gone)" --groups sbsh sbsh -c 'echo ran')
 	try "${run[@]}"
 	gives ran
+	await no_supervisors
 	userdel gone
 	try "${run[@]}"
 	stopped 125

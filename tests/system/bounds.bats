@@ -49,14 +49,16 @@ capped() {
 	daemon prlimit --nofile=2048 setpriv --reuid agent --regid agent --init-groups perl -MIO::Socket::UNIX \
 		-e '@held = map { IO::Socket::UNIX->new(Peer => "/run/sbsh/sbshd.sock") or die } 1 .. 1024; sleep'
 	# A supervisor that is stopped does not give up on its idle caller.
-	signal_all() { pgrep -P "$(pid_of sbshd)" -x sbsh-supervisor | tee "$SCRATCH/pids" | xargs -r kill "$1"; }
-	holds_all() { signal_all -STOP && (($(wc -l <"$SCRATCH/pids") == 1024)); }
+	holds_all() {
+		pgrep -P "$(pid_of sbshd)" -x sbsh-supervisor | tee "$SCRATCH/pids" | xargs -r kill -STOP &&
+			(($(wc -l <"$SCRATCH/pids") == 1024))
+	}
 	PATIENCE=$((4 * PATIENCE)) await holds_all
 	capped sbsh -c 'echo ran'
 	stopped 125 'limit of 1024 connections'
 	try su second -c 'echo ran'
 	gives ran
-	signal_all -CONT
+	xargs kill -CONT <"$SCRATCH/pids"
 	stop prlimit
 	await as agent sbsh -c true
 }

@@ -85,7 +85,7 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	policy 'allow = *' 'image = host'
 	agent 'echo ran'
 	stopped 125 'backend = namespace'
-	nothing_left
+	await nothing_left
 }
 
 @test "an engine that is hung or stopped stops the command" {
@@ -105,7 +105,7 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	docker kill "sbsh-$(records start .id)"
 	finish
 	status_is 125
-	nothing_left
+	await nothing_left
 }
 
 @test "running out of memory is noticed even with a job left behind" {
