@@ -95,6 +95,21 @@ others_get_in() {
 	out_is
 }
 
+@test "sudo runs nothing for an enrolled account whose password has expired" {
+	needs_setuid
+	add_account stale -s /usr/local/bin/sbsh -G sbsh
+	add_account plain -s /bin/bash
+	printf '%s ALL=(ALL) NOPASSWD: ALL\n' stale plain >>/etc/sudoers.d/test
+	chage -d 0 stale
+	chage -d 0 plain
+	try as plain sudo -n id -un
+	gives root
+	try as stale sudo -n id -un
+	status_is 1
+	out_is
+	logged login '.user == "stale" and .service == "sudo" and .allowed == false'
+}
+
 @test "runuser is covered once its service file names the module" {
 	try runuser -u agent -- id -un
 	gives agent
