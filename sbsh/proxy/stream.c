@@ -71,7 +71,7 @@ static size_t read_plain(struct stream *stream, void *room, size_t len, int flag
 	if (got < 0 && errno == EAGAIN)
 		stream->readable = false;
 	else if (got <= 0)
-		note_end(stream, got < 0);
+		note_end(stream, got < 0 || stream->send_failed);
 	return got > 0 ? (size_t)got : 0;
 }
 
@@ -84,12 +84,13 @@ static size_t read_tls(struct stream *stream, void *room, size_t len)
 		return got;
 
 	int fault = SSL_get_error(stream->tls, 0);
+	bool was_cut = stream->send_failed && BIO_eof(SSL_get_rbio(stream->tls));
 
 	ERR_clear_error();
 	if (fault == SSL_ERROR_WANT_READ)
 		stream->readable = false;
 	else
-		note_end(stream, fault != SSL_ERROR_ZERO_RETURN);
+		note_end(stream, fault != SSL_ERROR_ZERO_RETURN || was_cut);
 	return 0;
 }
 
@@ -239,6 +240,7 @@ void stream_flush(struct stream *stream)
 		} else if (errno == EAGAIN) {
 			stream->writable = false;
 		} else {
+			stream->send_failed |= errno != EPIPE;
 			give_up_writing(stream);
 		}
 	}

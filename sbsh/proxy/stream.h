@@ -32,6 +32,8 @@ struct stream {
 	bool broken;     /* It ended with an error. */
 	bool unwritable; /* What is written now is dropped. */
 	bool finishing;
+	/* The kernel reports a reset once. If send() was told, recv() sees a plain end. */
+	bool send_failed;
 };
 
 /* Takes over fd. The waker must outlast the stream. */
