@@ -65,7 +65,8 @@ static int read_statement(struct ini *ini, const dictionary *parsed, size_t inde
 	for (size_t at = 0; at < len; at += PIECE_BYTES) {
 		auto_free char *key = xasprintf("policy:%zu.%zu", index, at);
 
-		read_piece(&text, iniparser_getstring(parsed, key, ""));
+		/* A value for which iniparser found no memory is NULL, whatever the default. */
+		read_piece(&text, iniparser_getstring(parsed, key, NULL) ?: "");
 	}
 	if (text.len != len)
 		return error_msg(err, "%s:%u: iniparser lost part of this line", ini->file,

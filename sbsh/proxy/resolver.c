@@ -54,6 +54,8 @@ static void on_finished(evutil_socket_t number, short what, void *resolver)
 
 void resolver_init(struct resolver *resolver, struct event_base *base)
 {
+	/* libevent puts this back when it is done, and a look-up may end later. */
+	(void)signal(SIGUSR1, SIG_IGN);
 	*resolver =
 		(struct resolver){ .finished = evsignal_new(base, SIGUSR1, on_finished, resolver) };
 	if (!resolver->finished || event_add(resolver->finished, NULL) < 0)
@@ -62,10 +64,8 @@ void resolver_init(struct resolver *resolver, struct event_base *base)
 
 void resolver_free(struct resolver *resolver)
 {
-	if (!resolver->finished)
-		return;
-	event_free(resolver->finished);
-	(void)signal(SIGUSR1, SIG_IGN);
+	if (resolver->finished)
+		event_free(resolver->finished);
 }
 
 struct lookup *lookup_start(struct resolver *resolver, const char *host, const struct waker *waker)
@@ -79,7 +79,15 @@ struct lookup *lookup_start(struct resolver *resolver, const char *host, const s
 	lookup->waker = waker;
 	lookup->request = (struct gaicb){ .ar_name = lookup->host, .ar_request = &hints };
 	lookup->result = EAI_AGAIN;
-	if (resolver->count < LOOKUPS_MAX && getaddrinfo_a(GAI_NOWAIT, requests, 1, &notice) == 0) {
+	if (resolver->count >= LOOKUPS_MAX)
+		return lookup;
+
+	int result = getaddrinfo_a(GAI_NOWAIT, requests, 1, &notice);
+
+	/* glibc has then queued the request, but will not say when it is done with it. */
+	if (result == EAI_AGAIN)
+		out_of_memory();
+	if (result == 0) {
 		lookup->result = EAI_INPROGRESS;
 		lookup->next = resolver->lookups;
 		resolver->lookups = lookup;

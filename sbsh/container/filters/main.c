@@ -26,6 +26,7 @@
 
 #define DENY SCMP_ACT_ERRNO(EPERM)
 #define PRETEND SCMP_ACT_ERRNO(0)
+#define API_WITH_KILL_PROCESS 3
 #define BINARY_TREE 2
 /* glibc's headers hide these, which it uses from 2.42 on: TCGETS2 and TCSETSW2. */
 #define GET_MODES_2 0x802c542a
@@ -223,6 +224,8 @@ static void print_filters(uint32_t arch)
 {
 	if (arch != SCMP_ARCH_X86_64 && arch != SCMP_ARCH_AARCH64)
 		errx(EXIT_FAILURE, "sbsh builds for x86_64 and aarch64");
+	/* Else libseccomp asks the kernel that builds, which qemu-user hides. */
+	must(seccomp_api_set(API_WITH_KILL_PROCESS), "seccomp_api_set");
 	print_filter("container", arch, SCMP_ACT_ERRNO(ENOSYS), state_container);
 	print_filter("command", arch, SCMP_ACT_ALLOW, state_command);
 	print_filter("traced", arch, SCMP_ACT_ALLOW, state_traced);
