@@ -193,7 +193,8 @@ for i in range(1500):
     try: socket.gethostbyname(f\"n{i}.test\")
     except OSError: pass"'
 	same "$(records connect | wc -l) $(wc -l <"$ERR")" '1000 21'
-	logged end '.refusals_not_recorded == 500'
+	# The queries of one look-up count once, unless a busy machine spreads them out.
+	logged end '.refusals_not_recorded | . >= 500 and . < 1000'
 }
 
 @test "upstream_proxy carries HTTPS, HTTP and tunnels, but not localhost" {

@@ -226,6 +226,7 @@ os.setxattr("/srv/outer", "system.posix_acl_access",
 	await nothing_left
 	su brief -c true
 	await is_parked
+	await has_containers 1
 	userdel brief
 }
 
