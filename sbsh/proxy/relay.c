@@ -150,7 +150,7 @@ static void relay_frames(struct link *link)
 		              "the server sent frames that cannot be searched for secrets");
 	} else if (server->ended || (client->ended && !stream_queued(server)) ||
 	           client->unwritable) {
-		exchange_close(link, "");
+		exchange_close(link, server->broken ? "the connection was reset" : "");
 		link_wind_down(link);
 	}
 }

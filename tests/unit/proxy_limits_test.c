@@ -176,6 +176,27 @@ START_TEST(an_unusable_response_gets_502)
 	rig_stop(&rig);
 }
 
+START_TEST(a_websocket_that_is_reset_is_recorded_so)
+{
+	static const char upgrade[] =
+		"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n";
+	const struct linger linger = { .l_onoff = _i };
+	struct rig rig = rig_start(proxy_limits_for(100));
+	auto_close int client =
+		send_text(&rig, "GET / HTTP/1.1\r\nHost: 127.0.0.2\r\n"
+	                        "Connection: upgrade\r\nUpgrade: websocket\r\n\r\n");
+	int server = accept(rig.service, NULL, NULL);
+	char head[4096];
+
+	ck_assert(read(server, head, sizeof(head)) > 0 &&
+	          fd_write_all(server, upgrade, strlen(upgrade)) == 0 &&
+	          read(client, head, sizeof(head)) > 0 &&
+	          setsockopt(server, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)) == 0);
+	close(server);
+	ck_assert_str_eq(next_report(&rig).reason, _i ? "the connection was reset" : "");
+	rig_stop(&rig);
+}
+
 START_TEST(past_its_share_a_command_loses_bodies_and_then_the_network)
 {
 	struct proxy_limits limits = proxy_limits_for(100);
@@ -201,5 +222,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, an_idle_connection_is_closed_and_half_a_head_gets_408);
 	tcase_add_test(tests, a_silent_service_gets_504);
 	tcase_add_loop_test(tests, an_unusable_response_gets_502, 0, ARRAY_LEN(bad_responses));
+	tcase_add_loop_test(tests, a_websocket_that_is_reset_is_recorded_so, 0, 2);
 	tcase_add_test(tests, past_its_share_a_command_loses_bodies_and_then_the_network);
 }

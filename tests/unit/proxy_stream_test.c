@@ -1,10 +1,13 @@
 /* How the proxy learns of the end of a connection on loopback. */
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "proxy/stream.h"
+#include "proxy/tls.h"
 #include "unit.h"
 
 static const struct {
@@ -64,8 +67,57 @@ START_TEST(a_reset_is_no_clean_end_whichever_call_meets_it)
 	event_base_free(waker.base);
 }
 
+static void shake_hands(struct stream *stream, SSL *server, int server_fd)
+{
+	ck_assert(fcntl(stream->fd, F_SETFL, O_NONBLOCK) == 0 &&
+	          fcntl(server_fd, F_SETFL, O_NONBLOCK) == 0 && SSL_set_fd(server, server_fd));
+	while (!SSL_is_init_finished(server)) {
+		event_base_loop(stream->waker->base, EVLOOP_NONBLOCK);
+		ck_assert_int_ge(stream_handshake(stream), 0);
+		stream_flush(stream);
+		SSL_do_handshake(server);
+	}
+}
+
+START_TEST(under_tls_a_reset_is_a_clean_end_only_after_close_notify)
+{
+	const struct linger none = { .l_onoff = 1 };
+	struct waker waker = { event_base_new(), ignore, NULL };
+	bool notifies = _i & 1, writes = _i & 2;
+	struct stream stream = { 0 };
+	struct tls tls = { 0 };
+	struct error err;
+	int peer;
+
+	ck_assert_int_eq(tls_init(&tls, "", &err), 0);
+
+	SSL *server = tls_new_inward(&tls, "a.test");
+
+	stream_open(&stream, connect_pair(&peer), &waker);
+	stream_start_tls(&stream, tls_new_outward(&tls, "a.test"), true);
+	SSL_set_verify(stream.tls, SSL_VERIFY_NONE, NULL);
+	shake_hands(&stream, server, peer);
+	ck_assert(setsockopt(peer, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) == 0 &&
+	          setsockopt(peer, SOL_SOCKET, SO_LINGER, &none, sizeof(none)) == 0 &&
+	          (!notifies || SSL_shutdown(server) == 0));
+	close(peer);
+	ck_assert_int_eq(poll(&(struct pollfd){ stream.fd, POLLRDHUP, 0 }, 1, -1), 1);
+	event_base_loop(waker.base, EVLOOP_ONCE);
+	if (writes) {
+		stream_write(&stream, "more", 4);
+		stream_flush(&stream);
+	}
+	ck_assert(stream_peek(&stream).len == 0 && stream.ended);
+	ck_assert_int_eq(stream.broken, !notifies);
+	stream_close(&stream);
+	SSL_free(server);
+	tls_free(&tls);
+	event_base_free(waker.base);
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_reset_is_no_clean_end_whichever_call_meets_it, 0,
 	                    ARRAY_LEN(endings));
+	tcase_add_loop_test(tests, under_tls_a_reset_is_a_clean_end_only_after_close_notify, 0, 4);
 }
