@@ -142,3 +142,16 @@ complete_line() {
 	same "$(find /etc /usr/{bin,sbin,libexec,lib/systemd,share/doc} /var/{lib,log} -name '*sbsh*' \
 		-o -name '*agent-sandbox*')" "$SYSLOG"
 }
+
+@test "a host without a primary account module is not locked out, then or later" {
+	sed -i 's/^Account-Type: Primary/Account-Type: Additional/; /^Account/,/^Session/s/\[.*\]/required/' \
+		/usr/share/pam-configs/unix
+	pam-auth-update --package
+	try dpkg -i "$DEBS/first.deb" </dev/null
+	err_has 'by hand; see pam_sbsh'
+	pam-auth-update --package
+	su other -c true
+	pam-auth-update --package --enable sbsh
+	not su other -c true
+	run_dpkg --purge sbsh
+}

@@ -107,6 +107,14 @@ others_get_in() {
 	try as stale sudo -n id -un
 	status_is 1
 	out_is
+	echo 'Defaults:stale, plain !pam_session' >>/etc/sudoers.d/test
+	try as plain sudo -n id -un
+	gives root
+	try as stale sudo -n id -un
+	status_is 1
+	try as stale env EDITOR=true sudo -n -e /etc/shadow
+	status_is 1
+	not compgen -G '/var/tmp/shadow*'
 	logged login '.user == "stale" and .service == "sudo" and .allowed == false'
 }
 
