@@ -81,7 +81,7 @@ ifeq ($(DESTDIR),)
 	@printf '%s\n' '' 'Next, start the broker, close the ways round the shell, and enrol an account:' \
 		'    systemctl enable --now sbshd' \
 		'    systemctl reload ssh' \
-		'    pam-auth-update --enable sbsh    # if its profile unix is off, see pam_sbsh(8) instead' \
+		'    pam-auth-update --enable sbsh' \
 		'    useradd -m -s $(BINDIR)/sbsh -G sbsh agent'
 endif
 

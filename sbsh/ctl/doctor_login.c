@@ -1,6 +1,7 @@
-/* The doctor's checks of the ways in: the account and sshd. */
+/* The doctor's checks of the ways in: the account, sshd and PAM. */
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #define SSHD "/usr/sbin/sshd"
 #define SSHD_PID_FILE "/run/sshd.pid"
 #define DROP_IN "/etc/ssh/sshd_config.d/10-sbsh.conf"
+#define PAM_FILE_MAX (1024UL * 1024)
 
 /* As `sshd -T` prints them. */
 static const struct {
@@ -28,6 +30,9 @@ static const struct {
 /* These act on sbsh itself, before there is a container. */
 static const char *const loader_variables[] = { "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT",
 	                                        "LD_DEBUG_OUTPUT", "GCONV_PATH" };
+
+static const char *const pam_files[] = { "/etc/pam.d/common-account", "/etc/pam.d/common-session",
+	                                 "/etc/pam.d/common-session-noninteractive" };
 
 /* Their members can become root, or read the log's copy. */
 static const char *const powerful_groups[] = { "root",   "adm",  "disk",           "docker",
@@ -207,4 +212,40 @@ void doctor_sshd(struct exam *exam)
 	check_sftp(exam, &lines);
 	check_reloaded(exam);
 	doctor_ok(exam, "its settings leave no way round the shell");
+}
+
+static bool names_module(const char *path)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (file_read(AT_FDCWD, path, PAM_FILE_MAX, &text) < 0)
+		return false;
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
+		if (memmem(line, strcspn(line, "#"), "pam_sbsh.so", strlen("pam_sbsh.so")))
+			return true;
+	return false;
+}
+
+void doctor_pam(struct exam *exam)
+{
+	glob_t modules = { 0 };
+	int missing = glob("{/usr,}/lib{/*,64,}/security/pam_sbsh.so", GLOB_BRACE, NULL, &modules);
+
+	globfree(&modules);
+	if (missing) {
+		doctor_find(exam, GRADE_WARN, "pam_sbsh.so is not installed");
+		doctor_fix("install sbsh, then: pam-auth-update --enable sbsh");
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(pam_files); i++) {
+		if (names_module(pam_files[i]))
+			continue;
+		doctor_find(exam, GRADE_WARN,
+		            "%s lacks pam_sbsh.so, so cron or sudo can skip the shell",
+		            pam_files[i]);
+		doctor_fix(
+			"pam-auth-update --enable sbsh; for files edited by hand, see pam_sbsh(8)");
+		return;
+	}
+	doctor_ok(exam, "pam_sbsh.so is enabled");
 }

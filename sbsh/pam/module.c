@@ -48,7 +48,8 @@ static const char *item(const struct call *call, int type)
 	return pam_get_item(call->pam, type, &value) == PAM_SUCCESS && value ? value : "";
 }
 
-static bool record(const struct call *call, const char *event, const char *id, const char *reason)
+static bool record(const struct call *call, const char *user, const char *event, const char *id,
+                   const char *reason)
 {
 	const char *usual = access(LOCAL_RECORDER, F_OK) == 0 ? LOCAL_RECORDER : PACKAGED_RECORDER;
 	const char *argv[ARGUMENT_COUNT + 1] = {
@@ -56,7 +57,7 @@ static bool record(const struct call *call, const char *event, const char *id, c
 		[ARGUMENT_LOG] = option(call, "log=", SYSTEM_LOG),
 		[ARGUMENT_EVENT] = event,
 		[ARGUMENT_ID] = id,
-		[ARGUMENT_USER] = item(call, PAM_USER),
+		[ARGUMENT_USER] = user,
 		[ARGUMENT_SERVICE] = item(call, PAM_SERVICE),
 		[ARGUMENT_REMOTE] = item(call, PAM_RHOST),
 		[ARGUMENT_CALLER] = item(call, PAM_RUSER),
@@ -84,9 +85,9 @@ static const char *objection(const struct call *call, enum enrolment enrolment)
 }
 
 /* Returns PAM_IGNORE for an account that is not ours, else PAM_SUCCESS or PAM_PERM_DENIED. */
-static int judge(const struct call *call)
+static int judge(const struct call *call, int whom)
 {
-	const char *user = item(call, PAM_USER);
+	const char *user = item(call, whom);
 	const char *service = item(call, PAM_SERVICE);
 	enum enrolment enrolment = enrolment_of(call->pam, user);
 
@@ -99,7 +100,7 @@ static int judge(const struct call *call)
 		return PAM_SUCCESS;
 	pam_syslog(call->pam, LOG_NOTICE, "refused %s: %s", user, reason);
 	if (strcmp(service, ROUTINE_SERVICE) != 0)
-		record(call, "login", "", reason);
+		record(call, user, "login", "", reason);
 	if (!((unsigned)call->flags & PAM_SILENT))
 		pam_error(call->pam, "sbsh: %s may not use %s: %s", user, service, reason);
 	return PAM_PERM_DENIED;
@@ -117,23 +118,32 @@ static void record_login(const struct call *call)
 
 	if (asprintf(&id, "%08x%08x", arc4random(), arc4random()) < 0)
 		return;
-	if (!record(call, "login", id, "") ||
+	if (!record(call, item(call, PAM_USER), "login", id, "") ||
 	    pam_set_data(call->pam, LOGIN_ID, id, free_id) != PAM_SUCCESS)
 		free(id);
 }
 
 EXPORTED int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
-	int verdict = judge(&(struct call){ pamh, flags, argc, argv });
+	int verdict = judge(&(struct call){ pamh, flags, argc, argv }, PAM_USER);
 
 	return verdict == PAM_PERM_DENIED ? verdict : PAM_IGNORE;
 }
 
-/* This judges too: sudo asks the account modules about its caller, not about its target. */
+static bool refuses_caller(const struct call *call)
+{
+	return item(call, PAM_RUSER)[0] && !text_lists(SHELL_SERVICES, item(call, PAM_SERVICE)) &&
+	       judge(call, PAM_RUSER) == PAM_PERM_DENIED;
+}
+
+/*
+ * This judges too. sudo does not ask the account modules about its target. And if its caller's
+ * password has expired, pam_unix ends their stack early, and under NOPASSWD sudo goes on.
+ */
 EXPORTED int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
 	struct call call = { pamh, flags, argc, argv };
-	int verdict = judge(&call);
+	int verdict = refuses_caller(&call) ? PAM_PERM_DENIED : judge(&call, PAM_USER);
 
 	if (verdict == PAM_SUCCESS)
 		record_login(&call);
@@ -143,10 +153,11 @@ EXPORTED int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const 
 /* Looks nothing up, so an account that has since been removed still gets its record. */
 EXPORTED int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
+	struct call call = { pamh, flags, argc, argv };
 	const void *id = NULL;
 
 	if (pam_get_data(pamh, LOGIN_ID, &id) == PAM_SUCCESS && id) {
-		record(&(struct call){ pamh, flags, argc, argv }, "logout", id, "");
+		record(&call, item(&call, PAM_USER), "logout", id, "");
 		pam_set_data(pamh, LOGIN_ID, NULL, NULL);
 	}
 	return PAM_IGNORE;

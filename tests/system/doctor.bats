@@ -86,17 +86,6 @@ follow_fixes() {
 	finds warn pam noninteractive pam-auth-update
 }
 
-@test "the module after pam_unix is found, and a host without a primary module is not told to enable it" {
-	sed -i '/pam_sbsh/{h;d};$G' /etc/pam.d/common-account
-	doctor agent
-	finds warn pam 'pam_unix.so first' top
-	printf 'account %s\n' '[default=1] pam_permit.so' 'requisite pam_deny.so' 'required pam_permit.so' \
-		>/etc/pam.d/common-account
-	doctor agent
-	finds warn pam lacks 'by hand'
-	out_lacks pam-auth-update
-}
-
 @test "sshd's settings are judged as they come out, not as sbsh wrote them" {
 	sed -i '1i UsePAM no\nMatch User agent\nAllowTcpForwarding yes\nAcceptEnv LD_*\nForceCommand internal-sftp\nMatch all' \
 		/etc/ssh/sshd_config

@@ -143,15 +143,12 @@ complete_line() {
 		-o -name '*agent-sandbox*')" "$SYSLOG"
 }
 
-@test "a host without a primary account module is not locked out, then or later" {
+@test "a host without a primary account module is not locked out" {
 	sed -i 's/^Account-Type: Primary/Account-Type: Additional/; /^Account/,/^Session/s/\[.*\]/required/' \
 		/usr/share/pam-configs/unix
 	pam-auth-update --package
-	try dpkg -i "$DEBS/first.deb" </dev/null
-	err_has 'by hand; see pam_sbsh'
-	pam-auth-update --package
+	run_dpkg -i "$DEBS/first.deb"
+	grep pam_sbsh /etc/pam.d/common-account
 	su other -c true
-	pam-auth-update --package --enable sbsh
-	not su other -c true
 	run_dpkg --purge sbsh
 }

@@ -107,7 +107,11 @@ others_get_in() {
 	try as stale sudo -n id -un
 	status_is 1
 	out_is
+	logged login '.user == "stale" and .service == "sudo" and .allowed == false'
 	echo 'Defaults:stale, plain !pam_session' >>/etc/sudoers.d/test
+	try as stale sudo -n id -un
+	gives root
+	sed -i '1i account [perm_denied=die default=ignore] pam_sbsh.so' /etc/pam.d/common-account
 	try as plain sudo -n id -un
 	gives root
 	try as stale sudo -n id -un
@@ -115,7 +119,6 @@ others_get_in() {
 	try as stale env EDITOR=true sudo -n -e /etc/shadow
 	status_is 1
 	not compgen -G '/var/tmp/shadow*'
-	logged login '.user == "stale" and .service == "sudo" and .allowed == false'
 }
 
 @test "runuser is covered once its service file names the module" {
