@@ -19,8 +19,8 @@ static int check_account(const struct account *account, struct error *err)
 		                      "in the group " SBSH_GROUP);
 	if (!strv_contains(&account->groups, SBSH_GROUP))
 		return error_msg(err,
-		                 "%s is not in the group " SBSH_GROUP "; an administrator can run "
-		                 "usermod -aG " SBSH_GROUP " %s",
+		                 "%s is not in the group " SBSH_GROUP "; if sbsh is its shell, an "
+		                 "administrator can run usermod -aG " SBSH_GROUP " %s",
 		                 account->name, account->name);
 	/* An open connection goes on starting the shell that the account had at its login. */
 	if (is_closed_shell(account->shell))

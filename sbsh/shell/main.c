@@ -32,8 +32,9 @@ static int connect_to_daemon(const void *context, struct error *err)
 	int result = error_set(err, errno, "cannot reach sbshd at " DAEMON_SOCKET);
 
 	if (result == -EACCES)
-		error_advise(err, "this account must be in the group " SBSH_GROUP
-		                  " (usermod -aG " SBSH_GROUP " NAME), and then log in again");
+		error_advise(err,
+		             "an agent's account needs sbsh as its shell and the group " SBSH_GROUP
+		             ", and then a new login; for your own, use agent-sandbox");
 	else
 		error_advise(err, "nothing runs until an administrator starts it "
 		                  "(systemctl start sbshd)");

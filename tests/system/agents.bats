@@ -90,7 +90,7 @@ model_saw() {
 
 # start VARIABLE=VALUE... PROGRAM ARG...: as the account, in the project.
 start() {
-	try as agent timeout $((6 * PATIENCE)) env -C "$WORKSPACE" "$@" </dev/null
+	try runuser -u agent -- timeout $((6 * PATIENCE)) env -C "$WORKSPACE" "$@" </dev/null
 	status_is 0
 	out_has 'All done'
 }
