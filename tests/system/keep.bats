@@ -96,7 +96,7 @@ setup() {
 	gives covered
 	mount -t tmpfs cover "$WORKSPACE/dir"
 	agent 'ls dir'
-	umount "$WORKSPACE/dir"
+	await umount "$WORKSPACE/dir"
 	stopped 125 'mounted within'
 }
 

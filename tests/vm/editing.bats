@@ -47,7 +47,7 @@ setup() {
 	chmod 755 "$WORKSPACE/dir/made"
 	agent 'cat dir/made/file; sbsh reset'
 	gives secret
-	umount "$stacked"
+	await umount "$stacked"
 	rm -r "$lower" "$stacked"
 	no_denials
 }

@@ -193,6 +193,6 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	mkdir "$WORKSPACE/inner"
 	mount -t tmpfs inner "$WORKSPACE/inner"
 	agent 'ls inner'
-	umount "$WORKSPACE/inner"
+	await umount "$WORKSPACE/inner"
 	stopped 125 'mounted within'
 }

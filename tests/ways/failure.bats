@@ -68,7 +68,10 @@ is_at_rest() { pgrep -P "$(pgrep -d, -x sbsh-init)" && ! pgrep -u agent -r R,D; 
 
 @test "the log is read-only" {
 	agent true
-	mount --bind -o ro "${LOG%/*}" "${LOG%/*}"
+	# A bind starts writable, and stays so if a supervisor opens the log through it at that moment.
+	mount --mkdir --bind -o ro "${LOG%/*}" "$SCRATCH/read-only"
+	mount --bind "$SCRATCH/read-only" "${LOG%/*}"
+	umount "$SCRATCH/read-only"
 	restart
 	agent 'echo ran'
 	umount --lazy "${LOG%/*}"

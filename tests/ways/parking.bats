@@ -120,13 +120,13 @@ setup() {
 	mount -t tmpfs cover "$WORKSPACE"
 	agent 'ls'
 	await nothing_left
-	umount "$WORKSPACE"
+	await umount "$WORKSPACE"
 	gives
 	put dir/file covered
 	park
 	mount -t tmpfs cover "$WORKSPACE/dir"
 	agent 'cat dir/file'
-	umount "$WORKSPACE/dir"
+	await umount "$WORKSPACE/dir"
 	stopped 125 'is mounted within'
 	park
 	chmod 0 "$WORKSPACE"

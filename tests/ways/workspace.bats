@@ -106,7 +106,7 @@ setup() { reset_host 'allow = *'; }
 	put inner/covered text
 	mount -t tmpfs inner "$WORKSPACE/inner"
 	agent 'ls inner'
-	umount "$WORKSPACE/inner"
+	await umount "$WORKSPACE/inner"
 	stopped 125 'mounted within'
 	agent 'ls inner'
 	gives covered
