@@ -45,6 +45,9 @@ int ini_scan(struct ini *ini, const char *bytes, size_t len, struct error *err);
 int ini_scan_flag(struct ini *ini, const char *key, const char *value, struct error *err);
 /* Scans a file, and takes the text of each statement from iniparser. Needs /proc. */
 int ini_load(struct ini *ini, const char *bytes, size_t len, struct error *err);
+/* Whether an indented line that starts with this item is read as more of the key's list. */
+bool ini_continues_list(enum ini_shape (*shape_of)(const char *key), const char *key,
+                        const char *item);
 void ini_free(struct ini *ini);
 
 #define auto_ini __attribute__((cleanup(ini_free)))

@@ -28,7 +28,8 @@ static void write_text(struct writer *writer, const char *key, const char *text)
 		writer->key = key;
 		writer->line_start = out->len;
 		buf_printf(out, "%s = ", key);
-	} else if (out->len - writer->line_start + strlen(", ,") + strlen(text) > COLUMNS) {
+	} else if (out->len - writer->line_start + strlen(", ,") + strlen(text) > COLUMNS &&
+	           ini_continues_list(key_shape, key, text)) {
 		buf_add_str(out, ",\n");
 		writer->line_start = out->len;
 		buf_add_str(out, "    ");
@@ -53,7 +54,7 @@ static void write_item(struct writer *writer, const char *key, const char *item)
 		password_hide(&shown, item, strlen(item));
 		item = buf_str(&shown);
 	}
-	value_add_item(&text, item);
+	value_add_item(&text, item, key_shape(key) != SHAPE_SINGLE);
 	write_text(writer, key, buf_str(&text));
 }
 

@@ -394,6 +394,17 @@ int ini_scan_flag(struct ini *ini, const char *key, const char *value, struct er
 	return 0;
 }
 
+bool ini_continues_list(enum ini_shape (*shape_of)(const char *key), const char *key,
+                        const char *item)
+{
+	struct ini ini = { .shape_of = shape_of };
+	struct scanner s = { .ini = &ini, .key = key, .shape = shape_of(key) };
+	auto_free char *line = xasprintf(" %s", item);
+	struct head head = head_of(item);
+
+	return !is_section(item) && !is_key(&s, line, &head) && !is_botched_key(&s, &head);
+}
+
 void ini_free(struct ini *ini)
 {
 	free(ini->statements);

@@ -223,14 +223,30 @@ int value_whole(struct value *value, struct bytes *ret_text, struct error *err)
 	return 0;
 }
 
-void value_add_item(struct buf *out, const char *item)
+/* With a comma after it, which a last backslash would take, as it would the end of the line. */
+static bool reads_as_item(const char *item)
 {
-	struct value value = { .next = item, .has_comments = true };
+	auto_free char *list = xasprintf("%s,", item);
+	struct value value = { .next = list, .has_comments = true };
 	struct bytes read;
 	struct error ignored;
 
-	if (value_next_item(&value, &read, &ignored) == 1 && read.len == strlen(item) &&
-	    !value_is_quoted(read)) {
+	return value_next_item(&value, &read, &ignored) == 1 && read.len == strlen(item) &&
+	       read.data == list && !value_is_quoted(read);
+}
+
+static bool reads_as_whole(const char *item)
+{
+	struct bytes read;
+	struct error ignored;
+
+	return value_whole(&(struct value){ .next = item }, &read, &ignored) == 0 &&
+	       read.len == strlen(item);
+}
+
+void value_add_item(struct buf *out, const char *item, bool in_list)
+{
+	if (reads_as_item(item) && (in_list || reads_as_whole(item))) {
 		buf_add_str(out, item);
 		return;
 	}

@@ -31,4 +31,4 @@ NEVER_NULL char *value_copy(struct arena *arena, struct bytes text);
 /* The length of Name if text starts with "Name(", as a rule of Claude Code does; else 0. */
 size_t value_call_name(const char *text);
 /* Appends an item so that it is read back as one, unchanged. */
-void value_add_item(struct buf *out, const char *item);
+void value_add_item(struct buf *out, const char *item, bool in_list);

@@ -51,6 +51,9 @@ static const char *const forms[][2] = {
 	{ D "tmp_size = \"1.5GiB\" # big\npids = Unlimited\n",
 	  D "pids = none\ntmp_size = 1536M\n" },
 	{ D "workspace = /srv//o'neil/c#/ # x\n", D "workspace = \"/srv/o'neil/c#\"\n" },
+	{ D "workspace = /a\\ # x\n", D "workspace = \"/a\\\\\"\n" },
+	{ D "workspace = \"/a'b #c'\"\n", D "workspace = \"/a'b #c'\"\n" },
+	{ D "hide = 'a\\', b\n", D "hide = \"a\\\\\", b\n" },
 	{ D "hide = ./keys/, */.env\n", D "hide = keys, */.env\n" },
 	{ "[User CORP\\Ann]\n[user \"CORP\\\\Bo\"]\n[group:domain users]\n",
 	  "[user CORP\\Ann]\n\n[user CORP\\Bo]\n\n[group domain users]\n" },
@@ -254,6 +257,43 @@ START_TEST(any_layout_keeps_every_deny)
 }
 END_TEST
 
+static void add_odd_item(struct buf *text, const char *start)
+{
+	static const char *const starts[] = {
+		"a", "[a]", "pids = 5", "pids:", "hide ", "A=", "a("
+	};
+	static const char *const parts[] = { "\\\\", "\\\"", "'", " ",        "#",
+		                             ";",    ",",    ")", "long-word" };
+
+	buf_printf(text, "\"%s%s", start, PICK(starts));
+	for (uint32_t left = unit_random(5); left > 0; left--)
+		buf_add_str(text, PICK(parts));
+	buf_add_char(text, '"');
+}
+
+START_TEST(odd_items_are_printed_so_that_they_read_back)
+{
+	for (int round = 0; round < 500; round++) {
+		auto_buf struct buf saved = { 0 };
+
+		buf_add_str(&saved, D "workspace = ");
+		add_odd_item(&saved, "/");
+		buf_add_str(&saved, "\nhide = first");
+		for (uint32_t left = unit_random(20); left > 0; left--) {
+			buf_add_str(&saved, ", ");
+			add_odd_item(&saved, "");
+		}
+
+		auto_policy struct policy *policy = parsed(saved.data);
+		auto_free char *text = printed(policy);
+		auto_policy struct policy *reread = parsed(text);
+		auto_free char *again = printed(reread);
+
+		ck_assert_str_eq(again, text);
+	}
+}
+END_TEST
+
 START_TEST(quantities_read_back)
 {
 	const struct quantity *kinds[] = { &quantity_bytes, &quantity_milliseconds,
@@ -294,6 +334,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, size_has_a_limit);
 	tcase_add_test(tests, long_rule_stays_whole);
 	tcase_add_test(tests, any_layout_keeps_every_deny);
+	tcase_add_test(tests, odd_items_are_printed_so_that_they_read_back);
 	tcase_add_test(tests, quantities_read_back);
 	tcase_add_test(tests, shipped_files_load_like_any_other);
 }
