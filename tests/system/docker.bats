@@ -70,14 +70,19 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	logged start '.backend == "docker" and .image == "odd"'
 }
 
-@test "an image that is missing, has no bash or declares a volume stops the command" {
-	policy 'allow = *' 'image = absent'
-	agent 'echo ran'
-	stopped 125 'no image absent' build
+@test "an image that has no bash stops the command" {
+	[[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitised init needs libraries that the image lacks"
 	tar -c -C "$WORKSPACE" notes.txt | docker import - bare
 	policy 'allow = *' 'image = bare'
 	agent 'echo ran'
 	stopped 125 'no bash' install
+	await nothing_left
+}
+
+@test "an image that is missing or declares a volume stops the command" {
+	policy 'allow = *' 'image = absent'
+	agent 'echo ran'
+	stopped 125 'no image absent' build
 	derive roomy 'VOLUME /data'
 	policy 'allow = *' 'image = roomy'
 	agent 'echo ran'

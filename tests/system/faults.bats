@@ -27,7 +27,8 @@ go_on() {
 restart() { stop sbshd && start_sbshd; }
 
 with_directory() {
-	cp "$PROBES/directory.so" /usr/lib/libnss_directory.so.2
+	# cp would write over the file that a running sbshd has mapped.
+	install "$PROBES/directory.so" /usr/lib/libnss_directory.so.2
 	sed -i 's/^group:.*/group: files directory/' /etc/nsswitch.conf
 	restart
 }

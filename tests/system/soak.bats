@@ -11,7 +11,7 @@ soak() {
 }
 
 fail_closed() {
-	! ldd /usr/local/sbin/sbshd | grep -q libasan || skip "a sanitiser replaces the allocator"
+	[[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitiser replaces the allocator"
 	soak fail-closed "$@"
 }
 

@@ -99,9 +99,10 @@ FORK="perl -e 'while (\$n < 40) { \$pid = fork // last; \$pid or sleep 600; \$n+
 	only sandbox "sbshd has cgroups"
 	agent 'ulimit -u'
 	out_has '^5[0-9][0-9]$'
+	logged start '.protections | tostring | contains("rlimit")'
+	[[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitised build leaves RLIMIT_DATA out"
 	agent 'ulimit -d'
 	gives $((2 * 1024 * 1024))
-	logged start '.protections | tostring | contains("rlimit")'
 }
 
 @test "tmp_size bounds /tmp" {
