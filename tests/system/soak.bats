@@ -10,12 +10,15 @@ soak() {
 	status_is 0
 }
 
+needs_real_allocator() { [[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitiser replaces the allocator"; }
+
 fail_closed() {
-	[[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitiser replaces the allocator"
+	needs_real_allocator
 	soak fail-closed "$@"
 }
 
 @test "commands of several accounts at once each get their own result, and leave nothing" {
+	needs_real_allocator
 	soak load 48 3 12
 	out_has '^48 commands'
 }
