@@ -232,6 +232,8 @@ only() {
 	[[ " ${*:1:$#-1} " == *" $WAY "* ]] || skip "not for this way: ${!#}"
 }
 
+skip_if_sanitised() { [[ ${INSTRUMENT-} != sanitised ]] || skip "$1"; }
+
 # Records
 
 # Makes `records` begin after what the log now holds.

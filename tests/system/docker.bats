@@ -71,7 +71,7 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 }
 
 @test "an image that has no bash stops the command" {
-	[[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitised init needs libraries that the image lacks"
+	skip_if_sanitised "a sanitised init needs libraries that the image lacks"
 	tar -c -C "$WORKSPACE" notes.txt | docker import - bare
 	policy 'allow = *' 'image = bare'
 	agent 'echo ran'

@@ -194,7 +194,7 @@ setup() { reset_host "allow = @default, $LAUNCH, $PROBES/meddle"; }
 }
 
 @test "no signal takes init off the gate" {
-	[[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitiser gives init handlers that end it"
+	skip_if_sanitised "a sanitiser gives init handlers that end it"
 	unconfined 'sleep 600 & kill -KILL $!; wait $!'
 	status_is 137
 	agent "for n in {1..64}; do kill -\$n 1; done; x=$MARKER; \$x; echo \$?; head -1 notes.txt"

@@ -10,7 +10,7 @@ soak() {
 	status_is 0
 }
 
-needs_real_allocator() { [[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitiser replaces the allocator"; }
+needs_real_allocator() { skip_if_sanitised "a sanitiser replaces the allocator"; }
 
 fail_closed() {
 	needs_real_allocator

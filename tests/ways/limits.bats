@@ -100,7 +100,7 @@ FORK="perl -e 'while (\$n < 40) { \$pid = fork // last; \$pid or sleep 600; \$n+
 	agent 'ulimit -u'
 	out_has '^5[0-9][0-9]$'
 	logged start '.protections | tostring | contains("rlimit")'
-	[[ ${INSTRUMENT-} != sanitised ]] || skip "a sanitised build leaves RLIMIT_DATA out"
+	skip_if_sanitised "a sanitised build leaves RLIMIT_DATA out"
 	agent 'ulimit -d'
 	gives $((2 * 1024 * 1024))
 }

@@ -231,7 +231,7 @@ os.setxattr("/srv/outer", "system.posix_acl_access",
 }
 
 @test "the image is the one that has the name when the command comes" {
-	[[ ${INSTRUMENT-} != sanitised ]] || skip "not for this way: a sanitised init needs libraries that the image lacks"
+	skip_if_sanitised "not for this way: a sanitised init needs libraries that the image lacks"
 	if [[ $BACKEND == docker ]]; then
 		make_image() { printf 'FROM agent-base\nRUN echo %s >/version\n' "$1" | docker build -q -t changing -; }
 	else
