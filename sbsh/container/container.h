@@ -2,6 +2,7 @@
 #pragma once
 
 #include "container/cgroup.h"
+#include "container/hide.h"
 #include "policy/account.h"
 #include "wire/channel.h"
 
@@ -11,8 +12,8 @@
 struct container_spec {
 	const struct profile *profile;
 	const struct account *account;
-	const char *workspace;       /* Canonical, and the caller's working directory. */
-	const struct strv *withheld; /* Absolute globs of files that no container may see. */
+	const char *workspace; /* Canonical, and the caller's working directory. */
+	const struct hide_spec *hide;
 	const struct cgroup *cgroup;
 	int layer_fd;           /* From layer_share(), or -1 if only /tmp takes writes. */
 	int init_fd;            /* The program sbsh-init. */

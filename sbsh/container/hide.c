@@ -5,9 +5,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <linux/openat2.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/dir.h"
@@ -19,33 +17,8 @@
 struct layer {
 	const char *source;
 	int source_fd;
-	int shown_fd;
-	int fd;
-	struct strv dirs;     /* Made in the layer, parents first. */
 	struct strv *outside; /* If not NULL, gains the globs that a symlink takes out of source. */
 };
-
-void hide_add(struct strv *globs, const char *path, const char *glob)
-{
-	struct buf text = { 0 };
-
-	for (; *path; path++) {
-		if (strchr(WILDCARDS, *path))
-			buf_add_char(&text, '\\');
-		buf_add_char(&text, *path);
-	}
-	buf_add_str(&text, glob);
-	strv_push(globs, buf_take(&text));
-}
-
-void hide_add_relative(struct strv *globs, const char *path, const struct strv *relative)
-{
-	for (size_t i = 0; i < relative->len; i++) {
-		auto_free char *glob = xasprintf("/%s", relative->items[i]);
-
-		hide_add(globs, path, glob);
-	}
-}
 
 /* Copies the first component of *path and steps past it. */
 static char *take_component(const char **path)
@@ -57,59 +30,10 @@ static char *take_component(const char **path)
 	return xstrndup(start, len);
 }
 
-/* What is left of glob below path: "" if it covers path, NULL if it leads elsewhere. */
-static const char *glob_below(const char *glob, const char *path)
-{
-	while (*glob && *path) {
-		auto_free char *pattern = take_component(&glob);
-		auto_free char *name = take_component(&path);
-
-		if (fnmatch(pattern, name, 0) != 0)
-			return NULL;
-	}
-	return glob;
-}
-
-void hide_list_below(const struct strv *globs, const char *path, struct strv *relative)
-{
-	for (size_t i = 0; i < globs->len; i++) {
-		const char *rest = glob_below(globs->items[i], path);
-
-		if (rest && *rest)
-			strv_add(relative, rest);
-	}
-}
-
-bool hide_covers(const struct strv *globs, const char *path)
-{
-	for (size_t i = 0; i < globs->len; i++) {
-		const char *rest = glob_below(globs->items[i], path);
-
-		if (rest && !*rest)
-			return true;
-	}
-	return false;
-}
-
-/* Makes each directory of dir, a relative path that is empty or ends in a slash. */
-static int make_dirs(struct layer *layer, const char *dir)
-{
-	for (const char *slash = dir; (slash = strchr(slash, '/')); slash++) {
-		auto_free char *path = xstrndup(dir, (size_t)(slash - dir));
-
-		if (mkdirat(layer->fd, path, 0700) == 0)
-			strv_add(&layer->dirs, path);
-		else if (errno != EEXIST)
-			return -errno;
-	}
-	return 0;
-}
-
 /* Collects paths, to be sorted so that a hidden directory comes before what it holds. */
 static int find(const struct layer *layer, const char *dir, const char *glob, struct strv *found);
 
-/* Whether an error means that the agent, too, would find nothing there. */
-static bool is_dead_end(int errnum)
+bool hide_is_dead_end(int errnum)
 {
 	return errnum == ENOENT || errnum == ENOTDIR || errnum == ELOOP || errnum == EACCES ||
 	       errnum == ENAMETOOLONG;
@@ -124,7 +48,7 @@ static int descend(const struct layer *layer, const char *path, const char *glob
 	char real[PATH_MAX] = "";
 
 	if (fd < 0)
-		return is_dead_end(-fd) ? 0 : fd;
+		return hide_is_dead_end(-fd) ? 0 : fd;
 
 	auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
 
@@ -197,7 +121,7 @@ static int find(const struct layer *layer, const char *dir, const char *glob, st
 	return visit(layer, dir, pattern, glob, found);
 }
 
-void hide_follow_links(struct strv *globs, const char *source, int source_fd)
+static void follow_links(struct strv *globs, const char *source, int source_fd)
 {
 	struct layer layer = { .source = source, .source_fd = source_fd, .outside = globs };
 	auto_strv struct strv relative = { 0 };
@@ -208,81 +132,101 @@ void hide_follow_links(struct strv *globs, const char *source, int source_fd)
 		die_if_short(-find(&layer, "", relative.items[i], &found));
 }
 
-static int white_out(struct layer *layer, const char *path)
-{
-	auto_free char *dir = xstrndup(path, (size_t)(path_name(path) - path));
-	int result = make_dirs(layer, dir);
-
-	if (result == 0 && mknodat(layer->fd, path, S_IFCHR, 0) < 0)
-		result = -errno;
-	/* A whiteout stands there, or on the way there, already. */
-	return result == -EEXIST || result == -ENOTDIR ? 0 : result;
-}
-
-/* Root's overlay reads with root's rights, so this directory is all that guards the real one. */
-static int copy_rights(const struct layer *layer, const char *path, const struct stat *st)
-{
-	auto_free char *from = xasprintf("/proc/self/fd/%d/%s", layer->shown_fd, path);
-	auto_free char *to = xasprintf("/proc/self/fd/%d/%s", layer->fd, path);
-	auto_free char *acl = xmalloc(XATTR_SIZE_MAX);
-	ssize_t len = getxattr(from, ACL_ATTRIBUTE, acl, XATTR_SIZE_MAX);
-
-	if (len < 0 && errno != ENODATA && errno != EOPNOTSUPP)
-		return -errno;
-	if (chown(to, st->st_uid, st->st_gid) < 0 ||
-	    (len > 0 && setxattr(to, ACL_ATTRIBUTE, acl, (size_t)len, 0) < 0))
-		return -errno;
-	return 0;
-}
-
-/* An overlay shows the top layer's directory in place of the real one, so make them look alike. */
-static int copy_looks(const struct layer *layer, const char *path)
-{
-	struct stat st;
-
-	if (fstatat(layer->shown_fd, path, &st, 0) < 0)
-		return is_dead_end(errno) ? 0 : -errno;
-
-	const struct timespec times[] = { st.st_atim, st.st_mtim };
-
-	/* The owner must be able to search it, or the whiteouts could not be looked up. */
-	if (fchmodat(layer->fd, path, (st.st_mode & ALLPERMS) | S_IXUSR, 0) < 0 ||
-	    utimensat(layer->fd, path, times, 0) < 0)
-		return -errno;
-	/* That call changes nothing, and tells whose rights files are met with. */
-	return setfsuid((uid_t)-1) == 0 ? copy_rights(layer, path, &st) : 0;
-}
-
-int hide_find(const struct strv *globs, const char *source, int source_fd, struct strv *found,
-              struct error *err)
+static int search(const struct strv *globs, const char *source, int source_fd, struct strv *found)
 {
 	const struct layer layer = { .source = source, .source_fd = source_fd };
+	auto_strv struct strv relative = { 0 };
+	int result = 0;
 
-	for (size_t i = 0; i < globs->len; i++) {
-		const char *rest = glob_below(globs->items[i], source);
-		int result = rest && *rest ? find(&layer, "", rest, found) : 0;
-
-		if (result < 0)
-			return error_set(err, -result, "cannot hide %s", globs->items[i]);
-	}
+	hide_list_below(globs, source, &relative);
+	for (size_t i = 0; i < relative.len && result == 0; i++)
+		result = find(&layer, "", relative.items[i], found);
 	strv_sort_unique(found);
+	return result;
+}
+
+int hide_search(struct hide_spec *spec, struct error *err)
+{
+	(void)err;
+	for (size_t i = 0; i < spec->withheld.len; i++)
+		strv_add(&spec->globs, spec->withheld.items[i]);
+	for (size_t i = 0; i < spec->tops.len; i++) {
+		auto_free char *top = xrealpath(spec->tops.items[i]);
+		auto_close int fd = top ? open(top, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+		auto_strv struct strv found = { 0 };
+
+		if (i == 0)
+			hide_add_relative(&spec->globs, top ?: spec->tops.items[0],
+			                  &spec->patterns);
+		if (i == 0 && fd >= 0)
+			follow_links(&spec->globs, top, fd);
+		if (fd < 0 || faccessat(fd, ".", R_OK | X_OK, AT_EACCESS) < 0 ||
+		    search(&spec->globs, top, fd, &found) < 0)
+			continue;
+		strv_add(&spec->searched, top);
+		for (size_t j = 0; j < found.len; j++)
+			strv_push(&spec->found, xasprintf("%s/%s", top, found.items[j]));
+	}
+	strv_sort_unique(&spec->found);
 	return 0;
 }
 
-int hide_fill_layer(const struct strv *globs, const char *source, int source_fd, int shown_fd,
-                    int layer_fd, struct error *err)
+int hide_find(const struct hide_spec *spec, const char *source, int source_fd, struct strv *found,
+              struct error *err)
 {
-	struct layer layer = { source, source_fd, shown_fd, layer_fd, { 0 }, NULL };
-	auto_strv struct strv found = { 0 };
-	int result = hide_find(globs, source, source_fd, &found, err);
+	if (!strv_contains(&spec->searched, source)) {
+		int result = search(&spec->globs, source, source_fd, found);
 
-	if (result < 0)
-		return result;
-	strv_add(&layer.dirs, ".");
-	for (size_t i = 0; i < found.len && result == 0; i++)
-		result = white_out(&layer, found.items[i]);
-	for (size_t i = 0; i < layer.dirs.len && result == 0; i++)
-		result = copy_looks(&layer, layer.dirs.items[i]);
-	strv_free(&layer.dirs);
-	return result < 0 ? error_set(err, -result, "cannot hide files of %s", source) : 0;
+		return result < 0 ? error_set(err, -result, "cannot hide files of %s", source) : 0;
+	}
+	for (size_t i = 0; i < spec->found.len; i++) {
+		const char *below = path_below(spec->found.items[i], source);
+
+		if (below && *below)
+			strv_add(found, below);
+	}
+	return 0;
+}
+
+void hide_list_globs(const struct hide_spec *spec, const char *source, struct strv *globs)
+{
+	hide_list_below(&spec->globs, source, globs);
+}
+
+void hide_pack_rules(const struct hide_spec *spec, struct buf *out)
+{
+	pack_strv(out, &spec->tops);
+	pack_strv(out, &spec->patterns);
+	pack_strv(out, &spec->withheld);
+}
+
+void hide_unpack_rules(struct reader *in, struct hide_spec *spec)
+{
+	reader_strv(in, &spec->tops);
+	reader_strv(in, &spec->patterns);
+	reader_strv(in, &spec->withheld);
+}
+
+void hide_pack_results(const struct hide_spec *spec, struct buf *out)
+{
+	pack_strv(out, &spec->globs);
+	pack_strv(out, &spec->searched);
+	pack_strv(out, &spec->found);
+}
+
+void hide_unpack_results(struct reader *in, struct hide_spec *spec)
+{
+	reader_strv(in, &spec->globs);
+	reader_strv(in, &spec->searched);
+	reader_strv(in, &spec->found);
+}
+
+void hide_spec_free(struct hide_spec *spec)
+{
+	strv_free(&spec->tops);
+	strv_free(&spec->patterns);
+	strv_free(&spec->withheld);
+	strv_free(&spec->globs);
+	strv_free(&spec->searched);
+	strv_free(&spec->found);
 }

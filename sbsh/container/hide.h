@@ -1,39 +1,46 @@
-/* Paths that are absent inside, as whiteouts in a layer above the real directory. */
+/*
+ * Which paths are absent inside. A supervisor calls hide_search() once for each command, and sends
+ * the spec to whoever makes a view. That process calls hide_find(), then hide_fill_layer().
+ */
 #pragma once
 
 #include "base/error.h"
-#include "base/strv.h"
+#include "base/pack.h"
+#include "container/hide_glob.h"
 
-#define ACL_ATTRIBUTE "system.posix_acl_access"
+struct hide_spec {
+	/* The rules. */
+	struct strv tops;     /* The workspace, then `mounts`, as the policy spells them. */
+	struct strv patterns; /* Of `hide`. */
+	struct strv withheld; /* Absolute globs of files that no container may see. */
 
-/* Adds the glob for a path of the host, followed by glob, which is not escaped. */
-void hide_add(struct strv *globs, const char *path, const char *glob);
+	/* What hide_search() adds. */
+	struct strv globs;    /* The patterns and withheld, all absolute. */
+	struct strv searched; /* The canonical paths of the directories whose search is complete. */
+	struct strv found;    /* Absolute and sorted. */
+};
 
-/* Adds globs that are relative to the directory at path. */
-void hide_add_relative(struct strv *globs, const char *path, const struct strv *relative);
-/* The reverse: adds what is left of each absolute glob that leads into path. */
-void hide_list_below(const struct strv *globs, const char *path, struct strv *relative);
-
-/*
- * Where a glob passes through a symlink that leaves the directory source_fd, whose canonical path
- * is source, adds the glob for its other side. Failures are left for hide_fill_layer() to report.
- */
-void hide_follow_links(struct strv *globs, const char *source, int source_fd);
-
-/* Whether one of the absolute globs matches a canonical path or a directory that leads to it. */
-bool hide_covers(const struct strv *globs, const char *path);
+/* Passes over a directory that the caller cannot read: hide_find() searches that one itself. */
+int hide_search(struct hide_spec *spec, struct error *err);
 
 /*
- * Lists, sorted and relative, what the absolute globs hide in the directory source_fd, whose
- * canonical path is source. Reads only directories where a glob has a wildcard, so a large tree
- * costs no more than a small one.
+ * Lists, sorted and relative, the hidden paths of the directory source_fd, whose canonical path is
+ * source. A path need not exist. It reads nothing where hide_search() has been.
  */
-int hide_find(const struct strv *globs, const char *source, int source_fd, struct strv *found,
+int hide_find(const struct hide_spec *spec, const char *source, int source_fd, struct strv *found,
               struct error *err);
 
-/*
- * Fills the empty directory layer_fd so that it hides those paths. shown_fd is the directory as the
- * overlay will have it, which under an idmapped mount has other owners.
- */
-int hide_fill_layer(const struct strv *globs, const char *source, int source_fd, int shown_fd,
-                    int layer_fd, struct error *err);
+/* Adds globs, relative to source, for all that is hidden there or would be if it existed. */
+void hide_list_globs(const struct hide_spec *spec, const char *source, struct strv *globs);
+
+/* Whether an error means that the agent, too, would find nothing there. */
+bool hide_is_dead_end(int errnum);
+
+/* The rules change with the policy, and the results with the host's files. */
+void hide_pack_rules(const struct hide_spec *spec, struct buf *out);
+void hide_pack_results(const struct hide_spec *spec, struct buf *out);
+void hide_unpack_rules(struct reader *in, struct hide_spec *spec);
+void hide_unpack_results(struct reader *in, struct hide_spec *spec);
+void hide_spec_free(struct hide_spec *spec);
+
+#define auto_hide_spec __attribute__((cleanup(hide_spec_free)))

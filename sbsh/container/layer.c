@@ -18,7 +18,7 @@
 #include "base/pack.h"
 #include "base/text.h"
 #include "container/container.h"
-#include "container/hide.h"
+#include "container/hide_layer.h"
 #include "container/mount.h"
 #include "container/overlay_rights.h"
 
@@ -237,10 +237,11 @@ static int mount_over_base(const struct layer *layer, const struct overlay_spec 
 	               ?: overlay_mount_contained(layer->account, overlay, hiding, copy, err);
 }
 
-static int mount_view(struct layer *layer, const struct source *source, const struct strv *hidden,
-                      struct error *err)
+static int mount_view(struct layer *layer, const struct source *source,
+                      const struct hide_spec *hide, struct error *err)
 {
 	bool is_workspace = layer->views.len == 0;
+	auto_strv struct strv hidden = { 0 };
 	auto_free char *base = base_of(layer->views.len, source->name);
 	auto_free char *hiding = xasprintf(SCRATCH "/%s", source->name);
 	auto_free char *upper = xasprintf(STORE "/%s", source->name);
@@ -258,8 +259,8 @@ static int mount_view(struct layer *layer, const struct source *source, const st
 	/* For root the kernel would show what a mount covers. */
 	if (layer->by_root && (result = overlay_refuse_mounts(source->path, err)) < 0)
 		return result;
-	if ((result = hide_fill_layer(hidden, source->path, source->fd, source->shown_fd, hiding_fd,
-	                              err)) < 0)
+	if ((result = hide_find(hide, source->path, source->fd, &hidden, err)) < 0 ||
+	    (result = hide_fill_layer(&hidden, source->path, source->shown_fd, hiding_fd, err)) < 0)
 		return result;
 	if ((is_workspace || layer->by_root) &&
 	    (result = attach(layer->by_root ? overlay_mount_as(layer->account, &overlay, err)
@@ -302,14 +303,14 @@ static int borrow_rights(struct layer *layer, const char *spelled, struct source
 	return result;
 }
 
-static int describe(const struct layer *layer, const char *workspace, const struct strv *hidden,
+static int describe(const struct layer *layer, const char *workspace, const struct hide_spec *hide,
                     struct error *err)
 {
 	auto_close int fd = open(CHANGES "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
 	auto_strv struct strv within = { 0 };
 	auto_buf struct buf about = { 0 };
 
-	hide_list_below(hidden, workspace, &within);
+	hide_list_globs(hide, workspace, &within);
 	pack_str(&about, workspace);
 	pack_u64(&about, (uint64_t)layer->began.tv_sec);
 	pack_u64(&about, (uint64_t)layer->began.tv_nsec);
@@ -322,7 +323,7 @@ static int describe(const struct layer *layer, const char *workspace, const stru
 
 /* What fails to open here, or is no directory, is left to the container to show or to refuse. */
 static int mount_others(struct layer *layer, const struct layer_spec *spec, const char *workspace,
-                        const struct strv *hidden, struct error *err)
+                        struct error *err)
 {
 	int result = 0;
 
@@ -332,7 +333,7 @@ static int mount_others(struct layer *layer, const struct layer_spec *spec, cons
 		if (source.fd < 0 || path_below(source.path, workspace) ||
 		    strv_contains(&layer->views, source.path))
 			continue;
-		result = mount_view(layer, &source, hidden, err);
+		result = mount_view(layer, &source, &spec->hide, err);
 	}
 	return result;
 }
@@ -340,7 +341,6 @@ static int mount_others(struct layer *layer, const struct layer_spec *spec, cons
 static int mount_views(struct layer *layer, const struct layer_spec *spec, struct error *err)
 {
 	auto_source struct source workspace = source_open(spec->workspace);
-	auto_strv struct strv hidden = { 0 };
 	int result;
 
 	if (workspace.fd < 0) {
@@ -349,16 +349,11 @@ static int mount_views(struct layer *layer, const struct layer_spec *spec, struc
 		error_advise(err, "name a directory that exists, with `workspace` or --dir");
 		return result;
 	}
-	for (size_t i = 0; i < spec->withheld.len; i++)
-		strv_add(&hidden, spec->withheld.items[i]);
-	hide_add_relative(&hidden, workspace.path, &spec->hide);
-	if (spec->mounts.len > 0)
-		hide_follow_links(&hidden, workspace.path, workspace.fd);
 	if ((result = borrow_rights(layer, spec->workspace, &workspace, err)) < 0 ||
-	    (result = mount_view(layer, &workspace, &hidden, err)) < 0 ||
-	    (result = describe(layer, workspace.path, &hidden, err)) < 0)
+	    (result = mount_view(layer, &workspace, &spec->hide, err)) < 0 ||
+	    (result = describe(layer, workspace.path, &spec->hide, err)) < 0)
 		return result;
-	return mount_others(layer, spec, workspace.path, &hidden, err);
+	return mount_others(layer, spec, workspace.path, err);
 }
 
 static int mount_fixtures(struct error *err)

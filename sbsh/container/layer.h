@@ -13,6 +13,7 @@
 
 #include <stdint.h>
 
+#include "container/hide.h"
 #include "container/lend.h"
 #include "container/trail.h"
 
@@ -24,8 +25,7 @@
 struct layer_spec {
 	const char *workspace; /* As the policy spells it. */
 	struct strv mounts;
-	struct strv hide;     /* Relative to the workspace. */
-	struct strv withheld; /* Absolute globs. */
+	struct hide_spec hide;
 	uint64_t size;
 	gid_t *gids; /* The account's groups, which may have changed since layer_open(). */
 	size_t gid_count;

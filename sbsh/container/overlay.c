@@ -8,7 +8,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/hide.h"
+#include "container/hide_layer.h"
 #include "container/mount.h"
 
 static char *find_mount_below(const char *source)
@@ -76,7 +76,7 @@ int overlay_make_layer(const char *source, int source_fd, const struct strv *hid
 
 	if (layer_fd < 0)
 		return error_set(err, errno, "cannot make a layer for %s", source);
-	return hide_fill_layer(hidden, source, source_fd, source_fd, layer_fd, err);
+	return hide_fill_layer(hidden, source, source_fd, layer_fd, err);
 }
 
 int overlay_new(const char *source, int source_fd, const char *layer, struct error *err)

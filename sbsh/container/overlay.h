@@ -5,8 +5,8 @@
 #include "base/strv.h"
 
 /*
- * Makes a layer, at a free path, that hides what the absolute globs match in the directory
- * source_fd, whose canonical path is source.
+ * Makes a layer, at a free path, that hides a list from hide_find() in the directory source_fd,
+ * whose canonical path is source.
  */
 int overlay_make_layer(const char *source, int source_fd, const struct strv *hidden,
                        const char *layer, struct error *err);

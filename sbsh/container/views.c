@@ -7,7 +7,6 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/hide.h"
 #include "container/image.h"
 #include "container/mount.h"
 #include "container/overlay.h"
@@ -22,7 +21,6 @@ static const char *const writable_trees[] = { "/tmp", "/dev/shm" };
 
 struct plan {
 	struct views *views;
-	struct strv hidden;
 	const char *layers;
 	const struct container_spec *spec;
 	bool writable; /* Of the views that are being added. */
@@ -59,6 +57,7 @@ static int open_view(const struct plan *plan, const char *path, const char *alia
                      struct error *err)
 {
 	auto_free char *layer = xasprintf("%s/%zu", plan->layers, plan->views->len);
+	auto_strv struct strv hidden = { 0 };
 	struct stat st;
 
 	if (is_reserved(path))
@@ -66,7 +65,7 @@ static int open_view(const struct plan *plan, const char *path, const char *alia
 		                 "%s cannot be the workspace or one of `mounts`, since the "
 		                 "container has its own; choose a project's directory",
 		                 path);
-	if (hide_covers(&plan->hidden, path))
+	if (hide_covers(&plan->spec->hide->globs, path))
 		return error_msg(err, "%s is both shown and hidden; change `mounts` or `hide`",
 		                 path);
 	if (fstat(fd, &st) < 0)
@@ -77,7 +76,7 @@ static int open_view(const struct plan *plan, const char *path, const char *alia
 	if (plan->spec->profile->backend == BACKEND_DOCKER && overlay_refuse_mounts(path, err) < 0)
 		return -EINVAL;
 	if (S_ISDIR(st.st_mode))
-		return overlay_make_layer(path, fd, &plan->hidden, layer, err)
+		return hide_find(plan->spec->hide, path, fd, &hidden, err) ?: overlay_make_layer(path, fd, &hidden, layer, err)
 		               ?: mount_view(plan->views,
 		                             &(struct view_parts){ path, alias, fd, layer }, err);
 	if (S_ISREG(st.st_mode))
@@ -135,10 +134,10 @@ static int add_workspace(struct plan *plan, const struct container_spec *spec, s
 	return result == 0 && repository ? add_mount(&read_only, repository, NULL, err) : result;
 }
 
-static int add_withheld(struct plan *plan, const struct container_spec *spec, struct error *err)
+static int check_withheld(const struct container_spec *spec, struct error *err)
 {
-	for (size_t i = 0; i < spec->withheld->len; i++) {
-		const char *glob = spec->withheld->items[i];
+	for (size_t i = 0; i < spec->hide->withheld.len; i++) {
+		const char *glob = spec->hide->withheld.items[i];
 
 		if (streq(spec->profile->image, HOST_IMAGE) && image_shows(glob) &&
 		    !path_below(glob, spec->workspace))
@@ -146,7 +145,6 @@ static int add_withheld(struct plan *plan, const struct container_spec *spec, st
 			                 "%s must stay out of sight, but the image shows it; "
 			                 "move it",
 			                 glob);
-		strv_add(&plan->hidden, glob);
 	}
 	return 0;
 }
@@ -158,20 +156,14 @@ int views_open(const struct container_spec *spec, const char *layers, struct vie
 	struct plan plan = {
 		.views = views, .layers = layers, .spec = spec, .writable = spec->layer_fd >= 0
 	};
-	int result = add_withheld(&plan, spec, err);
+	int result = check_withheld(spec, err) ?: add_workspace(&plan, spec, err);
 
-	hide_add_relative(&plan.hidden, spec->workspace, &profile->hide);
-	if (profile->mounts.len > 0)
-		hide_follow_links(&plan.hidden, spec->workspace, AT_FDCWD);
-	if (result == 0)
-		result = add_workspace(&plan, spec, err);
 	for (size_t i = 0; i < profile->mounts.len && result == 0; i++)
 		result = add_mount(&plan, profile->mounts.items[i], profile->mounts.items[i], err);
 	plan.writable = false;
 	for (size_t i = 0; i < profile->programs.len && result == 0; i++)
 		result = add_mount(&plan, profile->programs.items[i], profile->programs.items[i],
 		                   err);
-	strv_free(&plan.hidden);
 	return result;
 }
 

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "base/pack.h"
 #include "base/text.h"
-#include "container/hide.h"
+#include "container/hide_layer.h"
 #include "container/worktree.h"
 
 #define ACL_BYTES_MAX 4096
@@ -84,13 +84,13 @@ static int add_parents(int dir_fd, const char *path, enum detail detail, struct 
 }
 
 /* The layer of whiteouts has its own copy of each directory that holds one. */
-static int add_hidden(const char *path, int fd, const struct strv *hidden, struct buf *out)
+static int add_hidden(const char *path, int fd, const struct hide_spec *hide, struct buf *out)
 {
 	auto_strv struct strv found = { 0 };
 	struct error ignored;
 	int result = faccessat(fd, ".", R_OK | X_OK, AT_EACCESS) < 0
 	                     ? -errno
-	                     : hide_find(hidden, path, fd, &found, &ignored);
+	                     : hide_find(hide, path, fd, &found, &ignored);
 
 	pack_strv(out, &found);
 	for (size_t i = 0; i < found.len && result == 0; i++)
@@ -105,7 +105,7 @@ static int add_links(const char *spelled, struct buf *out)
 	               ?: add_facts(AT_FDCWD, spelled, IDENTITY_OF_LINK, out);
 }
 
-static int add_view(const char *path, const struct strv *hidden, struct buf *out)
+static int add_view(const char *path, const struct hide_spec *hide, struct buf *out)
 {
 	auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -114,7 +114,7 @@ static int add_view(const char *path, const struct strv *hidden, struct buf *out
 	pack_str(out, path);
 	return add_parents(AT_FDCWD, path, IDENTITY, out)
 	               ?: add_facts(AT_FDCWD, path, TIMES, out)
-	               ?: fd < 0 ? 0 : add_hidden(path, fd, hidden, out);
+	               ?: fd < 0 ? 0 : add_hidden(path, fd, hide, out);
 }
 
 /* Those that matched before are among the views. */
@@ -157,10 +157,9 @@ int witness_list_views(const struct profile *profile, struct strv *views)
 	return add_canonical(&profile->mounts, views) ?: add_canonical(&profile->programs, views);
 }
 
-int witness_take(const struct profile *profile, const struct strv *withheld, struct buf *out)
+int witness_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out)
 {
 	auto_strv struct strv views = { 0 };
-	auto_strv struct strv hidden = { 0 };
 	int result = witness_list_views(profile, &views);
 
 	if (result < 0 || views.len == 0)
@@ -168,18 +167,10 @@ int witness_take(const struct profile *profile, const struct strv *withheld, str
 
 	const char *workspace = views.items[0];
 
-	for (size_t i = 0; i < withheld->len; i++)
-		strv_add(&hidden, withheld->items[i]);
-	hide_add_relative(&hidden, workspace, &profile->hide);
-	if (profile->mounts.len > 0) {
-		auto_close int fd = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-		hide_follow_links(&hidden, workspace, fd);
-	}
 	add_toolchains(&profile->toolchains, out);
 	if (!streq(workspace, profile->workspace))
 		result = add_links(profile->workspace, out);
 	for (size_t i = 0; i < views.len && result == 0; i++)
-		result = add_view(views.items[i], &hidden, out);
+		result = add_view(views.items[i], hide, out);
 	return result;
 }

@@ -7,14 +7,15 @@
 #pragma once
 
 #include "base/buf.h"
+#include "container/hide.h"
 #include "policy/profile.h"
 
 /*
- * Appends the facts of the workspace, `mounts` and `toolchains`. withheld is as a container_spec
- * has it. It reads names, attributes and a worktree's two pointers. Fails if it cannot see what the
- * account might.
+ * Appends the facts of the workspace, `mounts` and `toolchains`. hide has been through
+ * hide_search(). It reads names, attributes and a worktree's two pointers. Fails if it cannot see
+ * what the account might.
  */
-int witness_take(const struct profile *profile, const struct strv *withheld, struct buf *out);
+int witness_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out);
 
 /* Adds the canonical path of each of those, the workspace first, and of a worktree's repository. */
 int witness_list_views(const struct profile *profile, struct strv *views);

@@ -7,7 +7,6 @@
 static void pack_profile(const struct profile *profile, struct buf *out)
 {
 	pack_str(out, profile->workspace);
-	pack_strv(out, &profile->hide);
 	pack_strv(out, &profile->mounts);
 	pack_strv(out, &profile->env);
 	pack_strv(out, &profile->programs);
@@ -25,7 +24,6 @@ static void pack_profile(const struct profile *profile, struct buf *out)
 static void unpack_profile(struct reader *in, struct profile *profile)
 {
 	profile->workspace = (char *)reader_str(in);
-	reader_strv(in, &profile->hide);
 	reader_strv(in, &profile->mounts);
 	reader_strv(in, &profile->env);
 	reader_strv(in, &profile->programs);
@@ -48,7 +46,8 @@ void brief_pack(const struct brief *brief, struct buf *out)
 	pack_bytes(out, brief->rules.data, brief->rules.len);
 	pack_str(out, brief->help);
 	pack_str(out, brief->more_roots);
-	pack_strv(out, &brief->withheld);
+	hide_pack_rules(&brief->hide, out);
+	hide_pack_results(&brief->hide, out);
 	pack_u32(out, brief->has_secrets);
 	pack_u32(out, brief->wants_forecast);
 	pack_bytes(out, brief->forecast.data, brief->forecast.len);
@@ -63,7 +62,8 @@ int brief_unpack(struct bytes packed, struct brief *ret_brief, struct error *err
 	brief->rules = reader_bytes(&in);
 	brief->help = reader_str(&in);
 	brief->more_roots = reader_str(&in);
-	reader_strv(&in, &brief->withheld);
+	hide_unpack_rules(&in, &brief->hide);
+	hide_unpack_results(&in, &brief->hide);
 	brief->has_secrets = reader_u32(&in);
 	brief->wants_forecast = reader_u32(&in);
 	brief->forecast = reader_bytes(&in);
@@ -81,20 +81,19 @@ void brief_free(struct brief *brief)
 {
 	struct profile *profile = &brief->profile;
 
-	strv_free(&profile->hide);
 	strv_free(&profile->mounts);
 	strv_free(&profile->env);
 	strv_free(&profile->programs);
 	net_rules_free(&profile->network.rules);
 	strv_free(&profile->image_env);
-	strv_free(&brief->withheld);
+	hide_spec_free(&brief->hide);
 }
 
 struct container_spec brief_container(const struct brief *brief, const struct account *account)
 {
 	return (struct container_spec){ .profile = &brief->profile,
 		                        .account = account,
-		                        .withheld = &brief->withheld,
+		                        .hide = &brief->hide,
 		                        .layer_fd = -1,
 		                        .init_fd = -1,
 		                        .door_fd = -1,

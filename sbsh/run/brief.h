@@ -9,7 +9,7 @@ struct brief {
 	struct bytes rules;
 	const char *help;
 	const char *more_roots;
-	struct strv withheld;
+	struct hide_spec hide;
 	bool has_secrets;               /* MESSAGE_SECRETS follows, which skips the warden. */
 	bool wants_forecast;            /* There is an sbshd to park the next container. */
 	struct bytes forecast;          /* For this one, should it be parked. It may be empty. */

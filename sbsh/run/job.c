@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "run/note.h"
+#include "run/withhold.h"
 #include "wire/messages.h"
 
 void job_init(struct job *job, struct link *link, const struct account *account, const char *user)
@@ -31,9 +32,10 @@ int job_resolve(struct job *job, struct error *err)
 {
 	int result = policy_resolve(job->engine->policy, job->account, &job->profile, err);
 
-	if (result == 0)
-		share_set_limit(&job->log->share, job->profile->log_share);
-	return result;
+	if (result < 0)
+		return result;
+	share_set_limit(&job->log->share, job->profile->log_share);
+	return withhold_search(job->engine, job->profile, &job->hide, err);
 }
 
 int job_plan(struct job *job, struct error *err)
@@ -128,6 +130,7 @@ void job_free(struct job *job)
 	gateway_free(&job->gateway);
 	keyring_close(&job->keyring);
 	profile_free(job->profile);
+	hide_spec_free(&job->hide);
 	fd_close(&job->places_fd);
 	fd_close(&job->note_fd);
 	cgroup_free(&job->cgroup);

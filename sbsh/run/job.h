@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "container/hide.h"
 #include "run/gateway.h"
 #include "run/ticket.h"
 
@@ -23,6 +24,7 @@ struct job {
 
 	struct audit_log *log;
 	struct profile *profile;
+	struct hide_spec hide;
 	int places_fd;
 	int note_fd;
 	struct cgroup cgroup; /* Only to be read. */
@@ -45,6 +47,7 @@ struct job {
 
 void job_init(struct job *job, struct link *link, const struct account *account, const char *user);
 int job_open_log(struct job *job, struct error *err);
+/* Works out the profile, and searches for the paths that it hides. */
 int job_resolve(struct job *job, struct error *err);
 /* Reads the secrets and all else that takes rights, and tells the warden what may be made. */
 int job_order(struct job *job, struct error *err);

@@ -10,7 +10,6 @@
 #include "run/brief.h"
 #include "run/job.h"
 #include "run/terms.h"
-#include "run/withhold.h"
 
 /* NSS takes a source that fails for one without the entry, so one "no" is not believed. */
 static void choose_proxy_user(struct order *order)
@@ -24,15 +23,14 @@ static void choose_proxy_user(struct order *order)
 	order->proxy_gid = user ? user->pw_gid : NOBODY;
 }
 
-static void pack_terms(const struct job *job, const struct strv *withheld, struct buf *out)
+static void pack_terms(const struct job *job, struct buf *out)
 {
 	const struct profile *profile = job->profile;
 	const struct terms terms = {
 		.allowance = { profile->keep_for_ms, profile->limits.memory.value / 2 },
 		.layer = { .workspace = profile->workspace,
 		           .mounts = profile->mounts,
-		           .hide = profile->hide,
-		           .withheld = *withheld,
+		           .hide = job->hide,
 		           .size = profile_writable_size(profile),
 		           .gids = job->account->gids,
 		           .gid_count = job->account->groups.len },
@@ -41,12 +39,12 @@ static void pack_terms(const struct job *job, const struct strv *withheld, struc
 
 	/* Where there is no witness, one that equals no other stands in. */
 	if (profile->options->writes == WRITES_KEEP &&
-	    witness_take(profile, withheld, &witness) < 0)
+	    witness_take(profile, &job->hide, &witness) < 0)
 		buf_printf(&witness, "%d %" PRIu64, getpid(), clock_us());
 	terms_pack(&terms, &witness, out);
 }
 
-static void pack_brief(const struct job *job, const struct strv *withheld, struct buf *out)
+static void pack_brief(const struct job *job, struct buf *out)
 {
 	auto_free char *help = profile_help(job->profile, job->account->name);
 	auto_buf struct buf rules = { 0 };
@@ -56,7 +54,7 @@ static void pack_brief(const struct job *job, const struct strv *withheld, struc
 	                            .rules = { rules.data, rules.len },
 	                            .help = help,
 	                            .more_roots = buf_str(&job->gateway.roots),
-	                            .withheld = *withheld,
+	                            .hide = job->hide,
 	                            .has_secrets = job->keyring.len > 0,
 	                            .wants_forecast = job->engine->wish_fd >= 0,
 	                            .forecast = { buf_str(&job->forecast), job->forecast.len } },
@@ -73,17 +71,15 @@ static int send_order(struct job *job, bool has_network, struct error *err)
 		               .writes = profile->options->writes,
 		               .max_sessions = profile->max_sessions,
 		               .has_network = has_network };
-	auto_strv struct strv withheld = { 0 };
 	auto_buf struct buf terms = { 0 };
 	auto_buf struct buf brief = { 0 };
 	auto_buf struct buf packed = { 0 };
 
-	withhold_list(job->engine, profile, &withheld);
 	if (has_network && (job->link->is_remote || geteuid() == 0))
 		choose_proxy_user(&order);
 	if (order.writes != WRITES_NONE)
-		pack_terms(job, &withheld, &terms);
-	pack_brief(job, &withheld, &brief);
+		pack_terms(job, &terms);
+	pack_brief(job, &brief);
 	order.terms = (struct bytes){ buf_str(&terms), terms.len };
 	order.brief = (struct bytes){ brief.data, brief.len };
 	order_pack(&order, &packed);

@@ -75,13 +75,10 @@ static int witness_log(const char *log_path, struct buf *out)
 	return witness_identity(dir, out) ?: witness_identity(head, out);
 }
 
-static int witness_job(const struct job *job, struct buf *out)
+static int witness_job(const struct job *job, const struct hide_spec *hide, struct buf *out)
 {
-	auto_strv struct strv withheld = { 0 };
-
-	withhold_list(job->engine, job->profile, &withheld);
 	return witness_log(job->engine->log_path, out)
-	               ?: witness_take(job->profile, &withheld, out)
+	               ?: witness_take(job->profile, hide, out)
 	               ?: image_witness(job->profile, out)
 	               ?: network_witness(&job->profile->network, out);
 }
@@ -101,7 +98,7 @@ bool parking_prepare(struct link *link, const struct account *account, const str
 	/* The witness comes first, so that it misses no change that the container has missed. */
 	return ret_parking->mounts_fd >= 0 && job_open_log(job, &ignored) == 0 &&
 	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
-	       witness_job(job, &ret_parking->witness) == 0 &&
+	       witness_job(job, &job->hide, &ret_parking->witness) == 0 &&
 	       witness_list_views(job->profile, &ret_parking->views) == 0 &&
 	       job_order(job, &ignored) == 0 && job_plan(job, &ignored) == 0 &&
 	       job_build(job, &ignored) == 0;
@@ -170,10 +167,13 @@ void parking_give_head_start(struct parking *parking, struct channel *client)
 bool parking_is_current(const struct parking *parking, const struct account *account)
 {
 	const struct job *job = &parking->job;
+	auto_hide_spec struct hide_spec hide = { 0 };
 	auto_buf struct buf now = { 0 };
+	struct error ignored;
 
-	return account_equal(account, job->account) && witness_job(job, &now) == 0 &&
-	       now.len == parking->witness.len &&
+	return account_equal(account, job->account) &&
+	       withhold_search(job->engine, job->profile, &hide, &ignored) == 0 &&
+	       witness_job(job, &hide, &now) == 0 && now.len == parking->witness.len &&
 	       memcmp(now.data, parking->witness.data, now.len) == 0 &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
 	       (!job_uses_docker(job) || link_tell(job->link, WARDEN_CHECK_IMAGE));

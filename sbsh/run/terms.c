@@ -11,10 +11,10 @@ void terms_pack(const struct terms *terms, const struct buf *witness, struct buf
 	pack_u64(out, layer->size);
 	pack_bytes(out, layer->gids, layer->gid_count * sizeof(gid_t));
 	pack_bytes(out, buf_str(witness), witness->len);
+	hide_pack_results(&layer->hide, out);
 	pack_str(out, layer->workspace);
 	pack_strv(out, &layer->mounts);
-	pack_strv(out, &layer->hide);
-	pack_strv(out, &layer->withheld);
+	hide_pack_rules(&layer->hide, out);
 }
 
 static void unpack_groups(struct reader *in, struct layer_spec *layer)
@@ -36,11 +36,11 @@ bool terms_unpack(const struct message *message, struct terms *terms)
 	terms->layer.size = reader_u64(&in);
 	unpack_groups(&in, &terms->layer);
 	reader_bytes(&in);
+	hide_unpack_results(&in, &terms->layer.hide);
 	terms->shown = (struct bytes){ in.next, in.left };
 	terms->layer.workspace = reader_str(&in);
 	reader_strv(&in, &terms->layer.mounts);
-	reader_strv(&in, &terms->layer.hide);
-	reader_strv(&in, &terms->layer.withheld);
+	hide_unpack_rules(&in, &terms->layer.hide);
 	return reader_finish(&in);
 }
 
@@ -48,6 +48,5 @@ void terms_free(struct terms *terms)
 {
 	free(terms->layer.gids);
 	strv_free(&terms->layer.mounts);
-	strv_free(&terms->layer.hide);
-	strv_free(&terms->layer.withheld);
+	hide_spec_free(&terms->layer.hide);
 }

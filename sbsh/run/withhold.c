@@ -3,7 +3,6 @@
 #include "audit/log.h"
 #include "base/contract.h"
 #include "base/text.h"
-#include "container/hide.h"
 #include "container/image.h"
 
 /* logrotate adds .1 or -DATE. */
@@ -34,7 +33,8 @@ static void withhold_secrets(const struct network_profile *network, struct strv 
 	}
 }
 
-void withhold_list(const struct engine *engine, const struct profile *profile, struct strv *globs)
+static void withhold_list(const struct engine *engine, const struct profile *profile,
+                          struct strv *globs)
 {
 	auto_free char *own = audit_default_path();
 	auto_strv struct strv logs = { 0 };
@@ -49,4 +49,16 @@ void withhold_list(const struct engine *engine, const struct profile *profile, s
 	withhold_secrets(&profile->network, globs);
 	if (engine->patch_path && !image_shows(engine->patch_path))
 		hide_add(globs, engine->patch_path, "");
+}
+
+int withhold_search(const struct engine *engine, const struct profile *profile,
+                    struct hide_spec *hide, struct error *err)
+{
+	strv_add(&hide->tops, profile->workspace);
+	for (size_t i = 0; i < profile->mounts.len; i++)
+		strv_add(&hide->tops, profile->mounts.items[i]);
+	for (size_t i = 0; i < profile->hide.len; i++)
+		strv_add(&hide->patterns, profile->hide.items[i]);
+	withhold_list(engine, profile, &hide->withheld);
+	return hide_search(hide, err);
 }

@@ -1,7 +1,9 @@
-/* The files that no container may see: secrets, the patch, logs and their state. */
+/* What a job keeps out of its container: what the policy hides, the logs and the secrets' files. */
 #pragma once
 
+#include "container/hide.h"
 #include "run/engine.h"
 
-/* Adds them as absolute globs. */
-void withhold_list(const struct engine *engine, const struct profile *profile, struct strv *globs);
+/* Fills a zeroed spec. Call hide_spec_free() whatever the result. */
+int withhold_search(const struct engine *engine, const struct profile *profile,
+                    struct hide_spec *hide, struct error *err);
