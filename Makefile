@@ -18,7 +18,7 @@ program = $(BUILD)/obj/sbsh/$(1)/main.o $(call objects,$(1))
 
 # Programs take from this archive, and from LIBS, only what they use.
 LIBRARY = $(BUILD)/libsbsh.a
-LIBRARY_FOLDERS = diff prompt mcp run container audit policy wire verdict syntax base
+LIBRARY_FOLDERS = diff prompt mcp run container audit policy wire verdict syntax git base
 LIBS = -larchive -liniparser -ljansson -lmd -lcap -lapparmor -pthread
 LINK = mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 

@@ -25,6 +25,14 @@ PRINTF(2, 3) void error_advise(struct error *err, const char *format, ...);
 /* Sets a text that says it all. Evaluates to -EINVAL. */
 #define error_msg(err, ...) (error_format(err, 0, __VA_ARGS__), -EINVAL)
 
+/* Returns from the calling function if call fails. */
+#define TRY(call) \
+	do { \
+		int try_result = (call); \
+		if (try_result < 0) \
+			return try_result; \
+	} while (0)
+
 /* Prints "sbsh: TEXT" as one line on standard error, with control characters made visible. */
 PRINTF(1, 2) void say(const char *format, ...);
 /* The line that say() would print. The caller frees it. */

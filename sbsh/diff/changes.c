@@ -10,7 +10,7 @@
 #include "container/hide.h"
 #include "container/trail.h"
 #include "diff/ignore.h"
-#include "diff/repository.h"
+#include "git/tracked.h"
 
 /* Holes and hard links take no room, so the layer's size is no bound on the time to read them. */
 #define HOLLOW_BYTES_MAX (256UL * 1024 * 1024)
@@ -19,8 +19,7 @@ struct walk {
 	const struct trees *trees;
 	struct changes *changes;
 	struct ignores ignores;
-	struct strv tracked;
-	bool knows_tracked;
+	struct git_tracked tracked[SIDE_COUNT];
 	uint64_t hollow_bytes; /* Of the agent's files so far. */
 };
 
@@ -115,10 +114,7 @@ static bool means_git(const char *name)
 
 static bool is_tracked(struct walk *walk, const char *path)
 {
-	for (enum side side = OLD; side < SIDE_COUNT && !walk->knows_tracked; side++)
-		repository_list(walk->trees->fds[side], &walk->tracked);
-	walk->knows_tracked = true;
-	return repository_lists(&walk->tracked, path);
+	return git_tracks(&walk->tracked[OLD], path) || git_tracks(&walk->tracked[NEW], path);
 }
 
 static unsigned git_mode(mode_t mode)
@@ -251,7 +247,10 @@ static void descend(struct walk *walk, const struct entry *entry)
 
 void changes_find(const struct trees *trees, struct changes *ret_changes)
 {
-	struct walk walk = { .trees = trees, .changes = ret_changes };
+	struct walk walk = { .trees = trees,
+		             .changes = ret_changes,
+		             .tracked = { { .dir_fd = trees->fds[OLD] },
+		                          { .dir_fd = trees->fds[NEW] } } };
 	struct entry top = { .path = "",
 		             .sides = { { .st_mode = S_IFDIR }, { .st_mode = S_IFDIR } } };
 
@@ -259,7 +258,8 @@ void changes_find(const struct trees *trees, struct changes *ret_changes)
 	ignores_read(&walk.ignores, trees->fds[OLD], ".git/info/exclude", "");
 	descend(&walk, &top);
 	ignores_truncate(&walk.ignores, 0);
-	strv_free(&walk.tracked);
+	git_tracked_free(&walk.tracked[OLD]);
+	git_tracked_free(&walk.tracked[NEW]);
 }
 
 void changes_free(struct changes *changes)

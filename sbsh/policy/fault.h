@@ -4,14 +4,6 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* Returns from the calling function if call fails. */
-#define TRY(call) \
-	do { \
-		int try_result = (call); \
-		if (try_result < 0) \
-			return try_result; \
-	} while (0)
-
 /* A file and a line, or a flag and 0. */
 struct place {
 	const char *file;

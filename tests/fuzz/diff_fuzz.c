@@ -1,13 +1,8 @@
-/* Any bytes as what `sbsh diff` reads in a workspace: .gitignore, git's index, and two texts. */
-#include <limits.h>
-
+/* Any bytes as what `sbsh diff` reads in a workspace: .gitignore and two texts. */
 #include "base/text.h"
 #include "diff/ignore.h"
 #include "diff/lines.h"
-#include "diff/repository.h"
 #include "fuzz.h"
-
-#define INDEX_ENTRY_BYTES_MIN 62
 
 /* Whatever came before, the last pattern decides. */
 static void check_ignores(struct bytes input)
@@ -22,18 +17,6 @@ static void check_ignores(struct bytes input)
 	ignores_read(&ignores, fuzz_dir_fd(), "last", "");
 	require(ignores_match(&ignores, "a/b", false) && !ignores_match(&ignores, "a/c", true));
 	ignores_truncate(&ignores, 0);
-}
-
-static void check_index(struct bytes input)
-{
-	auto_strv struct strv paths = { 0 };
-
-	fuzz_put(".git/index", input);
-	repository_list(fuzz_dir_fd(), &paths);
-	require(paths.len <= input.len / INDEX_ENTRY_BYTES_MIN);
-	for (size_t i = 0; i < paths.len; i++)
-		require(strlen(paths.items[i]) < PATH_MAX &&
-		        repository_lists(&paths, paths.items[i]));
 }
 
 /* Each side's lines make up its text, and those that are unchanged are the same on both. */
@@ -67,7 +50,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct bytes input = { (const char *)data, size };
 
 	check_ignores(input);
-	check_index(input);
 	check_comparison(input);
 	return 0;
 }

@@ -1,12 +1,8 @@
 /* The parts of `sbsh diff` that need no container. */
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/fd.h"
+#include "base/buf.h"
 #include "diff/lines.h"
-#include "diff/repository.h"
 #include "unit.h"
 
 #define SHORT_LINES_MAX 40
@@ -73,46 +69,8 @@ START_TEST(long_texts_get_a_right_diff)
 		check_random(4000, 1U << round * 2);
 }
 
-START_TEST(a_path_is_listed_by_itself_or_by_what_is_below_it)
-{
-	auto_strv struct strv paths = { 0 };
-
-	ck_assert(!repository_lists(&paths, "a"));
-	strv_add(&paths, "a.c");
-	strv_add(&paths, "a/b");
-	strv_add(&paths, "cd");
-	ck_assert(repository_lists(&paths, "a") && repository_lists(&paths, "a/b"));
-	ck_assert(!repository_lists(&paths, "c") && !repository_lists(&paths, "a/b/c"));
-}
-
-START_TEST(a_damaged_index_yields_no_more_paths_than_it_has_room_for)
-{
-	char dir[] = "/tmp/diff_test.XXXXXX";
-	auto_close int top = open(mkdtemp(dir) ?: "", O_PATH | O_CLOEXEC);
-
-	ck_assert_int_eq(mkdirat(top, ".git", 0700), 0);
-	for (int round = 0; round < 300; round++) {
-		auto_close int fd =
-			openat(top, ".git/index", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-		auto_strv struct strv paths = { 0 };
-		char index[600] = { 'D', 'I', 'R', 'C', 0, 0, 0, (char)(2 + round % 3), 0x7f };
-		size_t len = unit_random(sizeof(index));
-
-		for (size_t i = 12; i < len; i++)
-			index[i] = (char)(unit_random(4) ? unit_random(256) : 0);
-		ck_assert_int_eq(fd_write_all(fd, index, len), 0);
-		repository_list(top, &paths);
-		ck_assert_uint_le(paths.len, len / 62);
-	}
-	unlinkat(top, ".git/index", 0);
-	unlinkat(top, ".git", AT_REMOVEDIR);
-	rmdir(dir);
-}
-
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, short_texts_get_the_smallest_diff);
 	tcase_add_test(tests, long_texts_get_a_right_diff);
-	tcase_add_test(tests, a_path_is_listed_by_itself_or_by_what_is_below_it);
-	tcase_add_test(tests, a_damaged_index_yields_no_more_paths_than_it_has_room_for);
 }

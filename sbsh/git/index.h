@@ -1,0 +1,36 @@
+/* Git's index, as plain data: versions 2 to 4, split or sparse, with SHA-1 or SHA-256. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/pack.h"
+
+#define GIT_INDEX_BYTES_MAX (256UL * 1024 * 1024)
+
+struct git_entry {
+	const char *path; /* Ends in a slash for a directory that a sparse index has folded. */
+	const char *head; /* The file's attributes, and its object's id. */
+	uint16_t flags;
+	uint16_t extended_flags;
+};
+
+/* A zeroed one is empty. */
+struct git_index {
+	struct git_entry *entries; /* Sorted by path and stage. */
+	size_t len;
+	size_t id_bytes;
+	struct bytes extensions;
+	struct buf files[2]; /* The index, and the shared part of a split one. */
+	struct arena paths;
+};
+
+/*
+ * Reads the file called "index" in the directory git_fd. Returns 0, -EBADMSG, -EFBIG or the error
+ * of a file that cannot be read, and then leaves the index empty.
+ */
+int git_index_read(int git_fd, struct git_index *index);
+void git_index_free(struct git_index *index);
+
+#define auto_git_index __attribute__((cleanup(git_index_free)))
+
+/* Whether the index has this path, or one below it. */
+bool git_index_has(const struct git_index *index, const char *path);

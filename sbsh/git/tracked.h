@@ -1,0 +1,24 @@
+/* Whether git tracks a path, by the index of each repository that holds it. */
+#pragma once
+
+#include "git/index.h"
+
+/*
+ * Set dir_fd and zero the rest. It keeps the indexes on the way to the last path, so questions that
+ * come in the order of a walk, or sorted, read each index once. None is read before it is needed.
+ */
+struct git_tracked {
+	int dir_fd;
+	struct git_level *innermost;
+};
+
+/*
+ * Whether a repository tracks path, or something below it. The repositories are those at the
+ * directories that lead to path: from the root if it is absolute, else from dir_fd. It has no "."
+ * or "..". An index that is unreadable, damaged or over GIT_INDEX_BYTES_MAX tracks nothing, and
+ * neither does a directory that a sparse index has folded.
+ */
+bool git_tracks(struct git_tracked *tracked, const char *path);
+void git_tracked_free(struct git_tracked *tracked);
+
+#define auto_git_tracked __attribute__((cleanup(git_tracked_free)))
