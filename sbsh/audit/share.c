@@ -211,7 +211,7 @@ static int admit_login(struct share *share, json_t *record, struct error *err)
 	return fits ? 1 : used_up(share, err);
 }
 
-/* Once cut, output stays cut, and so do programs: the record has an end but no holes. */
+/* Once cut, streams stay cut, and so do programs: the record has an end but no holes. */
 static int admit_output(struct share *share, json_t *record, struct error *err)
 {
 	(void)err;
@@ -276,6 +276,7 @@ static const struct event {
 } events[] = {
 	{ "exec", .admit = admit_exec },
 	{ "exit", .admit = admit_exit },
+	{ "input", .admit = admit_output },
 	{ "output", .admit = admit_output },
 	{ "start", .admit = admit_start },
 	{ "end", admit_end, .is_last = true },

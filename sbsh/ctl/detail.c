@@ -89,6 +89,11 @@ static void print_end(struct detail *self, json_t *record)
 	print_refuse(self, record);
 }
 
+static void print_input(struct detail *self, json_t *record)
+{
+	print_text(self, "stdin", record, "data");
+}
+
 static void print_output(struct detail *self, json_t *record)
 {
 	print_text(self, streq(field_text(record, "stream"), "stderr") ? "stderr" : "stdout",
@@ -155,9 +160,10 @@ static const struct event {
 	const char *name;
 	void (*show)(struct detail *self, json_t *record);
 } events[] = {
-	{ "start", print_start },   { "refuse", print_refuse },   { "end", print_end },
-	{ "exec", keep_exec },      { "exit", keep_exit },        { "http", print_http },
-	{ "output", print_output }, { "connect", print_connect }, { NULL, print_other },
+	{ "start", print_start }, { "refuse", print_refuse }, { "end", print_end },
+	{ "exec", keep_exec },    { "exit", keep_exit },      { "http", print_http },
+	{ "input", print_input }, { "output", print_output }, { "connect", print_connect },
+	{ NULL, print_other },
 };
 
 bool detail_add(struct detail *self, const struct entry *entry)

@@ -1,5 +1,4 @@
-/* The log's copy of a command's output: bounded, and gathered so that small writes share a record.
- */
+/* The log's copy of a command's streams: bounded, and gathered so small writes share a record. */
 #pragma once
 
 #include <pthread.h>

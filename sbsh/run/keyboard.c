@@ -1,11 +1,9 @@
 #include "run/keyboard.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -18,15 +16,9 @@
 #define WAITING_BYTES_MAX (TYPED_BYTES_MAX / 2)
 #define LOOK_AGAIN_MS 10
 
-/* Only ever briefly: the output ends when the last descriptor of this side closes. */
-static int open_inner(const struct keyboard *self)
-{
-	return ioctl(self->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-}
-
 static bool has_unread(const struct keyboard *self)
 {
-	auto_close int inner = open_inner(self);
+	auto_close int inner = terminal_open_inner(self->master);
 
 	/* This poll() also waits for the kernel to work through what was written to the master. */
 	return poll(&(struct pollfd){ .fd = inner, .events = POLLIN }, 1, 0) > 0;
@@ -34,14 +26,17 @@ static bool has_unread(const struct keyboard *self)
 
 static void pass_on(struct keyboard *self, size_t max)
 {
-	ssize_t sent = write(self->master, self->waiting.data,
-	                     self->waiting.len < max ? self->waiting.len : max);
+	ssize_t sent = input_log_write(self->log, self->waiting.data,
+	                               self->waiting.len < max ? self->waiting.len : max);
 
 	if (sent > 0)
 		buf_drop_front(&self->waiting, (size_t)sent);
 }
 
-/* A long paste would otherwise be echoed again by each of its commands. */
+/*
+ * A long paste would otherwise be echoed again by each of its commands. The keys are not captured,
+ * since they may answer a password prompt that is yet to come.
+ */
 static void pass_on_unseen(struct keyboard *self)
 {
 	struct termios modes;
@@ -104,7 +99,7 @@ static void *relay_keys(void *argument)
 int keyboard_start(struct keyboard *keyboard)
 {
 	keyboard->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (keyboard->stop_fd < 0 || fcntl(keyboard->master, F_SETFL, O_NONBLOCK) < 0)
+	if (keyboard->stop_fd < 0)
 		return -errno;
 	pass_on_unseen(keyboard);
 
@@ -124,7 +119,7 @@ void keyboard_finish(struct keyboard *keyboard)
 	eventfd_write(keyboard->stop_fd, 1);
 	pthread_join(keyboard->thread, NULL);
 
-	auto_close int inner = open_inner(keyboard);
+	auto_close int inner = terminal_open_inner(keyboard->master);
 
 	if (tcgetattr(inner, &raw) == 0) {
 		keyboard->echoes = raw.c_lflag & ECHO;

@@ -128,7 +128,7 @@ static bool on_report(struct oversight *self, const struct message *message)
 /* Output that was held back is dropped if the stream was cut there: the rest may be a secret's. */
 static void record_rest_of_output(struct oversight *self)
 {
-	for (uint32_t stream = 1; stream < STREAM_COUNT; stream++) {
+	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++) {
 		auto_buf struct buf scratch = { 0 };
 		struct message rest = keyring_rest(&self->job->keyring, stream, &scratch);
 

@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -39,18 +40,42 @@ static size_t read_some(int fd, char *data, size_t size)
 	}
 }
 
+static ssize_t peek_pipe(int fd, char *data, size_t size)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
+
+	ssize_t got = tee(fd, ends[1], size, SPLICE_F_NONBLOCK);
+
+	close(ends[1]);
+	if (got > 0)
+		got = read(ends[0], data, size);
+	close(ends[0]);
+	return got;
+}
+
+/* Reads the next bytes of a file, a stream socket or a pipe, and leaves them there. */
+static ssize_t peek(int fd, char *data, size_t size)
+{
+	off_t offset = lseek(fd, 0, SEEK_CUR);
+	int type = 0;
+
+	if (offset >= 0)
+		return pread(fd, data, size, offset);
+	if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) == 0)
+		return type == SOCK_STREAM ? recv(fd, data, size, MSG_PEEK | MSG_DONTWAIT) : -1;
+	return peek_pipe(fd, data, size);
+}
+
 /* Puts the caller's next bytes into the pipe, and leaves them where they are too. */
 static ssize_t lend(const struct input_pump *pump)
 {
-	off_t offset = lseek(pump->from, 0, SEEK_CUR);
 	char data[LOAN_BYTES];
+	ssize_t got = peek(pump->from, data, sizeof(data));
 
-	if (offset < 0)
-		return tee(pump->from, pump->to, LOAN_BYTES, SPLICE_F_NONBLOCK);
-
-	ssize_t got = pread(pump->from, data, sizeof(data), offset);
-
-	return got <= 0 ? got : write(pump->to, data, (size_t)got);
+	return got <= 0 ? got : input_log_write(pump->log, data, (size_t)got);
 }
 
 /* Takes from the caller as much of the loan as the command has read. */
@@ -100,6 +125,19 @@ static size_t read_input(const struct input_pump *pump, char *data, size_t size)
 	return read_some(pump->from, data, size);
 }
 
+static bool write_input(const struct input_pump *pump, const char *data, size_t len)
+{
+	for (size_t at = 0; at < len;) {
+		ssize_t sent = input_log_write(pump->log, data + at, len - at);
+
+		if (sent >= 0)
+			at += (size_t)sent;
+		else if (errno != EAGAIN || wait_for(pump->to, POLLOUT, -1) != POLLOUT)
+			return false;
+	}
+	return true;
+}
+
 static void *pump_input(void *argument)
 {
 	struct input_pump *pump = argument;
@@ -108,10 +146,10 @@ static void *pump_input(void *argument)
 
 	if (await_reader(pump))
 		while ((len = read_input(pump, data, sizeof(data))) > 0 &&
-		       fd_write_all(pump->to, data, len) == 0)
+		       write_input(pump, data, len))
 			continue;
 	if (pump->end_of_file < 0)
-		close(pump->to);
+		input_log_close_pipe(pump->log);
 	else
 		(void)fd_write_all(pump->to, &(char){ (char)pump->end_of_file }, 1);
 	return NULL;

@@ -5,11 +5,12 @@
  */
 #pragma once
 
-#include "run/capture.h"
+#include "run/input_log.h"
 
 struct input_pump {
 	int from;
 	int to;
+	struct input_log *log; /* Does the writing. */
 	int end_of_file; /* The character that tells a terminal so; -1 for a pipe, which is closed.
 	                  */
 	pthread_mutex_t lock;

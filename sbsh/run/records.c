@@ -89,7 +89,10 @@ static bool add_output(json_t *record, const struct message *message)
 	struct output_report report;
 	bool valid = output_report_unpack(message, &report);
 
-	record_text(record, "stream", report.stream == STDOUT_FILENO ? "stdout" : "stderr");
+	if (report.stream == STDIN_FILENO)
+		record_text(record, "event", "input");
+	else
+		record_text(record, "stream", report.stream == STDOUT_FILENO ? "stdout" : "stderr");
 	record_bytes(record, "data", report.data.data, report.data.len);
 	return valid;
 }

@@ -27,6 +27,8 @@ void relay_plan(struct relay *relay, struct fd_list caller)
 	*relay = (struct relay){ .caller = caller,
 		                 .terminal = -1,
 		                 .master = -1,
+		                 .input_log = { .lock = PTHREAD_MUTEX_INITIALIZER,
+		                                .outer_terminal = -1 },
 		                 .input = { .lock = PTHREAD_MUTEX_INITIALIZER },
 		                 .done_fd = -1 };
 	for (int i = 0; i < STREAM_COUNT; i++) {
@@ -80,6 +82,8 @@ static int join_terminals(struct relay *relay)
 	if (!takes_over) {
 		inner.c_lflag &= ~(tcflag_t)(ECHO | ECHONL | ISIG);
 		inner.c_oflag &= ~(tcflag_t)OPOST;
+		relay->input_log.outer_terminal = relay->caller.fds[STDIN_FILENO];
+		relay->input_log.inner_flags = inner.c_lflag;
 	}
 	cfmakeraw(&raw);
 	relay_tick(relay);
@@ -90,19 +94,28 @@ static int join_terminals(struct relay *relay)
 	return 0;
 }
 
-static int start_input(struct relay *relay, int end)
+static int start_input(struct relay *relay, int end, struct capture *capture)
 {
 	uint32_t kind = relay->kinds[STDIN_FILENO];
 
+	if (kind == STREAM_NULL)
+		return 0;
+
+	int result = input_log_open(&relay->input_log, end, kind == STREAM_TERMINAL, capture);
+
+	if (result < 0)
+		return result;
 	if (relay->has_keyboard) {
 		relay->keyboard.from = relay->caller.fds[STDIN_FILENO];
 		relay->keyboard.master = end;
+		relay->keyboard.log = &relay->input_log;
 		return keyboard_start(&relay->keyboard);
 	}
 	relay->input.from = relay->caller.fds[STDIN_FILENO];
 	relay->input.to = end;
+	relay->input.log = &relay->input_log;
 	relay->input.end_of_file = kind == STREAM_TERMINAL ? relay->saved_modes.c_cc[VEOF] : -1;
-	return kind == STREAM_NULL ? 0 : input_pump_start(&relay->input);
+	return input_pump_start(&relay->input);
 }
 
 static int start_output(struct relay *relay, int stream, int end, struct capture *capture)
@@ -147,7 +160,7 @@ int relay_start(struct relay *relay, struct fd_list ends, struct capture *captur
 			close(ends.fds[i]);
 	}
 	if (result == 0)
-		result = start_input(relay, ends.fds[STDIN_FILENO]);
+		result = start_input(relay, ends.fds[STDIN_FILENO], capture);
 	return result < 0 ? error_set(err, -result, "cannot relay the command's streams") : 0;
 }
 
@@ -178,17 +191,19 @@ bool relay_say(const struct relay *relay, const char *text)
 	return poll(&out, 1, 0) == 1 && write(out.fd, shown.data, shown.len) > 0;
 }
 
-void relay_tick(const struct relay *relay)
+void relay_tick(struct relay *relay)
 {
 	struct winsize size;
 
 	if (relay->master >= 0 && ioctl(relay->terminal, TIOCGWINSZ, &size) == 0)
 		ioctl(relay->master, TIOCSWINSZ, &size);
+	input_log_update(&relay->input_log);
 }
 
 int relay_finish(struct relay *relay, struct error *err)
 {
 	input_pump_finish(&relay->input);
+	input_log_update(&relay->input_log); /* Before the unread keys are taken out. */
 	keyboard_finish(&relay->keyboard);
 	if (relay->is_raw)
 		tcsetattr(relay->terminal, TCSANOW, &relay->saved_modes);

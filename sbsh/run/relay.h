@@ -17,6 +17,7 @@ struct relay {
 	int master;   /* Of the container's terminal, or -1. */
 	bool is_raw;
 	struct termios saved_modes;
+	struct input_log input_log;
 	struct input_pump input;
 	bool has_keyboard; /* In place of input. */
 	struct keyboard keyboard;
@@ -36,7 +37,10 @@ int relay_error_stream(const struct relay *relay);
 void relay_collect(struct relay *relay);
 /* Writes a line of sbsh's to the caller's standard error, unless that would mean waiting. */
 bool relay_say(const struct relay *relay, const char *text);
-/* Follows the size of the caller's window. */
-void relay_tick(const struct relay *relay);
-/* Gives the terminal and unread input back. Fails if output was lost, as on a full disk. */
+/* Follows the size of the caller's window, and captures the input that has been read. */
+void relay_tick(struct relay *relay);
+/*
+ * Gives the terminal and unread input back; call it before capture_finish(). Fails if output was
+ * lost, as on a full disk.
+ */
 int relay_finish(struct relay *relay, struct error *err);

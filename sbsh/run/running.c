@@ -191,8 +191,8 @@ static void tick(struct attendance *self)
 {
 	if (clock_ms_until(self->tick_at) != 0)
 		return;
-	capture_flush(&self->run->capture);
 	relay_tick(&self->run->relay);
+	capture_flush(&self->run->capture);
 	self->tick_at = clock_deadline(TICK_MS);
 }
 
@@ -253,9 +253,12 @@ void run_attend(struct run *run, struct fd_list ends)
 		step(&self);
 	if (died_of_hang_up(&self))
 		self.outcome.ending = ENDING_HANG_UP;
+
+	int result = relay_finish(&run->relay, &err);
+
 	self.outcome.not_captured = capture_finish(&run->capture);
 	self.outcome.signs = run->capture.signs;
-	if (relay_finish(&run->relay, &err) < 0)
+	if (result < 0)
 		failure_send(&run->supervisor, MESSAGE_FAILED, err.text);
 	handover_return(&run->handover, &run->relay, self.outcome.status);
 	outcome_send(&run->supervisor, &self.outcome);

@@ -194,7 +194,7 @@ bool output_report_unpack(const struct message *message, struct output_report *r
 
 	ret_report->stream = reader_u32(&in);
 	ret_report->data = reader_bytes(&in);
-	return reader_finish(&in) && (ret_report->stream == 1 || ret_report->stream == 2);
+	return reader_finish(&in) && ret_report->stream < STREAM_COUNT;
 }
 
 int outcome_send(struct channel *channel, const struct outcome *outcome)

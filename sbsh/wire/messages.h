@@ -105,7 +105,7 @@ struct exit_report {
 };
 
 struct output_report {
-	uint32_t stream; /* 1 or 2. */
+	uint32_t stream; /* 1 or 2; or 0, for input that the command has read. */
 	struct bytes data;
 };
 
