@@ -23,6 +23,15 @@ static const struct {
 	const char *key;
 } lists[] = { { "allow", "allow" }, { "deny", "deny" }, { "ask", "deny" } };
 
+/* Lists under "sandbox" whose items are denied, each as the rule that says the same. */
+static const struct {
+	const char *group;
+	const char *member;
+	const char *rule_start;
+} sandbox_lists[] = {
+	{ "network", "deniedDomains", "WebFetch(domain:" },
+};
+
 bool claude_is_rule(const char *text)
 {
 	if (value_call_name(text) || text_after(text, "mcp__"))
@@ -63,18 +72,58 @@ static int pass_over(struct policy *policy, const struct setting *rule, const ch
 static int add_fetch(struct policy *policy, struct section *section, struct setting rule,
                      const char *domain)
 {
-	enum rule_effect effect = rule.key->grant ? RULE_ALLOW : RULE_DENY;
 	auto_net_rules struct net_rules trial = { 0 };
 	struct error why;
 
-	rule.key = &keys_of_fetches[effect];
+	rule.key = &keys_of_fetches[RULE_ALLOW];
 	if (net_rules_add_host(&trial, domain, &why) == 0 &&
-	    net_rules_add(&trial, effect, domain, &why) == 0)
+	    net_rules_add(&trial, RULE_ALLOW, domain, &why) == 0)
 		section_append(policy, section, rule);
 	else
 		strv_push(&policy->notes,
 		          place_printf(rule.place, "%s is passed over: %s", rule.text, why.text));
 	return 0;
+}
+
+/* The host[:port] in WebFetch(domain:HOST), WebFetch(URL) and the like. The caller frees it. */
+static char *denied_host(const char *text)
+{
+	const char *start = text + strlen("WebFetch");
+
+	start += strspn(start, "(:" BLANKS);
+	start += strncasecmp(start, "domain:", strlen("domain:")) == 0 ? strlen("domain:") : 0;
+	start += strspn(start, BLANKS);
+	start = strstr(start, "://") ? strstr(start, "://") + strlen("://") : start;
+
+	auto_free char *host = xstrndup(start, strcspn(start, "/?#)" BLANKS));
+	size_t len = strlen(host);
+
+	if (len > 2 && streq(host + len - 2, ":*"))
+		host[len - 2] = '\0';
+	return xasprintf("%s%s", *host == '.' ? "*" : "", host);
+}
+
+static void deny_fetch(struct policy *policy, struct section *section, struct setting rule)
+{
+	auto_free char *host = denied_host(rule.text);
+	auto_free char *text = xasprintf("WebFetch(domain:%s)", host);
+	auto_net_rules struct net_rules trial = { 0 };
+	struct error why;
+
+	rule.key = &keys_of_fetches[RULE_DENY];
+	if (!*host || (streq(host, "*") && !strstr(rule.text, "domain:"))) {
+		rule.text = "WebFetch";
+		strv_push(&policy->notes,
+		          place_printf(rule.place, "WebFetch is denied, which closes every host "
+		                                   "but those of the shipped presets"));
+	} else if (net_rules_add(&trial, RULE_DENY, host, &why) == 0) {
+		rule.text = arena_strdup(&policy->arena, text);
+	} else {
+		strv_push(&policy->notes,
+		          place_printf(rule.place, "%s names no host: %s", rule.text, why.text));
+		return;
+	}
+	section_append(policy, section, rule);
 }
 
 int claude_add_rule(struct policy *policy, struct section *section, struct setting rule,
@@ -84,6 +133,14 @@ int claude_add_rule(struct policy *policy, struct section *section, struct setti
 	auto_free char *domain = netkeys_fetch_domain(rule.text);
 	bool denies_bash = !rule.key->grant && fnmatch(rule.text, "Bash", 0) == 0;
 
+	if (!rule.key->grant && fnmatch(tool, "WebFetch", 0) == 0) {
+		struct setting fetch = rule;
+
+		fetch.text = streq(tool, "WebFetch") ? rule.text : "WebFetch";
+		deny_fetch(policy, section, fetch);
+		if (!denies_bash)
+			return 0;
+	}
 	if (domain)
 		return add_fetch(policy, section, rule, domain);
 	if (streq(rule.text, "Bash") || denies_bash)
@@ -152,8 +209,10 @@ static void cursor_seek(struct cursor *cursor, const char *quoted)
 	cursor->at += strlen(quoted);
 }
 
+/* With a rule_start, such as "Read(", each item is what stands within that rule. */
 static int add_member(struct policy *policy, struct section *section, const json_t *array,
-                      const struct key *key, struct cursor cursor, struct error *err)
+                      const struct key *key, const char *rule_start, struct cursor cursor,
+                      struct error *err)
 {
 	const json_t *value;
 	size_t i;
@@ -171,8 +230,10 @@ static int add_member(struct policy *policy, struct section *section, const json
 			                "a rule must be a string; put it in quotes");
 
 		const char *text = json_string_value(value);
+		auto_free char *whole = xasprintf("%s%s%s", rule_start, text + strspn(text, BLANKS),
+		                                  *rule_start ? ")" : "");
 
-		rule.text = arena_strdup(&policy->arena, text + strspn(text, BLANKS));
+		rule.text = arena_strdup(&policy->arena, whole);
 		rule.place = cursor.place;
 		TRY(claude_add_rule(policy, section, rule, err));
 	}
@@ -212,7 +273,7 @@ static int add_permissions(struct policy *policy, struct section *section, json_
 		return fault_at(err, file, "not a settings.json; write {\"permissions\": {...}}");
 	TRY(check_members(root, true, file, err));
 	TRY(check_members(permissions, false, file, err));
-	if (!permissions)
+	if (!permissions && !json_object_get(root, "sandbox"))
 		strv_push(&policy->notes, place_printf(file, "no \"permissions\", so no rules"));
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
 		const json_t *array = json_object_get(permissions, lists[i].member);
@@ -221,8 +282,25 @@ static int add_permissions(struct policy *policy, struct section *section, json_
 
 		cursor_seek(&cursor, quoted);
 		if (array && !json_is_null(array))
-			TRY(add_member(policy, section, array, key_named(lists[i].key), cursor,
+			TRY(add_member(policy, section, array, key_named(lists[i].key), "", cursor,
 			               err));
+	}
+	return 0;
+}
+
+static int add_sandbox(struct policy *policy, struct section *section, const json_t *sandbox,
+                       struct cursor start, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(sandbox_lists); i++) {
+		const json_t *group = json_object_get(sandbox, sandbox_lists[i].group);
+		const json_t *array = json_object_get(group, sandbox_lists[i].member);
+		auto_free char *quoted = xasprintf("\"%s\"", sandbox_lists[i].member);
+		struct cursor cursor = start;
+
+		cursor_seek(&cursor, quoted);
+		if (array && !json_is_null(array))
+			TRY(add_member(policy, section, array, key_named("deny"),
+			               sandbox_lists[i].rule_start, cursor, err));
 	}
 	return 0;
 }
@@ -245,6 +323,9 @@ int claude_add_settings(struct policy *policy, struct section *section,
 
 	if (!root)
 		return error_msg(err, "%s:%d: %s; correct the JSON", path, fault.line, fault.text);
-	return add_permissions(policy, section, root, (struct cursor){ text.data, { path, 1 } },
-	                       err);
+
+	struct cursor start = { text.data, { path, 1 } };
+
+	TRY(add_permissions(policy, section, root, start, err));
+	return add_sandbox(policy, section, json_object_get(root, "sandbox"), start, err);
 }

@@ -5,18 +5,101 @@
 #include "base/text.h"
 #include "policy/value.h"
 #include "verdict/netmap.h"
+#include "verdict/netrule_text.h"
 
+#define METHODS_MAX 32
 #define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+/* Whether a deny such as `patch` or `patch *` is not meant for that method on every host. */
+static bool is_about_program(const char *text)
+{
+	if (!strpbrk(text, ",|/" BLANKS))
+		return islower((unsigned char)*text) ||
+		       !net_is_method(text, strlen(text), RULE_ALLOW);
+	return streq(text, "head *") || streq(text, "patch *");
+}
+
+/* Whether the items from here on are methods, and then a method with its host. */
+static bool lists_methods(const struct setting *item, const struct key *key)
+{
+	for (size_t count = 0; item && item->key == key && count < METHODS_MAX;
+	     item = item->next, count++) {
+		auto_strv struct strv methods = { 0 };
+
+		if (*net_take_methods(item->text, RULE_DENY, &methods))
+			return methods.len > 0 && !is_about_program(item->text);
+	}
+	return false;
+}
+
+/*
+ * Spells an item of a list as rules with one method each. The commas of `GET,POST api.test` make
+ * items of all but the last method, so those wait in methods for the item that has the host.
+ */
+static void spell_out(const struct setting *item, enum rule_effect effect, struct strv *methods,
+                      struct strv *ret_texts)
+{
+	const char *rest = net_take_methods(item->text, effect, methods);
+	bool has_next = item->next && item->next->key == item->key;
+
+	strv_sort_unique(methods);
+	if (!*rest && has_next && (effect == RULE_ALLOW || lists_methods(item->next, item->key)))
+		return;
+	if (effect == RULE_DENY && (!*rest || streq(rest, "*")) && methods->len > 0)
+		rest = is_about_program(item->text) ? ""
+		                                    : "*"; /* DELETE alone denies that method. */
+	if (methods->len == 0 || strpbrk(rest, BLANKS) || (!*rest && effect == RULE_ALLOW))
+		strv_add(ret_texts, item->text);
+	else if (*rest)
+		for (size_t i = 0; i < methods->len; i++)
+			strv_push(ret_texts, xasprintf("%s %s", methods->items[i], rest));
+	strv_free(methods);
+}
+
+static int add_grant(const struct setting *item, struct strv *methods, struct net_rules *rules,
+                     struct error *err)
+{
+	auto_free char *domain = netkeys_fetch_domain(item->text);
+	auto_strv struct strv texts = { 0 };
+
+	if (domain)
+		strv_add(&texts, domain);
+	else
+		spell_out(item, RULE_ALLOW, methods, &texts);
+	for (size_t i = 0; i < texts.len; i++) {
+		size_t known = 0;
+
+		while (known < rules->len && !streq(rules->items[known].text, texts.items[i]))
+			known++;
+		if (known == rules->len)
+			TRY(net_rules_add(rules, RULE_ALLOW, texts.items[i], err));
+	}
+	return 0;
+}
+
+int netkeys_deny(const struct setting *item, struct network_profile *network, struct error *err)
+{
+	auto_free char *domain = netkeys_fetch_domain(item->text);
+	auto_strv struct strv texts = { 0 };
+
+	if (domain)
+		return net_rules_add_denial(&network->rules, domain, err);
+	spell_out(item, RULE_DENY, &network->waiting_methods, &texts);
+	for (size_t i = 0; i < texts.len; i++)
+		TRY(net_rules_add_denial(&network->rules, texts.items[i], err));
+	return 0;
+}
 
 int netkeys_parse_rule(struct arena *arena, struct setting *setting, struct error *err)
 {
 	auto_net_rules struct net_rules rules = { 0 };
+	auto_strv struct strv methods = { 0 };
 
 	(void)arena;
 	if (strcasecmp(setting->text, "none") == 0)
 		return error_msg(err, "lists add up, so 'none' would be a host; leave the key out, "
 		                      "or write inherit = no");
-	return net_rules_add(&rules, RULE_ALLOW, setting->text, err);
+	return add_grant(setting, &methods, &rules, err);
 }
 
 int netkeys_parse_upstream(struct arena *arena, struct setting *setting, struct error *err)
@@ -199,19 +282,6 @@ static int grant(const struct section *section, const struct account *account,
 	return file ? expand(file, account, &secret->file, err) : 0;
 }
 
-static int add_rule(const struct setting *setting, struct net_rules *rules, struct error *err)
-{
-	auto_free char *domain = netkeys_fetch_domain(setting->text);
-	enum rule_effect effect = setting->key->grant ? RULE_ALLOW : RULE_DENY;
-	const char *text = domain ?: setting->text;
-
-	for (size_t i = 0; i < rules->len; i++)
-		if (rules->items[i].effect == effect && streq(rules->items[i].text, text))
-			return 0;
-	TRY_AT(err, setting->place, net_rules_add(rules, effect, text, err));
-	return 0;
-}
-
 int netkeys_apply(const struct policy *policy, const struct account *account,
                   const struct setting *setting, struct network_profile *network, struct error *err)
 {
@@ -219,7 +289,10 @@ int netkeys_apply(const struct policy *policy, const struct account *account,
 
 	switch (setting->key->type) {
 	case KEY_NETWORK:
-		return add_rule(setting, &network->rules, err);
+		if (setting->key->grant)
+			TRY_AT(err, setting->place,
+			       add_grant(setting, &network->waiting_methods, &network->rules, err));
+		return 0;
 	case KEY_SECRETS:
 		return grant(section_named(policy, SECTION_SECRET, setting->text), account, network,
 		             err);

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "policy/fault.h"
 #include "policy/source.h"
+#include "verdict/netrule_text.h"
 #include "verdict/urlpath.h"
 
 /* A shorter value would be found, and masked, in text that has nothing to do with it. */
@@ -34,6 +35,7 @@ void network_profile_free(struct network_profile *network)
 	for (size_t i = 0; i < network->secret_count; i++)
 		secret_free(&network->secrets[i]);
 	net_rules_free(&network->rules);
+	strv_free(&network->waiting_methods);
 	free(network->upstream_proxy);
 	strv_free(&network->ca_files);
 	strv_free(&network->secret_files);
@@ -171,12 +173,19 @@ int secret_read(const struct network_profile *network, const struct secret *secr
 	return result == -ENOENT && secret->optional ? 0 : result;
 }
 
+/* Under `network = *`, each denied program is a denied host too. */
+static bool looks_like_program(const struct net_rules *rules, const struct net_rule *rule)
+{
+	return net_rules_allow_any(rules) && !strpbrk(rule->text, ".:* ");
+}
+
 static void add_hosts(struct buf *out, const char *lead, const struct net_rules *rules)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < rules->len && count < RULES_SHOWN_MAX; i++)
-		if (rules->items[i].effect == RULE_DENY)
+		if (rules->items[i].effect == RULE_DENY &&
+		    !looks_like_program(rules, &rules->items[i]))
 			buf_printf(out, "%s%s", count++ ? ", " : lead, rules->items[i].text);
 	if (count)
 		buf_add_str(out, ".\n");
@@ -256,6 +265,11 @@ static const char *rule_doubt(const struct net_rules *rules, const struct net_ru
 {
 	if (net_rules_denial(rules, rule->host, rule->port))
 		return "a deny takes it back";
+	if (rule->tunnel && net_rules_tunnel_denial(rules, rule->host, rule->port))
+		return "a deny closes it, since a tunnel hides method and path; name another port "
+		       "in the deny";
+	if (net_is_method(rule->text, strlen(rule->text), RULE_ALLOW))
+		return "this is read as a host; a method goes before its host";
 	if (rule->host[0] == '*' && strchr(rule->host, '.') == strrchr(rule->host, '.'))
 		return "anyone can have such a name, so the agent can send the workspace anywhere";
 	if (rule->tunnel)

@@ -18,7 +18,8 @@ struct secret {
 
 struct network_profile {
 	struct net_rules rules;
-	char *upstream_proxy; /* As it was written, or NULL. */
+	struct strv waiting_methods; /* While `GET,POST host` is being applied: GET. */
+	char *upstream_proxy;        /* As it was written, or NULL. */
 	struct strv ca_files;
 	struct secret secrets[SECRETS_MAX];
 	size_t secret_count;

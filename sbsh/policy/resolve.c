@@ -10,6 +10,7 @@ struct layers {
 	const struct section **sections;
 	size_t len;
 	size_t first_granting; /* The last that says inherit = no. */
+	bool denies_fetching;  /* Some layer denies WebFetch whole. */
 };
 
 /* What must be known before there can be a ruleset. */
@@ -26,15 +27,37 @@ static void layers_free(struct layers *layers)
 	free(layers->sections);
 }
 
+/* The ann of CORP\ann and of ann@corp. The caller frees it. */
+static char *without_domain(const char *name)
+{
+	const char *backslash = strrchr(name, '\\');
+	const char *start = backslash ? backslash + 1 : name;
+
+	return xstrndup(start, strcspn(start, "@"));
+}
+
+static bool differs_in_domain(const char *one, const char *other)
+{
+	if (!strpbrk(one, "@\\") && !strpbrk(other, "@\\"))
+		return false;
+
+	auto_free char *first = without_domain(one);
+	auto_free char *second = without_domain(other);
+
+	return strcasecmp(first, second) == 0;
+}
+
 /*
  * Whether a section's name means this user or group: 1 or 0. Directory services ignore case, so a
- * name in another case does too, unless it belongs to someone else.
+ * name in another case does too, unless it belongs to someone else. So does a name with its domain
+ * written another way, if NSS says so.
  */
 static int name_matches(const struct section *section, const char *name, struct error *err)
 {
 	auto_free char *known = NULL;
+	bool same_letters = strcasecmp(section->name, name) == 0;
 
-	if (strcasecmp(section->name, name) != 0)
+	if (!same_letters && !differs_in_domain(section->name, name))
 		return 0;
 	if (streq(section->name, name))
 		return 1;
@@ -42,7 +65,7 @@ static int name_matches(const struct section *section, const char *name, struct 
 	int result = account_spelling(section->name, section->kind == SECTION_GROUP, &known, err);
 
 	if (result < 0)
-		return result == -ENOENT ? 1 : result;
+		return result == -ENOENT ? same_letters : result;
 	return streq(known, name);
 }
 
@@ -64,6 +87,9 @@ static void add_layer(struct layers *layers, const struct section *section)
 {
 	layers->sections = xreallocarray(layers->sections, layers->len + 1, sizeof(void *));
 	layers->sections[layers->len++] = section;
+	for (const struct setting *at = section->settings; at; at = at->next)
+		layers->denies_fetching |=
+			at->key == &keys_of_fetches[RULE_DENY] && streq(at->text, "WebFetch");
 }
 
 static void add_with_presets(const struct policy *policy, struct layers *layers,
@@ -94,6 +120,10 @@ static int find_layers(const struct policy *policy, const struct account *accoun
 
 static bool is_dropped(const struct layers *layers, size_t index, const struct setting *setting)
 {
+	/* Claude Code still reaches its model then, so a shipped preset keeps its host. */
+	if (layers->denies_fetching && setting->key->type == KEY_NETWORK && setting->key->grant &&
+	    !layers->sections[index]->built_in)
+		return true;
 	return setting->key->grant && index < layers->first_granting &&
 	       (!layers->sections[index]->built_in ||
 	        layers->sections[index]->kind == SECTION_PRESET);
@@ -186,10 +216,11 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 }
 
 static int apply_rules(const struct policy *policy, const struct layers *layers,
-                       struct ruleset *rules, struct error *err)
+                       struct profile *profile, struct error *err)
 {
-	auto_rules_builder struct rules_builder builder = rules_builder_of(policy, rules);
+	auto_rules_builder struct rules_builder builder = rules_builder_of(policy, profile->rules);
 
+	builder.network = &profile->network;
 	for (const struct section *tool = policy->sections; tool; tool = tool->next) {
 		const struct setting *at = tool->kind == SECTION_TOOL ? tool->settings : NULL;
 
@@ -222,7 +253,7 @@ int policy_resolve(const struct policy *policy, const struct account *account,
 	draft.options.path = path;
 	profile->rules = ruleset_new(&draft.options);
 	profile->options = ruleset_options(profile->rules);
-	TRY(apply_rules(policy, &layers, profile->rules, err));
+	TRY(apply_rules(policy, &layers, profile, err));
 	SHA256End(&digest, profile->digest);
 	*ret_profile = take_ptr(&profile);
 	return 0;

@@ -2,6 +2,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
+#include "policy/netkeys.h"
 
 /* How many rules the sets in `runs` may come to, since each use of one copies it. */
 #define HELPERS_MAX 1000000
@@ -82,6 +83,10 @@ static int add_one(struct rules_builder *builder, const struct target *target,
 {
 	struct rule_source source = { item->place.file, item->place.line, set };
 
+	if (target->slot == RULE_DENY && builder->network)
+		TRY(netkeys_deny(item, builder->network, err));
+	if (item->key->type == KEY_NETWORK)
+		return 0;
 	if (!target->tool)
 		return ruleset_add(builder->rules, (enum rule_effect)target->slot, item->text,
 		                   &source, err);
@@ -134,7 +139,7 @@ int rules_add(struct rules_builder *builder, const struct section *section,
 	if (setting->key->type == KEY_TOOL) {
 		target = (struct target){ section, setting, RULE_DENY + 1, ++builder->rounds };
 		takes_sets = streq(setting->name, "runs");
-	} else if (setting->key->type == KEY_RULES) {
+	} else if (setting->key->type == KEY_RULES || setting->key == &keys_of_fetches[RULE_DENY]) {
 		target.slot = setting->key->grant ? RULE_ALLOW : RULE_DENY;
 	} else {
 		return 0;

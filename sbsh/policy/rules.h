@@ -10,6 +10,7 @@ void rules_index_sets(struct policy *policy);
 struct rules_builder {
 	const struct policy *policy;
 	struct ruleset *rules;
+	struct network_profile *network; /* Gets the denies too, unless it is NULL. */
 	struct set_mark *marks;
 	unsigned rounds;
 	size_t helpers;

@@ -235,7 +235,8 @@ static bool is_same_lookup(struct reporter *reporter, const char *host)
 
 static void explain(const struct net_rules *rules, const char *host, uint16_t port, struct buf *why)
 {
-	const struct net_rule *denial = net_rules_denial(rules, host, port);
+	const struct net_rule *denial =
+		net_rules_denial(rules, host, port) ?: net_rules_tunnel_denial(rules, host, port);
 
 	if (denial) {
 		buf_printf(why, "the policy denies %s", denial->text);

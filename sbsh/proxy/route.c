@@ -72,7 +72,8 @@ static unsigned ask_rules(const struct net_rules *rules, const char *method, str
                           struct error *err)
 {
 	const struct authority *to = &route->to;
-	const struct net_rule *denial = net_rules_denial(rules, to->host, to->port);
+	const struct net_rule *denial =
+		net_rules_request_denial(rules, to->host, to->port, method, route->target);
 	auto_buf struct buf nearest = { 0 };
 
 	route->rule = net_rule_for_request(rules, to->host, to->port, method, route->target);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "verdict/urlpath.h"
 
 enum steering {
 	STEERS_NOTHING,
@@ -99,11 +100,42 @@ static bool steers_path(const struct http_message *request)
 	return false;
 }
 
-static bool is_allowed(const struct net_rules *rules, const struct route *route,
+/* With any_path, the service may serve another path than the request's. */
+static bool takes_method(const struct net_rules *rules, const struct route *route,
+                         const char *method, bool any_path)
+{
+	const struct authority *to = &route->to;
+	const struct net_rule *rule =
+		net_rule_for_request(rules, to->host, to->port, method, route->target);
+
+	return rule &&
+	       !(any_path &&
+	         (rule->path || net_rules_request_denial(rules, to->host, to->port, method, NULL)));
+}
+
+/* Frameworks take _method=DELETE in the query as they take such a header. */
+static bool query_is_allowed(const struct net_rules *rules, const struct route *route,
+                             bool any_path)
+{
+	for (const char *at = strchr(route->target, '?'); at; at = strpbrk(at + 1, "&;")) {
+		auto_buf struct buf pair = { 0 };
+
+		url_add_decoded(&pair, at + 1, strcspn(at + 1, "&;"));
+
+		char *method = (char *)text_after(buf_str(&pair), "_method=");
+
+		for (char *letter = method; letter && *letter; letter++)
+			*letter = (char)toupper((unsigned char)*letter);
+		if (method && !takes_method(rules, route, method, any_path))
+			return false;
+	}
+	return true;
+}
+
+static bool is_allowed(const struct net_rules *rules, const struct route *route, const char *method,
                        const struct http_field *field, bool any_path)
 {
 	const char *value = field->value;
-	const struct net_rule *rule;
 
 	switch (steering_of(field->name)) {
 	case STEERS_HOST:
@@ -113,11 +145,10 @@ static bool is_allowed(const struct net_rules *rules, const struct route *route,
 	case STEERS_FORWARDED:
 		return forwarded_agrees(route, value);
 	case STEERS_PATH: /* A whole URL, or //host, would steer the host too. */
-		return !route->rule->path && value[0] == '/' && value[1] != '/' && value[1] != '\\';
+		return takes_method(rules, route, method, true) && value[0] == '/' &&
+		       value[1] != '/' && value[1] != '\\';
 	case STEERS_METHOD:
-		rule = net_rule_for_request(rules, route->to.host, route->to.port, value,
-		                            route->target);
-		return rule && !(any_path && rule->path);
+		return takes_method(rules, route, value, any_path);
 	default:
 		return true;
 	}
@@ -130,12 +161,16 @@ unsigned steering_check(const struct net_rules *rules, const struct http_message
 	bool any_path = steers_path(request);
 
 	for (struct http_field field; http_next_field(&fields, &field);) {
-		if (!is_allowed(rules, route, &field, any_path)) {
+		if (!is_allowed(rules, route, http_method(request), &field, any_path)) {
 			error_format(err, 0,
 			             "its %s header asks for more than the policy's `network` has",
 			             field.name);
 			return HTTP_STATUS_FORBIDDEN;
 		}
 	}
-	return 0;
+	if (query_is_allowed(rules, route, any_path))
+		return 0;
+	error_format(err, 0,
+	             "the _method in its query asks for more than the policy's `network` has");
+	return HTTP_STATUS_FORBIDDEN;
 }

@@ -112,7 +112,7 @@ bool host_covers(const char *pattern, const char *host)
 }
 
 struct block {
-	uint8_t prefix[12];
+	uint8_t prefix[16];
 	unsigned bits;
 };
 
@@ -123,6 +123,15 @@ static bool in_block(const uint8_t *bytes, const struct block *block)
 
 	return memcmp(bytes, block->prefix, whole) == 0 &&
 	       (!rest || (bytes[whole] ^ block->prefix[whole]) >> (8 - rest) == 0);
+}
+
+bool address_in_range(const struct in6_addr *address, const struct in6_addr *start,
+                      unsigned free_bits)
+{
+	struct block block = { .bits = 128 - free_bits };
+
+	memcpy(block.prefix, start->s6_addr, sizeof(block.prefix));
+	return in_block(address->s6_addr, &block);
 }
 
 static bool in_any_block(const uint8_t *bytes, const struct block *blocks, size_t count)

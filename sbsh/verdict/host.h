@@ -27,6 +27,9 @@ const char *host_unaliased(const char *host);
 /* Whether a host, *.domain or * takes in another host or pattern. No * takes in an address. */
 bool host_covers(const char *pattern, const char *host);
 
+/* Whether two addresses agree in all but their last free_bits. */
+bool address_in_range(const struct in6_addr *address, const struct in6_addr *start,
+                      unsigned free_bits);
 bool address_is_loopback(const struct in6_addr *address);
 /* False for private, loopback, link-local, multicast and reserved addresses. */
 bool address_is_public(const struct in6_addr *address);

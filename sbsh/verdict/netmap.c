@@ -68,7 +68,8 @@ static void add_ports(const struct net_rules *rules, const char *host, uint32_t 
 		if (rule->effect != RULE_ALLOW || !host_covers(rule->host, host))
 			continue;
 		for (size_t j = 0; j < ARRAY_LEN(ports); j++)
-			if (!net_rules_denial(rules, host, ports[j]))
+			if (!(rule->tunnel ? net_rules_tunnel_denial
+			                   : net_rules_denial)(rules, host, ports[j]))
 				add_endpoint(list, address, ports[j]);
 	}
 }

@@ -1,12 +1,12 @@
 #include "verdict/netrule.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 #include "base/text.h"
+#include "verdict/netrule_text.h"
 #include "verdict/urlpath.h"
-
-#define BLANKS " \t"
 
 static void rule_free(struct net_rule *rule)
 {
@@ -16,6 +16,8 @@ static void rule_free(struct net_rule *rule)
 	free(rule->path);
 }
 
+#define auto_net_rule __attribute__((cleanup(rule_free)))
+
 void net_rules_free(struct net_rules *rules)
 {
 	for (size_t i = 0; i < rules->len; i++)
@@ -24,133 +26,65 @@ void net_rules_free(struct net_rules *rules)
 	*rules = (struct net_rules){ 0 };
 }
 
-/* The parse_*() functions return what is wrong, or NULL. */
-static const char *parse_verb(struct net_rule *rule, const char *word, size_t len)
+static int parse(struct net_rule *rule, struct error *err)
 {
-	static const char *const methods[] = { "GET",    "HEAD",    "POST",     "PUT",   "PATCH",
-		                               "DELETE", "OPTIONS", "PROPFIND", "REPORT" };
+	const char *fault = net_rule_parse(rule);
 
-	rule->tunnel = len == strlen("tunnel") && strncasecmp(word, "tunnel", len) == 0;
-	if (rule->tunnel || (len == 1 && word[0] == '*'))
-		return NULL;
-	for (size_t i = 0; i < ARRAY_LEN(methods) && !rule->method; i++)
-		if (len == strlen(methods[i]) && strncasecmp(word, methods[i], len) == 0)
-			rule->method = xstrdup(methods[i]);
-	return rule->method ? NULL
-	                    : "its first word is neither a method, such as GET, nor 'tunnel'; "
-	                      "put commas between rules";
+	return fault ? error_msg(err, "bad network rule '%.200s': %s", rule->text, fault) : 0;
 }
 
-static bool can_be_reached(const char *host)
+/* Takes over the rule. */
+static int append(struct net_rules *rules, struct net_rule *rule, struct error *err)
 {
-	struct in6_addr address;
-
-	if (!host_address(host, &address))
-		return true;
-	if (IN6_IS_ADDR_V4MAPPED(&address))
-		return !strchr(host, ':') && address.s6_addr[12] > 0 && address.s6_addr[12] < 224;
-	return !IN6_IS_ADDR_UNSPECIFIED(&address) && !IN6_IS_ADDR_MULTICAST(&address);
-}
-
-static const char *parse_host(struct net_rule *rule, const char *text, size_t len)
-{
-	auto_free char *name = xstrndup(text, len);
-	bool wild = name[0] == '*' && strchr(".:", name[1]);
-	struct authority authority;
-
-	if (wild)
-		name[0] = 'x';
-	if (strchr(name, '*'))
-		return "a * stands only for the first labels of a name, as in *.example.com";
-	if (!authority_parse(name, len, &authority) || !can_be_reached(authority.host))
-		return "it has no valid host and port; write example.com or example.com:8443";
-	if (wild)
-		authority.host[0] = '*';
-	rule->host = xstrdup(host_unaliased(authority.host));
-	rule->port = authority.port;
-	return NULL;
-}
-
-static const char *parse_path(struct net_rule *rule, const char *text)
-{
-	if (host_is_address(rule->host) && text[1] && !text[1 + strspn(text + 1, "0123456789")])
-		return "a range of addresses cannot be allowed; list each address";
-	for (const char *at = text; *at; at++)
-		if (!isgraph((unsigned char)*at) || strchr("?#", *at))
-			return "its path has a query or a character that needs a %XX escape";
-	rule->path = url_path_canonical(text, strlen(text));
-	if (!rule->path)
-		return "its path has a malformed %XX escape";
-	if (!url_path_matches(rule->path, rule->path))
-		return "its path has a . or .. segment";
-	return NULL;
-}
-
-static const char *parse_rule(struct net_rule *rule)
-{
-	const char *text = rule->text;
-	size_t len = strcspn(text, BLANKS);
-	const char *fault = text[len] ? parse_verb(rule, text, len) : NULL;
-
-	if (fault)
-		return fault;
-	if (text[len])
-		text += len + strspn(text + len, BLANKS);
-	if (strpbrk(text, BLANKS))
-		return "it has too many words; put commas between rules";
-	len = strcspn(text, "/");
-	if (len > 0 && text_after(text + len - 1, "://"))
-		return "leave out the scheme: a host alone means HTTPS and HTTP";
-	fault = parse_host(rule, text, len);
-	return fault || !text[len] ? fault : parse_path(rule, text + len);
-}
-
-static const char *check_grant(const struct net_rule *rule)
-{
-	if (rule->tunnel && (!rule->port || rule->path || rule->host[0] == '*'))
-		return "a tunnel needs one host and its port, as in 'tunnel example.com:22'";
-	if (!rule->port && streq(rule->host, LOCALHOST))
-		return "name the port of the host, as in localhost:8080";
-	return NULL;
-}
-
-static const char *check_host_only(const struct net_rule *rule)
-{
-	return rule->tunnel || rule->method || rule->path ? "only host[:port] can stand here"
-	                                                  : NULL;
-}
-
-static int add(struct net_rules *rules, enum rule_effect effect, const char *text,
-               const char *(*check)(const struct net_rule *), struct error *err)
-{
-	if (rules->len >= NET_RULES_MAX)
+	if (rules->len >= NET_RULES_MAX + NET_DENIES_MAX ||
+	    (rule->effect == RULE_ALLOW && rules->allow_count >= NET_RULES_MAX))
 		return error_msg(err, "there are more than %d network rules; use *.domain",
-		                 NET_RULES_MAX);
-
-	struct net_rule rule = { .text = xstrdup(text), .effect = effect };
-	const char *fault = parse_rule(&rule);
-
-	if (!fault)
-		fault = check(&rule);
-	if (fault) {
-		rule_free(&rule);
-		return error_msg(err, "bad network rule '%.200s': %s", text, fault);
-	}
-	rules->items = xreallocarray(rules->items, rules->len + 1, sizeof(rule));
-	rules->items[rules->len++] = rule;
+		                 rule->effect == RULE_ALLOW ? NET_RULES_MAX : NET_DENIES_MAX);
+	rules->allow_count += rule->effect == RULE_ALLOW;
+	rules->items = xreallocarray(rules->items, rules->len + 1, sizeof(*rule));
+	rules->items[rules->len++] = *rule;
+	*rule = (struct net_rule){ 0 };
 	return 0;
 }
 
 int net_rules_add(struct net_rules *rules, enum rule_effect effect, const char *text,
                   struct error *err)
 {
-	return add(rules, effect, text, effect == RULE_ALLOW ? check_grant : check_host_only, err);
+	auto_net_rule struct net_rule rule = { .text = xstrdup(text), .effect = effect };
+
+	return parse(&rule, err) ?: append(rules, &rule, err);
 }
 
 int net_rules_add_host(struct net_rules *rules, const char *text, struct error *err)
 {
 	/* Such a list reads as deny rules do: it picks out hosts and grants nothing. */
-	return net_rules_add(rules, RULE_DENY, text, err);
+	auto_net_rule struct net_rule rule = { .text = xstrdup(text), .effect = RULE_DENY };
+	int result = parse(&rule, err);
+
+	if (result == 0 && (strpbrk(text, " \t/") || strchr(rule.host + 1, '*') ||
+	                    (rule.host[0] == '*' && !strchr(".", rule.host[1]))))
+		return error_msg(err, "bad network rule '%.200s': only host[:port] can stand here",
+		                 text);
+	return result ?: append(rules, &rule, err);
+}
+
+/* A name may resolve to a denied address, and two patterns may share a name. */
+static bool may_overlap(const struct net_rule *deny, const struct net_rule *allow)
+{
+	return strchr(deny->host, '*') || streq(deny->host, LOCALHOST) ||
+	       host_is_address(deny->host) || host_covers(allow->host, deny->host);
+}
+
+int net_rules_add_denial(struct net_rules *rules, const char *text, struct error *err)
+{
+	auto_net_rule struct net_rule rule = { .text = xstrdup(text), .effect = RULE_DENY };
+
+	if (net_rule_parse(&rule))
+		return 0;
+	for (size_t i = 0; i < rules->len; i++)
+		if (rules->items[i].effect == RULE_ALLOW && may_overlap(&rule, &rules->items[i]))
+			return append(rules, &rule, err);
+	return 0;
 }
 
 void net_rules_pack(const struct net_rules *rules, struct buf *out)
@@ -176,20 +110,77 @@ void net_rules_unpack(struct reader *in, struct net_rules *rules)
 
 bool net_rules_allow_any(const struct net_rules *rules)
 {
-	for (size_t i = 0; i < rules->len; i++)
-		if (rules->items[i].effect == RULE_ALLOW)
-			return true;
-	return false;
+	return rules->allow_count > 0;
+}
+
+static bool has_address(const struct net_rule *rule, const struct in6_addr *address)
+{
+	struct in6_addr own;
+
+	if (!streq(rule->host, LOCALHOST))
+		return host_address(rule->host, &own) &&
+		       address_in_range(address, &own, rule->free_bits);
+	return IN6_IS_ADDR_LOOPBACK(address) ||
+	       (host_address("127.0.0.1", &own) && IN6_ARE_ADDR_EQUAL(&own, address));
+}
+
+static bool closes_port(const struct net_rule *rule, uint16_t port)
+{
+	return rule->effect == RULE_DENY && (!rule->port || rule->port == port);
+}
+
+/* Whether a deny is about this host and port, whatever its method and path. */
+static bool concerns(const struct net_rule *rule, const char *host, uint16_t port)
+{
+	struct in6_addr address;
+
+	if (!closes_port(rule, port))
+		return false;
+	if (rule->free_bits)
+		return host_address(streq(host, LOCALHOST) ? "127.0.0.1" : host, &address) &&
+		       has_address(rule, &address);
+	return fnmatch(rule->host, host_unaliased(host), 0) == 0;
+}
+
+static bool is_for_whole_host(const struct net_rule *rule)
+{
+	return !rule->tunnel && !rule->method && !rule->path;
 }
 
 const struct net_rule *net_rules_denial(const struct net_rules *rules, const char *host,
                                         uint16_t port)
 {
+	for (size_t i = 0; i < rules->len; i++)
+		if (is_for_whole_host(&rules->items[i]) && concerns(&rules->items[i], host, port))
+			return &rules->items[i];
+	return NULL;
+}
+
+/* A header that overrides the method may have it in any case, in quotes or in a list. */
+static bool mentions(const char *text, const char *word)
+{
+	for (const char *at = text; (at = strcasestr(at, word)); at++)
+		if ((at == text || !isalpha((unsigned char)at[-1])) &&
+		    !isalpha((unsigned char)at[strlen(word)]))
+			return true;
+	return false;
+}
+
+static bool denies_method(const struct net_rule *rule, const char *method)
+{
+	return !rule->method || mentions(method, rule->method) ||
+	       (streq(rule->method, "GET") && mentions(method, "HEAD"));
+}
+
+const struct net_rule *net_rules_request_denial(const struct net_rules *rules, const char *host,
+                                                uint16_t port, const char *method,
+                                                const char *target)
+{
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
 
-		if (rule->effect == RULE_DENY && (!rule->port || rule->port == port) &&
-		    (streq(rule->host, "*") || host_covers(rule->host, host_unaliased(host))))
+		if (!rule->tunnel && concerns(rule, host, port) && denies_method(rule, method) &&
+		    (!rule->path || !target || url_path_is_denied(rule->path, target)))
 			return rule;
 	}
 	return NULL;
@@ -211,13 +202,28 @@ static bool opens(const struct net_rule *rule, const char *host, uint16_t port)
 	return opens_port(rule, port) && host_covers(rule->host, host_unaliased(host));
 }
 
+const struct net_rule *net_rules_tunnel_denial(const struct net_rules *rules, const char *host,
+                                               uint16_t port)
+{
+	bool has_tunnel = false;
+
+	for (size_t i = 0; i < rules->len; i++)
+		has_tunnel |= rules->items[i].tunnel && opens(&rules->items[i], host, port);
+	for (size_t i = 0; i < rules->len && has_tunnel; i++)
+		if (concerns(&rules->items[i], host, port))
+			return &rules->items[i];
+	return NULL;
+}
+
 const struct net_rule *net_rule_for_connection(const struct net_rules *rules, const char *host,
                                                uint16_t port)
 {
 	const struct net_rule *found = NULL;
+	bool may_tunnel = !net_rules_tunnel_denial(rules, host, port);
 
 	for (size_t i = 0; i < rules->len; i++)
-		if ((!found || rules->items[i].tunnel) && opens(&rules->items[i], host, port))
+		if ((rules->items[i].tunnel ? may_tunnel : !found) &&
+		    opens(&rules->items[i], host, port))
 			found = &rules->items[i];
 	return net_rules_denial(rules, host, port) ? NULL : found;
 }
@@ -231,7 +237,7 @@ static bool takes_method(const struct net_rule *rule, const char *method)
 const struct net_rule *net_rule_for_request(const struct net_rules *rules, const char *host,
                                             uint16_t port, const char *method, const char *target)
 {
-	if (net_rules_denial(rules, host, port))
+	if (net_rules_request_denial(rules, host, port, method, target))
 		return NULL;
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
@@ -243,23 +249,13 @@ const struct net_rule *net_rule_for_request(const struct net_rules *rules, const
 	return NULL;
 }
 
-static bool has_address(const struct net_rule *rule, const struct in6_addr *address)
-{
-	struct in6_addr own;
-
-	if (!streq(rule->host, LOCALHOST))
-		return host_address(rule->host, &own) && IN6_ARE_ADDR_EQUAL(&own, address);
-	return IN6_IS_ADDR_LOOPBACK(address) ||
-	       (host_address("127.0.0.1", &own) && IN6_ARE_ADDR_EQUAL(&own, address));
-}
-
 static bool denies_address(const struct net_rules *rules, const struct in6_addr *address,
                            uint16_t port)
 {
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
 
-		if (rule->effect == RULE_DENY && (!rule->port || rule->port == port) &&
+		if (is_for_whole_host(rule) && closes_port(rule, port) &&
 		    has_address(rule, address))
 			return true;
 	}

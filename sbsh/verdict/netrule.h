@@ -8,15 +8,17 @@
 #include "verdict/ruleset.h"
 
 #define NET_RULES_MAX 1000
+#define NET_DENIES_MAX 50000
 #define PORT_HTTP 80
 #define PORT_HTTPS 443
 
 struct net_rule {
 	char *text;    /* As it was written. */
-	char *host;    /* A host, *.domain or *. */
+	char *host;    /* A host, *.domain or *. In a deny, a * may stand anywhere. */
 	char *method;  /* NULL for any. */
-	char *path;    /* A canonical pattern, or NULL for any. */
+	char *path;    /* A pattern as in verdict/urlpath.h, or NULL for any. */
 	uint16_t port; /* 0 is ports 80 and 443 where it allows, and every port where it denies. */
+	uint8_t free_bits; /* Of a denied range of addresses: 8 for 10.0.0.0/24. */
 	bool tunnel;
 	enum rule_effect effect;
 };
@@ -24,11 +26,17 @@ struct net_rule {
 struct net_rules {
 	struct net_rule *items;
 	size_t len;
+	size_t allow_count;
 };
 
-/* Adds `[METHOD] host[:port][/path]` or `tunnel host:port`. Only `host[:port]` can be denied. */
+/* Adds `[METHOD] host[:port][/path]` or `tunnel host:port`. */
 int net_rules_add(struct net_rules *rules, enum rule_effect effect, const char *text,
                   struct error *err);
+/*
+ * Adds an item of `deny` if it has the form of a network rule and can take something from the
+ * allow rules, which must all have been added.
+ */
+int net_rules_add_denial(struct net_rules *rules, const char *text, struct error *err);
 /* Adds `host[:port]` to a list for net_rules_name(), such as the hosts of a secret. */
 int net_rules_add_host(struct net_rules *rules, const char *text, struct error *err);
 void net_rules_free(struct net_rules *rules);
@@ -40,9 +48,18 @@ void net_rules_unpack(struct reader *in, struct net_rules *rules);
 bool net_rules_allow_any(const struct net_rules *rules);
 /* Whether a list made by net_rules_add_host() has this host; without a port it has them all. */
 bool net_rules_name(const struct net_rules *rules, const char *host, uint16_t port);
-/* The deny rule for a host and port, or NULL. With port 0, one that denies every port. */
+
+/* The deny rule for all of a host and port, or NULL. With port 0, one that denies every port. */
 const struct net_rule *net_rules_denial(const struct net_rules *rules, const char *host,
                                         uint16_t port);
+/* The deny rule for a request, or NULL. A NULL target stands for a path that is not known. */
+const struct net_rule *net_rules_request_denial(const struct net_rules *rules, const char *host,
+                                                uint16_t port, const char *method,
+                                                const char *target);
+/* The deny rule that closes an allowed tunnel, or NULL. Any does: a tunnel hides method and path.
+ */
+const struct net_rule *net_rules_tunnel_denial(const struct net_rules *rules, const char *host,
+                                               uint16_t port);
 
 /* Each gives the rule that allows something, or NULL. For a connection, a tunnel comes first. */
 const struct net_rule *net_rule_for_connection(const struct net_rules *rules, const char *host,

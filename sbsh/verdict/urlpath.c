@@ -143,3 +143,82 @@ bool url_path_matches(const char *pattern, const char *target)
 
 	return glob_matches(pattern, resolved);
 }
+
+/* The path without its query, fully decoded, in lower case, with a slash for whatever may end a
+ * segment. */
+static char *folded(const char *target)
+{
+	auto_free char *path = xstrndup(target, strcspn(target, "?"));
+	struct buf out = { 0 };
+
+	decode_fully(path, &out);
+	for (size_t i = 0; i < out.len; i++)
+		out.data[i] =
+			(char)(strchr("\\?#", out.data[i]) ? '/'
+		                                           : tolower((unsigned char)out.data[i]));
+	return buf_take(&out);
+}
+
+/* Drops parameters, dots and blanks at the end of a segment, and then empty segments. */
+static char *bare_segments(const char *path)
+{
+	struct buf out = { 0 };
+
+	while (*path) {
+		path += strspn(path, "/");
+
+		size_t len = strcspn(path, "/;");
+
+		while (len > 0 && strchr(". \t", path[len - 1]))
+			len--;
+		if (len > 0)
+			buf_printf(&out, "/%.*s", (int)len, path);
+		path += strcspn(path, "/");
+	}
+	return buf_take(&out);
+}
+
+char *url_path_denied_pattern(const char *path)
+{
+	auto_free char *plain = folded(path);
+	auto_free char *resolved = remove_dot_segments(plain);
+	auto_free char *pattern = bare_segments(resolved);
+	size_t len = strlen(pattern);
+
+	while (len >= 2 && text_after(pattern + len - 2, "/*"))
+		len -= 2;
+	return len > 0 ? xstrndup(pattern, len) : NULL;
+}
+
+static bool matches_at_or_below(const char *pattern, const char *path)
+{
+	auto_free char *below = xasprintf("%s/*", pattern);
+	auto_free char *bare = bare_segments(path);
+
+	return glob_matches(pattern, path) || glob_matches(below, path) ||
+	       glob_matches(pattern, bare) || glob_matches(below, bare);
+}
+
+static size_t count_slashes(const char *path)
+{
+	size_t count = 0;
+
+	for (; *path && *path != '?'; path++)
+		count += *path == '/';
+	return count;
+}
+
+bool url_path_is_denied(const char *pattern, const char *target)
+{
+	auto_free char *path = url_path_canonical(target, strcspn(target, "?"));
+	auto_free char *plain = folded(target);
+
+	/* Servers have too many readings of these to try them all. */
+	if (!path || (may_climb(path) && !has_clear_segments(path)) ||
+	    (strchr(plain, ';') && count_slashes(plain) != count_slashes(target)))
+		return true;
+
+	auto_free char *resolved = remove_dot_segments(plain);
+
+	return matches_at_or_below(pattern, plain) || matches_at_or_below(pattern, resolved);
+}

@@ -19,3 +19,11 @@ char *url_path_canonical(const char *path, size_t len);
  * text. Servers differ on "..", %2F, backslashes and ";", so it must match on every reading.
  */
 bool url_path_matches(const char *pattern, const char *target);
+
+/* The pattern for url_path_is_denied(), or NULL if it is every path. The caller frees it. */
+char *url_path_denied_pattern(const char *path);
+/*
+ * Whether some server could take a request's target for the pattern's path or one below it: in
+ * any case, with any escapes, backslashes, doubled slashes, dot segments and ";" parameters.
+ */
+bool url_path_is_denied(const char *pattern, const char *target);

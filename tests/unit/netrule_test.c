@@ -178,6 +178,32 @@ START_TEST(no_server_reads_an_allowed_path_as_outside)
 	ck_assert_uint_gt(allowed, 10000);
 }
 
+START_TEST(no_server_reads_a_path_that_passes_a_deny_as_denied)
+{
+	static const char *const parts[] = { "/",   "/",   "/",     "..",    ".", "a",  "b",  "%2e",
+		                             "%2f", "%5c", "%252e", "%252f", ";", "\\", "%61" };
+	unsigned passed = 0;
+
+	for (unsigned round = 0; round < 20000; round++) {
+		auto_buf struct buf path = { 0 };
+
+		buf_add_char(&path, '/');
+		for (uint32_t left = unit_random(9); left > 0; left--)
+			buf_add_str(&path, parts[unit_random(ARRAY_LEN(parts))]);
+		if (url_path_is_denied("/a", path.data))
+			continue;
+		passed++;
+		for (unsigned habits = 0; habits < 12; habits++) {
+			auto_free char *top = top_as_read(path.data, habits / 4,
+			                                  habits & 1 ? "/\\" : "/", habits & 2);
+
+			if (streq(top, "a"))
+				ck_abort_msg("%s reaches /a for habits %u", path.data, habits);
+		}
+	}
+	ck_assert_uint_gt(passed, 10000);
+}
+
 static bool may_lead_to(const char *list, const char *text, uint16_t port)
 {
 	auto_net_rules struct net_rules rules = rules_of(list);
@@ -229,6 +255,7 @@ START_TEST(a_name_leads_to_a_private_address_only_if_the_policy_has_it)
 	ck_assert(!may_lead_to("a.test,10.1.2.3:81", "10.1.2.3", 443));
 	ck_assert(!may_lead_to("a.test,10.1.2.3", "10.1.2.4", 443));
 	ck_assert(!may_lead_to("a.test,!192.0.2.1", "192.0.2.1", 443));
+	ck_assert(!may_lead_to("a.test,!192.0.2.0/24", "192.0.2.1", 443));
 }
 
 static bool heeds_hosts_file(const char *list)
@@ -285,9 +312,10 @@ static void check_map(const struct net_rules *rules)
 START_TEST(the_map_has_a_socket_for_just_what_is_approved)
 {
 	static const char *const choices[] = {
-		"a.test",    "a.test:81",        "*.test",       "*.a.test:81", "*:22",
-		"x.a.test",  "tunnel b.test:22", "localhost:81", "192.0.2.1",   "GET c.org/x",
-		"!x.a.test", "!*.test:80",       "!*.a.test",
+		"a.test",    "a.test:81",      "*.test",           "*.a.test:81",
+		"*:22",      "x.a.test",       "tunnel b.test:22", "localhost:81",
+		"192.0.2.1", "GET c.org/x",    "!x.a.test",        "!*.test:80",
+		"!*.a.test", "!DELETE b.test", "!a.test/x",        "!tunnel *",
 	};
 
 	for (unsigned round = 0; round < 2000; round++) {
@@ -317,6 +345,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, rules_decide_requests, 0, ARRAY_LEN(requests));
 	tcase_add_test(tests, paths_match_on_every_reading);
 	tcase_add_test(tests, no_server_reads_an_allowed_path_as_outside);
+	tcase_add_test(tests, no_server_reads_a_path_that_passes_a_deny_as_denied);
 	tcase_add_test(tests, a_name_leads_to_a_private_address_only_if_the_policy_has_it);
 	tcase_add_test(tests, the_hosts_file_counts_only_for_a_name_that_a_rule_picks_out);
 	tcase_add_test(tests, the_map_has_a_socket_for_just_what_is_approved);
