@@ -74,7 +74,7 @@ $(addprefix $(BUILD)/bin/,sbshd agent-sandbox sbshctl):
 STANDALONE = -static-pie
 
 $(BUILD)/bin/sbsh: $(call program,shell) $(LIBRARY)
-	$(LINK) $(STANDALONE) -ljansson
+	$(LINK) $(STANDALONE) -ljansson -lresolv
 
 $(BUILD)/libexec/sbsh/sbsh-init: $(call program,init) $(LIBRARY)
 	$(LINK) $(STANDALONE)

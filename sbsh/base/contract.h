@@ -30,6 +30,9 @@ enum {
 #define HOST_IMAGE "host"
 #define DOCKER_IMAGE "agent-base"
 
+/* A third argument of PR_SET_DUMPABLE, which the kernel ignores and pam/sftp_guard.h lets by. */
+#define UNDUMPABLE_BY_SBSH 0x73627368UL
+
 /* Paths inside a container. INSIDE_SBSH answers `sbsh help` and needs no rule. */
 #define INSIDE_HOST "sandbox"
 #define INSIDE_HOME "/tmp/.home"

@@ -1,4 +1,5 @@
 /* The doctor's checks of the ways in: the account, sshd and PAM. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
@@ -114,10 +115,14 @@ void doctor_enrolment(struct exam *exam)
 	doctor_ok(exam, "it has the shell and the group");
 }
 
+/* From OpenSSH 10.4, the keywords are in mixed case. */
 static void split_lines(struct buf *text, struct strv *lines)
 {
-	for (char *rest = text->data, *line; (line = strsep(&rest, "\n"));)
+	for (char *rest = text->data, *line; (line = strsep(&rest, "\n"));) {
+		for (char *letter = line; *letter && *letter != ' '; letter++)
+			*letter = (char)tolower((unsigned char)*letter);
 		strv_add(lines, line);
+	}
 }
 
 static void fix_match(void)

@@ -34,7 +34,8 @@ static bool confine(void)
 	rlim_t mapped = strtoul(buf_str(&pages), NULL, 10) * (rlim_t)getpagesize();
 
 	return lower_limit(RLIMIT_AS, mapped + MEMORY_BYTES_MAX) &&
-	       lower_limit(RLIMIT_CPU, CPU_SECONDS_MAX) && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+	       lower_limit(RLIMIT_CPU, CPU_SECONDS_MAX) &&
+	       prctl(PR_SET_DUMPABLE, 0UL, UNDUMPABLE_BY_SBSH) == 0 &&
 	       filter_load(FILTER_EDITOR, &err) == 0;
 }
 

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "pam/enrolment.h"
 #include "pam/recorder.h"
+#include "pam/sftp_guard.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define SHELL_SERVICES "sshd,login,remote,su,su-l,runuser-l"
@@ -145,6 +146,11 @@ EXPORTED int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const 
 	struct call call = { pamh, flags, argc, argv };
 	int verdict = refuses_caller(&call) ? PAM_PERM_DENIED : judge(&call, PAM_USER);
 
+	if (verdict == PAM_SUCCESS && streq(item(&call, PAM_SERVICE), "sshd") &&
+	    !sftp_guard_load()) {
+		pam_syslog(pamh, LOG_ERR, "cannot shut internal-sftp: %m");
+		return PAM_SESSION_ERR;
+	}
 	if (verdict == PAM_SUCCESS)
 		record_login(&call);
 	return verdict == PAM_PERM_DENIED ? verdict : PAM_IGNORE;

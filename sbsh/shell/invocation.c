@@ -4,9 +4,8 @@
 
 #include "base/text.h"
 #include "prompt/prefix.h"
-
-/* The ForceCommand that sends sftp through the shell where `Match` takes no `Subsystem`. */
-#define FORCED_LINE "sbsh --from-sshd"
+#include "shell/forced_command.h"
+#include "shell/sshd_config.h"
 
 static const char *sftp_server(void)
 {
@@ -22,11 +21,6 @@ static const char *sftp_server(void)
 
 static void set_line(struct invocation *invocation, const char *line)
 {
-	if (streq(line, FORCED_LINE))
-		line = getenv("SSH_ORIGINAL_COMMAND");
-	if (!line)
-		return;
-
 	const char *sftp_options = text_after(line, "internal-sftp");
 
 	invocation->action = ACTION_LINE;
@@ -34,6 +28,22 @@ static void set_line(struct invocation *invocation, const char *line)
 		invocation->line = xasprintf("%s%s", sftp_server(), sftp_options);
 	else
 		invocation->line = xstrdup(line);
+}
+
+/* Leaves the line and the environment as sshd would have without our ForceCommand. */
+static int set_line_from_sshd(struct invocation *invocation, struct error *err)
+{
+	auto_free char *forced = NULL;
+
+	TRY(forced_command_find(&forced, err));
+
+	const char *line = forced ?: getenv("SSH_ORIGINAL_COMMAND");
+
+	if (line)
+		set_line(invocation, line);
+	if (!forced)
+		unsetenv("SSH_ORIGINAL_COMMAND");
+	return 0;
 }
 
 /* Options about start-up files mean nothing here, since none is ever read. */
@@ -69,6 +79,8 @@ int invocation_parse(int argc, char **argv, struct invocation *ret_invocation, s
 	next += next < argc - 1 && streq(argv[next], "--");
 	if (has_line != (next < argc))
 		return error_msg(err, "give the command as -c LINE; see sbsh --help");
+	if (has_line && streq(argv[next], SSHD_OWN_COMMAND))
+		return set_line_from_sshd(ret_invocation, err);
 	if (has_line)
 		set_line(ret_invocation, argv[next++]);
 	for (; next < argc; next++)

@@ -100,6 +100,20 @@ follow_fixes() {
 	finds FAIL sshd Nonsense 'sshd -t'
 }
 
+@test "sshd's keywords are read in either case, as OpenSSH 10.4 prints them" {
+	mv /usr/sbin/sshd "$SCRATCH"
+	printf '%s\n' '#!/bin/sh' "$SCRATCH/sshd \"\$@\" | sed -E 's/^[a-z]+/\\U&/'" >/usr/sbin/sshd
+	chmod +x /usr/sbin/sshd
+	doctor agent
+	cp "$OUT" "$SCRATCH/sound"
+	sed -i '1i Match User agent\nAcceptEnv LD_*\nForceCommand internal-sftp\nMatch all' /etc/ssh/sshd_config
+	doctor agent
+	mv "$SCRATCH/sshd" /usr/sbin
+	grep -E '^ok +sshd ' "$SCRATCH/sound"
+	finds FAIL sshd LD_PRELOAD Match
+	finds FAIL sshd 'serves sftp itself' Match
+}
+
 @test "files that others can read are found, and the fixes work as printed" {
 	install -D -m 644 /dev/null '/etc/sbsh/secrets/a $key'
 	chown other "${LOG%/*}"

@@ -1,0 +1,53 @@
+#include "base/ssh_wire.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+struct bytes ssh_read_raw(struct reader *in, size_t len)
+{
+	struct bytes taken = { in->next, len };
+
+	if (in->bad || len > in->left) {
+		in->bad = true;
+		return (struct bytes){ "", 0 };
+	}
+	in->next += len;
+	in->left -= len;
+	return taken;
+}
+
+uint8_t ssh_read_u8(struct reader *in)
+{
+	return (uint8_t)ssh_read_raw(in, 1).data[0];
+}
+
+uint32_t ssh_read_u32(struct reader *in)
+{
+	return ntohl(reader_u32(in));
+}
+
+struct bytes ssh_read_string(struct reader *in)
+{
+	return ssh_read_raw(in, ssh_read_u32(in));
+}
+
+void ssh_add_u32(struct buf *out, uint32_t value)
+{
+	pack_u32(out, htonl(value));
+}
+
+void ssh_add_string(struct buf *out, const void *data, size_t len)
+{
+	ssh_add_u32(out, (uint32_t)len);
+	buf_add(out, data, len);
+}
+
+bool bytes_equal(struct bytes one, struct bytes other)
+{
+	return one.len == other.len && (one.len == 0 || memcmp(one.data, other.data, one.len) == 0);
+}
+
+bool bytes_are(struct bytes bytes, const char *text)
+{
+	return bytes_equal(bytes, (struct bytes){ text, strlen(text) });
+}

@@ -1,0 +1,16 @@
+/* The numbers and strings of SSH's formats (RFC 4251), on the readers of base/pack.h. */
+#pragma once
+
+#include "base/pack.h"
+
+uint8_t ssh_read_u8(struct reader *in);
+uint32_t ssh_read_u32(struct reader *in);
+/* These two borrow from the reader's input. No NUL follows. */
+struct bytes ssh_read_raw(struct reader *in, size_t len);
+struct bytes ssh_read_string(struct reader *in);
+
+void ssh_add_u32(struct buf *out, uint32_t value);
+void ssh_add_string(struct buf *out, const void *data, size_t len);
+
+bool bytes_equal(struct bytes one, struct bytes other);
+bool bytes_are(struct bytes bytes, const char *text);

@@ -1,0 +1,177 @@
+#include "shell/login_key.h"
+
+#include <resolv.h>
+
+#include "base/ssh_wire.h"
+#include "base/text.h"
+
+#define BLANKS " \t\r"
+#define SERIAL_AND_TYPE_BYTES 12
+#define VALIDITY_BYTES 16
+
+/* How many strings the public key takes within each kind of certificate. */
+static const struct {
+	const char *type;
+	int strings;
+} certificates[] = {
+	{ "ssh-ed25519-cert-v01@openssh.com", 1 },
+	{ "ssh-rsa-cert-v01@openssh.com", 2 },
+	{ "ssh-dss-cert-v01@openssh.com", 4 },
+	{ "ecdsa-sha2-nistp256-cert-v01@openssh.com", 2 },
+	{ "ecdsa-sha2-nistp384-cert-v01@openssh.com", 2 },
+	{ "ecdsa-sha2-nistp521-cert-v01@openssh.com", 2 },
+	{ "sk-ssh-ed25519-cert-v01@openssh.com", 2 },
+	{ "sk-ecdsa-sha2-nistp256-cert-v01@openssh.com", 3 },
+};
+
+static const char *next_word(const char *text)
+{
+	bool quoted = false;
+
+	for (; *text && (quoted || !strchr(BLANKS, *text)); text++) {
+		if (text[0] == '\\' && text[1] == '"')
+			text++;
+		else if (*text == '"')
+			quoted = !quoted;
+	}
+	return text + strspn(text, BLANKS);
+}
+
+static bool decode_word(const char *text, struct buf *blob)
+{
+	auto_free char *word = xstrndup(text, strcspn(text, BLANKS));
+	int len = b64_pton(word, (unsigned char *)buf_reserve(blob, strlen(word)), strlen(word));
+
+	buf_resize(blob, len < 0 ? 0 : (size_t)len);
+	return len > 0;
+}
+
+static bool read_critical_options(struct bytes options, struct login_key *key)
+{
+	struct reader in = reader_of(options.data, options.len);
+
+	while (in.left > 0 && !in.bad) {
+		struct bytes name = ssh_read_string(&in);
+		struct bytes data = ssh_read_string(&in);
+		struct reader value = reader_of(data.data, data.len);
+
+		if (!bytes_are(name, "force-command"))
+			continue;
+		key->command = ssh_read_string(&value);
+		if (!reader_finish(&value))
+			return false;
+	}
+	return reader_finish(&in);
+}
+
+static bool read_certificate(struct reader *in, int key_strings, struct login_key *key)
+{
+	key->is_certificate = true;
+	ssh_read_string(in); /* The nonce. */
+	while (key_strings-- > 0)
+		ssh_read_string(in);
+	ssh_read_raw(in, SERIAL_AND_TYPE_BYTES);
+	ssh_read_string(in); /* The id. */
+	key->principals = ssh_read_string(in);
+	ssh_read_raw(in, VALIDITY_BYTES);
+
+	struct bytes options = ssh_read_string(in);
+
+	ssh_read_string(in); /* The extensions. */
+	ssh_read_string(in); /* Reserved. */
+	key->authority = ssh_read_string(in);
+	ssh_read_string(in); /* The signature, which sshd has checked. */
+	return reader_finish(in) && read_critical_options(options, key);
+}
+
+bool login_key_parse(const char *text, struct login_key *key)
+{
+	if (!decode_word(next_word(text), &key->blob))
+		return false;
+
+	struct reader in = reader_of(key->blob.data, key->blob.len);
+	struct bytes type = ssh_read_string(&in);
+
+	for (size_t i = 0; i < ARRAY_LEN(certificates); i++)
+		if (bytes_are(type, certificates[i].type))
+			return read_certificate(&in, certificates[i].strings, key);
+	return !in.bad && !memmem(type.data, type.len, "-cert", strlen("-cert"));
+}
+
+void login_key_free(struct login_key *key)
+{
+	buf_free(&key->blob);
+}
+
+/* The value of one of the options that start a line: "" for a flag, NULL if it is absent. */
+static char *find_option(const char *options, const char *name)
+{
+	while (*options && !strchr(BLANKS, *options)) {
+		size_t len = strcspn(options, BLANKS ",=");
+		bool is_wanted = len == strlen(name) && strncasecmp(options, name, len) == 0;
+		auto_buf struct buf value = { 0 };
+
+		options += len;
+		if (text_after(options, "=\"")) {
+			for (options += 2; *options && *options != '"'; options++) {
+				options += options[0] == '\\' && options[1] == '"';
+				buf_add_char(&value, *options);
+			}
+		}
+		if (is_wanted)
+			return buf_take(&value);
+		options += strcspn(options, BLANKS ",");
+		options += *options == ',';
+	}
+	return NULL;
+}
+
+/* Whether text goes on with "TYPE BASE64" for the key, or for a certificate's authority. */
+static bool names_key(const struct login_key *key, const char *text)
+{
+	auto_buf struct buf blob = { 0 };
+
+	return decode_word(next_word(text), &blob) &&
+	       bytes_equal((struct bytes){ blob.data, blob.len },
+	                   key->is_certificate ? key->authority
+	                                       : (struct bytes){ key->blob.data, key->blob.len });
+}
+
+bool login_key_is_authorized(const struct login_key *key, const char *line, char **ret_command)
+{
+	*ret_command = NULL;
+	if (names_key(key, line))
+		return !key->is_certificate;
+
+	auto_free char *authority = find_option(line, "cert-authority");
+
+	if (!names_key(key, next_word(line)) || key->is_certificate != (authority != NULL))
+		return false;
+	*ret_command = find_option(line, "command");
+	return true;
+}
+
+bool login_key_has_authority(const struct login_key *key, const char *line, char **ret_command)
+{
+	*ret_command = NULL;
+	return names_key(key, line);
+}
+
+bool login_key_has_principal(const struct login_key *key, const char *line, char **ret_command)
+{
+	struct reader in = reader_of(key->principals.data, key->principals.len);
+	/* In this file a comment may follow. */
+	auto_free char *text = xstrndup(line, strcspn(line, "#"));
+	const char *name = text;
+
+	while (*next_word(name))
+		name = next_word(name);
+	while (in.left > 0 && !in.bad) {
+		if (!bytes_equal(ssh_read_string(&in),
+		                 (struct bytes){ name, strcspn(name, BLANKS) }))
+			continue;
+		*ret_command = name == text ? NULL : find_option(text, "command");
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,28 @@
+/* The key or certificate of an SSH login, and the lines of sshd's files that admit it. */
+#pragma once
+
+#include "base/pack.h"
+
+struct login_key {
+	struct buf blob;
+	/* The rest borrows from blob, and is set only for a certificate. */
+	bool is_certificate;
+	struct bytes authority;
+	struct bytes principals;
+	struct bytes command; /* Its data is NULL if there is no force-command. */
+};
+
+/* Reads "TYPE BASE64", as sshd writes it to $SSH_USER_AUTH. Free the key whatever the result. */
+bool login_key_parse(const char *text, struct login_key *key);
+void login_key_free(struct login_key *key);
+
+#define auto_login_key __attribute__((cleanup(login_key_free)))
+
+/*
+ * Whether a line of authorized_keys, TrustedUserCAKeys or AuthorizedPrincipalsFile may be the one
+ * that admitted the key. Conditions such as from= are taken to hold. If so, *ret_command is the
+ * line's command=, which the caller frees, or NULL.
+ */
+bool login_key_is_authorized(const struct login_key *key, const char *line, char **ret_command);
+bool login_key_has_authority(const struct login_key *key, const char *line, char **ret_command);
+bool login_key_has_principal(const struct login_key *key, const char *line, char **ret_command);
