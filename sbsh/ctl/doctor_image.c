@@ -16,14 +16,24 @@ static const char *text_of(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key)) ?: "";
 }
 
-static bool remaps_users(const json_t *info)
+static bool has_security_option(const json_t *info, const char *option)
 {
 	const json_t *options = json_object_get(info, "SecurityOptions");
 
 	for (size_t i = 0; i < json_array_size(options); i++)
-		if (streq(json_string_value(json_array_get(options, i)) ?: "", "name=userns"))
+		if (streq(json_string_value(json_array_get(options, i)) ?: "", option))
 			return true;
 	return false;
+}
+
+/* Docker 29 does not start with userns-remap and either feature, or with containerd's driver. */
+static void advise_remapping(const json_t *info)
+{
+	doctor_fix(
+		"in /etc/docker/daemon.json set \"userns-remap\": \"default\", \"features\": "
+		"{\"containerd-snapshotter\": false, \"containerd-migration\": false}%s; restart "
+		"the engine, and build or pull your images again, since it starts with none",
+		streq(text_of(info, "Driver"), "overlayfs") ? ", and no \"storage-driver\"" : "");
 }
 
 /* Nothing here fails: an account that needs Docker fails its trial command without it. */
@@ -41,10 +51,11 @@ void doctor_docker(struct exam *exam)
 		doctor_find(exam, GRADE_WARN, "%s", err.text);
 		doctor_fix(
 			"for `backend = docker`, run Docker 25 or later: systemctl restart docker");
-	} else if (!remaps_users(info)) {
+	} else if (has_security_option(info, "name=rootless")) {
+		doctor_skip(exam, "the engine is rootless, and would not start with userns-remap");
+	} else if (!has_security_option(info, "name=userns")) {
 		doctor_find(exam, GRADE_WARN, "the engine does not remap users");
-		doctor_fix("set \"userns-remap\": \"default\" in /etc/docker/daemon.json, and "
-		           "restart it");
+		advise_remapping(info);
 	}
 	doctor_ok(exam, "engine %s, with userns-remap", text_of(info, "ServerVersion"));
 }
