@@ -1,8 +1,6 @@
 /* sbshctl log: picks records, and hands them to one of three ways of showing them. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "audit/record.h"
@@ -11,9 +9,9 @@
 #include "ctl/ctl.h"
 #include "ctl/detail.h"
 #include "ctl/log_flags.h"
+#include "ctl/time_option.h"
 #include "ctl/transcript.h"
 #include "policy/fault.h"
-#include "policy/quantity.h"
 
 #define STATUS_NOT_FOUND 1
 #define ID_DIGITS_MIN 4
@@ -43,73 +41,6 @@ struct listing {
 	uint64_t picked;
 	uint64_t damaged;
 };
-
-static bool parse_date(const char *text, time_t *ret_time)
-{
-	static const char *const forms[] = { "%FT%T", "%F %T", "%FT%R", "%F %R", "%F" };
-
-	for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
-		struct tm date = { .tm_isdst = -1 };
-		const char *rest = strptime(text, forms[i], &date);
-
-		if (!rest)
-			continue;
-		if (*rest == '.')
-			rest += 1 + strspn(rest + 1, "0123456789");
-		if (!*rest) {
-			*ret_time = mktime(&date);
-			return true;
-		}
-		rest = strptime(rest, "%z", &date);
-
-		long offset = date.tm_gmtoff;
-
-		*ret_time = timegm(&date) - offset;
-		return rest && !*rest;
-	}
-	return false;
-}
-
-static bool parse_moment(const char *text, time_t *ret_time)
-{
-	time_t now = time(NULL);
-	const char *ago = strstr(text, " ago");
-	auto_free char *span = xstrndup(text, ago && !ago[4] ? (size_t)(ago - text) : strlen(text));
-	struct tm day = { 0 };
-	uint64_t ms;
-
-	if (streq(text, "today") || streq(text, "yesterday")) {
-		localtime_r(&now, &day);
-		*ret_time = mktime(&(struct tm){ .tm_year = day.tm_year,
-		                                 .tm_mon = day.tm_mon,
-		                                 .tm_mday = day.tm_mday - streq(text, "yesterday"),
-		                                 .tm_isdst = -1 });
-		return true;
-	}
-	if (streq(text, "now"))
-		return *ret_time = now, true;
-	/* A bare number might be meant as a year. */
-	if (isdigit((unsigned char)*span) && span[strspn(span, "0123456789")] &&
-	    quantity_parse(&quantity_milliseconds, span, &ms)) {
-		*ret_time = ms / 1000 < (uint64_t)now ? now - (time_t)(ms / 1000) : 0;
-		return true;
-	}
-	return parse_date(text, ret_time);
-}
-
-static int read_moment(const char *text, char ret_stamp[ENTRY_WORD_SIZE], struct error *err)
-{
-	struct tm utc;
-	time_t moment;
-
-	if (!text)
-		return 0;
-	if (!parse_moment(text, &moment) || !gmtime_r(&moment, &utc))
-		return error_msg(err, "'%s' is no time; write 2026-01-31, '2026-01-31 14:00' or 2h",
-		                 text);
-	strftime(ret_stamp, ENTRY_WORD_SIZE, "%4Y-%m-%dT%T", &utc);
-	return 0;
-}
 
 static bool is_picked(const struct listing *self, const struct entry *entry)
 {
@@ -217,8 +148,8 @@ static int run(struct log_flags *flags, struct error *err)
 	static char id[RECORD_ID_SIZE];
 
 	take_id_operand(flags, id);
-	TRY(read_moment(flags->since, self.since, err));
-	TRY(read_moment(flags->until, self.until, err));
+	TRY(time_option_read(flags->since, self.since, err));
+	TRY(time_option_read(flags->until, self.until, err));
 	TRY(log_flags_files(flags, &paths, err));
 	if (!flags->json && !flags->id)
 		self.transcript = transcript_new(flags->refused);
