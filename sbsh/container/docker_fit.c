@@ -19,8 +19,8 @@
 #include "container/docker_api.h"
 #include "container/docker_stage.h"
 #include "container/mount.h"
-#include "container/network.h"
 #include "container/overlay.h"
+#include "container/trust.h"
 #include "container/writable.h"
 #include "wire/messages.h"
 
@@ -229,7 +229,7 @@ static int attach_views(struct fitting *self, struct error *err)
 	int result = views_attach(&self->views, err);
 
 	if (result == 0 && self->spec.door_fd >= 0)
-		result = network_cover_roots(err);
+		result = trust_cover_stores(self->spec.profile, err);
 	return result < 0 ? result : mount_seal("/", err);
 }
 

@@ -1,6 +1,8 @@
 #include "container/image.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,7 +17,10 @@
 #define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
 #define HELP_FILE "/run/sbsh/help"
 
-/* What the host has of these is shown. Nothing here describes the host's users or network. */
+/*
+ * What the host has of these globs is shown. Nothing here describes the host's users or network, or
+ * is meant for a credential, as Maven's settings.xml and Java's management/ are.
+ */
 static const char *const borrowed[] = {
 	"/usr",
 	"/bin",
@@ -23,8 +28,14 @@ static const char *const borrowed[] = {
 	"/lib",
 	"/lib64",
 	"/etc/alternatives",
+	"/etc/chromium.d/default-flags",
+	"/etc/fonts",
+	"/etc/java-*-openjdk/logging.properties",
+	"/etc/java-*-openjdk/security",
 	"/etc/ld.so.cache",
 	"/etc/localtime",
+	"/etc/maven/logging",
+	"/etc/maven/m2.conf",
 	"/etc/mime.types",
 	"/etc/os-release",
 	"/etc/protocols",
@@ -62,9 +73,22 @@ static const struct made_file {
 bool image_shows(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
-		if (path_below(path, borrowed[i]))
+		if (fnmatch(borrowed[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
 			return true;
 	return false;
+}
+
+static void list_borrowed(struct strv *paths)
+{
+	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++) {
+		glob_t found = { 0 };
+
+		if (glob(borrowed[i], GLOB_NOMAGIC, NULL, &found) == GLOB_NOSPACE)
+			out_of_memory();
+		for (size_t k = 0; k < found.gl_pathc; k++)
+			strv_add(paths, found.gl_pathv[k]);
+		globfree(&found);
+	}
 }
 
 /* A link into /usr is copied as a link, which costs less than a mount and keeps its name. */
@@ -76,8 +100,9 @@ static int borrow(const char *path, struct error *err)
 	if (readlink(path, link, sizeof(link) - 1) < 0)
 		die_if_short(errno);
 	if (text_after(link, "usr/") || text_after(link, "/usr/") || text_after(link, "../usr/"))
-		return symlink(link, path + 1) < 0 ? error_set(err, errno, "cannot link %s", path)
-		                                   : 0;
+		return make_parents(path + 1) < 0 || symlink(link, path + 1) < 0
+		               ? error_set(err, errno, "cannot link %s", path)
+		               : 0;
 	result = mount_bind(path, path + 1, MOUNT_READ_ONLY, err);
 	return result == -ENOENT || result == -EACCES ? 0 : result;
 }
@@ -131,13 +156,15 @@ int image_furnish(const struct container_spec *spec, struct error *err)
 
 int image_lay_out(const struct container_spec *spec, struct error *err)
 {
+	auto_strv struct strv paths = { 0 };
 	int result = 0;
 
 	if (mkdir("etc", 0755) < 0 || symlink("/proc/self/mounts", "etc/mtab") < 0)
 		return error_set(err, errno, "cannot make the container's /etc");
-	for (size_t i = 0; i < ARRAY_LEN(borrowed) && result == 0 && !spec->profile->image_root;
-	     i++)
-		result = borrow(borrowed[i], err);
+	if (!spec->profile->image_root)
+		list_borrowed(&paths);
+	for (size_t i = 0; i < paths.len && result == 0; i++)
+		result = borrow(paths.items[i], err);
 	return result < 0 ? result : image_furnish(spec, err);
 }
 
@@ -153,8 +180,10 @@ int image_witness(const struct profile *profile, struct buf *out)
 
 	/* A spare bash has been loaded. Its libraries change with ld.so.cache. */
 	int result = witness_file("/bin/bash", out);
+	auto_strv struct strv paths = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(borrowed) && result == 0; i++)
-		result = witness_file(borrowed[i], out);
+	list_borrowed(&paths);
+	for (size_t i = 0; i < paths.len && result == 0; i++)
+		result = witness_file(paths.items[i], out);
 	return result;
 }

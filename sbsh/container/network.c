@@ -10,78 +10,28 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "container/mount.h"
 #include "container/routes.h"
+#include "container/trust.h"
 #include "container/witness.h"
 #include "verdict/netmap.h"
 #include "wire/network.h"
 
-#define INSIDE_ROOTS "/run/sbsh/ca.pem"
-#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
-#define SYSTEM_ROOTS_MAX (16UL * 1024 * 1024)
 #define PROXY_PATIENCE_MS 30000
 #define SEND_TRIES 5000
 
-void network_add_variables(struct strv *env)
+static int make_files(const struct container_spec *spec, struct channel *door, struct error *err)
 {
-	static const char *const names[] = {
-		"SSL_CERT_FILE", "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE",
-		"PIP_CERT",      "GIT_SSL_CAINFO",    "NODE_EXTRA_CA_CERTS",
-		"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT",
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(names); i++)
-		strv_push(env, xasprintf("%s=" INSIDE_ROOTS, names[i]));
-}
-
-static bool has_tunnel(const struct net_rules *rules)
-{
-	for (size_t i = 0; i < rules->len; i++)
-		if (rules->items[i].tunnel)
-			return true;
-	return false;
-}
-
-/* Only through a tunnel does a client meet a service's own certificate. */
-static int receive_roots(const struct container_spec *spec, struct channel *door, struct buf *roots,
-                         struct error *err)
-{
+	struct trust_report stores;
 	struct message message;
 	int result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
-	const char *pem = result < 0 ? NULL : network_text_unpack(&message);
 
-	if (!pem)
+	if (result < 0 || !trust_report_unpack(&message, &stores))
 		return error_set(err, result < 0 ? -result : EPROTO, "the proxy did not start");
-	buf_add_str(roots, pem);
-	if (has_tunnel(&spec->profile->network.rules)) {
-		buf_add_str(roots, spec->more_roots);
-		(void)file_read(AT_FDCWD, SYSTEM_ROOTS, SYSTEM_ROOTS_MAX, roots);
-	}
-	return 0;
-}
-
-int network_cover_roots(struct error *err)
-{
-	if (faccessat(AT_FDCWD, &SYSTEM_ROOTS[1], F_OK, 0) == 0)
-		return mount_bind(&INSIDE_ROOTS[1], &SYSTEM_ROOTS[1], MOUNT_READ_ONLY, err);
-	die_if_short(errno);
-	return 0;
-}
-
-static int make_files(const char *roots, bool is_imported, struct error *err)
-{
-	int result = file_create(AT_FDCWD, &INSIDE_ROOTS[1], 0644, roots);
-
-	if (result == 0)
-		result = file_create(AT_FDCWD, "etc/resolv.conf", 0644,
-		                     "nameserver " NET_DNS_TEXT "\nsearch .\n");
-	/* An imported image joins later, and fills in around this file. */
-	if (result == 0 && is_imported)
-		result = make_parents(&SYSTEM_ROOTS[1])
-		                 ?: file_create(AT_FDCWD, &SYSTEM_ROOTS[1], 0644, roots);
+	result = file_create(AT_FDCWD, "etc/resolv.conf", 0644,
+	                     "nameserver " NET_DNS_TEXT "\nsearch .\n");
 	if (result < 0)
 		return error_set(err, -result, "cannot make the container's network files");
-	return is_imported ? 0 : network_cover_roots(err);
+	return trust_lay_out(&stores, spec->profile->image_root != NULL, err);
 }
 
 static int open_bound(int type, struct endpoint endpoint)
@@ -149,14 +99,12 @@ static int pass_sockets_out(struct channel *door, const struct endpoints *endpoi
 int network_lay_out(const struct container_spec *spec, struct error *err)
 {
 	auto_channel struct channel door = channel_of(spec->door_fd);
-	auto_buf struct buf roots = { 0 };
 	struct endpoints endpoints;
 	int result;
 
 	if (door.fd < 0)
 		return 0;
-	if ((result = receive_roots(spec, &door, &roots, err)) < 0 ||
-	    (result = make_files(buf_str(&roots), spec->profile->image_root != NULL, err)) < 0 ||
+	if ((result = make_files(spec, &door, err)) < 0 ||
 	    (result = net_map_endpoints(&spec->profile->network.rules, &endpoints, err)) < 0)
 		return result;
 	result = pass_sockets_out(&door, &endpoints);

@@ -10,6 +10,7 @@
 #include "container/image.h"
 #include "container/mount.h"
 #include "container/network.h"
+#include "container/trust.h"
 #include "container/views.h"
 #include "container/writable.h"
 
@@ -111,6 +112,7 @@ int root_enter(const struct container_spec *spec, struct error *err)
 	    (result = build(spec, &image_fd, err)) < 0 || (result = pivot(err)) < 0 ||
 	    (result = views_attach(&views, err)) < 0 ||
 	    (image_fd >= 0 && (result = graft_fill(image_fd, err)) < 0) ||
+	    (spec->door_fd >= 0 && (result = trust_cover_stores(spec->profile, err)) < 0) ||
 	    (result = mount_seal("/", err)) < 0)
 		return result;
 	if (chdir(spec->workspace) < 0)

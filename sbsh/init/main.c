@@ -16,6 +16,7 @@
 #include "container/label.h"
 #include "init/bash.h"
 #include "init/dock.h"
+#include "init/nss.h"
 #include "init/spare.h"
 #include "init/state.h"
 #include "init/watch.h"
@@ -176,6 +177,7 @@ static int run(struct error *err)
 
 	if (child_fd < 0)
 		return error_set(err, -child_fd, "init cannot watch its children");
+	nss_link_authority();
 	if ((result = confine_self(err)) < 0 || (result = receive_job(err)) < 0 || refuse_line() ||
 	    (result = start(err)) < 0)
 		return result;

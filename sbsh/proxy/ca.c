@@ -109,6 +109,11 @@ void ca_free(struct ca *ca)
 	free(ca);
 }
 
+const X509 *ca_certificate(const struct ca *ca)
+{
+	return ca->certificate;
+}
+
 char *ca_pem(const struct ca *ca)
 {
 	BIO *out = BIO_new(BIO_s_mem());

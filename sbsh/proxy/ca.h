@@ -9,7 +9,8 @@ struct ca;
 struct ca *ca_new(void);
 void ca_free(struct ca *ca);
 
-/* Its own certificate. The caller frees it. */
+const X509 *ca_certificate(const struct ca *ca);
+/* The same in PEM. The caller frees it. */
 char *ca_pem(const struct ca *ca);
 /* A certificate for a name or an address, borrowed until the next call; NULL on failure. */
 X509 *ca_issue(struct ca *ca, const char *host);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "proxy/link.h"
 #include "proxy/listener.h"
+#include "proxy/trust_stores.h"
 #include "verdict/netmap.h"
 
 #define SPARE_FDS 64
@@ -85,7 +86,11 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 	if (proxy->upstream_login[0] &&
 	    (result = vault_withhold_login(&proxy->vault, proxy->upstream_login)) < 0)
 		return error_set(err, -result, "cannot lock secrets in memory (ulimit -l)");
-	return fit_connections(proxy, err) ?: tls_init(&proxy->tls, settings.roots, err);
+	TRY(fit_connections(proxy, err));
+	TRY(tls_init(&proxy->tls, settings.roots, err));
+	/* If the container is gone, the supervisor knows why and will shut the channel. */
+	(void)trust_stores_send(&proxy->door, proxy->tls.ca, &proxy->rules, settings.roots);
+	return 0;
 }
 
 int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *err)
@@ -112,11 +117,6 @@ int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *e
 		                             .limits = &proxy->limits,
 		                             .mask = &proxy->vault.from_log,
 		                             .rules = &proxy->rules };
-
-	auto_free char *pem = ca_pem(proxy->tls.ca);
-
-	/* If the container is gone, the supervisor knows why and will shut the channel. */
-	(void)network_text_send(&proxy->door, NETWORK_ROOTS, pem);
 	return 0;
 }
 

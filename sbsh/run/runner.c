@@ -8,7 +8,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "container/capability.h"
-#include "container/network.h"
+#include "container/trust.h"
 #include "container/views.h"
 #include "run/brief.h"
 #include "run/forecast.h"
@@ -83,7 +83,7 @@ static void add_own_variables(const struct runner_spec *spec, struct strv *env)
 	auto_strv struct strv own = { 0 };
 
 	if (spec->works->order->has_network)
-		network_add_variables(&own);
+		trust_add_variables(&own);
 	for (size_t i = 0; i < own.len; i++)
 		environment_put(env, own.items[i]);
 	for (size_t i = 0; i < spec->secret_env->len; i++)

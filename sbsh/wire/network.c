@@ -90,6 +90,26 @@ const char *network_text_unpack(const struct message *message)
 	return reader_finish(&in) ? text : NULL;
 }
 
+int trust_report_send(struct channel *channel, const struct trust_report *report)
+{
+	auto_buf struct buf out = { 0 };
+
+	pack_bytes(&out, report->pem.data, report->pem.len);
+	pack_bytes(&out, report->java.data, report->java.len);
+	pack_bytes(&out, report->nss.data, report->nss.len);
+	return channel_send(channel, NETWORK_ROOTS, &out, NULL);
+}
+
+bool trust_report_unpack(const struct message *message, struct trust_report *ret_report)
+{
+	struct reader in = message_reader(message);
+
+	ret_report->pem = reader_bytes(&in);
+	ret_report->java = reader_bytes(&in);
+	ret_report->nss = reader_bytes(&in);
+	return reader_finish(&in);
+}
+
 static void stage_pack(struct buf *out, struct report_stage stage)
 {
 	pack_u64(out, stage.ticket);

@@ -25,12 +25,16 @@
 #define PROXY_CHANNEL_FD 3
 #define PROXY_DOOR_FD 4
 
+#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
+/* In a container, the directory of an NSS database with the proxy's authority. */
+#define INSIDE_NSS "/run/sbsh/nssdb"
+
 /* Both bodies of a request travel in one message. */
 #define BODY_CAPTURE_MAX (7UL * 1024 * 1024)
 
 enum network_message {
 	NETWORK_SETUP = 100, /* struct proxy_settings, rules, a count, and each secret_grant */
-	NETWORK_ROOTS,       /* The certificate of the proxy's authority, in PEM. */
+	NETWORK_ROOTS,       /* struct trust_report */
 	NETWORK_SOCKETS,     /* Descriptors: listening TCP, the DNS stub's UDP, and raw TCP. */
 	NETWORK_HTTP,        /* struct http_report */
 	NETWORK_CONNECT,     /* struct connect_report */
@@ -64,6 +68,13 @@ struct secret_grant {
 	const char *header;
 	bool exposed; /* The container has the value, which is only kept out of the log. */
 	struct net_rules hosts;
+};
+
+/* What a container's programs are to trust, as whole files. */
+struct trust_report {
+	struct bytes pem;
+	struct bytes java;
+	struct bytes nss;
 };
 
 struct report_stage {
@@ -111,6 +122,9 @@ struct secret_grant secret_grant_read(struct reader *in);
 int network_text_send(struct channel *channel, enum network_message type, const char *text);
 /* NULL if the message is malformed. */
 const char *network_text_unpack(const struct message *message);
+
+int trust_report_send(struct channel *channel, const struct trust_report *report);
+bool trust_report_unpack(const struct message *message, struct trust_report *ret_report);
 
 int http_report_send(struct channel *channel, const struct http_report *report);
 bool http_report_unpack(const struct message *message, struct http_report *ret_report);
