@@ -2,7 +2,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
+#include <sha2.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -14,6 +15,10 @@
 #define WEIGHT_MAX 10000
 #define REMOVE_PATIENCE_MS 2000
 #define COUNTER_FILE_MAX 4096
+#define ACCOUNT_PREFIX "sbsh-user"
+/* For parked containers, so that a command that runs alone meets its own limit first. */
+#define ACCOUNT_SPARE_BYTES (8UL << 20)
+#define MKDIR_ATTEMPTS_MAX 100
 
 static int set_number(int dir, const char *file, uint64_t value)
 {
@@ -64,14 +69,14 @@ static int limit_cpu_v1(int dir, const struct limits *limits)
 	return set_number(dir, "cpu.cfs_quota_us", quota_us(limits));
 }
 
+uint64_t cgroup_cpu_weight(const struct limits *limits)
+{
+	return MIN(limits->cpu_shares.value * DEFAULT_WEIGHT / DEFAULT_SHARES, WEIGHT_MAX) ?: 1;
+}
+
 static int limit_cpu_v2(int dir, const struct limits *limits)
 {
-	uint64_t weight = limits->cpu_shares.value * DEFAULT_WEIGHT / DEFAULT_SHARES;
-
-	if (weight > WEIGHT_MAX)
-		weight = WEIGHT_MAX;
-
-	int result = set_number(dir, "cpu.weight", weight ? weight : 1);
+	int result = set_number(dir, "cpu.weight", cgroup_cpu_weight(limits));
 
 	if (result < 0 || quota_us(limits) == 0)
 		return result;
@@ -106,16 +111,84 @@ static const char *asking_key(const struct limits *limits, enum controller contr
 	return is_asked(limits->cpu_shares) ? "cpu_shares" : NULL;
 }
 
-void cgroup_plan(const struct cgroup_home *home, const char *id, struct cgroup *ret_cgroup)
+char *cgroup_account_name(uid_t uid, const struct limits *limits)
 {
-	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
-		const struct cgroup_dir *parent = &home->dirs[i];
+	const uint64_t values[] = { limits->memory.value, limits->millicpus.value,
+		                    limits->cpu_shares.value };
+	char digest[SHA256_DIGEST_STRING_LENGTH];
 
-		ret_cgroup->dirs[i].path =
-			parent->path ? xasprintf("%s/sbsh-%s", parent->path, id) : NULL;
-		ret_cgroup->dirs[i].v2 = parent->v2;
-		ret_cgroup->join_fds[i] = -1;
+	SHA256Data((const uint8_t *)values, sizeof(values), digest);
+	return xasprintf(ACCOUNT_PREFIX "%u.%.8s", uid, digest);
+}
+
+/* `pids` stays each command's, or one fork storm would keep the account from running anything. */
+struct limits cgroup_account_limits(const struct limits *limits)
+{
+	struct limits account = *limits;
+
+	if (account.memory.value > 0)
+		account.memory.value += ACCOUNT_SPARE_BYTES;
+	account.pids.value = 0;
+	return account;
+}
+
+struct cgroup cgroup_none(void)
+{
+	struct cgroup cgroup = { 0 };
+
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+		cgroup.join_fds[i] = -1;
+	return cgroup;
+}
+
+void cgroup_plan(const struct cgroup_home *home, const char *account_name, const char *id,
+                 struct cgroup *ret_cgroup)
+{
+	*ret_cgroup = cgroup_none();
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+		const struct cgroup_dir *top = &home->dirs[i];
+
+		if (top->path)
+			ret_cgroup->dirs[i] = (struct cgroup_dir){
+				xasprintf("%s/%s/sbsh-%s", top->path, account_name, id), top->v2
+			};
 	}
+}
+
+/* The parent of a command's cgroup if that is an account's, or NULL. The caller frees it. */
+static char *account_dir(const char *path)
+{
+	auto_free char *parent = xstrndup(path, (size_t)(path_name(path) - path) - 1);
+
+	return text_after(path_name(parent), ACCOUNT_PREFIX) ? take_ptr(&parent) : NULL;
+}
+
+/* Until the account's cgroup has this child, a command that ends can remove it. */
+int cgroup_make_dir(const char *path)
+{
+	int result = -ENOENT;
+
+	for (int i = 0; i < MKDIR_ATTEMPTS_MAX && (result == -ENOENT || result == -ENODEV); i++)
+		result = dir_create(AT_FDCWD, path, 0755);
+	return result;
+}
+
+/* Every command sets the same values, since the one that made the directory may not have yet. */
+static int limit_account(const struct cgroup_dir *own, enum controller controller,
+                         const struct limits *account)
+{
+	auto_free char *path = account_dir(own->path);
+	auto_free char *enable = xasprintf("+%s", controller_names[controller]);
+
+	if (!path)
+		return 0;
+
+	auto_close int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir < 0)
+		return -errno;
+	TRY(limiters[controller][own->v2](dir, account));
+	return own->v2 ? file_write(dir, "cgroup.subtree_control", enable) : 0;
 }
 
 static bool shares_earlier_dir(const struct cgroup *cgroup, enum controller controller)
@@ -127,13 +200,15 @@ static bool shares_earlier_dir(const struct cgroup *cgroup, enum controller cont
 	return false;
 }
 
-static int set_up(struct cgroup *cgroup, enum controller controller, const struct limits *limits)
+static int set_up(struct cgroup *cgroup, enum controller controller, const struct limits *limits,
+                  const struct limits *account)
 {
 	const struct cgroup_dir *own = &cgroup->dirs[controller];
 	bool shared = shares_earlier_dir(cgroup, controller);
 
-	if (!shared && mkdir(own->path, 0755) < 0 && errno != EEXIST)
-		return -errno;
+	if (!shared)
+		TRY(cgroup_make_dir(own->path));
+	TRY(limit_account(own, controller, account));
 
 	auto_close int dir = open(own->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -159,12 +234,13 @@ static int no_cgroup(const char *key, enum controller controller, struct error *
 	                 key, controller_names[controller], geteuid() ? " --user" : "");
 }
 
-int cgroup_create(struct cgroup *cgroup, const struct limits *limits, struct error *err)
+int cgroup_create(struct cgroup *cgroup, const struct limits *limits, const struct limits *account,
+                  struct error *err)
 {
 	for (enum controller i = 0; i < CONTROLLER_COUNT; i++) {
 		const char *key = asking_key(limits, i);
 		char **path = &cgroup->dirs[i].path;
-		int result = *path ? set_up(cgroup, i, limits) : 0;
+		int result = *path ? set_up(cgroup, i, limits, account) : 0;
 
 		if (key && !*path)
 			return no_cgroup(key, i, err);
@@ -179,7 +255,8 @@ int cgroup_create(struct cgroup *cgroup, const struct limits *limits, struct err
 	return 0;
 }
 
-int cgroup_borrow(pid_t pid, const struct limits *limits, struct cgroup *cgroup, struct error *err)
+int cgroup_borrow(pid_t pid, const struct limits *limits, const struct limits *account,
+                  struct cgroup *cgroup, struct error *err)
 {
 	static const char *const markers[CONTROLLER_COUNT][2] = {
 		[CONTROLLER_MEMORY] = { "memory.limit_in_bytes", "memory.max" },
@@ -200,6 +277,12 @@ int cgroup_borrow(pid_t pid, const struct limits *limits, struct cgroup *cgroup,
 				"the policy sets `%s`, but Docker has no %s cgroup to use; "
 				"remove the key, or see the warnings of `docker info`",
 				asking_key(limits, i), controller_names[i]);
+
+		int result = dir.path ? limit_account(&dir, i, account) : 0;
+
+		if (result < 0)
+			return error_set(err, -result, "cannot limit the cgroup above %s",
+			                 dir.path);
 	}
 	return 0;
 }
@@ -259,5 +342,11 @@ int cgroup_remove(const char *path)
 			return -errno;
 		usleep(1000);
 	}
+
+	auto_free char *account = account_dir(path);
+
+	/* It fails while another command has a cgroup there. */
+	if (account)
+		rmdir(account);
 	return 0;
 }

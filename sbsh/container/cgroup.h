@@ -1,6 +1,9 @@
 /*
  * A cgroup for one command, beneath our own, on cgroup v1, v2 or a mix: cgroup_home_find() once,
  * then cgroup_plan(), cgroup_create(), cgroup_join() in the container, and cgroup_remove().
+ *
+ * Its parent is the account's cgroup, which has the limits on memory and processors for all of the
+ * account's commands together. The first command makes that, and the last removes it.
  */
 #pragma once
 
@@ -9,6 +12,7 @@
 #include "base/error.h"
 #include "policy/profile.h"
 
+#define CGROUP_ROOT "/sys/fs/cgroup"
 #define CPU_PERIOD_US 100000
 
 enum controller {
@@ -43,12 +47,33 @@ void cgroup_home_free(struct cgroup_home *home);
 /* Where any process would have this controller. The caller frees the path. */
 struct cgroup_dir cgroup_of_process(pid_t pid, enum controller controller);
 
+/*
+ * The name of an account's cgroup, which the caller frees. Other limits give another name, so a
+ * reload of the policy leaves running commands the limits that they began with.
+ */
+char *cgroup_account_name(uid_t uid, const struct limits *limits);
+/* The limits of an account's cgroup, given the policy's. */
+struct limits cgroup_account_limits(const struct limits *limits);
+/* cpu_shares as cgroup v2 has it. */
+uint64_t cgroup_cpu_weight(const struct limits *limits);
+
+/* One that has no directory. */
+struct cgroup cgroup_none(void);
 /* Chooses the paths and changes nothing, so that they can be noted before they exist. */
-void cgroup_plan(const struct cgroup_home *home, const char *id, struct cgroup *ret_cgroup);
-/* Fails for a limit that was asked for and cannot be set; for a default it drops the path. */
-int cgroup_create(struct cgroup *cgroup, const struct limits *limits, struct error *err);
-/* In its place: finds the cgroup that Docker gave a process, which is only to be read. */
-int cgroup_borrow(pid_t pid, const struct limits *limits, struct cgroup *cgroup, struct error *err);
+void cgroup_plan(const struct cgroup_home *home, const char *account_name, const char *id,
+                 struct cgroup *ret_cgroup);
+/*
+ * Fails for a limit that was asked for and cannot be set; for a default it drops the path. account
+ * is from cgroup_account_limits().
+ */
+int cgroup_create(struct cgroup *cgroup, const struct limits *limits, const struct limits *account,
+                  struct error *err);
+/*
+ * In its place: finds the cgroup that Docker gave a process, which is only to be read. If its
+ * parent is an account's cgroup, that gets the limits in account.
+ */
+int cgroup_borrow(pid_t pid, const struct limits *limits, const struct limits *account,
+                  struct cgroup *cgroup, struct error *err);
 /* Moves the calling process, which has one thread, with the rights of the creator. */
 int cgroup_join(const struct cgroup *cgroup, struct error *err);
 void cgroup_free(struct cgroup *cgroup);
@@ -58,5 +83,7 @@ bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
 /* In bytes; 0 if it is not known. */
 uint64_t cgroup_peak_memory(const struct cgroup *cgroup);
 
-/* Removes one directory of a cgroup, waiting a moment for its last processes to go. */
+/* Makes one directory of a command's cgroup, and the account's if that is missing. */
+int cgroup_make_dir(const char *path);
+/* Removes it, waiting a moment for its last processes to go, and the account's if that is empty. */
 int cgroup_remove(const char *path);

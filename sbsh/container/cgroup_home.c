@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "container/cgroup.h"
 
-#define CGROUP_ROOT "/sys/fs/cgroup"
 #define OWN_LEAF "supervisors"
 #define CONTROL_FILE_MAX (64UL * 1024)
 

@@ -297,6 +297,8 @@ void docker_free(struct docker *docker)
 	free(docker->image_name);
 	free(docker->image);
 	free(docker->stage);
+	free(docker->cgroup_parent);
+	strv_free(&docker->placeholders);
 	fd_close(&docker->pidfd);
 	fd_close(&docker->channel_fd);
 	*docker = DOCKER_NONE;

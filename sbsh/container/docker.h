@@ -17,10 +17,12 @@ struct docker {
 	const char *socket; /* NULL under the other backend. */
 	const char *id;     /* The command's. */
 	char *image_name;
-	char *image;       /* Its digest, which a rebuild does not change. */
-	char *stage;       /* A private directory for what Docker mounts. */
-	bool apparmor;     /* Whether it gets our profile. */
-	struct ucred init; /* As the host sees it, which under userns-remap is not the account. */
+	char *image;         /* Its digest, which a rebuild does not change. */
+	char *stage;         /* A private directory for what Docker mounts. */
+	bool apparmor;       /* Whether it gets our profile. */
+	struct ucred init;   /* As the host sees it, which under userns-remap is not the account. */
+	char *cgroup_parent; /* The account's cgroup, or NULL: container/docker_cgroup.h. */
+	struct strv placeholders; /* Empty cgroups that keep the account's in existence. */
 	int pidfd;
 	int channel_fd;
 };

@@ -94,6 +94,8 @@ static json_t *host_config(const struct docker *docker, const struct container_s
 		json_pack("{s:s,s:s,s:s,s:b,s:{s:s}}", "NetworkMode", "none", "IpcMode", "private",
 	                  "CgroupnsMode", "private", "Init", false, "LogConfig", "Type", "none");
 
+	if (docker->cgroup_parent)
+		json_object_set_new(host, "CgroupParent", json_string(docker->cgroup_parent));
 	add_limits(host, &spec->profile->limits);
 	add_files(host, spec->profile, mounts);
 	add_privileges(host, spec->account, docker->apparmor);

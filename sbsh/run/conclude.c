@@ -52,7 +52,7 @@ static void blame_memory(struct job *job)
 
 	auto_free char *reason =
 		xasprintf("a process was killed at the memory limit (memory = %" PRIu64
-	                  "M, files in /tmp included)",
+	                  "M, files in /tmp and the account's other commands included)",
 	                  job->profile->limits.memory.value >> 20);
 
 	job_overrule(job, ENDING_MEMORY, by_itself ? outcome->status : STATUS_SIGNAL_BASE + SIGKILL,

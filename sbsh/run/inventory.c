@@ -38,6 +38,8 @@ static int write_list(const struct works *works)
 	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
 		if (works->cgroup.dirs[i].path)
 			strv_add(&dirs, works->cgroup.dirs[i].path);
+	for (size_t i = 0; i < works->docker.placeholders.len; i++)
+		strv_add(&dirs, works->docker.placeholders.items[i]);
 	strv_sort_unique(&dirs);
 	pack_strv(&out, &dirs);
 	pack_str(&out, works->docker.socket ?: "");
@@ -102,7 +104,9 @@ int inventory_remove(const struct works *works, struct error *err)
 
 	if (!reader_finish(&in))
 		return 0;
-	return socket[0] ? docker_remove(socket, works->id, stage, err) : remove_cgroup(&dirs, err);
+	if (socket[0])
+		TRY(docker_remove(socket, works->id, stage, err));
+	return remove_cgroup(&dirs, err);
 }
 
 void inventory_forget(const struct works *works)

@@ -16,11 +16,11 @@ void job_init(struct job *job, struct link *link, const struct account *account,
 		             .user = user,
 		             .places_fd = -1,
 		             .note_fd = -1,
+		             .cgroup = cgroup_none(),
 		             .runner = channel_of(-1),
 		             .lease = LEASE_NONE,
 		             .gateway = GATEWAY_NONE };
 	record_new_id(job->id);
-	cgroup_plan(&(struct cgroup_home){ 0 }, job->id, &job->cgroup);
 }
 
 int job_open_log(struct job *job, struct error *err)

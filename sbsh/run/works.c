@@ -9,15 +9,13 @@
 
 struct works works_new(const struct engine *engine, const struct order *order, int state_fd)
 {
-	struct works works = { .engine = engine,
+	return (struct works){ .engine = engine,
 		               .order = order,
 		               .state_fd = state_fd,
+		               .cgroup = cgroup_none(),
 		               .lease = LEASE_NONE,
 		               .docker = DOCKER_NONE,
 		               .door_fd = -1 };
-
-	cgroup_plan(&(struct cgroup_home){ 0 }, "", &works.cgroup);
-	return works;
 }
 
 int works_plan(struct works *works, struct error *err)
@@ -26,7 +24,11 @@ int works_plan(struct works *works, struct error *err)
 		return error_msg(err, "commands never run as root; use an account of their own");
 	if (works->order->backend == BACKEND_DOCKER)
 		return works_plan_docker(works, err);
-	cgroup_plan(&works->engine->cgroups, works->id, &works->cgroup);
+
+	auto_free char *account_name =
+		cgroup_account_name(works->order->account.uid, &works->order->limits);
+
+	cgroup_plan(&works->engine->cgroups, account_name, works->id, &works->cgroup);
 	return 0;
 }
 
@@ -53,10 +55,11 @@ int works_take_layer(struct works *works, const struct account *writer,
 /* A namespace container is made by the runner itself. */
 static int make_cgroup(struct works *works, const struct occasion *occasion, struct error *err)
 {
+	const struct limits account = cgroup_account_limits(&works->order->limits);
 	struct limits limits;
 
 	return works_take_layer(works, &works->order->account, occasion, &limits, err)
-	               ?: cgroup_create(&works->cgroup, &limits, err);
+	               ?: cgroup_create(&works->cgroup, &limits, &account, err);
 }
 
 int works_build(struct works *works, const struct occasion *occasion, struct error *err)

@@ -1,4 +1,5 @@
 /* A warden's part under the Docker backend. */
+#include "container/docker_cgroup.h"
 #include "container/docker_fit.h"
 #include "run/brief.h"
 #include "run/works.h"
@@ -7,8 +8,10 @@ int works_plan_docker(struct works *works, struct error *err)
 {
 	auto_brief struct brief brief;
 
-	return brief_unpack(works->order->brief, &brief, err)
-	               ?: docker_plan(&brief.profile, works->id, &works->docker, err);
+	TRY(brief_unpack(works->order->brief, &brief, err));
+	TRY(docker_plan(&brief.profile, works->id, &works->docker, err));
+	return docker_cgroup_plan(&works->docker, works->order->account.uid, &works->order->limits,
+	                          err);
 }
 
 /* The layer is for the ids that the container has on the host, which only its start reveals. */
@@ -17,13 +20,15 @@ static int start_and_fit(struct works *works, const struct occasion *occasion,
 {
 	struct docker *docker = &works->docker;
 	struct account writer = works->order->account;
+	const struct limits account = cgroup_account_limits(&works->order->limits);
 	struct limits limits;
-	int result = docker_start(docker, spec, err);
+	int result =
+		docker_cgroup_prepare(docker, &account, err) ?: docker_start(docker, spec, err);
 
 	writer.uid = docker->init.uid;
 	writer.gid = docker->init.gid;
 	if (result < 0 || (result = works_take_layer(works, &writer, occasion, &limits, err)) < 0 ||
-	    (result = cgroup_borrow(docker->init.pid, &limits, &works->cgroup, err)) < 0)
+	    (result = cgroup_borrow(docker->init.pid, &limits, &account, &works->cgroup, err)) < 0)
 		return result;
 	if (limits.memory.value < works->order->limits.memory.value &&
 	    (result = docker_limit_memory(docker, limits.memory.value, err)) < 0)

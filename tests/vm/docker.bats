@@ -41,6 +41,20 @@ teardown() {
 	denied 'profile="docker-agent-sandbox" name="/proc/kallsyms"'
 }
 
+@test "an account has a slice, which keeps its limits when systemd reloads and goes when it is empty" {
+	local slice
+	policy "${DOCKER[@]}" 'memory = 64M' 'cpus = 1.5' 'cpu_shares = 2048' 'parked = 0'
+	spawn 'echo ready; exec sleep 600'
+	slice=$(echo /sys/fs/cgroup/sbsh.slice/"sbsh-user$(id -u agent)".*.slice)
+	compgen -G "$slice/docker-*.scope"
+	systemctl daemon-reload
+	same "$(systemctl show -P MemoryMax "${slice##*/}")" $((72 << 20))
+	same "$(cat "$slice"/{memory.max,memory.swap.max,cpu.weight,cpu.max} | xargs)" \
+		"$((72 << 20)) 0 200 150000 100000"
+	end_clients
+	[[ ! -e $slice ]]
+}
+
 @test "writes and the network work" {
 	policy "${DOCKER[@]}" 'writes = discard' 'network = tunnel localhost:22'
 	agent 'echo more >>notes.txt; sbsh diff | tail -n 1; head -c 4 </dev/tcp/127.0.0.1/22; echo'

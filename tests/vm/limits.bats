@@ -13,7 +13,7 @@ teardown() {
 
 used() { awk '$1 == "usage_usec" { print $2 }' "$1/cpu.stat"; }
 are_spinning() { (($(pgrep -cx sha256sum) == $1)); }
-cgroup_of() { echo "$SERVICE/sbsh-$(records start .id | tail -n 1)"; }
+cgroup_of() { echo "$SERVICE"/sbsh-user*/"sbsh-$(records start .id | tail -n 1)"; }
 has_used() { (($(used "$1") > $2)); }
 
 @test "a memory hog is ended rather than swapped, and sbshd goes on" {
@@ -64,6 +64,14 @@ has_used() { (($(used "$1") > $2)); }
 	await has_used "$light" $((light_used + 500000))
 	light_used=$(($(used "$light") - light_used)) heavy_used=$(($(used "$heavy") - heavy_used))
 	((heavy_used > 2 * light_used)) || fail "used $heavy_used and $light_used microseconds"
+}
+
+@test "an account's commands share its memory" {
+	policy 'allow = *' 'memory = 64M'
+	spawn 'head -c 44M /dev/zero >/tmp/held; echo ready; exec sleep 600'
+	same "$(<"$(cgroup_of)/../memory.max")" $((72 << 20))
+	agent 'head -c 44M /dev/zero >/tmp/held'
+	logged end '.why == "memory"'
 }
 
 @test "agent-sandbox uses a cgroup that is delegated to it, and says so where there is none" {

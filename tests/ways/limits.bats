@@ -16,7 +16,7 @@ need_controller() {
 }
 
 OWN_CGROUP='sbsh-[0-9a-f]+'
-[[ $BACKEND != docker ]] || OWN_CGROUP='docker/[0-9a-f]+'
+[[ $BACKEND != docker ]] || OWN_CGROUP='docker/sbsh-user[^/]+/[0-9a-f]+'
 
 # The running command's value of whichever of these control files exists.
 control() {
@@ -83,6 +83,69 @@ FORK="perl -e 'while (\$n < 40) { \$pid = fork // last; \$pid or sleep 600; \$n+
 	[[ $(control cpu.shares) == 2 || $(control cpu.weight) == 1 ]]
 	await pgrep -x sleep
 	grep -E '^(0:|[0-9]+:cpu(,cpuacct)?):.*/'"$OWN_CGROUP" "/proc/$(pgrep -x sleep)/cgroup"
+}
+
+HOLD="perl -e '\$| = 1; vec(\$x, 44e6, 8) = 1; print qq(ready\\n); sleep 600'"
+
+@test "an account's commands share its memory, and leave another's alone" {
+	need_controller memory
+	policy 'allow = *' 'memory = 64M'
+	spawn "$HOLD"
+	if [[ $WAY != sandbox ]]; then
+		useradd -s /usr/local/bin/sbsh -G sbsh apart
+		try su apart -c "${HOLD/sleep 600/}"
+		gives ready
+		same "$(records end .why)" exit
+	fi
+	agent "${HOLD/sleep 600/}"
+	logged end '.why == "memory"'
+}
+
+# The directory above the newest sleep's cgroup, in the hierarchy that has this controller.
+account_cgroup() {
+	local controllers path
+	IFS=: read -r _ controllers path < <(grep -E "^0:|[:,]$1[:,]" "/proc/$(pgrep -nx sleep)/cgroup")
+	echo "/sys/fs/cgroup/$controllers${path%/*}"
+}
+
+are_sleeping() { (($(pgrep -cx sleep) == $1)); }
+
+@test "an account's commands have one weight and one cap, in a cgroup that goes with the last" {
+	need_controller cpu
+	local account first
+	policy 'allow = *' 'cpus = 0.5' 'cpu_shares = 2048'
+	spawn 'echo ready; exec sleep 600'
+	await are_sleeping 1
+	account=$(account_cgroup cpu) first=$CLIENT
+	[[ ${account##*/} == "sbsh-user$(id -u agent)".* ]]
+	[[ $(cat "$account"/cpu.{shares,weight} 2>/dev/null) =~ ^(2048|200)$ ]]
+	same "$(cat "$account"/cpu.{cfs_quota_us,cfs_period_us,max} 2>/dev/null | xargs)" '50000 100000'
+	spawn 'echo ready; exec sleep 600'
+	await are_sleeping 2
+	same "$(account_cgroup cpu)" "$account"
+	kill "$first"
+	await are_sleeping 1
+	[[ -d $account ]]
+	end_clients
+	[[ ! -e $account ]]
+}
+
+@test "a lower limit on memory ends no command that is running" {
+	need_controller memory
+	policy 'allow = *' 'memory = 64M'
+	spawn "$HOLD"
+	policy 'allow = *' 'memory = 24M'
+	agent 'echo ran'
+	gives ran
+	same "$(records end .why)" exit
+}
+
+@test "a command that has all its pids leaves the account's next one its own" {
+	need_controller pids
+	policy 'allow = *' 'pids = 20'
+	spawn "perl -e '\$| = 1; while (defined(\$pid = fork)) { \$pid or sleep 600 } print qq(ready\\n); sleep 600'"
+	agent "$FORK"
+	out_has '^1[5-9]$'
 }
 
 @test "without a cgroup, a limit that was asked for stops the command" {
