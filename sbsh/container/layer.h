@@ -27,8 +27,19 @@ struct layer_spec {
 	struct strv mounts;
 	struct hide_spec hide;
 	uint64_t size;
-	gid_t *gids; /* The account's groups, which may have changed since layer_open(). */
-	size_t gid_count;
+	/*
+	 * The account's ids on the host, which decide what it may read. Its groups may have changed
+	 * since layer_open(), and under Docker's userns-remap it writes with other ids.
+	 */
+	struct file_ids reader;
+};
+
+/* A directory of the host that takes writes. */
+struct layer_source {
+	char *path; /* Canonical. */
+	int fd;
+	int shown_fd; /* The same, or its idmapped mount. */
+	char *name;   /* From layer_view_name(). */
 };
 
 struct layer {
@@ -36,9 +47,12 @@ struct layer {
 	bool by_root;
 	bool is_unswapped;
 	struct loan loan;
-	struct strv views; /* The canonical paths of those that are mounted. */
-	int mounts_fd;     /* Tells when the mount table has changed. */
-	uint64_t size;     /* From the last layer_spec. */
+	struct strv views;            /* The canonical paths of those that are mounted. */
+	struct layer_source *sources; /* One for each of views, the workspace first. */
+	struct strv whiteouts;        /* Those that layer_update() has put among the files. */
+	unsigned updates;             /* How many views it has updated. */
+	int mounts_fd;                /* Tells when the mount table has changed. */
+	uint64_t size;                /* From the last layer_spec. */
 	struct trail trail;
 	struct timespec began;
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
@@ -57,6 +71,11 @@ struct layer_usage {
 int layer_open(const struct account *account, const char *diff, bool is_kept,
                struct layer *ret_layer, struct error *err);
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err);
+/*
+ * In place of new overlays, while containers use these: hides what spec hides too, in every tree
+ * that is shared from now on. The rest of spec but its size must be that of layer_mount().
+ */
+int layer_update(struct layer *layer, const struct layer_spec *spec, struct error *err);
 /* A detached copy of the tree that layer_mount() has made, or a negative errno. */
 int layer_share(struct error *err);
 /*
@@ -64,6 +83,8 @@ int layer_share(struct error *err);
  * Returns whether it could.
  */
 bool layer_forget(const struct layer *layer);
+/* Whether the host has closed a directory of the workspace that the agent has written in. */
+bool layer_has_closed_dir(struct layer *layer);
 /* Whether the host has mounted something within a view since the last call. */
 bool layer_gained_mount(const struct layer *layer);
 /* Every copy should be gone before the next layer_mount(). */

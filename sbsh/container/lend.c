@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -102,6 +104,23 @@ static char *map_swap(uint32_t one, uint32_t other)
 	return buf_take(&map);
 }
 
+static uint32_t swap_id(uint32_t id, uint32_t one, uint32_t other)
+{
+	return id == one ? other : id == other ? one : id;
+}
+
+struct file_ids loan_map_ids(const struct loan *loan, const struct account *account,
+                             const struct file_ids *ids)
+{
+	struct file_ids mapped = { swap_id(ids->uid, loan->owner, account->uid),
+		                   swap_id(ids->gid, loan->group, account->gid),
+		                   xcalloc(ids->group_count + 1, sizeof(gid_t)), ids->group_count };
+
+	for (size_t i = 0; i < ids->group_count; i++)
+		mapped.groups[i] = swap_id(ids->groups[i], loan->group, account->gid);
+	return mapped;
+}
+
 static int write_map(pid_t pid, const char *file, const char *map)
 {
 	auto_free char *path = xasprintf("/proc/%d/%s", pid, file);
@@ -146,6 +165,7 @@ int lend_nothing(const struct account *account)
 int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
                    const struct account *account, struct error *err)
 {
+	struct statfs fs;
 	struct stat dir;
 
 	if (fstat(dir_fd, &dir) < 0)
@@ -170,7 +190,10 @@ int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
 	auto_close int fd =
 		open_tree(dir_fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 
-	if (fd >= 0 && mount_setattr(fd, "", AT_EMPTY_PATH, &change, sizeof(change)) == 0)
+	/* An overlay of it would leave no room for the one that checks the account's rights. */
+	if (fd >= 0 && fstatfs(fd, &fs) == 0 && fs.f_type == OVERLAYFS_SUPER_MAGIC)
+		errno = EOPNOTSUPP;
+	else if (fd >= 0 && mount_setattr(fd, "", AT_EMPTY_PATH, &change, sizeof(change)) == 0)
 		return take_fd(&fd);
 	error_format(err, errno, "cannot make %s, which is not %s's, writable", spelled,
 	             account->name);

@@ -1,10 +1,21 @@
-/* Root lends an account the rights of a workspace's owner, within one mount of that workspace. */
+/*
+ * Root makes an account the owner of another's files, within one idmapped mount of a workspace, so
+ * that the account can change its copies of them. loan_map_ids() keeps it from reading any more.
+ */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "policy/account.h"
+
+/* What a process's access to files is decided by. */
+struct file_ids {
+	uid_t uid;
+	gid_t gid;
+	gid_t *groups;
+	size_t group_count;
+};
 
 /* Remembers a user namespace from one call to the next. Start with LOAN_NONE. */
 struct loan {
@@ -22,6 +33,13 @@ struct loan {
  */
 int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
                    const struct account *account, struct error *err);
+
+/*
+ * The ids that have, through the loan's mount, exactly the rights that ids have on the host. The
+ * caller frees their groups.
+ */
+struct file_ids loan_map_ids(const struct loan *loan, const struct account *account,
+                             const struct file_ids *ids);
 
 /* A user namespace that has the account's own ids and no others, or a negative errno. */
 int lend_nothing(const struct account *account);

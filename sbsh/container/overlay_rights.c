@@ -1,7 +1,9 @@
 #include "container/overlay_rights.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <sched.h>
+#include <sys/capability.h>
 #include <sys/fsuid.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,7 +12,6 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "container/container.h"
-#include "container/lend.h"
 #include "wire/messages.h"
 
 /* Neither call tells of a failure, but each returns the id in force. */
@@ -21,19 +22,39 @@ static bool meet_files_as(uid_t uid, gid_t gid)
 	return (gid_t)setfsgid(gid) == gid && (uid_t)setfsuid(uid) == uid;
 }
 
-static int no_rights(const struct account *account, struct error *err)
+static int no_rights(uid_t uid, struct error *err)
 {
-	return error_set(err, EPERM, "cannot take on the rights of %s", account->name);
+	return error_set(err, EPERM, "cannot take on the rights of user %u", uid);
 }
 
-/* The capabilities over files go with the id, and come back with it. The right to mount stays. */
-int overlay_mount_as(const struct account *account, const struct overlay_spec *spec,
-                     struct error *err)
+/* setfsuid() does this by itself for every id but 0. The right to mount stays. */
+static bool drop_file_capabilities(cap_t held)
 {
-	int result = meet_files_as(account->uid, account->gid) ? overlay_mount(spec, err)
-	                                                       : no_rights(account, err);
+	const cap_value_t over_files[] = { CAP_CHOWN,  CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH,
+		                           CAP_FOWNER, CAP_FSETID,       CAP_MKNOD };
+	cap_t fewer = cap_dup(held);
+	bool dropped = fewer &&
+	               cap_set_flag(fewer, CAP_EFFECTIVE, ARRAY_LEN(over_files), over_files,
+	                            CAP_CLEAR) == 0 &&
+	               cap_set_proc(fewer) == 0;
+
+	cap_free(fewer);
+	return dropped;
+}
+
+int overlay_mount_as(const struct file_ids *ids, const struct overlay_spec *spec, struct error *err)
+{
+	cap_t held = cap_get_proc();
+	int result = held && setgroups(ids->group_count, ids->groups) == 0 &&
+	                             meet_files_as(ids->uid, ids->gid) &&
+	                             drop_file_capabilities(held)
+	                     ? overlay_mount(spec, err)
+	                     : no_rights(ids->uid, err);
 
 	meet_files_as(0, 0);
+	if (held)
+		cap_set_proc(held);
+	cap_free(held);
 	return result;
 }
 
@@ -60,7 +81,7 @@ static int mount_inside(const struct account *account, struct overlay_spec spec,
 
 	spec = (struct overlay_spec){ spec.source, fds[1], fds[0], upper, work, .by_root = false };
 	return meet_files_as(account->uid, account->gid) ? overlay_mount(&spec, err)
-	                                                 : no_rights(account, err);
+	                                                 : no_rights(account->uid, err);
 }
 
 static int receive_mount(struct channel *maker, struct error *err)

@@ -32,8 +32,8 @@ static void pack_terms(const struct job *job, struct buf *out)
 		           .mounts = profile->mounts,
 		           .hide = job->hide,
 		           .size = profile_writable_size(profile),
-		           .gids = job->account->gids,
-		           .gid_count = job->account->groups.len },
+		           .reader = { job->account->uid, job->account->gid, job->account->gids,
+		                       job->account->groups.len } },
 	};
 	auto_buf struct buf witness = { 0 };
 

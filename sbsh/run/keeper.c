@@ -200,6 +200,18 @@ static bool ends_with(const struct buf *whole, size_t len, struct bytes end)
 	return end.len == len && memcmp(buf_str(whole) + whole->len - len, end.data, len) == 0;
 }
 
+/* Running commands hold the overlays, so those take on what they can until the session is idle. */
+static int update_overlays(struct keeper *self, const struct terms *terms, struct error *err)
+{
+	if (!ends_with(&self->mounted, self->shown_len, terms->shown))
+		return error_msg(
+			err,
+			"the workspace, `mounts` or the account's groups have changed since "
+			"this session's running commands began; try again when they have ended");
+	self->is_outdated = true;
+	return layer_update(&self->layer, &terms->layer, err);
+}
+
 static int mount_on_terms(struct keeper *self, const struct terms *terms, bool begins,
                           struct error *err)
 {
@@ -207,23 +219,16 @@ static int mount_on_terms(struct keeper *self, const struct terms *terms, bool b
 	    (self->is_busy || !begins || refresh(self)))
 		return 0;
 	if (self->is_busy) {
-		if (!ends_with(&self->mounted, self->shown_len, terms->shown))
-			return error_msg(err,
-			                 "the policy now shows other files than this session's "
-			                 "running commands see; try again when they have ended");
-		self->is_outdated = true;
-		return 0;
+		TRY(update_overlays(self, terms, err));
+	} else {
+		unmount(self);
+		await_teardown(self);
+		TRY(layer_mount(&self->layer, &terms->layer, err));
 	}
-	unmount(self);
-	await_teardown(self);
-
-	int result = layer_mount(&self->layer, &terms->layer, err);
-
-	if (result == 0) {
-		buf_add(&self->mounted, terms->whole.data, terms->whole.len);
-		self->shown_len = terms->shown.len;
-	}
-	return result;
+	buf_free(&self->mounted);
+	buf_add(&self->mounted, terms->whole.data, terms->whole.len);
+	self->shown_len = terms->shown.len;
+	return 0;
 }
 
 static void grant(struct keeper *self, struct guest *guest, const struct fd_list *tree)
@@ -235,6 +240,9 @@ static void grant(struct keeper *self, struct guest *guest, const struct fd_list
 	if (guest->state == GUEST_RUNNING) {
 		if (!self->is_busy)
 			self->next_stocktaking = clock_deadline(STOCKTAKING_MS);
+		/* Only then: forgetting changes the inode numbers that running commands see. */
+		else if (layer_has_closed_dir(&self->layer))
+			layer_forget(&self->layer);
 		self->is_busy = true;
 		self->lost_guest = false;
 		self->allowance = guest->allowance;

@@ -1,7 +1,7 @@
 /*
  * The keeper: the process that holds one layer (container/layer.h), and lends it to supervisors.
  * Its overlays last as long as the terms that they were made on. Whenever the session is idle they
- * forget what they have seen of the host.
+ * forget what they have seen of the host. While it is busy they can only come to hide more.
  */
 #pragma once
 

@@ -130,17 +130,6 @@ setup() {
 	gives file inner
 }
 
-@test "a busy session takes commands after such a change, and catches up once idle" {
-	policy 'allow = *' 'writes = keep' 'hide = *.key'
-	spawn 'echo ready; until [[ -e go ]]; do sleep 0.02; done'
-	put new.key secret
-	agent 'echo >go'
-	gives
-	finish
-	agent ls
-	gives go notes.txt
-}
-
 @test "when both change a file the agent keeps its own, and the diff warns" {
 	agent 'echo agent >>notes.txt'
 	echo host >>"$WORKSPACE/notes.txt"
@@ -267,9 +256,9 @@ setup() {
 	same "$(records drop)" ''
 }
 
-@test "a busy session does not show what a new policy hides" {
+@test "a busy session takes no command under a policy with other mounts" {
 	spawn 'echo ready; sleep 99'
-	policy 'allow = *' 'writes = keep' 'hide = notes.txt'
+	policy 'allow = *' 'writes = keep' 'mounts = /usr/local'
 	agent 'cat notes.txt'
 	stopped 125 'try again'
 }

@@ -165,7 +165,7 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	stopped 125 "'--cached'"
 }
 
-@test "another's workspace takes writes with its owner's rights, given root's help" {
+@test "another's workspace takes writes, given root's help" {
 	put own text
 	put dir/private mine
 	chmod 600 "$WORKSPACE/dir/private"
@@ -173,8 +173,8 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	install -m 600 /dev/null "$WORKSPACE/roots"
 	unconfined 'echo >>own || cat dir/private'
 	status_is 1
-	agent 'echo more >>own && touch dir/new && cat own dir/private && ! cat roots'
-	if [[ $WAY == sandbox ]]; then stopped 125 'is not yours'; else gives text more mine; fi
+	agent 'echo more >>own && touch dir/new && cat own && ! cat dir/private && ! cat roots'
+	if [[ $WAY == sandbox ]]; then stopped 125 'is not yours'; else gives text more; fi
 }
 
 @test "no rights are lent through a third party's link" {

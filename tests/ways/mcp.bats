@@ -120,6 +120,20 @@ tool() {
 	same "$(records end .id | wc -l)" "$(records start .id | wc -l)"
 }
 
+@test "a file that the host makes while one call runs is hidden from the next" {
+	put dir/plain text
+	policy 'allow = *' 'writes = keep' 'hide = *.pem, dir/*.pem'
+	connect
+	start_tool run '{"command":"cd dir; sleep 601"}'
+	logged exec '.argv == ["sleep", "601"]'
+	put new.pem secret
+	put dir/new.pem secret
+	tool run '{"command":"echo $(ls . dir; cat {.,dir}/new.pem 2>/dev/null; sbsh diff 2>/dev/null)"}'
+	out_has '^\.: dir notes.txt dir: plain$'
+	echo '{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}' >&7
+	disconnect
+}
+
 @test "bad messages get errors, and the server goes on" {
 	connect
 	printf '%s\r\n' '{"jsonrpc":' '[]' '' '{"jsonrpc":"2.0","id":"x"}' '{"jsonrpc":"2.0","method":"nothing"}' >&7

@@ -1,0 +1,112 @@
+#!/usr/bin/env bats
+# `hide` for the commands that start while another command of their session is running.
+load ../harness/lib
+load ../harness/editing
+load ../harness/parking
+
+KEEP=('allow = *' 'writes = keep')
+
+setup() {
+	only ssh su 'ways/mcp has a busy session of agent-sandbox'
+	restart_sbshd
+	reset_host "${KEEP[@]}" 'hide = *.pem, */*.pem'
+	put dir/plain text
+}
+
+# hold LINE: runs it, and keeps the session busy until `release` has that command run another.
+hold() {
+	spawn "$1; echo ready; until [[ -e /tmp/next ]]; do sleep 0.02; done; . /tmp/next"
+}
+
+release() {
+	agent "echo '${1-}' >/tmp/line && mv /tmp/line /tmp/next"
+	finish
+}
+
+# is_absent PATH: from the workspace, from the base of the patch, and from the patch.
+is_absent() {
+	agent "find . /run/sbsh/changes/base/ -path '*/$1'; sbsh diff 2>/dev/null | grep '^deleted'; cat $1"
+	status_is 1
+	out_is
+	err_is "cat: $1: No such file or directory"
+}
+
+@test "a file that the host makes is absent, wherever the running command is" {
+	local use count=0
+	for use in : 'ls -R; cat new.pem dir/new.pem' 'cd dir' 'exec 7<dir/plain' \
+		'echo >dir/own; cd dir' 'cd /run/sbsh/changes/base/dir'; do
+		rm -f "$WORKSPACE"/{,dir/}new.pem
+		agent 'sbsh reset'
+		hold "$use"
+		put new.pem secret
+		put dir/new.pem secret
+		put "made$((++count))/new.pem" secret
+		is_absent new.pem
+		is_absent dir/new.pem
+		is_absent "made$count/new.pem"
+		release 'sbsh diff'
+		out_lacks 'pem.*pem$|secret'
+		is_absent dir/new.pem
+	done
+	unconfined 'cat new.pem dir/new.pem'
+	gives secret secret
+}
+
+@test "the agent's own files stay, and commands still share their writes" {
+	hold 'echo own | tee own.pem dir/own.pem >dir/both.pem; cd dir'
+	put dir/both.pem secret
+	put dir/new.pem secret
+	agent 'cat own.pem dir/*.pem; echo mine >dir/new.pem'
+	gives own own own
+	release 'cat new.pem'
+	gives ready mine
+	agent 'cat dir/new.pem; rm dir/{new,both}.pem; ls dir'
+	gives mine own.pem plain
+}
+
+@test "a reload hides files and directories that are open, and a later one shows them again" {
+	put keys/deep/key secret
+	put keys/old.pem secret
+	hold 'exec 7<notes.txt; cd keys/deep'
+	policy "${KEEP[@]}" 'hide = notes.txt, keys'
+	is_absent notes.txt
+	is_absent keys
+	release 'sbsh diff 2>/dev/null'
+	gives ready
+	policy "${KEEP[@]}"
+	agent 'cat notes.txt keys/deep/key; sbsh diff'
+	gives alpha beta gamma secret
+}
+
+@test "a newly hidden directory that the running command works and writes in stops new commands" {
+	hold 'cd dir; echo >own'
+	policy "${KEEP[@]}" 'hide = dir'
+	agent 'cat dir/plain'
+	stopped 125 'try again'
+	end_clients
+	agent 'ls dir'
+	gives own
+}
+
+@test "it holds in another's workspace, in a full session, and for a parked container" {
+	chown -R other: "$WORKSPACE"
+	policy "${KEEP[@]}" 'hide = */*.pem' 'tmp_size = 256K'
+	hold 'touch /tmp/{1..999} 2>/dev/null; cd dir'
+	agent true
+	await is_parked
+	install -o other -m 644 <(echo secret) "$WORKSPACE/dir/new.pem"
+	is_absent dir/new.pem
+}
+
+@test "it holds for a workspace on an overlay" {
+	[[ $BACKEND != docker ]] || skip "not for this way: an overlay takes no idmapped mount"
+	local WORKSPACE=/opt/project
+	install -d -o agent -g agent "$WORKSPACE"
+	put dir/plain text
+	policy "${KEEP[@]}" 'hide = *.pem, */*.pem'
+	hold 'cd dir'
+	put new.pem secret
+	put dir/new.pem secret
+	is_absent new.pem
+	is_absent dir/new.pem
+}

@@ -1,0 +1,124 @@
+#!/usr/bin/env bats
+# `writes` in another's workspace: the agent edits what the account may read, and reads no more.
+load ../harness/lib
+load ../harness/editing
+
+setup() {
+	only ssh su 'needs root'
+	reset_host 'allow = *' 'writes = discard'
+	chown -R other: "$WORKSPACE"
+}
+
+teardown() {
+	end_clients
+	[[ $WAY == sandbox ]] || gpasswd -M '' other
+}
+
+# theirs MODE PATH [OWNER:GROUP]: a file that holds its own path.
+theirs() {
+	echo "text of $2" >"$WORKSPACE/$2"
+	chown "${3:-other:}" "$WORKSPACE/$2"
+	chmod "$1" "$WORKSPACE/$2"
+}
+
+their_dir() {
+	install -d -o other -g other -m "$1" "$WORKSPACE/$2"
+	theirs 644 "$2/inner"
+}
+
+# acl PERMISSIONS PATH: gives the account this digit, the owner 6, the group 4 and others their own.
+acl() {
+	python3 - "$1" "$WORKSPACE/$2" "$(id -u agent)" <<-'END'
+		import os, struct, sys
+		rights, path, uid = int(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+		entries = [(1, 6, -1), (2, rights, uid), (4, 4, -1), (16, 4, -1), (32, os.stat(path).st_mode & 7, -1)]
+		os.setxattr(path, "system.posix_acl_access",
+		            struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries))
+	END
+}
+
+SURVEY='for f in * */inner {d700,d711,d750}/inner; do cat $f; done 2>/dev/null; find . 2>/dev/null | sort'
+
+@test "each mode, group and ACL reads as it does without sbsh" {
+	local mode owner
+	for mode in 600 640 604 644 400 000; do theirs $mode f$mode; done
+	for mode in 700 711 744 750 705 755; do their_dir $mode d$mode; done
+	theirs 640 own-group other:agent
+	theirs 600 granted && acl 4 granted
+	theirs 644 withheld && acl 0 withheld
+	like_bash "$SURVEY"
+	out_has '^text of (granted|d711/inner)$'
+	out_lacks 'text of (f600|f640|withheld|d700)'
+	gpasswd -a agent other
+	WAY=su like_bash "$SURVEY"
+	out_has '^text of f640$'
+	out_lacks 'text of f604'
+	gpasswd -d agent other
+	for owner in root nobody; do
+		chown -R "$owner" "$WORKSPACE"
+		like_bash "$SURVEY"
+		out_lacks 'text of f600'
+	done
+}
+
+@test "the agent edits what it can read" {
+	their_dir 755 dir
+	theirs 444 fixed
+	theirs 600 granted && acl 4 granted
+	unconfined 'echo >>notes.txt || touch dir/new || chmod u+w fixed'
+	status_is 1
+	agent 'chmod u+w fixed && for f in dir/inner fixed granted; do echo more >>$f; done &&
+		touch dir/new && rm notes.txt && sbsh diff --stat | tail -n 1'
+	gives ' 5 files changed, 3 insertions(+), 3 deletions(-)'
+}
+
+@test "no change to a private file or directory opens it" {
+	local change
+	theirs 600 private
+	their_dir 700 closed
+	their_dir 711 unlisted
+	policy 'allow = *' 'writes = discard' 'hide = closed/absent'
+	for change in : 'chmod 777 private closed unlisted' 'touch private closed closed/a unlisted/a' \
+		'ln private a; ln closed/inner b' 'mv private a; mv closed b' 'echo >>private' \
+		'truncate -s 99 private' 'rm -rf private closed'; do
+		agent "{ $change; cat private a b {b,closed}/inner /run/sbsh/changes/*/private; ls closed unlisted
+			grep -Rs text . /run/sbsh/changes/{base,upper}; sbsh diff; } 2>/dev/null; echo end"
+		out_has '^end$'
+		out_lacks 'text of|^inner$'
+	done
+}
+
+@test "what becomes private is closed to the next command, in a busy session too" {
+	theirs 644 file
+	their_dir 755 dir
+	their_dir 755 edited
+	policy 'allow = *' 'writes = keep'
+	spawn 'cat file {dir,edited}/inner && echo >edited/own && echo ready; sleep 99'
+	agent 'cat file {dir,edited}/inner | wc -l'
+	gives 3
+	chmod go= "$WORKSPACE"/{file,dir,edited}
+	agent 'cat file {dir,edited}/inner; sbsh reset'
+	out_is
+}
+
+@test "a busy session takes no command once the account has lost a group" {
+	theirs 640 file
+	gpasswd -a agent other
+	policy 'allow = *' 'writes = keep'
+	WAY=su spawn 'cat file && echo ready; sleep 99'
+	gpasswd -d agent other
+	WAY=su agent 'cat file'
+	stopped 125 groups
+	end_clients
+	WAY=su agent 'cat file; sbsh reset'
+	out_is
+	err_has 'Permission denied'
+}
+
+@test "agent-sandbox in a workspace of root's reads it as nobody" {
+	theirs 600 private
+	chown -R root: "$WORKSPACE"
+	try agent-sandbox --dir "$WORKSPACE" -c 'echo >>notes.txt && cat private'
+	status_is 1
+	err_has '^cat: private: Permission denied'
+}
