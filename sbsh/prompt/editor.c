@@ -20,8 +20,8 @@ struct editor {
 	struct shell *shell;
 	struct child child;
 	bool continues;
-	bool has_keys;  /* Of the line that is being read. */
-	int stopped_by; /* KEY_INTERRUPT, KEY_END or 0. */
+	struct buf given; /* The keys of the line that is being read. */
+	int stopped_by;   /* KEY_INTERRUPT, KEY_END or 0. */
 };
 
 /* libedit crashes in a very narrow window. For a width of 0 it has a default. */
@@ -52,7 +52,7 @@ static void give_keys(struct editor *self)
 	} while (key == KEY_RESIZE ? !has_room()
 	                           : key >= 0 && !iscntrl(key) && len < sizeof(keys) &&
 	                                     keys_are_waiting(self->keys));
-	self->has_keys |= len > 0;
+	buf_add(&self->given, keys, len);
 	if (key >= 0) {
 		tell(self, EDITOR_KEYS, keys, len);
 	} else if (key == KEY_RESIZE) {
@@ -114,8 +114,10 @@ struct editor *editor_new(struct keys *keys, struct shell *shell)
 
 void editor_free(struct editor *editor)
 {
-	if (editor)
-		child_stop(&editor->child);
+	if (!editor)
+		return;
+	child_stop(&editor->child);
+	buf_free(&editor->given);
 	free(editor);
 }
 
@@ -123,6 +125,21 @@ void editor_remember(struct editor *editor, const char *command)
 {
 	if (editor && editor->child.channel.fd >= 0)
 		tell(editor, EDITOR_REMEMBER, command, strlen(command));
+}
+
+static enum reading read_lost_line(struct editor *self, struct buf *line)
+{
+	enum reading reading = READ_LINE;
+
+	buf_add(line, self->given.data, self->given.len);
+
+	char *last = &line->data[line->len - 1];
+
+	if (*last == '\r' || *last == '\n')
+		*last = '\n';
+	else
+		reading = plain_read(self->keys, "", line);
+	return reading == READ_LINE ? READ_LOST : reading;
 }
 
 static enum reading give_up(struct editor *self, int result, const char *prompt, struct buf *line)
@@ -133,13 +150,13 @@ static enum reading give_up(struct editor *self, int result, const char *prompt,
 		plain_show("\n", 1);
 		say("the line editor has ended%s%s; %sediting is plain from now on",
 		    signal ? " with SIG" : "", signal ? sigabbrev_np(signal) ?: "RT" : "",
-		    self->has_keys ? "what was typed is dropped, and " : "");
+		    self->given.len ? "what was typed is dropped, and " : "");
 	}
 	if (self->stopped_by)
 		return self->stopped_by == KEY_INTERRUPT ? READ_INTERRUPTED : READ_END;
 	if (result == -EINTR)
 		return plain_read(self->keys, "", line); /* It finds the signal. */
-	return self->has_keys ? READ_LOST : plain_read(self->keys, prompt, line);
+	return self->given.len ? read_lost_line(self, line) : plain_read(self->keys, prompt, line);
 }
 
 enum reading editor_read(struct editor *editor, const char *prompt, bool continues,
@@ -156,7 +173,7 @@ enum reading editor_read(struct editor *editor, const char *prompt, bool continu
 	/* libedit can redraw a prompt of one line only. */
 	plain_show(prompt, above);
 	editor->continues = continues;
-	editor->has_keys = false;
+	buf_resize(&editor->given, 0);
 	editor->stopped_by = 0;
 	tell(editor, EDITOR_READ, prompt + above, strlen(prompt + above));
 	while ((type = child_hear(&editor->child, &text)) != EDITOR_LINE && type != EDITOR_END) {

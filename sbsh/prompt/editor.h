@@ -9,7 +9,7 @@ enum reading {
 	READ_LINE,
 	READ_INTERRUPTED,
 	READ_END,
-	READ_LOST, /* The editor has died with the start of the line. */
+	READ_LOST, /* The editor has died within the line, which is given as its bare keys. */
 };
 
 /* NULL if sbsh-editor does not start or the terminal is dumb. The shell is for completion. */

@@ -9,7 +9,6 @@
 #include "base/terminal.h"
 
 #define TAKE_BYTES 4096
-#define PAUSE_MS 300
 
 int keys_open(struct keys *ret_keys)
 {
@@ -91,11 +90,11 @@ int keys_next(struct keys *keys)
 
 void keys_discard(struct keys *keys)
 {
-	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+	int key;
 
 	keys_begin(keys);
 	do
 		keys->next = keys->typed.len;
-	while (poll(&input, 1, PAUSE_MS) > 0 && keys_are_waiting(keys));
+	while ((key = keys_next(keys)) != KEY_INTERRUPT && key != KEY_END);
 	keys_end(keys);
 }

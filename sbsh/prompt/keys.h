@@ -31,5 +31,5 @@ void keys_end(struct keys *keys);
 int keys_next(struct keys *keys);
 /* Whether more has come already, as when text is pasted. */
 bool keys_are_waiting(struct keys *keys);
-/* Drops all keys until the typing pauses. */
+/* Drops all keys until Ctrl-C, or until the prompt is told to end. */
 void keys_discard(struct keys *keys);

@@ -68,19 +68,40 @@ static enum reading read_line(struct prompt *self)
 	                               : plain_read(&self->keys, prompt, &line);
 
 	keys_end(&self->keys);
-	if (reading == READ_LINE)
+	if (reading == READ_LINE || reading == READ_LOST)
 		splitter_add(&self->splitter, line.data, line.len);
 	return reading;
+}
+
+/*
+ * The rest of a command that has been dropped must not be taken for further commands. Only the
+ * user can tell where it ends, since a paste may stall for any length of time.
+ */
+static void drop_input(struct prompt *self)
+{
+	say("all further input is dropped; press Ctrl-C to go on");
+	splitter_free(&self->splitter);
+	keys_discard(&self->keys);
+	show("^C\n");
+}
+
+static void drop_lost_command(struct prompt *self)
+{
+	struct piece piece;
+	bool is_cut_short = false;
+
+	for (; next_command(self, false, &piece); free(piece.text))
+		is_cut_short |= piece.is_last;
+	if (is_cut_short || splitter_is_within(&self->splitter))
+		drop_input(self);
 }
 
 static void run_typed(struct prompt *self, struct piece *piece)
 {
 	const struct carry *carry = &self->shell.carry;
+	bool is_too_long = strlen(piece->text) > LINE_BYTES_MAX;
 
-	/* The rest of a command that is too long must not be taken for further commands. */
-	if (strlen(piece->text) > LINE_BYTES_MAX)
-		keys_discard(&self->keys);
-	else
+	if (!is_too_long)
 		editor_remember(self->editor, piece->text);
 	shell_run(&self->shell, piece, &self->keys.typed);
 	if (piece->is_last) /* Ctrl-D has ended the command, not the shell. */
@@ -90,6 +111,8 @@ static void run_typed(struct prompt *self, struct piece *piece)
 	/* Ctrl-C came before the command had a terminal to discard them. */
 	if (carry->status == STATUS_SIGNAL_BASE + SIGINT && carry->fate == FATE_UNKNOWN)
 		buf_resize(&self->keys.typed, 0);
+	if (is_too_long)
+		drop_input(self);
 	free(piece->text);
 }
 
@@ -109,9 +132,8 @@ static void converse(struct prompt *self)
 			show("^C\n");
 			splitter_free(&self->splitter);
 			self->shell.carry.status = STATUS_SIGNAL_BASE + SIGINT;
-		} else if (reading == READ_LOST) { /* The rest must not be taken for a command. */
-			keys_discard(&self->keys);
-			splitter_free(&self->splitter);
+		} else if (reading == READ_LOST) {
+			drop_lost_command(self);
 		} else if (reading == READ_END) {
 			self->shell.has_ended = !splitter_is_within(&self->splitter);
 			show(self->shell.has_ended ? "exit\n" : "\n");

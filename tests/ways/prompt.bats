@@ -7,6 +7,7 @@ setup() { reset_host 'allow = @default, sleep, stty'; }
 
 # Prints its pid, once it has said all that it has to say.
 idle_editor() { await pgrep -x -r S sbsh-editor && pgrep -x sbsh-editor; }
+has_read_all_keys() { ! read -rt 0 <>"$SCRATCH/keys" && ! read -rt 0 <"$(<"$SCRATCH/tty")"; }
 has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
 
 @test "each command has its own record, the state carries over, and exit gives its status" {
@@ -77,6 +78,24 @@ has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
 	press 'echo "sum $sum"\r'
 	see '^sum 210$'
 	same "$(records start | wc -l)" 21
+}
+
+@test "no part of a paste that is too long runs, however it stalls" {
+	only ssh sandbox "su makes no difference"
+	local padding
+	padding=$(repeat x 1000)
+	open_prompt "$([[ $WAY == ssh ]] && echo dumb)"
+	for start in "cat <<END\r$(repeat "echo $padding\r" 140)" "echo $(repeat "$padding" 140) '\r"; do
+		press "$start"
+		see 'limit is 128 KiB'
+		see 'press Ctrl-C to go on'
+		press "echo tail\rEND\r'\r\004echo after\r"
+		await has_read_all_keys
+		press '\003'
+		see 'sbsh\$ '
+		enter 'echo "status $?"' '^status 125$'
+	done
+	same "$(records start .command | uniq)$(records refuse)" 'echo "status $?"'
 }
 
 @test "lines are edited and recalled, and no file of the host is read or written for that" {
@@ -176,6 +195,22 @@ has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
 	enter ' half\001echo rest' '^sbsh: the line editor has ended with SIGILL; what was typed is dropped'
 	enter 'echo $((x * 7))' '^42$'
 	same "$(records start .command)" $'x=6\necho $((x * 7))'
+}
+
+@test "if the editor dies within a command of several lines, its other lines are not run" {
+	only su "the way in makes no difference"
+	open_prompt
+	press 'cat <<EN'
+	see 'cat <<EN'
+	kill -ILL "$(idle_editor)"
+	press 'D\r'
+	see 'press Ctrl-C to go on'
+	press 'echo body\rEND\r'
+	await has_read_all_keys
+	press '\003'
+	see 'sbsh\$ '
+	enter 'echo $((6 * 7))' '^42$'
+	same "$(records start .command)" 'echo $((6 * 7))'
 }
 
 @test "an editor that hangs does not keep the prompt from ending" {
