@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "base/locked.h"
 #include "base/text.h"
-#include "proxy/rewrite.h"
+#include "proxy/http1_text.h"
 
 #define HOSTS_FILE_MAX (16UL * 1024 * 1024)
 /* For each address but the last, so that a dead IPv6 route does not use up all the time. */
@@ -45,10 +45,14 @@ struct dial *dial_new(struct proxy *proxy, const struct authority *to, enum dial
 	} else if (host_address(first_hop(dial)->host, &addresses->items[0])) {
 		addresses->len = 1;
 	} else {
-		dial->lookup = lookup_start(&proxy->resolver, first_hop(dial)->host, waker);
 		dial->stage = DIAL_RESOLVING;
 	}
 	return dial;
+}
+
+bool dial_ends_at_proxy(const struct dial *dial)
+{
+	return dial->through_proxy && dial->kind == DIAL_HTTP;
 }
 
 void dial_free(struct dial *dial)
@@ -88,6 +92,11 @@ static enum dial_stage refuse_address(struct dial *dial, const struct in6_addr *
 static enum dial_stage resolve(struct dial *dial)
 {
 	struct addresses found;
+
+	if (!dial->lookup)
+		dial->lookup =
+			lookup_start(&dial->proxy->resolver, first_hop(dial)->host, dial->waker);
+
 	int result = lookup_result(dial->lookup, &found);
 
 	if (result == EAI_INPROGRESS)
@@ -166,13 +175,9 @@ static enum dial_stage start_tls(struct dial *dial)
 
 static enum dial_stage send_connect(struct dial *dial)
 {
-	auto_buf struct buf target = { 0 };
 	auto_wipe struct buf head = { 0 };
 
-	route_add_authority(&target, &dial->to, 0);
-	buf_printf(&head, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", target.data, target.data);
-	rewrite_add_proxy_login(&head, dial->proxy->upstream_login);
-	buf_add_wiping(&head, "\r\n", 2);
+	http1_add_connect(&head, &dial->to, dial->proxy->upstream_login);
 	stream_write(dial->stream, head.data, head.len);
 	return DIAL_ASKING_PROXY;
 }
@@ -196,7 +201,7 @@ static enum dial_stage connect_next(struct dial *dial)
 		return DIAL_FAILED;
 	dial->wake_at = dial->deadline;
 	if (dial->through_proxy)
-		return dial->kind == DIAL_HTTP ? DIAL_DONE : send_connect(dial);
+		return dial_ends_at_proxy(dial) ? DIAL_DONE : send_connect(dial);
 	dial->confidential = address_is_loopback(&dial->addresses.items[dial->tried]);
 	return start_tls(dial);
 }
@@ -211,9 +216,9 @@ static enum dial_stage read_reply(struct dial *dial)
 		return DIAL_ASKING_PROXY;
 	if (reply->phase != HTTP_AT_BODY)
 		return fail(dial, "upstream_proxy gave no valid answer to CONNECT");
-	if (reply->parser.status_code / 100 != 2)
+	if (reply->status / 100 != 2)
 		return fail(dial, "upstream_proxy answered CONNECT %s:%u with status %u",
-		            dial->to.host, dial->to.port, reply->parser.status_code);
+		            dial->to.host, dial->to.port, reply->status);
 	/* They would later be read as if the verified host had sent them. */
 	if (dial->kind == DIAL_TLS && stream_peek(dial->stream).len > 0)
 		return fail(dial, "upstream_proxy sent bytes ahead of the TLS handshake");

@@ -37,11 +37,13 @@ struct dial {
 	struct error fault;
 };
 
-/* The connection is made in stream, which must be closed. */
+/* The connection is made in stream, which must be closed. Nothing goes out yet. */
 NEVER_NULL struct dial *dial_new(struct proxy *proxy, const struct authority *to,
                                  enum dial_kind kind, struct stream *stream,
                                  const struct waker *waker);
 /* Goes as far as it can without waiting. After a failure the stream is closed. */
 enum dial_stage dial_advance(struct dial *dial);
+/* Whether requests on it are read by the further proxy, and not only carried. */
+bool dial_ends_at_proxy(const struct dial *dial);
 /* Leaves the stream alone. Tolerates NULL. */
 void dial_free(struct dial *dial);

@@ -2,23 +2,33 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "proxy/server.h"
+#include "proxy/upgrade.h"
 
 #define NOTICE_URL_MAX 200
 
-static struct exchange *exchange_new(void)
+struct exchange *exchange_new(struct link *link, const struct side_ops *client)
 {
 	struct exchange *exchange = xcalloc(1, sizeof(*exchange));
 
+	exchange->link = link;
+	exchange->client.ops = client;
+	exchange->deadline = NO_DEADLINE;
+	exchange->started_us = clock_us();
 	http_init(&exchange->request, HTTP_REQUEST);
 	http_init(&exchange->response, HTTP_RESPONSE);
-	exchange->started_us = clock_us();
+	TAILQ_INSERT_TAIL(&link->exchanges, exchange, list);
 	return exchange;
 }
 
-static void exchange_free(struct reporter *reporter, struct exchange *exchange)
+static void exchange_free(struct exchange *exchange)
 {
+	struct reporter *reporter = &exchange->link->proxy->reporter;
+
+	TAILQ_REMOVE(&exchange->link->exchanges, exchange, list);
 	http_free(&exchange->request);
 	http_free(&exchange->response);
+	buf_free(&exchange->body_start);
 	capture_free(reporter, &exchange->sent);
 	capture_free(reporter, &exchange->received);
 	mask_stream_free(&exchange->masking);
@@ -29,18 +39,20 @@ static void exchange_free(struct reporter *reporter, struct exchange *exchange)
 }
 
 /* why is NULL for as long as the exchange is under way. */
-static void record(struct link *link, struct exchange *exchange, const char *why)
+static void record(struct exchange *exchange, const char *why)
 {
-	auto_free char *url = route_url(&exchange->route, link->arrival.tls);
-	struct reporter *reporter = &link->proxy->reporter;
+	struct proxy *proxy = exchange->link->proxy;
+	auto_free char *url = route_url(&exchange->route, exchange->link->arrival.tls);
+	auto_free char *method = xstrdup(http_method(&exchange->request));
 	auto_buf struct buf secrets = { 0 };
 
+	mask_apply(&proxy->vault.from_log, method, strlen(method));
 	for (size_t i = 0; i < exchange->secrets.len; i++)
 		buf_printf(&secrets, "%s%s", i ? ", " : "", exchange->secrets.items[i]);
 
 	struct http_report report = {
 		.stage.ticket = exchange->ticket,
-		.method = http_method(&exchange->request),
+		.method = method,
 		.url = url,
 		.rule = exchange->allowed ? exchange->route.rule->text : "",
 		.reason = why ?: "",
@@ -51,151 +63,166 @@ static void record(struct link *link, struct exchange *exchange, const char *why
 	};
 
 	if (why)
-		report_http(reporter, report, &exchange->sent, &exchange->received);
+		report_http(&proxy->reporter, report, &exchange->sent, &exchange->received);
 	else
-		announce_http(reporter, report, &exchange->ticket);
+		announce_http(&proxy->reporter, report, &exchange->ticket);
 }
 
-void exchange_announce(struct link *link)
+void exchange_announce(struct exchange *exchange)
 {
-	record(link, link->exchange, NULL);
+	record(exchange, NULL);
 }
 
-void exchange_close(struct link *link, const char *why)
+static void leave_server(struct exchange *exchange, enum ending ending)
 {
-	struct exchange *exchange = take_ptr(&link->exchange);
+	if (exchange->service.ops)
+		exchange->service.ops->release(exchange, ending);
+	exchange->service = (struct side){ 0 };
+	if (exchange->server)
+		server_leave(take_ptr(&exchange->server));
+	exchange->link->changes++;
+}
 
-	if (!exchange)
-		return;
+void exchange_close(struct exchange *exchange, enum ending ending, const char *why)
+{
+	leave_server(exchange, ending);
+	exchange->client.ops->release(exchange, ending);
 	/* Without a route, not even a head has come. */
 	if (exchange->route.target)
-		record(link, exchange, why);
-	exchange_free(&link->proxy->reporter, exchange);
+		record(exchange, why);
+	exchange_free(exchange);
 }
 
-static void respond(struct link *link, unsigned status, const char *line)
+/* The caller frees the line that was said. */
+static char *say_why(struct exchange *exchange, const char *why)
 {
+	struct proxy *proxy = exchange->link->proxy;
+	auto_free char *url = route_url(&exchange->route, exchange->link->arrival.tls);
+	const char *method = http_method(&exchange->request);
+
+	/* Before it is shortened, which could leave the start of a secret. */
+	mask_apply(&proxy->vault.from_log, url, strlen(url));
+	url[strcspn(url, "?")] = '\0';
+
+	char *line = xasprintf("%s: %s%s%.*s: %s", exchange->allowed ? "failed" : "refused", method,
+	                       method[0] ? " " : "", NOTICE_URL_MAX, url, why);
+
+	report_notice(&proxy->reporter, "%s", line);
+	return line;
+}
+
+void exchange_cut(struct exchange *exchange, enum ending ending, const char *why)
+{
+	free(say_why(exchange, why));
+	exchange_close(exchange, ending, why);
+}
+
+static void respond(struct exchange *exchange, unsigned status, const char *line)
+{
+	const struct side_ops *client = exchange->client.ops;
+	struct http_message *response = &exchange->response;
+	auto_buf struct buf headers = { 0 };
 	auto_buf struct buf body = { 0 };
-	auto_buf struct buf out = { 0 };
 
 	buf_add_str(&body, "sbsh: ");
 	text_add_visible(&body, line, strlen(line));
 	buf_add_char(&body, '\n');
-	buf_printf(&out,
-	           "HTTP/1.1 %u Stopped by sbsh\r\nContent-Type: text/plain; charset=utf-8\r\n"
-	           "Content-Length: %zu\r\nConnection: close\r\n\r\n",
-	           status, body.len);
-	if (!streq(http_method(&link->exchange->request), "HEAD"))
-		buf_add(&out, body.data, body.len);
-	stream_write(&link->client, out.data, out.len);
+
+	auto_free char *length = xasprintf("%zu", body.len);
+
+	http_fields_add(&headers, "Content-Type", "text/plain; charset=utf-8");
+	http_fields_add(&headers, "Content-Length", length);
+	http_reset(response);
+	buf_add_str(&response->subject, "Stopped by sbsh");
+	response->status = exchange->status = status;
+	response->has_body = !streq(http_method(&exchange->request), "HEAD");
+	client->send_head(exchange, http_fields_of(&headers));
+	if (!response->has_body)
+		return;
+	client->send_body(exchange, (struct bytes){ body.data, body.len });
+	client->send_end(exchange, (struct http_fields){ 0 });
 }
 
-void exchange_fail(struct link *link, unsigned status, const char *why)
+void exchange_fail(struct exchange *exchange, unsigned status, const char *why)
 {
-	struct exchange *exchange = link->exchange;
-	auto_free char *url = route_url(&exchange->route, link->arrival.tls);
-	const char *method = http_method(&exchange->request);
-	bool begun = exchange->status != 0;
-
-	/* Before it is shortened, which could leave the start of a secret. */
-	mask_apply(&link->proxy->vault.from_log, url, strlen(url));
-	url[strcspn(url, "?")] = '\0';
-
-	auto_free char *line =
-		xasprintf("%s: %s%s%.*s: %s", exchange->allowed ? "failed" : "refused", method,
-	                  method[0] ? " " : "", NOTICE_URL_MAX, url, why);
-
-	report_notice(&link->proxy->reporter, "%s", line);
-	if (!begun) {
-		respond(link, status, line);
-		exchange->status = status;
+	if (exchange->status) {
+		exchange_cut(exchange, ENDED_CUT, why);
+		return;
 	}
-	exchange_close(link, why);
-	if (begun)
-		link_abort(link);
-	else
-		link_wind_down(link);
+
+	auto_free char *line = say_why(exchange, why);
+
+	leave_server(exchange, ENDED_CUT);
+	respond(exchange, status, line);
+	exchange_close(exchange, ENDED_WHOLE, why);
 }
 
-static void await_server(struct link *link)
+static void refuse_for_limit(struct exchange *exchange, const char *why)
 {
-	enum dial_stage stage = dial_advance(link->dial);
-
-	link->exchange->allowed = stage != DIAL_REFUSED;
-	if (stage == DIAL_DONE)
-		relay_start(link);
-	else if (stage > DIAL_DONE)
-		exchange_fail(link,
-		              stage == DIAL_REFUSED ? HTTP_STATUS_FORBIDDEN
-		                                    : HTTP_STATUS_BAD_GATEWAY,
-		              link->dial->fault.text);
+	exchange->allowed = exchange->attempts > 0;
+	exchange_fail(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, why);
 }
 
-static unsigned find_route(struct link *link, struct error *err)
+static void await_server(struct exchange *exchange)
 {
-	return route_request(&link->proxy->rules, &link->arrival, &link->exchange->request,
-	                     &link->exchange->route, err);
+	if (!exchange->server) {
+		exchange->server = server_join(exchange->link, &exchange->route);
+		if (!exchange->server) {
+			refuse_for_limit(exchange, LINK_TOO_MANY);
+			return;
+		}
+		/* The look-up and the handshake, which start on the next turn, let the name out. */
+		if (!server_is_ready(exchange->server))
+			exchange_announce(exchange);
+	}
+
+	const struct dial *dial = exchange->server->dial;
+
+	if (server_is_ready(exchange->server)) {
+		relay_start(exchange);
+	} else if (dial->stage > DIAL_DONE) {
+		exchange->allowed = dial->stage != DIAL_REFUSED;
+		exchange_fail(exchange,
+		              exchange->allowed ? HTTP_STATUS_BAD_GATEWAY : HTTP_STATUS_FORBIDDEN,
+		              dial->fault.text);
+	}
 }
 
-static void decide(struct link *link)
+void exchange_retry(struct exchange *exchange)
 {
-	static const struct step dialling = { .advance = await_server };
-	struct exchange *exchange = link->exchange;
-	const struct authority *to = &exchange->route.to;
+	leave_server(exchange, ENDED_CUT);
+	http_reset(&exchange->response);
+	exchange->unprocessed = false;
+	exchange->phase = EXCHANGE_CONNECTING;
+	exchange->deadline = NO_DEADLINE;
+}
+
+void exchange_begin(struct exchange *exchange)
+{
+	struct link *link = exchange->link;
 	struct error err;
-	unsigned refusal = find_route(link, &err);
+	unsigned refusal = route_request(&link->proxy->rules, &link->arrival, &exchange->request,
+	                                 &exchange->route, &err);
 
+	link->changes++;
 	if (refusal) {
-		exchange_fail(link, refusal, err.text);
-		return;
+		exchange_fail(exchange, refusal, err.text);
+	} else if (link_limit_reached(link)) {
+		refuse_for_limit(exchange, link_limit_reached(link));
+	} else {
+		exchange->allowed = true;
+		exchange->phase = EXCHANGE_CONNECTING;
+		relay_init(exchange);
+		await_server(exchange);
 	}
-	if (link_limit_reached(link)) {
-		exchange_fail(link, HTTP_STATUS_SERVICE_UNAVAILABLE, link_limit_reached(link));
-		return;
-	}
-	exchange->allowed = true;
-	exchange->reused = link->dial && streq(link->dial->to.host, to->host);
-	if (!exchange->reused) {
-		exchange_announce(link); /* The look-up and the handshake let the name out. */
-		link_dial(link, to, link->arrival.tls ? DIAL_TLS : DIAL_HTTP);
-	}
-	link_go(link, &dialling, 0);
 }
 
-static void await_request(struct link *link)
+void exchange_advance(struct exchange *exchange)
 {
-	/* A server that speaks between requests is closing, or cannot be understood any more. */
-	if (link->dial && (stream_peek(&link->server).len > 0 || link->server.ended))
-		link_drop_server(link);
-	if (!link_has_room(link, &link->client))
-		return;
-
-	struct bytes in = stream_peek(&link->client);
-
-	if (in.len == 0) {
-		if (link->client.ended)
-			link_wind_down(link);
-		return;
-	}
-	if (!link->exchange)
-		link->exchange = exchange_new();
-	stream_consume(&link->client, http_feed(&link->exchange->request, in.data, in.len));
-	if (link->exchange->request.phase != HTTP_IN_HEAD)
-		decide(link);
+	if (exchange->phase == EXCHANGE_CONNECTING)
+		await_server(exchange);
+	else if (exchange->phase == EXCHANGE_RELAYING)
+		relay_advance(exchange);
+	else if (exchange->phase == EXCHANGE_UPGRADED)
+		upgrade_advance(exchange);
 }
-
-static void stop_waiting(struct link *link)
-{
-	struct error err;
-
-	if (!link->exchange || !link->exchange->request.started) {
-		link_wind_down(link);
-		return;
-	}
-	(void)find_route(link, &err);
-	error_format(&err, 0, "its head did not come within %u s",
-	             link->proxy->limits.request_ms / 1000);
-	exchange_fail(link, HTTP_STATUS_REQUEST_TIMEOUT, err.text);
-}
-
-const struct step exchange_awaiting = { .advance = await_request, .expire = stop_waiting };

@@ -1,13 +1,66 @@
-/* One request and its response: exchange.c decides and records, relay.c moves the bytes. */
+/*
+ * One request and its response, whatever protocol each side speaks. exchange.c decides and records,
+ * and relay.c moves the bytes.
+ *
+ * The client's side calls exchange_new(), reads the request's head, and calls exchange_begin().
+ * Then it calls exchange_advance() on each turn of the link. Any of these but the first may close
+ * the exchange, which tells both sides through release().
+ */
 #pragma once
 
 #include "proxy/link.h"
+#include "proxy/rewrite.h"
 #include "proxy/websocket.h"
 
+enum exchange_phase {
+	EXCHANGE_IN_HEAD,
+	EXCHANGE_CONNECTING,
+	EXCHANGE_RELAYING,
+	EXCHANGE_UPGRADED, /* To a WebSocket. */
+};
+
+enum ending {
+	ENDED_WHOLE,
+	ENDED_CUT,
+	/* The body ran until the connection closed, and TLS did not confirm that it was the end. */
+	ENDED_UNCONFIRMED,
+};
+
+struct exchange;
+
+/* How an exchange talks to its client or its server, in one protocol. */
+struct side_ops {
+	/* Feeds the next piece to the message that this side sends. False if none has come. */
+	bool (*read)(struct exchange *exchange);
+	bool (*has_room)(const struct exchange *exchange);
+	/* Whether something that was sent has not yet left the proxy. Only for servers. */
+	bool (*is_sending)(const struct exchange *exchange);
+	/* A response may have interim heads. The other two follow only if has_body is set. */
+	void (*send_head)(struct exchange *exchange, struct http_fields headers);
+	void (*send_body)(struct exchange *exchange, struct bytes piece);
+	void (*send_end)(struct exchange *exchange, struct http_fields trailers);
+	void (*release)(struct exchange *exchange, enum ending ending);
+};
+
+struct side {
+	const struct side_ops *ops;
+	bool chunked; /* Of what HTTP/1 sends. */
+};
+
 struct exchange {
+	TAILQ_ENTRY(exchange) list;
+	struct link *link;
+	enum exchange_phase phase;
+	uint64_t deadline;
+	struct side client;
+	struct side service;   /* Without ops until the request is sent. */
+	struct server *server; /* The connection that it uses or waits for, or NULL. */
 	struct http_message request;
 	struct http_message response;
 	struct route route;
+	/* All of the body that has been read, for as long as the request may have to be sent anew.
+	 */
+	struct buf body_start;
 	struct capture sent;
 	struct capture received;
 	struct mask_stream masking;
@@ -17,22 +70,33 @@ struct exchange {
 	uint64_t ticket;
 	uint64_t started_us;
 	unsigned status; /* Of the response that the client has begun to get, or 0. */
+	unsigned attempts;
 	bool allowed;
-	bool guarded; /* The host may have been sent a secret. */
-	bool reused;  /* The connection to the server has served a request before. */
-	bool heard;   /* The server has sent something. */
-	bool last;    /* The client's connection closes after the response. */
+	bool guarded;     /* The host may have been sent a secret. */
+	bool reused;      /* The connection to the server has served a request before. */
+	bool replayable;  /* The body so far is all in body_start. */
+	bool unprocessed; /* Set by the server's side: the server says that it did nothing. */
+	bool abandoned;   /* Set by the client's side: nobody waits for the response. */
 };
 
-/* The step of a link between requests. */
-extern const struct step exchange_awaiting;
+NEVER_NULL struct exchange *exchange_new(struct link *link, const struct side_ops *client);
+/* Decides on the request, whose head is whole or malformed. */
+void exchange_begin(struct exchange *exchange);
+void exchange_advance(struct exchange *exchange);
 
 /* Tells the supervisor what is about to be let out, should the proxy not live to record it. */
-void exchange_announce(struct link *link);
-/* Records the link's exchange, if it has one, and frees it. why is "" if all went well. */
-void exchange_close(struct link *link, const char *why);
-/* Ends the exchange and the link: with a response of our own, if none has begun. */
-void exchange_fail(struct link *link, unsigned status, const char *why);
+void exchange_announce(struct exchange *exchange);
+/* Leaves the server, and sends the request to another. */
+void exchange_retry(struct exchange *exchange);
+/* Records the exchange and frees it. why is "" if all went well. */
+void exchange_close(struct exchange *exchange, enum ending ending, const char *why);
+/* Says why on the command's standard error, and closes it. The response has begun. */
+void exchange_cut(struct exchange *exchange, enum ending ending, const char *why);
+/* The same, with a response of our own if none has begun. */
+void exchange_fail(struct exchange *exchange, unsigned status, const char *why);
 
-/* Sends the request on, once the link has a server. */
-void relay_start(struct link *link);
+/* Prepares to read the request's body. */
+void relay_init(struct exchange *exchange);
+/* Sends the request, once the server is ready. */
+void relay_start(struct exchange *exchange);
+void relay_advance(struct exchange *exchange);

@@ -1,9 +1,10 @@
 #include "proxy/http.h"
 
-#include <string.h>
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/locked.h"
+#include "base/text.h"
 
 static void reject(struct http_message *message, const char *fault)
 {
@@ -12,15 +13,7 @@ static void reject(struct http_message *message, const char *fault)
 	message->phase = HTTP_MALFORMED;
 }
 
-static int on_begin(llhttp_t *parser)
-{
-	struct http_message *message = parser->data;
-
-	message->started = true;
-	return 0;
-}
-
-static int on_subject(llhttp_t *parser, const char *data, size_t len)
+static int on_reason(llhttp_t *parser, const char *data, size_t len)
 {
 	struct http_message *message = parser->data;
 
@@ -71,11 +64,11 @@ static int on_value_end(llhttp_t *parser)
 }
 
 /* A server that leaves such a body unread would take it for the next request. */
-static bool has_unexpected_body(const llhttp_t *parser)
+static bool has_unexpected_body(const struct http_message *message)
 {
-	return parser->type == HTTP_REQUEST && parser->method != HTTP_POST &&
-	       parser->method != HTTP_PUT && parser->method != HTTP_PATCH &&
-	       ((parser->flags & F_CHUNKED) || parser->content_length > 0);
+	return message->parser.type == HTTP_REQUEST &&
+	       !text_lists("POST PUT PATCH", message->method) &&
+	       (message->chunked || message->parser.content_length > 0);
 }
 
 static int on_head_end(llhttp_t *parser)
@@ -84,9 +77,11 @@ static int on_head_end(llhttp_t *parser)
 
 	message->phase = HTTP_AT_BODY;
 	message->trailers_at = message->fields.len;
+	message->version = parser->http_minor ? HTTP_1_1 : HTTP_1_0;
+	message->status = parser->status_code;
 	message->chunked = parser->flags & F_CHUNKED;
-	message->keep_alive = llhttp_should_keep_alive(parser) && !has_unexpected_body(parser);
-	message->upgrade = parser->upgrade && !has_unexpected_body(parser);
+	message->keep_alive = llhttp_should_keep_alive(parser) && !has_unexpected_body(message);
+	message->upgrade = parser->upgrade && !has_unexpected_body(message);
 	return HPE_PAUSED;
 }
 
@@ -110,9 +105,7 @@ static int on_end(llhttp_t *parser)
 void http_init(struct http_message *message, llhttp_type_t type)
 {
 	static const llhttp_settings_t settings = {
-		.on_message_begin = on_begin,
-		.on_url = on_subject,
-		.on_status = on_subject,
+		.on_status = on_reason,
 		.on_header_field = on_field_text,
 		.on_header_field_complete = on_name_end,
 		.on_header_value = on_field_text,
@@ -122,7 +115,8 @@ void http_init(struct http_message *message, llhttp_type_t type)
 		.on_message_complete = on_end,
 	};
 
-	*message = (struct http_message){ 0 };
+	*message = (struct http_message){ .line = type == HTTP_REQUEST ? HTTP_IN_METHOD
+		                                                       : HTTP_PAST_TARGET };
 	llhttp_init(&message->parser, type, &settings);
 	message->parser.data = message;
 }
@@ -131,6 +125,12 @@ void http_free(struct http_message *message)
 {
 	buf_wipe(&message->subject);
 	buf_wipe(&message->fields);
+}
+
+void http_reset(struct http_message *message)
+{
+	http_free(message);
+	http_init(message, message->parser.type);
 }
 
 static size_t parse(struct http_message *message, const char *data, size_t len)
@@ -142,6 +142,60 @@ static size_t parse(struct http_message *message, const char *data, size_t len)
 	if (result != HPE_OK)
 		reject(message, llhttp_get_error_reason(&message->parser) ?: "it is not HTTP");
 	return len;
+}
+
+static bool is_token_char(char byte)
+{
+	return isalnum((unsigned char)byte) || (byte && strchr("!#$%&'*+-.^_`|~", byte));
+}
+
+static bool is_target_char(char byte)
+{
+	return (unsigned char)byte > ' ' && byte != 0x7f;
+}
+
+static void reject_line(struct http_message *message)
+{
+	buf_wipe(&message->subject);
+	reject(message, "it is not HTTP");
+}
+
+static void take_method_byte(struct http_message *message, char byte)
+{
+	size_t len = strlen(message->method);
+
+	if (is_token_char(byte) && len < HTTP_METHOD_BYTES_MAX)
+		message->method[len] = byte;
+	else if (byte == ' ' && len > 0)
+		message->line = HTTP_IN_TARGET;
+	else if (len > 0 || (byte != '\r' && byte != '\n'))
+		reject_line(message);
+}
+
+/* llhttp knows only some methods, and no target beyond ASCII. So it is fed a stand-in for both. */
+static size_t parse_method_and_target(struct http_message *message, const char *data, size_t len)
+{
+	static const char stand_in[] = "POST /";
+	size_t at = 0;
+
+	while (at < len && message->line == HTTP_IN_METHOD && message->phase == HTTP_IN_HEAD)
+		take_method_byte(message, data[at++]);
+	if (message->line != HTTP_IN_TARGET)
+		return at;
+
+	size_t start = at;
+
+	while (at < len && is_target_char(data[at]))
+		at++;
+	buf_add_wiping(&message->subject, data + start, at - start);
+	if (at == len)
+		return at;
+	message->line = HTTP_PAST_TARGET;
+	if (data[at] == ' ' && message->subject.len > 0)
+		(void)parse(message, stand_in, strlen(stand_in));
+	else
+		reject_line(message);
+	return at;
 }
 
 /* Versions of llhttp differ in what they let pass, as the servers behind us do. */
@@ -174,8 +228,12 @@ size_t http_feed(struct http_message *message, const char *data, size_t len)
 		return message->phase == HTTP_IN_BODY ? parse(message, data, len) : 0;
 
 	size_t room = HTTP_HEAD_BYTES_MAX - message->head_bytes;
-	size_t taken = parse(message, data, len < room ? len : room);
+	size_t offered = len < room ? len : room;
+	size_t taken = parse_method_and_target(message, data, offered);
 
+	if (taken < offered && message->phase == HTTP_IN_HEAD)
+		taken += parse(message, data + taken, offered - taken);
+	message->started |= message->method[0] || message->parser.type == HTTP_RESPONSE;
 	message->head_bytes += taken;
 	check_line_ends(message, data, taken);
 	if (message->phase == HTTP_AT_BODY)
@@ -201,6 +259,13 @@ void http_begin_body(struct http_message *message, bool none, http_body_fn *on_b
 	message->phase = HTTP_IN_BODY;
 	llhttp_resume(&message->parser);
 	(void)parse(message, "", 0);
+	message->has_body = message->phase != HTTP_WHOLE;
+}
+
+void http_cut(struct http_message *message, const char *fault)
+{
+	message->cut |= message->phase != HTTP_MALFORMED;
+	reject(message, fault);
 }
 
 void http_feed_end(struct http_message *message)
@@ -208,12 +273,12 @@ void http_feed_end(struct http_message *message)
 	if (message->phase == HTTP_IN_BODY)
 		(void)llhttp_finish(&message->parser);
 	if (message->phase != HTTP_WHOLE)
-		reject(message, "the connection closed before its end");
+		http_cut(message, "the connection closed before its end");
 }
 
 const char *http_method(const struct http_message *message)
 {
-	return message->subject.len ? llhttp_method_name(message->parser.method) : "";
+	return message->subject.len ? message->method : "";
 }
 
 struct http_fields http_headers(const struct http_message *message)
@@ -294,10 +359,13 @@ bool http_name_in(const char *name, const char *const *names)
 	return false;
 }
 
-void http_add_field(struct buf *out, const char *name, const char *value)
+void http_fields_add(struct buf *list, const char *name, const char *value)
 {
-	buf_add_wiping(out, name, strlen(name));
-	buf_add_wiping(out, ": ", 2);
-	buf_add_wiping(out, value, strlen(value));
-	buf_add_wiping(out, "\r\n", 2);
+	buf_add_wiping(list, name, strlen(name) + 1);
+	buf_add_wiping(list, value, strlen(value) + 1);
+}
+
+struct http_fields http_fields_of(const struct buf *list)
+{
+	return (struct http_fields){ buf_str(list), buf_str(list) + list->len };
 }

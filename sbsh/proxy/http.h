@@ -9,6 +9,12 @@
 #include "base/pack.h"
 
 #define HTTP_HEAD_BYTES_MAX (64UL * 1024)
+#define HTTP_METHOD_BYTES_MAX 64
+
+enum http_version {
+	HTTP_1_1,
+	HTTP_1_0,
+};
 
 enum http_phase {
 	HTTP_IN_HEAD,
@@ -25,16 +31,28 @@ struct http_message {
 	enum http_phase phase;
 	const char *fault; /* Once it is malformed. */
 	bool too_large;    /* The fault is the size of the head. */
+	bool cut;          /* The fault is that its connection ended. */
+	bool unconfirmed; /* The connection's end completed it, but TLS did not confirm that end. */
 	bool started;
+	enum {
+		HTTP_IN_METHOD,
+		HTTP_IN_TARGET,
+		HTTP_PAST_TARGET
+	} line;
+	char method[HTTP_METHOD_BYTES_MAX + 1];
 	struct buf subject; /* A request's target, or a response's reason. */
 	struct buf fields;  /* Names and values, each with its NUL. */
 	size_t trailers_at;
 	size_t head_bytes;
 	char last_byte;
 	/* Known with the head. */
+	enum http_version version;
+	unsigned status;
 	bool chunked;
 	bool keep_alive;
 	bool upgrade;
+	/* From http_begin_body() on. */
+	bool has_body;
 	http_body_fn *on_body;
 	void *owner;
 };
@@ -52,6 +70,8 @@ struct http_fields {
 /* The message must not move afterwards. */
 void http_init(struct http_message *message, llhttp_type_t type);
 void http_free(struct http_message *message);
+/* Makes it as new. */
+void http_reset(struct http_message *message);
 
 /* Returns how many bytes it took. It stops after the head and after the message. */
 size_t http_feed(struct http_message *message, const char *data, size_t len);
@@ -59,6 +79,8 @@ size_t http_feed(struct http_message *message, const char *data, size_t len);
 void http_begin_body(struct http_message *message, bool none, http_body_fn *on_body, void *owner);
 /* The connection has ended in good order, which completes only a body without a length. */
 void http_feed_end(struct http_message *message);
+/* The connection has ended otherwise. The fault must outlast the message. */
+void http_cut(struct http_message *message, const char *fault);
 
 const char *http_method(const struct http_message *message);
 struct http_fields http_headers(const struct http_message *message);
@@ -72,4 +94,6 @@ bool http_header_lists(const struct http_message *message, const char *name, con
 /* Whether name is one of names, which end in NULL. */
 bool http_name_in(const char *name, const char *const *names);
 
-void http_add_field(struct buf *out, const char *name, const char *value);
+/* A list of fields, as a message keeps it: names and values, each with its NUL. */
+void http_fields_add(struct buf *list, const char *name, const char *value);
+struct http_fields http_fields_of(const struct buf *list);

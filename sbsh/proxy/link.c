@@ -3,7 +3,8 @@
 #include <openssl/err.h>
 
 #include "base/clock.h"
-#include "proxy/exchange.h"
+#include "proxy/http1.h"
+#include "proxy/server.h"
 #include "proxy/tunnel.h"
 #include "verdict/netmap.h"
 
@@ -18,19 +19,6 @@ void link_go(struct link *link, const struct step *step, uint32_t limit_ms)
 	link->deadline = limit_ms ? clock_deadline(limit_ms) : NO_DEADLINE;
 }
 
-void link_drop_server(struct link *link)
-{
-	stream_close(&link->server);
-	dial_free(link->dial);
-	link->dial = NULL;
-}
-
-void link_dial(struct link *link, const struct authority *to, enum dial_kind kind)
-{
-	link_drop_server(link);
-	link->dial = dial_new(link->proxy, to, kind, &link->server, &link->waker);
-}
-
 bool link_has_room(const struct link *link, const struct stream *stream)
 {
 	return stream_queued(stream) < (proxy_is_roomy(link->proxy) ? ROOMY_QUEUE_BYTES : 1);
@@ -39,22 +27,37 @@ bool link_has_room(const struct link *link, const struct stream *stream)
 const char *link_limit_reached(const struct link *link)
 {
 	if (link->surplus)
-		return "the command has reached its limit of open connections; close some";
+		return LINK_TOO_MANY;
 	if (!report_has_room(&link->proxy->reporter))
 		return "the command has used up its share of the log; go on in a new command";
 	return NULL;
 }
 
-void link_abort(struct link *link)
+static void reset(struct link *link)
 {
-	stream_flush(&link->client);
 	stream_reset(&link->client);
 	link->step = NULL;
+}
+
+/* A client that is still writing would never get to read what is queued. */
+static void reset_when_sent(struct link *link)
+{
+	stream_consume(&link->client, stream_peek(&link->client).len);
+	if (stream_queued(&link->client) == 0)
+		reset(link);
+}
+
+void link_abort(struct link *link)
+{
+	static const struct step aborting = { .advance = reset_when_sent, .expire = reset };
+
+	link_go(link, &aborting, link->proxy->limits.silence_ms);
 }
 
 /* Closing with bytes unread would reset the connection, and the client could lose the answer. */
 static void linger(struct link *link)
 {
+	servers_close(link);
 	stream_consume(&link->client, stream_peek(&link->client).len);
 	if (link->client.ended && link->client.unwritable)
 		link->step = NULL;
@@ -66,7 +69,6 @@ void link_wind_down(struct link *link)
 {
 	static const struct step lingering = { .advance = linger };
 
-	link_drop_server(link);
 	stream_finish(&link->client);
 	link_go(link, &lingering, link->proxy->limits.silence_ms);
 }
@@ -103,7 +105,7 @@ static void shake_hands(struct link *link)
 		return;
 	link->arrival.tls = true;
 	link->arrival.server_name = SSL_get_servername(link->client.tls, TLSEXT_NAMETYPE_host_name);
-	link->step = &exchange_awaiting;
+	link->step = &http1_awaiting;
 }
 
 static void greet(struct link *link)
@@ -119,7 +121,7 @@ static void greet(struct link *link)
 		                 proxy_is_roomy(proxy));
 		link->step = &shaking_hands;
 	} else if (first >= 0) {
-		link->step = &exchange_awaiting;
+		link->step = &http1_awaiting;
 	} else if (link->client.ended) {
 		link->step = NULL;
 	}
@@ -127,9 +129,10 @@ static void greet(struct link *link)
 
 static void link_free(struct link *link, const char *why)
 {
-	exchange_close(link, why);
+	while (!TAILQ_EMPTY(&link->exchanges))
+		exchange_close(TAILQ_FIRST(&link->exchanges), ENDED_CUT, why);
 	tunnel_close(link, why);
-	link_drop_server(link);
+	servers_close(link);
 	stream_close(&link->client);
 	event_free(link->timer);
 	LIST_REMOVE(link, list);
@@ -137,20 +140,51 @@ static void link_free(struct link *link, const char *why)
 	free(link);
 }
 
+static uint64_t count_changes(const struct link *link)
+{
+	uint64_t changes = link->changes + link->client.changes;
+	const struct server *server;
+
+	LIST_FOREACH(server, &link->servers, list)
+		changes += server->stream.changes;
+	return changes;
+}
+
 /* Whether anything has happened, so that another turn might do more. */
 static bool take_turn(struct link *link)
 {
 	const struct step *step = link->step;
-	uint64_t changes = link->client.changes + link->server.changes;
+	uint64_t changes = count_changes(link);
 
+	servers_receive(link);
 	step->advance(link);
-	stream_flush(&link->server);
+	servers_send(link);
 	stream_flush(&link->client);
-	if (changes == link->client.changes + link->server.changes)
-		return link->step != step;
-	if (link->step && link->step->patient)
-		link->deadline = clock_deadline(link->proxy->limits.silence_ms);
-	return true;
+	return link->step != step || count_changes(link) != changes;
+}
+
+static uint64_t next_deadline(const struct link *link)
+{
+	uint64_t first = link->deadline;
+	const struct exchange *exchange;
+	const struct server *server;
+
+	TAILQ_FOREACH(exchange, &link->exchanges, list)
+	if (exchange->deadline < first)
+		first = exchange->deadline;
+	LIST_FOREACH(server, &link->servers, list)
+		if (server->dial->stage < DIAL_DONE && server->dial->wake_at < first)
+			first = server->dial->wake_at;
+	return first;
+}
+
+static void trim(struct link *link)
+{
+	struct server *server;
+
+	stream_trim(&link->client);
+	LIST_FOREACH(server, &link->servers, list)
+		stream_trim(&server->stream);
 }
 
 static void set_timer(struct link *link, uint64_t when)
@@ -168,20 +202,17 @@ static void wake(void *pointer)
 	struct link *link = pointer;
 	bool busy = true;
 
+	link->woken_us = clock_us();
 	for (unsigned turns = 0; link->step && busy && turns < TURNS_MAX; turns++)
 		busy = take_turn(link);
 	if (!link->step) {
 		link_free(link, "the connection was closed");
 		return;
 	}
-	if (!proxy_is_roomy(link->proxy)) {
-		stream_trim(&link->client);
-		stream_trim(&link->server);
-	}
+	if (!proxy_is_roomy(link->proxy))
+		trim(link);
 	/* A busy link comes back after the others have had their turn. */
-	set_timer(link, busy                                          ? 0
-	                : link->dial && link->dial->stage < DIAL_DONE ? link->dial->wake_at
-	                                                              : link->deadline);
+	set_timer(link, busy ? 0 : next_deadline(link));
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *pointer)
@@ -206,6 +237,7 @@ void link_accept(struct proxy *proxy, int fd, uint32_t address, uint16_t port)
 	struct link *link = xcalloc(1, sizeof(*link));
 
 	link->proxy = proxy;
+	TAILQ_INIT(&link->exchanges);
 	link->waker = (struct waker){ proxy->base, wake, link };
 	link->timer = evtimer_new(proxy->base, on_timer, link);
 	if (!link->timer)
@@ -222,7 +254,16 @@ void link_accept(struct proxy *proxy, int fd, uint32_t address, uint16_t port)
 
 bool link_is_sending(const struct link *link)
 {
-	return !link->client.ended || stream_queued(&link->server) > 0;
+	const struct exchange *exchange;
+	const struct server *server;
+
+	TAILQ_FOREACH(exchange, &link->exchanges, list)
+	if (exchange->phase == EXCHANGE_CONNECTING)
+		return true;
+	LIST_FOREACH(server, &link->servers, list)
+		if (stream_queued(&server->stream) > 0)
+			return true;
+	return !link->client.ended;
 }
 
 void link_end(struct link *link)

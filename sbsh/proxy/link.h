@@ -1,7 +1,7 @@
 /*
- * One connection from the container, and the one that the proxy makes for it.
+ * One connection from the container, and those that the proxy makes for it.
  *
- * Whenever either has news, link.c repeats the link's step until nothing moves. A step does what
+ * Whenever any has news, link.c repeats the link's step until nothing moves. A step does what
  * it can without waiting and may name the next. Steps read only while the other side has room,
  * which is all the back-pressure there is.
  */
@@ -13,12 +13,13 @@
 /* Connections past the limit that are kept long enough to be told of it. */
 #define LINKS_SURPLUS_MAX 256
 
+#define LINK_TOO_MANY "the command has reached its limit of open connections; close some"
+
 struct link;
 
 struct step {
 	void (*advance)(struct link *link);
 	void (*expire)(struct link *link); /* At the deadline. NULL closes the link. */
-	bool patient;                      /* The deadline moves on whenever bytes do. */
 };
 
 struct link {
@@ -28,13 +29,14 @@ struct link {
 	struct event *timer;
 	const struct step *step; /* NULL once it is to be closed. */
 	uint64_t deadline;
+	uint64_t woken_us;
+	uint64_t changes; /* Grows with all progress that the streams do not count. */
 	struct arrival arrival;
 	bool surplus; /* Past the limit on connections: it is only told so. */
 	struct stream client;
-	struct stream server;
-	struct dial *dial;         /* Of the server stream, for as long as that is open. */
-	struct exchange *exchange; /* The request under way, or NULL. */
-	struct tunnel *tunnel;     /* NULL unless it is one. */
+	LIST_HEAD(, server) servers;
+	TAILQ_HEAD(, exchange) exchanges;
+	struct tunnel *tunnel; /* NULL unless it is one. */
 };
 
 /* Takes over fd. */
@@ -46,11 +48,9 @@ void link_end(struct link *link);
 
 /* For the steps. A limit of 0 ms is none. */
 void link_go(struct link *link, const struct step *step, uint32_t limit_ms);
-void link_dial(struct link *link, const struct authority *to, enum dial_kind kind);
-void link_drop_server(struct link *link);
 /* Closes it after the client has had what is queued. */
 void link_wind_down(struct link *link);
-/* Closes it at once, so that the client does not take what it has for the whole. */
+/* The same, but with a reset, so that the client does not take what it has for the whole. */
 void link_abort(struct link *link);
 bool link_has_room(const struct link *link, const struct stream *stream);
 /* Why nothing more can be let out on this link, or NULL. */

@@ -24,6 +24,7 @@ struct proxy {
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, link) links;
 	size_t link_count;
+	size_t server_count;
 };
 
 /* Reads its settings from the supervisor and sends its certificate through the door. */
@@ -35,5 +36,5 @@ void proxy_free(struct proxy *proxy);
 /* With few connections, each may use large buffers. */
 static inline bool proxy_is_roomy(const struct proxy *proxy)
 {
-	return proxy->link_count <= 8;
+	return proxy->link_count <= 8 && proxy->server_count <= 8;
 }

@@ -109,10 +109,10 @@ unsigned route_request(const struct net_rules *rules, const struct arrival *arri
 	if (!whole)
 		return refuse(err, HTTP_STATUS_BAD_REQUEST, "it is malformed or ambiguous: %s",
 		              request->fault ?: "it is cut short");
-	if (request->parser.method == HTTP_CONNECT)
+	if (strcasecmp(http_method(request), "CONNECT") == 0)
 		return refuse(err, HTTP_STATUS_METHOD_NOT_ALLOWED,
 		              "CONNECT is not passed on; approved hosts need no proxy setting");
-	route->websocket = request->upgrade && request->parser.method == HTTP_GET &&
+	route->websocket = request->upgrade && streq(http_method(request), "GET") &&
 	                   http_header_lists(request, "Upgrade", "websocket");
 	return find_host(rules, arrival, request, route, err)
 	               ?: find_target(arrival, request, route, err)

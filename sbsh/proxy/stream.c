@@ -84,13 +84,14 @@ static size_t read_tls(struct stream *stream, void *room, size_t len)
 		return got;
 
 	int fault = SSL_get_error(stream->tls, 0);
-	bool was_cut = stream->send_failed && BIO_eof(SSL_get_rbio(stream->tls));
 
+	stream->unconfirmed = BIO_eof(SSL_get_rbio(stream->tls));
 	ERR_clear_error();
 	if (fault == SSL_ERROR_WANT_READ)
 		stream->readable = false;
 	else
-		note_end(stream, fault != SSL_ERROR_ZERO_RETURN || was_cut);
+		note_end(stream, fault != SSL_ERROR_ZERO_RETURN ||
+		                         (stream->send_failed && stream->unconfirmed));
 	return 0;
 }
 
@@ -224,6 +225,11 @@ void stream_finish(struct stream *stream)
 		return;
 	if (stream->tls && !stream->broken && SSL_shutdown(stream->tls) < 0)
 		ERR_clear_error();
+	stream_finish_unconfirmed(stream);
+}
+
+void stream_finish_unconfirmed(struct stream *stream)
+{
 	stream->finishing = true;
 	stream->changes++;
 }

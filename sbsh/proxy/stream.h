@@ -28,9 +28,10 @@ struct stream {
 	uint64_t changes; /* Grows whenever bytes move or a flag below is set. */
 	bool readable;
 	bool writable;
-	bool ended;      /* Nothing more will come. */
-	bool broken;     /* It ended with an error. */
-	bool unwritable; /* What is written now is dropped. */
+	bool ended;       /* Nothing more will come. */
+	bool broken;      /* It ended with an error. */
+	bool unconfirmed; /* It ended without TLS's close_notify. */
+	bool unwritable;  /* What is written now is dropped. */
 	bool finishing;
 	/* The kernel reports a reset once. If send() was told, recv() sees a plain end. */
 	bool send_failed;
@@ -58,6 +59,8 @@ void stream_write(struct stream *stream, const void *data, size_t len);
 size_t stream_queued(const struct stream *stream);
 /* Tells the peer, after what is queued, that nothing more will come. */
 void stream_finish(struct stream *stream);
+/* The same without TLS's close_notify. */
+void stream_finish_unconfirmed(struct stream *stream);
 void stream_flush(struct stream *stream);
 /* Gives back the memory of empty buffers. */
 void stream_trim(struct stream *stream);

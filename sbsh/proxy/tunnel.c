@@ -3,9 +3,11 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "proxy/server.h"
 
 struct tunnel {
 	struct connect_report report;
+	struct server *server;
 	uint64_t started_us;
 };
 
@@ -15,6 +17,8 @@ void tunnel_close(struct link *link, const char *why)
 
 	if (!tunnel)
 		return;
+	if (tunnel->server)
+		server_leave(tunnel->server);
 	tunnel->report.reason = why;
 	tunnel->report.duration_us = clock_us() - tunnel->started_us;
 	report_connect(&link->proxy->reporter, tunnel->report);
@@ -51,7 +55,7 @@ static uint64_t pump(const struct link *link, struct stream *from, struct stream
 static void relay(struct link *link)
 {
 	struct stream *client = &link->client;
-	struct stream *server = &link->server;
+	struct stream *server = &link->tunnel->server->stream;
 
 	link->tunnel->report.sent += pump(link, client, server);
 	link->tunnel->report.received += pump(link, server, client);
@@ -70,12 +74,12 @@ static void relay(struct link *link)
 static void await_server(struct link *link)
 {
 	static const struct step relaying = { .advance = relay };
-	enum dial_stage stage = dial_advance(link->dial);
+	const struct dial *dial = link->tunnel->server->dial;
 
-	if (stage == DIAL_DONE)
+	if (dial->stage == DIAL_DONE)
 		link_go(link, &relaying, 0);
-	else if (stage > DIAL_DONE)
-		fail(link, stage != DIAL_REFUSED, link->dial->fault.text);
+	else if (dial->stage > DIAL_DONE)
+		fail(link, dial->stage != DIAL_REFUSED, dial->fault.text);
 }
 
 void tunnel_open(struct link *link, const struct net_rule *rule)
@@ -97,7 +101,11 @@ void tunnel_open(struct link *link, const struct net_rule *rule)
 		return;
 	}
 	snprintf(to.host, sizeof(to.host), "%s", rule->host);
+	link->tunnel->server = server_open(link, &to, DIAL_TUNNEL);
+	if (!link->tunnel->server) {
+		fail(link, false, LINK_TOO_MANY);
+		return;
+	}
 	announce_connect(&link->proxy->reporter, &link->tunnel->report);
-	link_dial(link, &to, DIAL_TUNNEL);
 	link_go(link, &dialling, 0);
 }

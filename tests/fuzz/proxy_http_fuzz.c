@@ -4,6 +4,7 @@
  */
 #include "base/text.h"
 #include "fuzz.h"
+#include "proxy/http1_text.h"
 #include "proxy/rewrite.h"
 #include "verdict/netmap.h"
 
@@ -38,14 +39,16 @@ static void read_body(struct http_message *message, const char *rest, size_t len
 static void check_rewritten(const struct http_message *request, const struct route *route)
 {
 	auto_strv struct strv used = { 0 };
-	auto_buf struct buf head = { 0 };
+	auto_buf struct buf headers = { 0 }, head = { 0 };
 	struct http_message again;
 
-	rewrite_request(request, &(struct rewriting){ .route = route, .vault = &vault }, &head,
+	rewrite_request(request, &(struct rewriting){ .route = route, .vault = &vault }, &headers,
 	                &used);
+	http1_add_request(&head, request, route, http_fields_of(&headers), NULL);
 	http_init(&again, HTTP_REQUEST);
 	if (http_feed(&again, head.data, head.len) != head.len || again.phase != HTTP_AT_BODY ||
-	    !streq(again.subject.data, route->target) || again.chunked != request->chunked ||
+	    !streq(again.method, request->method) || !streq(again.subject.data, route->target) ||
+	    again.chunked != request->chunked ||
 	    again.parser.content_length != request->parser.content_length ||
 	    again.upgrade != route->websocket || http_header_count(&again, "Host") != 1)
 		abort();
@@ -81,7 +84,7 @@ static void try_response(const char *data, size_t size)
 	size_t taken = http_feed(&response, data, size);
 
 	if (response.phase == HTTP_AT_BODY) {
-		rewrite_response(&response, true, NULL, &head);
+		rewrite_response(&response, true, &head);
 		read_body(&response, data + taken, size - taken);
 	}
 	http_free(&response);

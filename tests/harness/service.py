@@ -68,7 +68,7 @@ class Service(SimpleHTTPRequestHandler):
             self.body = b"".join(self.pieces())
         getattr(self, f"on_{self.words[0]}", self.on_hello)()
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = do_QUERY = serve
 
     def head(self, status=200, **headers):
         self.send_response(status)
@@ -109,6 +109,8 @@ class Service(SimpleHTTPRequestHandler):
     def on_unsized(self):
         self.head(Connection="close")
         self.wfile.write(b"until the end\n")
+        if self.server.tls and self.words[1:] != ["unconfirmed"]:
+            self.connection.unwrap()
 
     def on_cut(self):
         self.head(Transfer_Encoding="chunked")

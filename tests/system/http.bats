@@ -75,6 +75,29 @@ raw() {
 	logged http '.response_body == "half" and .reason'
 }
 
+@test "a response without a length is not whole unless TLS confirms its end" {
+	needs wget
+	unconfined "wget -qt1 -O- --ca-certificate $ROOTS https://api.test/unsized/unconfirmed"
+	status_is 4
+	agent 'wget -qt1 -O- https://api.test/unsized/unconfirmed'
+	status_is 4
+	out_is 'until the end'
+	err_has '^sbsh: failed: GET .* may be cut short'
+	logged http '.reason | test("close_notify")'
+	agent 'wget -qt1 -O- https://api.test/unsized'
+	gives 'until the end'
+	err_is
+}
+
+@test "any method, and a target beyond ASCII, go on byte for byte" {
+	agent "curl -sS 'https://api.test/?q=café'; curl -sS --http1.1 'https://api.test/?q=café'
+		curl -sS -X QUERY -d a https://api.test/sum; curl -sS --http1.1 -X QUERY -d a https://api.test/sum"
+	gives hello hello "$(printf a | sha256sum)" "$(printf a | sha256sum)"
+	# The service reads its bytes as Latin-1.
+	same "$(served '"\(.method) \(.path)"' | uniq | iconv -f utf-8 -t latin1 | xargs)" 'GET /?q=café QUERY /sum'
+	same "$(records http '"\(.method) \(.url)"' | uniq | xargs)" 'GET https://api.test/?q=café QUERY https://api.test/sum'
+}
+
 @test "a compressed response reaches the client as it is and the log as text" {
 	agent 'curl -s -H "Accept-Encoding: br, gzip" https://api.test/gzip | gunzip'
 	gives 'packed '

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "proxy/dns.h"
+#include "proxy/http1_text.h"
 #include "proxy/resolver.h"
 #include "proxy/rewrite.h"
 #include "proxy/websocket.h"
@@ -53,6 +54,13 @@ static const struct {
 	{ "GET https://me@a.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
 	{ "GET http://a.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
 	{ "GET /\r\nHost: a.test\r\n\r\n", NULL, 400 },
+	{ "QUERY /?q=caf\xc3\xa9 HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 0 },
+	{ "\r\nx-any.Token /caf\xe9 HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 0 },
+	{ "G(T / HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
+	{ "GET  / HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
+	{ "GET /a b HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
+	{ "GET /\x7f HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
+	{ "connect / HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 405 },
 	{ "GET /#x HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
 	{ "GET /a/.\t./b HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
 	{ "GET /a\fb HTTP/1.1\r\nHost: a.test\r\n\r\n", NULL, 400 },
@@ -155,13 +163,14 @@ START_TEST(a_chunked_body_is_read_in_any_pieces)
 
 	for (unsigned round = 0; round < 200; round++) {
 		auto_buf struct buf body = { 0 };
-		auto_buf struct buf end = { 0 };
+		auto_buf struct buf trailers = { 0 }, end = { 0 };
 		struct http_message request;
 
 		http_init(&request, HTTP_REQUEST);
 		ck_assert_str_eq(text + feed(&request, text, &body), "NEXT");
 		ck_assert_str_eq(buf_str(&body), "abcde");
-		rewrite_trailers(&request, &end);
+		rewrite_trailers(&request, &trailers);
+		http1_add_last_chunk(&end, http_fields_of(&trailers));
 		ck_assert_str_eq(buf_str(&end), "0\r\nSum: 1\r\n\r\n");
 		http_free(&request);
 	}
@@ -171,7 +180,7 @@ START_TEST(a_request_goes_on_without_what_concerns_one_connection)
 {
 	const struct route route = { .to = { "a.test", 443 }, .target = "/%2f" };
 	auto_strv struct strv used = { 0 };
-	auto_buf struct buf out = { 0 };
+	auto_buf struct buf headers = { 0 }, out = { 0 };
 	struct http_message request;
 
 	http_init(&request, HTTP_REQUEST);
@@ -179,7 +188,8 @@ START_TEST(a_request_goes_on_without_what_concerns_one_connection)
 	     POST "Connection: Content-Length, Upgrade\r\nUpgrade: h2c\r\ncontent-length: 0\r\n"
 	          "Proxy-Authorization: x\r\nAccept-Encoding: br\r\n\r\n",
 	     NULL);
-	rewrite_request(&request, &(struct rewriting){ .route = &route }, &out, &used);
+	rewrite_request(&request, &(struct rewriting){ .route = &route }, &headers, &used);
+	http1_add_request(&out, &request, &route, http_fields_of(&headers), NULL);
 	ck_assert_str_eq(out.data, "POST /%2f HTTP/1.1\r\nHost: a.test\r\ncontent-length: 0\r\n"
 	                           "Accept-Encoding: identity\r\n\r\n");
 	http_free(&request);

@@ -1,0 +1,32 @@
+/* The connections that the proxy makes for one link. They serve no other link. */
+#pragma once
+
+#include "proxy/link.h"
+
+struct server {
+	LIST_ENTRY(server) list;
+	struct link *link;
+	struct stream stream;
+	struct dial *dial;
+	size_t users;      /* Exchanges that use it or wait for it, or a tunnel. */
+	uint64_t requests; /* That it has been sent. */
+	bool spent;        /* It takes no further request. */
+};
+
+/*
+ * Each gives a connection of which the caller is a user until server_leave(), or NULL if the
+ * command has too many. The first makes a new one, and the second looks for one that is free.
+ */
+struct server *server_open(struct link *link, const struct authority *to, enum dial_kind kind);
+struct server *server_join(struct link *link, const struct route *route);
+void server_leave(struct server *server);
+
+/* If not, it is still being dialled, or its dial has the fault. */
+bool server_is_ready(const struct server *server);
+NEVER_NULL const struct side_ops *server_ops(const struct server *server);
+
+/* Before and after each step of the link. */
+void servers_receive(struct link *link);
+void servers_send(struct link *link);
+/* None may have a user. */
+void servers_close(struct link *link);
