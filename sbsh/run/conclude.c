@@ -37,17 +37,18 @@ static bool ran_out_of_memory(const struct job *job)
 {
 	/* Docker's cgroup lasts only as long as init. */
 	return cgroup_ran_out_of_memory(&job->cgroup) ||
-	       (job_uses_docker(job) && !job->outcome.only_init_left &&
+	       (job_uses_docker(job) && !job->outcome.only_init_left && !job->kept.returned_at &&
 	        link_tell(job->link, WARDEN_CHECK_MEMORY));
 }
 
 /* The kernel kills the largest process, which need not be the one whose status counts. */
-static void blame_memory(struct job *job)
+void job_blame_memory(struct job *job)
 {
 	const struct outcome *outcome = &job->outcome;
 	bool by_itself = outcome->ending == ENDING_EXIT || outcome->ending == ENDING_SIGNAL;
 
-	if ((!by_itself && outcome->ending != ENDING_FAILED) || !ran_out_of_memory(job))
+	if ((!by_itself && outcome->ending != ENDING_FAILED) || job->kept.memory_was_blamed ||
+	    !ran_out_of_memory(job))
 		return;
 
 	auto_free char *reason =
@@ -59,17 +60,18 @@ static void blame_memory(struct job *job)
 	             reason);
 }
 
-static int write_end(struct job *job, struct error *err)
+int job_write_end(struct job *job, struct error *err)
 {
 	uint64_t peak = cgroup_peak_memory(&job->cgroup);
 
-	blame_memory(job);
+	job_blame_memory(job);
 	if (peak > 0)
 		job->outcome.peak_memory = peak;
 
 	json_auto_t *record = record_of_end(job->user, job->id, &job->outcome);
 
-	record_number(record, "duration_ms", (clock_us() - job->started_at) / 1000);
+	record_number(record, "duration_ms",
+	              ((job->kept.returned_at ?: clock_us()) - job->started_at) / 1000);
 	if (job->reason)
 		record_text(record, "reason", job->reason);
 	if (job->execs_not_recorded)
@@ -155,7 +157,7 @@ int job_conclude(struct job *job)
 	keyring_mask(&job->keyring, job->reason);
 	if (!job->outcome.only_init_left)
 		await_container(job);
-	if ((job->started_at ? write_end(job, &err) : write_refusal(job, &err)) < 0)
+	if ((job->started_at ? job_write_end(job, &err) : write_refusal(job, &err)) < 0)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
 	if (answers_early)
 		answer(job);

@@ -9,6 +9,18 @@
 #include "run/gateway.h"
 #include "run/ticket.h"
 
+/* For a script's container that outlives a command: run/kept.h. */
+struct kept {
+	uint64_t returned_at; /* 0 while the line runs. */
+	struct ticket next;   /* Its client is set while init checks the line. */
+	bool is_admitted;
+	const char *stale; /* Why the container can take no further command, or NULL. */
+	bool memory_was_blamed;
+	/* What earlier commands have used. The runner counts from the container's start. */
+	uint64_t cpu_us;
+	uint64_t not_captured;
+};
+
 struct job {
 	const struct engine *engine;
 	struct link *link;
@@ -32,6 +44,7 @@ struct job {
 	struct channel runner;
 	struct keyring keyring;
 	struct gateway gateway;
+	struct kept kept;
 
 	uint64_t started_at; /* 0 until `start` is written. */
 	uint64_t exec_bytes;
@@ -71,6 +84,10 @@ void job_stop_runner(struct job *job);
 
 /* Serves the client and the runner until the runner has gone, or only init is left. */
 void job_oversee(struct job *job);
+
+/* Sets how the job ends if a process was killed at the memory limit. */
+void job_blame_memory(struct job *job);
+int job_write_end(struct job *job, struct error *err);
 
 /* Writes `end` or `refuse`, cleans up, and answers. Fails if it leaves work for a sweep. */
 int job_conclude(struct job *job);
