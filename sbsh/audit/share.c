@@ -283,6 +283,7 @@ static const struct event {
 	{ "refuse", admit_refusal, .is_last = true },
 	{ "http", admit_http, .is_traffic = true },
 	{ "connect", .is_traffic = true },
+	{ "sign", .is_traffic = true },
 	{ "login", admit_login, .is_last = true },
 	{ "logout", .is_last = true },
 	{ 0 },

@@ -38,6 +38,7 @@ enum {
 #define INSIDE_HOME "/tmp/.home"
 #define INSIDE_BIN "/run/sbsh/bin"
 #define INSIDE_SBSH INSIDE_BIN "/sbsh"
+#define INSIDE_SSH_AGENT "/run/sbsh/ssh-agent"
 #define INSIDE_DIFF INSIDE_BIN "/sbsh-diff"
 /* Where the workspace takes writes, this holds what `sbsh diff` and `sbsh reset` need: */
 #define INSIDE_CHANGES "/run/sbsh/changes"

@@ -39,7 +39,7 @@ static int refuse_without_root(const struct profile *profile, struct error *err)
 {
 	bool writes = profile->options->writes != WRITES_NONE;
 
-	if (geteuid() == 0 || (!writes && !net_rules_allow_any(&profile->network.rules)))
+	if (geteuid() == 0 || (!writes && !network_needs_proxy(&profile->network)))
 		return 0;
 	return error_msg(err,
 	                 "under Docker, `%s` takes root; run this as root, or use an image that "

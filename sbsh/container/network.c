@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "container/routes.h"
+#include "container/ssh_agent.h"
 #include "container/trust.h"
 #include "container/witness.h"
 #include "verdict/netmap.h"
@@ -19,12 +20,41 @@
 #define PROXY_PATIENCE_MS 30000
 #define SEND_TRIES 5000
 
+/* Takes over fd, which may be a negative errno. */
+static int pass_out(struct channel *door, int fd)
+{
+	auto_fd_list struct fd_list sockets = { { fd }, 1 };
+	int result = fd < 0 ? fd : -ETOOMANYREFS;
+
+	/* The kernel bounds how many descriptors one user has under way. */
+	for (unsigned tries = 0; result == -ETOOMANYREFS && tries < SEND_TRIES; tries++) {
+		(void)poll(NULL, 0, tries > 0);
+		result = channel_send(door, NETWORK_SOCKETS, NULL, &sockets);
+	}
+	return result;
+}
+
+static int offer_ssh_agent(struct channel *door, const char *known_hosts, struct error *err)
+{
+	int fd = ssh_agent_lay_out(known_hosts, err);
+
+	TRY(fd);
+
+	int result = pass_out(door, fd);
+
+	return result < 0 ? error_set(err, -result, "cannot pass the SSH agent's socket out") : 0;
+}
+
 static int make_files(const struct container_spec *spec, struct channel *door, struct error *err)
 {
 	struct trust_report stores;
 	struct message message;
 	int result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
 
+	if (result == 0 && message.type == NETWORK_KNOWN_HOSTS) {
+		TRY(offer_ssh_agent(door, network_text_unpack(&message) ?: "", err));
+		result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
+	}
 	if (result < 0 || !trust_report_unpack(&message, &stores))
 		return error_set(err, result < 0 ? -result : EPROTO, "the proxy did not start");
 	result = file_create(AT_FDCWD, "etc/resolv.conf", 0644,
@@ -65,20 +95,6 @@ static int open_watcher(void)
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)) < 0)
 		return -errno;
 	return take_fd(&fd);
-}
-
-/* Takes over fd, which may be a negative errno. */
-static int pass_out(struct channel *door, int fd)
-{
-	auto_fd_list struct fd_list sockets = { { fd }, 1 };
-	int result = fd < 0 ? fd : -ETOOMANYREFS;
-
-	/* The kernel bounds how many descriptors one user has under way. */
-	for (unsigned tries = 0; result == -ETOOMANYREFS && tries < SEND_TRIES; tries++) {
-		(void)poll(NULL, 0, tries > 0);
-		result = channel_send(door, NETWORK_SOCKETS, NULL, &sockets);
-	}
-	return result;
 }
 
 static int pass_sockets_out(struct channel *door, const struct endpoints *endpoints)
@@ -126,5 +142,10 @@ int network_witness(const struct network_profile *network, struct buf *out)
 	for (size_t i = 0; i < network->secret_count && result == 0; i++)
 		if (network->secrets[i].file)
 			result = witness_file(network->secrets[i].file, out);
+	for (size_t i = 0; i < network->ssh_key_count && result == 0; i++)
+		if (network->ssh_keys[i].file)
+			result = witness_file(network->ssh_keys[i].file, out);
+	for (size_t i = 0; i < network->known_hosts_files.len && result == 0; i++)
+		result = witness_file(network->known_hosts_files.items[i], out);
 	return result;
 }

@@ -198,9 +198,9 @@ static const struct event {
 	const char *name;
 	void (*add)(struct transcript *self, const struct entry *entry, const json_t *record);
 } events[] = {
-	{ "input", NULL },        { "output", NULL },  { "exec", NULL },       { "exit", NULL },
-	{ "http", NULL },         { "connect", NULL }, { "start", add_start }, { "end", add_end },
-	{ "refuse", add_refuse }, { NULL, add_other },
+	{ "input", NULL },  { "output", NULL },       { "exec", NULL },    { "exit", NULL },
+	{ "http", NULL },   { "connect", NULL },      { "sign", NULL },    { "start", add_start },
+	{ "end", add_end }, { "refuse", add_refuse }, { NULL, add_other },
 };
 
 bool transcript_add(struct transcript *self, const struct entry *entry)

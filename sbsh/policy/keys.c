@@ -78,7 +78,7 @@ const struct key keys_of_secrets[] = {
 	{ "env", .type = KEY_SECRET_DETAIL },
 	{ "hosts", .type = KEY_SECRET_DETAIL },
 	{ "header", .type = KEY_SECRET_DETAIL },
-	{ "pass", KEY_CHOICE, .choices = WORDS("proxy", "env") },
+	{ "pass", KEY_CHOICE, .choices = WORDS("proxy", "env", "ssh-agent") },
 	{ 0 },
 };
 

@@ -167,21 +167,36 @@ static const struct setting *setting_of(const struct section *section, const cha
 	return at;
 }
 
-static bool is_exposed(const struct section *section)
+static bool is_passed_by(const struct section *section, const char *way)
 {
 	const struct setting *pass = setting_of(section, "pass");
 
-	return pass && streq(pass->text, "env");
+	return pass && streq(pass->text, way);
+}
+
+/* ssh-agent knows a host by its key, so each must be one that known_hosts can name. */
+static const char *ssh_key_lack(const struct section *section)
+{
+	for (const struct setting *at = section->settings; at; at = at->next) {
+		if (streq(at->name, "env") || streq(at->name, "header"))
+			return "neither env nor header, since it is an SSH key";
+		if (streq(at->name, "hosts") && strchr(at->text, '*'))
+			return "hosts without a *, since it is an SSH key";
+	}
+	return NULL;
 }
 
 static int check_secret(const struct section *section, struct error *err)
 {
 	const char *lack = NULL;
 
-	if (count_of(section, "hosts") == 0 && !is_exposed(section))
+	if (count_of(section, "hosts") == 0 && !is_passed_by(section, "env"))
 		lack = "the hosts that may be sent it: add hosts = NAME";
 	if (count_of(section, "env") != 1)
-		lack = "one variable for the container: write env = NAME";
+		lack = "one variable for the container: write env = NAME, or for an SSH key "
+		       "pass = ssh-agent";
+	if (is_passed_by(section, "ssh-agent"))
+		lack = ssh_key_lack(section);
 	if (count_of(section, "file") + count_of(section, "from_env") != 1)
 		lack = "one source: write either file = PATH or from_env = NAME";
 	return lack ? fault_at(err, section->place, "[secret %s] needs %s", section->name, lack)
@@ -251,14 +266,50 @@ static int expand(const struct setting *setting, const struct account *account, 
 	return 0;
 }
 
+static int fill_secret(const struct section *section, const struct account *account,
+                       struct secret *secret, struct error *err)
+{
+	const struct setting *file = setting_of(section, "file");
+
+	*secret = (struct secret){ .name = xstrdup(section->name),
+		                   .from_env = copy_of(section, "from_env"),
+		                   .env = copy_of(section, "env"),
+		                   .header = copy_of(section, "header"),
+		                   .exposed = is_passed_by(section, "env"),
+		                   .is_ssh_key = is_passed_by(section, "ssh-agent"),
+		                   .optional = section->built_in };
+	for (const struct setting *at = section->settings; at; at = at->next)
+		if (streq(at->name, "hosts"))
+			TRY_AT(err, at->place, net_rules_add_host(&secret->hosts, at->text, err));
+	return file ? expand(file, account, &secret->file, err) : 0;
+}
+
+static int grant_ssh_key(const struct section *section, const struct account *account,
+                         struct network_profile *network, struct error *err)
+{
+	for (size_t i = 0; i < network->ssh_key_count; i++)
+		if (streq(network->ssh_keys[i].name, section->name))
+			return 0;
+	if (network->ssh_key_count == SECRETS_MAX)
+		return fault_at(err, section->place, "an account can have at most %d SSH keys",
+		                SECRETS_MAX);
+	if (setting_of(section, "hosts") && network->known_hosts_files.len == 0) {
+		strv_add(&network->known_hosts_files, "/etc/ssh/ssh_known_hosts");
+		strv_push(&network->known_hosts_files,
+		          xasprintf("%s/.ssh/known_hosts", account->home));
+	}
+	return fill_secret(section, account, &network->ssh_keys[network->ssh_key_count++], err);
+}
+
 /* Of two secrets for one variable, the later has it, unless it is only a shipped one. */
 static int grant(const struct section *section, const struct account *account,
                  struct network_profile *network, struct error *err)
 {
-	const struct setting *file = setting_of(section, "file");
 	const struct setting *env = setting_of(section, "env");
 	struct secret *secret = network->secrets;
 
+	if (is_passed_by(section, "ssh-agent"))
+		return grant_ssh_key(section, account, network, err);
 	if (!env)
 		return check_secret(section, err);
 	while (secret < network->secrets + network->secret_count && !streq(secret->env, env->text))
@@ -270,16 +321,7 @@ static int grant(const struct section *section, const struct account *account,
 		return 0;
 	network->secret_count += !secret->env;
 	secret_free(secret);
-	*secret = (struct secret){ .name = xstrdup(section->name),
-		                   .from_env = copy_of(section, "from_env"),
-		                   .env = xstrdup(env->text),
-		                   .header = copy_of(section, "header"),
-		                   .exposed = is_exposed(section),
-		                   .optional = section->built_in };
-	for (const struct setting *at = section->settings; at; at = at->next)
-		if (streq(at->name, "hosts"))
-			TRY_AT(err, at->place, net_rules_add_host(&secret->hosts, at->text, err));
-	return file ? expand(file, account, &secret->file, err) : 0;
+	return fill_secret(section, account, secret, err);
 }
 
 int netkeys_apply(const struct policy *policy, const struct account *account,

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "policy/fault.h"
 #include "policy/source.h"
+#include "policy/ssh_keys.h"
 #include "verdict/netrule_text.h"
 #include "verdict/urlpath.h"
 
@@ -34,11 +35,19 @@ void network_profile_free(struct network_profile *network)
 {
 	for (size_t i = 0; i < network->secret_count; i++)
 		secret_free(&network->secrets[i]);
+	for (size_t i = 0; i < network->ssh_key_count; i++)
+		secret_free(&network->ssh_keys[i]);
+	strv_free(&network->known_hosts_files);
 	net_rules_free(&network->rules);
 	strv_free(&network->waiting_methods);
 	free(network->upstream_proxy);
 	strv_free(&network->ca_files);
 	strv_free(&network->secret_files);
+}
+
+bool network_needs_proxy(const struct network_profile *network)
+{
+	return net_rules_allow_any(&network->rules) || network->ssh_key_count > 0;
 }
 
 int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login, struct error *err)
@@ -149,7 +158,8 @@ static int tidy_value(const struct secret *secret, char *value, size_t size, str
 	memmove(value, value + start, len);
 	value[len] = '\0';
 	for (size_t i = 0; i < len; i++)
-		if (!value[i] || (!secret->exposed && (unsigned char)value[i] < ' '))
+		if (!value[i] ||
+		    (!secret->is_ssh_key && !secret->exposed && (unsigned char)value[i] < ' '))
 			return error_msg(err, "the value of [secret %s] must be one line of text",
 			                 secret->name);
 	return 0;
@@ -205,6 +215,7 @@ void network_describe(const struct network_profile *network, struct buf *out)
 	}
 	buf_add_str(out,
 	            "A server that a line starts on localhost is reachable within that line.\n");
+	ssh_keys_describe(network, out);
 	for (size_t i = 0; i < network->secret_count; i++) {
 		const struct secret *secret = &network->secrets[i];
 		auto_free char *lead = xasprintf(
@@ -297,6 +308,7 @@ void network_review(const struct network_profile *network, struct strv *warnings
 	}
 	for (size_t i = 0; i < network->secret_count; i++)
 		review_secret(network, &network->secrets[i], warnings);
+	ssh_keys_review(network, warnings);
 	if (network_read_roots(network, &roots, &err) < 0)
 		strv_add(warnings, err.text);
 }

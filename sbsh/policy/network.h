@@ -14,6 +14,7 @@ struct secret {
 	struct net_rules hosts;
 	bool exposed;  /* pass = env */
 	bool optional; /* A shipped one: it is passed over if its variable is not set. */
+	bool is_ssh_key;
 };
 
 struct network_profile {
@@ -23,12 +24,17 @@ struct network_profile {
 	struct strv ca_files;
 	struct secret secrets[SECRETS_MAX];
 	size_t secret_count;
-	struct strv secret_files; /* Of the whole policy, whoever is granted them. */
-	bool root_only;           /* The policy is sbshd's: its files must be root's. */
+	struct secret ssh_keys[SECRETS_MAX]; /* pass = ssh-agent. These have no env. */
+	size_t ssh_key_count;
+	struct strv known_hosts_files; /* Empty unless an SSH key has hosts. */
+	struct strv secret_files;      /* Of the whole policy, whoever is granted them. */
+	bool root_only;                /* The policy is sbshd's: its files must be root's. */
 };
 
 void secret_free(struct secret *secret);
 void network_profile_free(struct network_profile *network);
+
+bool network_needs_proxy(const struct network_profile *network);
 
 /* Reads http://[user:password@]host[:port]. Appends host:port, and the decoded user:password. */
 int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login,

@@ -157,6 +157,8 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 	case KEY_SECRETS:
 		for (size_t i = 0; i < network->secret_count; i++)
 			write_item(writer, key->name, network->secrets[i].name);
+		for (size_t i = 0; i < network->ssh_key_count; i++)
+			write_item(writer, key->name, network->ssh_keys[i].name);
 		break;
 	case KEY_FILES:
 	case KEY_MOUNTS:

@@ -202,6 +202,17 @@ void report_connect(struct reporter *reporter, struct connect_report report)
 	sent_or_die(connect_report_send(reporter->channel, &report));
 }
 
+void report_sign(struct reporter *reporter, struct sign_report report)
+{
+	auto_free char *destination = masked(reporter, report.destination, SIZE_MAX);
+
+	report.destination = destination;
+	if (report.reason[0])
+		report_notice(reporter, "refused: a signature: %s", report.reason);
+	if (admit(reporter, (struct report_stage){ 0 }, !report.reason[0], destination))
+		sent_or_die(sign_report_send(reporter->channel, &report));
+}
+
 void report_notice(struct reporter *reporter, const char *format, ...)
 {
 	auto_buf struct buf line = { 0 };

@@ -3,6 +3,7 @@
 
 #include "base/mask.h"
 #include "wire/network.h"
+#include "wire/ssh.h"
 
 struct reporter {
 	struct channel *channel;
@@ -42,6 +43,8 @@ void announce_connect(struct reporter *reporter, struct connect_report *report);
 void report_http(struct reporter *reporter, struct http_report report,
                  const struct capture *request, const struct capture *response);
 void report_connect(struct reporter *reporter, struct connect_report report);
+/* Call it before the signature is given out. */
+void report_sign(struct reporter *reporter, struct sign_report report);
 /* Records and explains the refusal of a name, if port is 0, or of a connection. */
 void report_unapproved(struct reporter *reporter, const char *host, uint16_t port);
 /* A line for the command's standard error. Each is said once, and only the first few. */

@@ -8,7 +8,7 @@
 
 /* More than any settings come to: see POLICY_BYTES_MAX and SECRETS_MAX. Untouched pages are free.
  */
-#define SETUP_BYTES_MAX (4 * POLICY_BYTES_MAX)
+#define SETUP_BYTES_MAX (7 * POLICY_BYTES_MAX)
 
 static int send_setup(struct gateway *gateway, const struct profile *profile,
                       const struct keyring *keyring, struct error *err)
@@ -40,7 +40,7 @@ static int send_setup(struct gateway *gateway, const struct profile *profile,
 int gateway_open(struct gateway *gateway, struct link *link, const struct profile *profile,
                  const struct keyring *keyring, struct error *err)
 {
-	if (!net_rules_allow_any(&profile->network.rules))
+	if (!network_needs_proxy(&profile->network))
 		return 0;
 
 	int fd = link_fetch(link, WARDEN_START_PROXY, NULL, err);

@@ -89,7 +89,7 @@ static int send_order(struct job *job, bool has_network, struct error *err)
 int job_order(struct job *job, struct error *err)
 {
 	const struct network_profile *network = &job->profile->network;
-	bool has_network = net_rules_allow_any(&network->rules);
+	bool has_network = network_needs_proxy(network);
 
 	return keyring_open(&job->keyring, network, err)
 	               ?: store_open_image(job->profile, err)

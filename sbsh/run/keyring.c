@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/locked.h"
+#include "policy/ssh_keys.h"
 #include "run/placeholder.h"
 #include "wire/network.h"
+#include "wire/ssh.h"
 
 static char *stars_for(const char *value)
 {
@@ -13,8 +15,19 @@ static char *stars_for(const char *value)
 	return memset(xcalloc(len + 1, 1), '*', len);
 }
 
+static int read_ssh_keys(struct keyring *keyring, struct error *err)
+{
+	const struct network_profile *network = keyring->network;
+
+	for (size_t i = 0; i < network->ssh_key_count; i++)
+		TRY(ssh_key_read(network, &network->ssh_keys[i], &keyring->ssh_keys[i], err));
+	return ssh_keys_read_known_hosts(network, &keyring->known_hosts, err);
+}
+
 int keyring_open(struct keyring *keyring, const struct network_profile *network, struct error *err)
 {
+	keyring->network = network;
+	TRY(read_ssh_keys(keyring, err));
 	for (size_t i = 0; i < network->secret_count; i++) {
 		const struct secret *secret = &network->secrets[i];
 		char *value = NULL;
@@ -44,6 +57,9 @@ void keyring_close(struct keyring *keyring)
 		locked_free(key->value);
 		free(key->placeholder);
 	}
+	for (size_t i = 0; i < ARRAY_LEN(keyring->ssh_keys); i++)
+		locked_free(take_ptr(&keyring->ssh_keys[i]));
+	buf_free(&keyring->known_hosts);
 	mask_free(&keyring->mask);
 	for (size_t i = 0; i < STREAM_COUNT; i++)
 		mask_stream_free(&keyring->outputs[i]);
@@ -69,6 +85,17 @@ void keyring_pack(const struct keyring *keyring, struct buf *out)
 		                                          .exposed = key->secret->exposed,
 		                                          .hosts = key->secret->hosts },
 		                  out);
+	if (keyring->network->ssh_key_count == 0)
+		return;
+	pack_str(out, buf_str(&keyring->known_hosts));
+	pack_u32(out, (uint32_t)keyring->network->ssh_key_count);
+	for (size_t i = 0; i < keyring->network->ssh_key_count; i++) {
+		const struct secret *key = &keyring->network->ssh_keys[i];
+
+		ssh_key_grant_pack(
+			&(struct ssh_key_grant){ key->name, keyring->ssh_keys[i], key->hosts },
+			out);
+	}
 }
 
 void keyring_mask(const struct keyring *keyring, char *text)

@@ -12,6 +12,9 @@ struct keyring {
 		char *placeholder;
 	} keys[SECRETS_MAX];
 	size_t len;
+	const struct network_profile *network;
+	char *ssh_keys[SECRETS_MAX]; /* Locked too. */
+	struct buf known_hosts;
 	struct mask mask;
 	struct mask_stream outputs[STREAM_COUNT];
 };
@@ -22,7 +25,8 @@ void keyring_close(struct keyring *keyring);
 
 /* Adds NAME=placeholder for each, or the value itself under `pass = env`. */
 void keyring_add_variables(const struct keyring *keyring, struct strv *env);
-/* Appends a count and each secret_grant. Call buf_wipe() on out when it has been sent. */
+/* Appends the secrets and the SSH keys for the proxy. Call buf_wipe() on out when it has been sent.
+ */
 void keyring_pack(const struct keyring *keyring, struct buf *out);
 
 /* Each takes the secrets out in place. text may be NULL. */

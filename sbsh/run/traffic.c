@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "wire/network.h"
+#include "wire/ssh.h"
 
 #define FINISH_PATIENCE_MS 10000
 /* These few always fit in the runner's socket, so sending them never waits. */
@@ -96,6 +97,22 @@ static int on_connect(struct job *job, const struct message *message, struct err
 	return hold_or_append(job, record, report.stage, message->body.len, err);
 }
 
+static int on_sign(struct job *job, const struct message *message, struct error *err)
+{
+	json_auto_t *record = record_new("sign", job->user, job->id);
+	struct sign_report report;
+
+	if (!sign_report_unpack(message, &report))
+		return broke_protocol(err);
+	record_text(record, "purpose", report.purpose);
+	record_if_any(record, "secret", report.secret);
+	record_if_any(record, "destination", report.destination);
+	record_if_any(record, "digest", report.digest);
+	record_set(record, "allowed", json_boolean(!report.reason[0]));
+	record_if_any(record, "reason", report.reason);
+	return audit_append(job->log, record, err);
+}
+
 static int on_notice(struct job *job, const struct message *message, struct error *err)
 {
 	const char *text = network_text_unpack(message);
@@ -133,6 +150,7 @@ static const struct {
 	/* Fixed events with fixed fields, under this command's user and id. */
 	{ NETWORK_HTTP, on_http },
 	{ NETWORK_CONNECT, on_connect },
+	{ NETWORK_SIGN, on_sign },
 	/* These reach only this command's caller and its `end`, as escaped text and a number. */
 	{ NETWORK_NOTICE, on_notice },
 	{ NETWORK_FAILED, on_failed },

@@ -40,6 +40,8 @@ enum network_message {
 	NETWORK_CONNECT,     /* struct connect_report */
 	NETWORK_NOTICE,      /* A line for the command's standard error. */
 	NETWORK_FAILED,      /* Why the proxy gives up. */
+	NETWORK_SIGN,        /* struct sign_report, of wire/ssh.h */
+	NETWORK_KNOWN_HOSTS, /* Comes before ROOTS, if there are SSH keys. */
 	NETWORK_DONE,        /* How many refusals were left out of the log. */
 };
 

@@ -9,7 +9,7 @@ list_image_files() {
 	local programs
 	programs=$({
 		dpkg -L "${IMAGE_PACKAGES[@]}" | grep -E '^(/usr)?/s?bin/.|^/usr/lib/(git-core|locale)/.'
-		command -v socat curl
+		command -v socat curl ssh ssh-add ssh-keygen
 		printf '%s\n' "$PROBES"/* /usr/bin/{awk,which} /etc/alternatives/{awk,which}
 		realpath /usr/bin/{awk,which}
 	} | sed -E 's,^/s?bin/,/usr&,')

@@ -1,0 +1,38 @@
+#include "container/ssh_agent.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+
+#define GIT_SETTINGS "[gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n\tdefaultKeyCommand = ssh-add -L\n"
+
+static int make_files(const char *known_hosts)
+{
+	auto_close int fd = open("etc/gitconfig", O_WRONLY | O_APPEND | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	TRY(fd_write_all(fd, GIT_SETTINGS, strlen(GIT_SETTINGS)));
+	TRY(dir_create(AT_FDCWD, "etc/ssh", 0755));
+	return file_create(AT_FDCWD, "etc/ssh/ssh_known_hosts", 0644, known_hosts);
+}
+
+int ssh_agent_lay_out(const char *known_hosts, struct error *err)
+{
+	static const struct sockaddr_un address = { AF_UNIX, "." INSIDE_SSH_AGENT };
+	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int result = make_files(known_hosts);
+
+	if (result < 0)
+		return error_set(err, -result, "cannot make the container's files for SSH");
+	/* Under Docker it is root's. Only this container has it. */
+	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    chmod(address.sun_path, 0666) < 0 || listen(fd, SOMAXCONN) < 0)
+		return error_set(err, errno, "cannot make the container's " INSIDE_SSH_AGENT);
+	return take_fd(&fd);
+}
