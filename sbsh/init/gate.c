@@ -4,8 +4,6 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "base/contract.h"
-#include "base/fd.h"
 #include "base/text.h"
 #include "init/tracee.h"
 #include "wire/messages.h"
@@ -136,10 +134,10 @@ static int report_and_enforce(struct gate *gate, struct task *task,
 		return result;
 	task->reported = true;
 	task->lineage = verdict->lineage;
-	if (!verdict->allowed) {
-		tracee_evict(task->pid, STATUS_REFUSED);
-		(void)fd_write_all(gate->message_fd, verdict->message, strlen(verdict->message));
-	}
+	if (!verdict->allowed)
+		notices_refuse(&gate->notices, task->pid, verdict->message);
+	else if (verdict->hides_asked)
+		tracee_hide_asked(task->pid);
 	resume(task->pid, 0);
 	return 0;
 }

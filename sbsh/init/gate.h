@@ -1,14 +1,15 @@
 /* The gate: traces every process of the command, and judges each exec before it takes effect. */
 #pragma once
 
+#include "init/notice.h"
 #include "init/tasks.h"
 #include "wire/channel.h"
 
 struct gate {
 	struct ruleset *rules;
 	struct channel *reports;
-	int message_fd; /* The command's standard error. */
-	pid_t bash;     /* Until its own exec, which needs no rule, has passed. */
+	struct notices notices;
+	pid_t bash; /* Until its own exec, which needs no rule, has passed. */
 	struct tasks tasks;
 	size_t held; /* How many tasks are. */
 };

@@ -112,7 +112,7 @@ static bool refuse_line(void)
 
 static void show_notice(void)
 {
-	(void)fd_write_all(gate.message_fd, state.notice.data, state.notice.len);
+	(void)fd_write_all(gate.notices.error_fd, state.notice.data, state.notice.len);
 	buf_resize(&state.notice, 0);
 }
 
@@ -144,8 +144,9 @@ static int start(struct error *err)
 	channel_send(&runner, MESSAGE_ACCEPTED, &accepted, &streams.outer);
 	fd_list_close(&streams.outer);
 	fd_close(&streams.inner[STDIN_FILENO]);
+	notices_open(&gate.notices, &runner, streams.inner[STDOUT_FILENO],
+	             streams.inner[STDERR_FILENO]);
 	fd_close(&streams.inner[STDOUT_FILENO]);
-	gate.message_fd = streams.inner[STDERR_FILENO];
 	if ((result = expect(MESSAGE_GO, &message, err)) < 0)
 		return result;
 	show_notice();
@@ -165,7 +166,7 @@ static int finish(const struct outcome *outcome)
 			return -errno;
 		channel_send(&runner, MESSAGE_CARRY, &carry, NULL);
 	}
-	fd_close(&gate.message_fd);
+	fd_close(&gate.notices.error_fd);
 	return outcome_send(&runner, outcome);
 }
 

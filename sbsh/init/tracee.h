@@ -23,8 +23,14 @@ void loaded_free(struct loaded *loaded);
 /* An AT_ value that the kernel gave the program. proc_fd is its directory in /proc. */
 int tracee_auxv(int proc_fd, uint64_t type, uintptr_t *ret_value);
 
-/* Makes the process exit with status as soon as it is resumed, or failing that, kills it. */
-void tracee_evict(pid_t pid, unsigned char status);
+/*
+ * Makes the process write a message, if there is one, to its standard error and exit with status as
+ * soon as it is resumed; failing that, kills it. Returns whether it will write the message.
+ */
+bool tracee_evict(pid_t pid, unsigned char status, const char *message);
+
+/* Overwrites the path in AT_EXECFN with "/proc/", or failing that, kills the process. */
+void tracee_hide_asked(pid_t pid);
 
 /* The process's parent; 0 if it is gone. */
 pid_t tracee_parent(pid_t pid);

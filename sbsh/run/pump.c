@@ -213,6 +213,8 @@ static void *pump_output(void *argument)
 	while (result == 0 && (len = read_some(pump->from, data, sizeof(data))) > 0) {
 		bool has_room = capture_add(pump->capture, pump->stream, data, len);
 
+		if (pump->screen)
+			screen_scan(pump->screen, data, len);
 		result = fd_write_all(pump->to, data, len);
 		note_volume(pump, len);
 		if (result == 0 && !has_room)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "run/input_log.h"
+#include "run/screen.h"
 
 struct input_pump {
 	int from;
@@ -23,6 +24,7 @@ struct output_pump {
 	int to;
 	int stream;
 	struct capture *capture;
+	struct screen *screen;   /* If it copies from the terminal. */
 	int done_fd;             /* An eventfd that counts the pumps that have finished. */
 	_Atomic int write_error; /* The errno, if output was lost though its reader is there. */
 	uint64_t total;

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <linux/major.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -12,6 +14,8 @@
 #include "base/terminal.h"
 
 #define NULL_MINOR 3
+#define UNSAID_BYTES_MAX (256UL * 1024)
+#define LAST_WORDS_MS 500
 
 /* Two pipes would lose the order of what `2>&1` has joined. */
 static bool is_same_file(const struct stat *one, const struct stat *other)
@@ -126,6 +130,9 @@ static int start_output(struct relay *relay, int stream, int end, struct capture
 		                      .to = relay->caller.fds[stream],
 		                      .stream = stream == STDIN_FILENO ? STDERR_FILENO : stream,
 		                      .capture = capture,
+		                      .screen = relay->kinds[stream] == STREAM_TERMINAL
+		                                        ? &relay->screen
+		                                        : NULL,
 		                      .done_fd = relay->done_fd };
 
 	int result = end < 0 ? -errno : output_pump_start(pump);
@@ -181,14 +188,46 @@ void relay_collect(struct relay *relay)
 		relay->outputs_open -= ended;
 }
 
-bool relay_say(const struct relay *relay, const char *text)
+/* Returns how much was written. */
+static size_t say_now(const struct relay *relay, const char *text, size_t len, int patience_ms)
 {
 	struct pollfd out = { .fd = relay->caller.fds[STDERR_FILENO], .events = POLLOUT };
-	auto_free char *line = said(text);
-	auto_buf struct buf shown = { 0 };
+	ssize_t sent = poll(&out, 1, patience_ms) == 1 ? write(out.fd, text, len) : 0;
 
-	buf_printf(&shown, "%s%s", line, relay->is_raw && isatty(out.fd) ? "\r" : "");
-	return poll(&out, 1, 0) == 1 && write(out.fd, shown.data, shown.len) > 0;
+	return sent < 0 ? 0 : (size_t)sent;
+}
+
+bool relay_say(struct relay *relay, const char *lines)
+{
+	if (relay->kinds[STDERR_FILENO] != STREAM_TERMINAL)
+		return say_now(relay, lines, strlen(lines), 0) > 0;
+	if (relay->unsaid.len > UNSAID_BYTES_MAX)
+		return false;
+	buf_add_str(&relay->unsaid, lines);
+	return true;
+}
+
+static void say_unsaid(struct relay *relay, bool is_raw, int patience_ms)
+{
+	while (relay->unsaid.len > 0) {
+		size_t len = strcspn(relay->unsaid.data, "\n");
+		auto_free char *line =
+			xasprintf("%.*s%s", (int)len, relay->unsaid.data, is_raw ? "\r\n" : "\n");
+
+		if (say_now(relay, line, strlen(line), patience_ms) == 0)
+			return;
+		buf_drop_front(&relay->unsaid, MIN(len + 1, relay->unsaid.len));
+	}
+}
+
+/* Output that has not been read yet may take the screen. In a pipeline, so may another program. */
+static bool is_screen_free(const struct relay *relay)
+{
+	int unread = 0;
+
+	return ioctl(relay->master, FIONREAD, &unread) == 0 && unread == 0 &&
+	       !screen_is_taken(&relay->screen, relay->master) &&
+	       (relay->is_raw || !screen_is_taken(&relay->screen, relay->terminal));
 }
 
 void relay_tick(struct relay *relay)
@@ -197,6 +236,8 @@ void relay_tick(struct relay *relay)
 
 	if (relay->master >= 0 && ioctl(relay->terminal, TIOCGWINSZ, &size) == 0)
 		ioctl(relay->master, TIOCSWINSZ, &size);
+	if (relay->unsaid.len > 0 && is_screen_free(relay))
+		say_unsaid(relay, relay->is_raw, 0);
 	input_log_update(&relay->input_log);
 }
 
@@ -207,6 +248,8 @@ int relay_finish(struct relay *relay, struct error *err)
 	keyboard_finish(&relay->keyboard);
 	if (relay->is_raw)
 		tcsetattr(relay->terminal, TCSANOW, &relay->saved_modes);
+	say_unsaid(relay, false, LAST_WORDS_MS);
+	buf_free(&relay->unsaid);
 	for (int i = STDOUT_FILENO; i < STREAM_COUNT; i++)
 		if (relay->outputs[i].write_error)
 			return error_set(err, relay->outputs[i].write_error,

@@ -16,6 +16,8 @@ struct relay {
 	int terminal; /* The caller's, or -1. */
 	int master;   /* Of the container's terminal, or -1. */
 	bool is_raw;
+	struct screen screen;
+	struct buf unsaid; /* Lines of sbsh's that wait for the terminal. */
 	struct termios saved_modes;
 	struct input_log input_log;
 	struct input_pump input;
@@ -35,8 +37,11 @@ int relay_start(struct relay *relay, struct fd_list ends, struct capture *captur
 /* The stream under which the command's standard error is captured. */
 int relay_error_stream(const struct relay *relay);
 void relay_collect(struct relay *relay);
-/* Writes a line of sbsh's to the caller's standard error, unless that would mean waiting. */
-bool relay_say(const struct relay *relay, const char *text);
+/*
+ * Writes whole lines of sbsh's to the caller's standard error, and returns false if that would mean
+ * waiting. A terminal gets them at the first tick at which no full-screen program is using it.
+ */
+bool relay_say(struct relay *relay, const char *lines);
 /* Follows the size of the caller's window, and captures the input that has been read. */
 void relay_tick(struct relay *relay);
 /*

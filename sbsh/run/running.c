@@ -60,6 +60,10 @@ static int take_reports(struct attendance *self)
 		if (message.type == MESSAGE_CARRY &&
 		    carry_unpack(message.body, &self->run->handover.carry))
 			continue;
+		if (message.type == MESSAGE_NOTICE) {
+			(void)relay_say(&self->run->relay, network_text_unpack(&message) ?: "");
+			continue;
+		}
 		if (message.type != MESSAGE_EXEC && message.type != MESSAGE_EXIT)
 			return -EPROTO;
 		capture_forward(&self->run->capture, &message);
@@ -124,8 +128,9 @@ static void pass_signal_on(struct attendance *self, int number)
 static void show_notice(struct run *run, const struct message *message)
 {
 	const char *notice = network_text_unpack(message);
+	auto_free char *line = notice ? said(notice) : NULL;
 
-	if (notice && relay_say(&run->relay, notice))
+	if (line && relay_say(&run->relay, line))
 		capture_forward(&run->capture, message);
 }
 

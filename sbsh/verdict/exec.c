@@ -50,9 +50,14 @@ static const char *name_in_reason(struct ruleset *rules, const struct program *p
 	return resolve_name_is(rules, name, file_id_of(program->file)) ? name : program->path;
 }
 
-static void conclude(struct ruleset *rules, const struct program *program,
+static void conclude(struct ruleset *rules, const struct program *judged,
                      const struct judgement *judgement, struct exec_verdict *verdict)
 {
+	struct program as_judged = *judged;
+	const struct program *program = &as_judged;
+
+	if (judgement->path_called)
+		as_judged.called = as_judged.asked = judgement->path_called;
 	if (!judgement_admits(rules, judgement)) {
 		bool renamed = !streq(path_name(program->called), path_name(program->asked));
 		auto_free char *name =
@@ -70,6 +75,7 @@ static void conclude(struct ruleset *rules, const struct program *program,
 	verdict->allowed = true;
 	verdict->listed = rule;
 	verdict->lineage = judgement->lineage;
+	verdict->hides_asked = program->is_interpreter && judgement->multicall == MULTICALL_NAMES;
 	if (rule && rule->kind == KIND_RUNS)
 		verdict->rule = xasprintf("[tool %s] runs %s", rule->tool, rule->text);
 	else
@@ -164,11 +170,12 @@ static void judge_layers(struct ruleset *rules, const struct layers *layers,
 		verdict->lineage = await_interpreter(rules, verdict->lineage);
 }
 
-static void judge_loaded(struct ruleset *rules, const struct program *loaded,
+static void judge_loaded(struct ruleset *rules, struct program *loaded,
                          const struct lineage *lineage, struct exec_verdict *verdict)
 {
 	struct layers layers = { .programs = { loaded } };
 
+	loaded->is_interpreter = script_may_be_asked(loaded);
 	find_layers(rules, lineage, &layers);
 	judge_layers(rules, &layers, lineage, verdict);
 	for (size_t i = 0; i < layers.script_count; i++)

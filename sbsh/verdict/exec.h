@@ -26,6 +26,11 @@ struct exec_verdict {
 	struct strv argv; /* That program's arguments, without #! words. */
 	char *rule;       /* The text of the deciding rule, or the reason if there is none. */
 	char *message;    /* For the agent, if refused: whole "sbsh: " lines, safe to print. */
+	/*
+	 * The program is a script's interpreter, and could take the script's path for its own name
+	 * if the agent swapped the script. It must not see AT_EXECFN.
+	 */
+	bool hides_asked;
 	const struct lineage *lineage; /* Of the process from now on, and of its children. */
 };
 

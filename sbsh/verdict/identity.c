@@ -208,6 +208,14 @@ static bool shift_to_applet(struct name *name, const char *applet)
 	return false;
 }
 
+/* As uu-rm and uu_rm are to rm. */
+static bool has_prefix_on(const char *called, const char *listed)
+{
+	const char *joint = strpbrk(called, "-_");
+
+	return joint && streq(joint + 1, listed);
+}
+
 static void weigh_marked(struct identity *identity, struct name *name, const struct entry *tool)
 {
 	const char *own = path_name(tool->key);
@@ -221,7 +229,8 @@ static void weigh_marked(struct identity *identity, struct name *name, const str
 		name->takes_allow = name->takes_deny = name->takes_tool = true;
 	} else if (streq(identity->called, own)) {
 		name->takes_deny = shift_to_applet(name, applet ? applet : listed);
-	} else if (!subcommand && !is_other_name(identity, identity->called)) {
+	} else if (!subcommand && (!is_other_name(identity, identity->called) ||
+	                           has_prefix_on(identity->called, listed))) {
 		/* There is no telling what it makes of a name that it is not installed under. */
 		if (!streq(listed, own))
 			shift_to_applet(name, applet ? applet : listed);
@@ -243,10 +252,11 @@ static void weigh_names(struct identity *identity)
 
 	const struct arguments *arguments = &identity->program->arguments;
 
+	identity->multicall = tool ? tool->multicall : MULTICALL_NO;
 	/* It answers to these names even where no link has them. */
 	if (tool && !has_name(identity, identity->called))
 		add_name(identity, identity->called, false);
-	if (tool && tool->multicall == MULTICALL_NAMES && arguments->count > 0 &&
+	if (tool && tool->multicall != MULTICALL_SUBCOMMANDS && arguments->count > 0 &&
 	    !has_name(identity, applet_in(arguments->items[0])))
 		add_name(identity, applet_in(arguments->items[0]), false);
 	for (struct name *name = identity->names; name; name = name->next) {
@@ -314,6 +324,23 @@ int identity_find(struct ruleset *rules, const struct program *program,
 	if (result == 0 && !streq(spelled[1], spelled[2]))
 		result = identity_widen(ret_identity, CIRCLE_TOOLS, err);
 	return result;
+}
+
+const char *identity_path_called(const struct identity *identity)
+{
+	const struct program *program = identity->program;
+	const char *path = program->asked;
+	const char *name = path_name(path);
+
+	if (!program->file || program->is_interpreter || identity->multicall > MULTICALL_NAMES)
+		return NULL;
+	/* fexecve() and /proc/self/exe give no name, but a hard link has one of its own. */
+	if (streq(name, "exe") || !name[strspn(name, "0123456789")]) {
+		if (program->file->st_nlink == 1)
+			return NULL;
+		path = program->path;
+	}
+	return streq(path_name(path), identity->called) ? NULL : path;
 }
 
 void identity_free(struct identity *identity)

@@ -17,6 +17,7 @@ struct program {
 	int cwd_fd;
 	const char *called; /* argv[0] */
 	struct arguments arguments;
+	bool is_interpreter; /* asked is a script, for which the kernel loaded this file. */
 };
 
 struct name {
@@ -38,6 +39,7 @@ struct identity {
 	const struct program *program;
 	const char *called; /* The last component of argv[0], without a login shell's dash. */
 	struct name *names;
+	enum multicall multicall;
 };
 
 /* Finds the names that the exec spells out, and all that a deny could know it by. */
@@ -45,6 +47,11 @@ int identity_find(struct ruleset *rules, const struct program *program,
                   struct identity *ret_identity, struct error *err);
 /* Adds the names in a wider circle, which costs a look at each of their files the first time. */
 int identity_widen(struct identity *identity, enum circle circle, struct error *err);
+/*
+ * Some files act by the path that they are run by, and not by argv[0]. If this may be one, and the
+ * two differ, gives that path; else NULL.
+ */
+const char *identity_path_called(const struct identity *identity);
 /* Settles and returns name->is_vouched, which for a path takes a walk along it. */
 bool identity_vouch(struct identity *identity, struct name *name);
 /* Safe after a failure too. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "verdict/index.h"
 #include "verdict/options.h"
+#include "verdict/resolve.h"
 #include "verdict/shortlist.h"
 #include "verdict/words.h"
 
@@ -230,21 +231,12 @@ static bool passes_denies(struct ruleset *rules, const struct program *program,
 		return false;
 	search_rules(&search, KIND_DENY);
 	judgement->nearest = nearest_entry(identity);
+	judgement->multicall = identity->multicall;
 	if (search.best != MATCH_YES)
 		return true;
 	judgement->outcome = OUTCOME_DENIED;
 	judgement->rule = search.rule;
 	return false;
-}
-
-void judge_denies(struct ruleset *rules, const struct program *program,
-                  struct judgement *ret_judgement)
-{
-	struct identity identity;
-
-	if (passes_denies(rules, program, &identity, ret_judgement))
-		ret_judgement->outcome = OUTCOME_ALLOWED;
-	identity_free(&identity);
 }
 
 static void judge_grounds(struct identity *identity, const struct lineage *lineage,
@@ -269,14 +261,68 @@ static void judge_grounds(struct identity *identity, const struct lineage *linea
 	judgement->lineage = inherit(identity, lineage);
 }
 
+struct question {
+	struct ruleset *rules;
+	const struct lineage *lineage;
+	bool denies_only;
+};
+
+/* Returns what identity_path_called() does. */
+static const char *judge_as_called(const struct question *question, const struct program *program,
+                                   struct judgement *judgement)
+{
+	struct identity identity;
+	bool passes = passes_denies(question->rules, program, &identity, judgement);
+	const char *path = identity_path_called(&identity);
+
+	if (passes && question->denies_only)
+		judgement->outcome = OUTCOME_ALLOWED;
+	else if (passes)
+		judge_grounds(&identity, question->lineage, judgement);
+	identity_free(&identity);
+	return path;
+}
+
+/* Whether argv[0] and the path are two of the programs that this file is installed as. */
+static bool names_two_programs(struct ruleset *rules, const struct program *program,
+                               const char *path)
+{
+	return !streq(path_name(path), path_name(program->path)) &&
+	       resolve_name_is(rules, path_name(program->called), file_id_of(program->file)) &&
+	       resolve_name_is(rules, path_name(path), file_id_of(program->file));
+}
+
+/* A program that could act by either of two names must pass under both. */
+static void judge_each_name(const struct question *question, const struct program *program,
+                            struct judgement *judgement)
+{
+	const char *path = judge_as_called(question, program, judgement);
+	struct program by_path = *program;
+	struct judgement second;
+
+	if (!path || !judgement_admits(question->rules, judgement))
+		return;
+	by_path.called = path;
+	judge_as_called(question, &by_path, &second);
+	if (second.outcome != OUTCOME_ALLOWED || second.multicall ||
+	    names_two_programs(question->rules, program, path)) {
+		*judgement = second;
+		judgement->path_called = path;
+	}
+}
+
+void judge_denies(struct ruleset *rules, const struct program *program,
+                  struct judgement *ret_judgement)
+{
+	judge_each_name(&(struct question){ .rules = rules, .denies_only = true }, program,
+	                ret_judgement);
+}
+
 void judge_program(struct ruleset *rules, const struct program *program,
                    const struct lineage *lineage, struct judgement *ret_judgement)
 {
-	struct identity identity;
-
-	if (passes_denies(rules, program, &identity, ret_judgement))
-		judge_grounds(&identity, lineage, ret_judgement);
-	identity_free(&identity);
+	judge_each_name(&(struct question){ .rules = rules, .lineage = lineage }, program,
+	                ret_judgement);
 }
 
 bool judgement_admits(const struct ruleset *rules, const struct judgement *judgement)

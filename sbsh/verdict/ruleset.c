@@ -190,10 +190,12 @@ static int add_multicall(const struct tool_item *item, struct error *err)
 {
 	if (strcasecmp(item->text, "names") == 0)
 		item->tool->multicall = MULTICALL_NAMES;
+	else if (strcasecmp(item->text, "argv0") == 0)
+		item->tool->multicall = MULTICALL_ARGV0;
 	else if (strcasecmp(item->text, "subcommands") == 0)
 		item->tool->multicall = MULTICALL_SUBCOMMANDS;
 	else
-		return error_msg(err, "multicall is 'names' or 'subcommands', not '%s'",
+		return error_msg(err, "multicall is 'names', 'argv0' or 'subcommands', not '%s'",
 		                 item->text);
 	return 0;
 }

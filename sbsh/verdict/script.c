@@ -89,18 +89,30 @@ static bool asked_for_other_file(const struct program *loaded)
 	       !file_id_equal(file_id_of(&st), file_id_of(loaded->file));
 }
 
+/* Where the kernel would have put a script's path among the arguments, or -1. */
+static int asked_at(const struct program *loaded)
+{
+	for (int at = 0; (size_t)at < loaded->arguments.count && at < 2 * CHAIN_MAX; at++)
+		if (streq(loaded->arguments.items[at], loaded->asked))
+			return at;
+	return -1;
+}
+
+bool script_may_be_asked(const struct program *loaded)
+{
+	struct stat st;
+
+	return asked_at(loaded) >= 0 && (fstatat(loaded->cwd_fd, loaded->asked, &st, 0) < 0 ||
+	                                 !file_id_equal(file_id_of(&st), file_id_of(loaded->file)));
+}
+
 bool script_suspected(const struct program *loaded, struct script *ret_script)
 {
-	for (size_t at = 0; at < loaded->arguments.count && at < (size_t)2 * CHAIN_MAX; at++) {
-		if (!streq(loaded->arguments.items[at], loaded->asked))
-			continue;
+	int at = asked_at(loaded);
+	auto_close int fd = at < 0 ? -1 : openat(loaded->cwd_fd, loaded->asked, O_PATH | O_CLOEXEC);
 
-		auto_close int fd = openat(loaded->cwd_fd, loaded->asked, O_PATH | O_CLOEXEC);
-
-		return fd >= 0 && asked_for_other_file(loaded) &&
-		       fill_script(loaded, at, fd, ret_script);
-	}
-	return false;
+	return fd >= 0 && asked_for_other_file(loaded) &&
+	       fill_script(loaded, (size_t)at, fd, ret_script);
 }
 
 bool script_behind_exec(struct ruleset *rules, const struct program *loaded,

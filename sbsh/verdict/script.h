@@ -21,4 +21,6 @@ bool script_behind_env(struct ruleset *rules, const struct program *started,
                        struct script *ret_script);
 /* Whether it looks like a script's exec, by evidence that the agent could have changed. */
 bool script_suspected(const struct program *loaded, struct script *ret_script);
+/* The same by less evidence still: the script need not be there any more. */
+bool script_may_be_asked(const struct program *loaded);
 void script_free(struct script *script);

@@ -18,7 +18,8 @@ struct file_list {
 
 enum multicall {
 	MULTICALL_NO,
-	MULTICALL_NAMES,       /* Acts as the program that it is called by, as busybox does. */
+	MULTICALL_NAMES, /* Acts as the program in argv[0], or in the path that it is run by. */
+	MULTICALL_ARGV0, /* Goes by argv[0] alone, as busybox does. */
 	MULTICALL_SUBCOMMANDS, /* Takes NAME-WORD for NAME WORD, as git does. */
 };
 

@@ -52,6 +52,7 @@ enum message_type {
 	MESSAGE_WISH,     /* struct wish, from a supervisor to sbshd. */
 	MESSAGE_CLIENT,   /* From sbshd to a parked supervisor, with the client's socket. */
 	MESSAGE_SECRETS,  /* NAME=value for each, from the supervisor to a new runner. */
+	MESSAGE_NOTICE,   /* Lines for the caller's terminal, from init to the runner. */
 };
 
 /* All of it is the caller's claim. */

@@ -134,6 +134,23 @@ static const struct {
 	{ "hard", "hard", true },
 	{ "hard", "hard=twin", false },
 
+	/* Files that may go by their path. */
+	{ "*,!shred", "dir x", true },
+	{ "*,!shred", "shred=dir x", false },
+	{ "*,!shred", "dir=shred x", false },
+	{ "*,!shred", "utils=dir shred x", false },
+	{ "*,!shred", "uu-shred x", false },
+	{ "*,!shred", "%/writable/xshred=dir x", false },
+	{ "*,!shred", "shred=dir %/bin/shred x", false },
+	{ "dir", "shred=dir x", false },
+	{ "dir", "utils=dir shred x", false },
+	{ "dir,shred", "shred=dir x", true },
+	{ "look", "wipe=look", false },
+	{ "look", "swiss=look wipe", false },
+	{ "hard", "twin=hard", false },
+	{ "wc", "busybox=wc", true },
+	{ "sh", "dash=sh", true },
+
 	/* git. */
 	{ "git log *", "git=git-push log", false },
 	{ "git log *", "git=git-log -3", true },

@@ -85,6 +85,7 @@ static inline void fixture_create_files(void)
 		"bin/npm",        "bin/node",    "bin/nodejs",
 		"bin/hard",       "lib/git",     "lib/cc1",
 		"ws/ls",          "ws/built",    "lib/git-remote-http",
+		"bin/utils",
 	};
 	static const char *const links[][2] = {
 		{ "bin/awk", "mawk" },
@@ -93,6 +94,10 @@ static inline void fixture_create_files(void)
 		{ "bin/python3", "python3.11" },
 		{ "bin/wc", "busybox" },
 		{ "bin/mv", "busybox" },
+		{ "bin/dir", "utils" },
+		{ "bin/shred", "utils" },
+		{ "bin/uu-shred", "utils" },
+		{ "writable/xshred", "../bin/dir" },
 		{ "bin/look", "swiss" },
 		{ "bin/wipe", "swiss" },
 		{ "bin/gcc", "gcc-12" },
@@ -161,11 +166,12 @@ static inline void fixture_add(struct ruleset *rules, char *item, unsigned line)
 /* A policy is such items between commas. It may start with "plain:", "learn:" or "untraced:". */
 static inline struct ruleset *fixture_rules_in(const char *workspace, const char *policy)
 {
-	static const char tools[] = "[git multicall subcommands,[git files %/lib/git,"
-				    "[git options --no-pager,[git value_options -C,"
-				    "[git value_options --git-dir,[busybox multicall names,"
-				    "[make runs *,[gcc runs %/lib/cc*,[egrep runs grep -E *,"
-				    "[git subcommand_runs fetch remote/show: %/lib/git-remote-*";
+	static const char tools[] =
+		"[git multicall subcommands,[git files %/lib/git,"
+		"[git options --no-pager,[git value_options -C,"
+		"[git value_options --git-dir,[busybox multicall argv0,[utils multicall names,"
+		"[make runs *,[gcc runs %/lib/cc*,[egrep runs grep -E *,"
+		"[git subcommand_runs fetch remote/show: %/lib/git-remote-*";
 	struct ruleset_options options = { .plain = text_after(policy, "plain:") };
 	auto_free char *path = fixture_expand("%/absent:%/bin");
 	auto_free char *full_workspace = fixture_expand(workspace);

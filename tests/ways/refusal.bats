@@ -99,3 +99,23 @@ load ../harness/lib
 	agent "echo $(repeat '$(echo ' 10000) $(repeat ')' 10000)"
 	stopped 125 200
 }
+
+@test "a refusal is on the program's own standard error, and the caller hears of it once" {
+	agent 'x=perl; said=$($x -pi -e s/b/c/ f 2>&1); echo "$? ${said%%$'"'\\n'"'*}"; $x -pi -e s/b/c/ f 2>/dev/null'
+	status_is 126
+	out_is '126 sbsh: refused: perl -pi -e s/b/c/ f'
+	same "$(grep -c 'refused: perl' "$ERR")" 1
+	same "$(records exec 'select(.allowed == false) | .argv[0]' | xargs)" 'perl perl'
+	agent 'x=perl; $x'
+	same "$(grep -c 'refused: perl' "$ERR")" 1
+	agent 'x=perl; $x 2>&1'
+	out_has '^sbsh: refused: perl'
+	err_is
+}
+
+@test "a refused program ends with 126 though its standard error is closed or has no reader" {
+	agent 'x=rm; $x a 2>&-; echo $?; exec 3> >(:); wait $!; $x b 2>&3; echo $?'
+	gives 126 126
+	err_has 'refused: rm a'
+	err_has 'refused: rm b'
+}
