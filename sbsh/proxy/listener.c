@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "proxy/dns.h"
 #include "proxy/link.h"
+#include "proxy/ssh_filter.h"
 #include "verdict/netmap.h"
 
 #define BATCH_MAX 64
@@ -19,9 +20,10 @@ struct listener {
 	struct endpoint at;
 	int fd;
 	int type;
+	bool is_ssh_agent;
 };
 
-/* Each of the next three serves one waiting item and says whether there was one. */
+/* Each of the next four serves one waiting item and says whether there was one. */
 static bool take_connection(struct listener *listener)
 {
 	struct proxy *proxy = listener->proxy;
@@ -37,6 +39,15 @@ static bool take_connection(struct listener *listener)
 	report_notice(&proxy->reporter, "refused: more than %u connections at once",
 	              proxy->limits.connections);
 	return true;
+}
+
+static bool take_ssh_client(struct listener *listener)
+{
+	int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0)
+		ssh_filter_accept(listener->proxy, fd);
+	return fd >= 0 || errno == ECONNABORTED;
 }
 
 static bool take_query(struct listener *listener)
@@ -84,9 +95,10 @@ static bool take_reset(struct listener *listener)
 
 static void serve(struct listener *listener)
 {
-	bool (*take)(struct listener *) = listener->type == SOCK_STREAM  ? take_connection
-	                                  : listener->type == SOCK_DGRAM ? take_query
-	                                                                 : take_reset;
+	bool (*take)(struct listener *) = listener->is_ssh_agent          ? take_ssh_client
+	                                  : listener->type == SOCK_STREAM ? take_connection
+	                                  : listener->type == SOCK_DGRAM  ? take_query
+	                                                                  : take_reset;
 
 	for (unsigned count = 0; count < BATCH_MAX && take(listener);)
 		count++;
@@ -110,15 +122,20 @@ static int listener_add(struct proxy *proxy, int *fd)
 
 	struct endpoint endpoint = { ntohl(at.sin_addr.s_addr), ntohs(at.sin_port) };
 
-	if (at.sin_family != AF_INET ||
-	    (type == SOCK_STREAM && !net_map_host(&proxy->rules, endpoint.address)))
+	bool is_ssh_agent = at.sin_family == AF_UNIX;
+
+	if (!is_ssh_agent &&
+	    (at.sin_family != AF_INET ||
+	     (type == SOCK_STREAM && !net_map_host(&proxy->rules, endpoint.address))))
 		return -EPROTO;
 
 	struct listener *listener = xmalloc(sizeof(*listener));
 
-	*listener = (struct listener){
-		.proxy = proxy, .at = endpoint, .type = type, .fd = take_fd(fd)
-	};
+	*listener = (struct listener){ .proxy = proxy,
+		                       .at = endpoint,
+		                       .type = type,
+		                       .is_ssh_agent = is_ssh_agent,
+		                       .fd = take_fd(fd) };
 	listener->event =
 		event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_readable, listener);
 	if (!listener->event || event_add(listener->event, NULL) < 0)

@@ -44,13 +44,13 @@ static int prepare_process(struct error *err)
 	 */
 	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK_BYTES);
-	return filter_load(FILTER_PROXY, err);
+	return 0;
 }
 
 int main(int argc, char **argv)
 {
 	struct channel supervisor = channel_of(PROXY_CHANNEL_FD);
-	struct proxy proxy = { .supervisor.fd = -1, .door.fd = -1 };
+	struct proxy proxy = { .supervisor.fd = -1, .door.fd = -1, .ssh_agents.starter.fd = -1 };
 	struct error err;
 	struct stat st;
 
@@ -63,8 +63,9 @@ int main(int argc, char **argv)
 
 	if (result == 0)
 		result = proxy_init(&proxy, PROXY_CHANNEL_FD, PROXY_DOOR_FD, &err);
+	/* So far it has read only the supervisor's settings, and may have forked for SSH keys. */
 	if (result == 0)
-		result = proxy_run(&proxy, &err);
+		result = filter_load(FILTER_PROXY, &err) ?: proxy_run(&proxy, &err);
 	if (result < 0)
 		(void)network_text_send(&supervisor, NETWORK_FAILED, err.text);
 	proxy_free(&proxy);

@@ -8,10 +8,11 @@
 #include "base/text.h"
 #include "proxy/link.h"
 #include "proxy/listener.h"
+#include "proxy/ssh_filter.h"
 #include "proxy/trust_stores.h"
 #include "verdict/netmap.h"
 
-#define SPARE_FDS 64
+#define SPARE_FDS (64 + 3 * SSH_CLIENTS_MAX)
 #define GRACE_SECONDS 1
 
 /* Each lock is of pages as they are first used. Where the limit is low, only the vault is locked.
@@ -73,7 +74,9 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 
 	net_rules_unpack(&in, &proxy->rules);
 
-	int result = read_secrets(proxy, &in, err);
+	int result = read_secrets(proxy, &in, err)
+	                     ?: ssh_agents_prepare(&proxy->ssh_agents, &in,
+	                                           &proxy->supervisor.received, err);
 
 	if (result < 0)
 		return result;
@@ -89,6 +92,9 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 	TRY(fit_connections(proxy, err));
 	TRY(tls_init(&proxy->tls, settings.roots, err));
 	/* If the container is gone, the supervisor knows why and will shut the channel. */
+	if (proxy->ssh_agents.names.len > 0)
+		(void)network_text_send(&proxy->door, NETWORK_KNOWN_HOSTS,
+		                        buf_str(&proxy->ssh_agents.known_hosts));
 	(void)trust_stores_send(&proxy->door, proxy->tls.ca, &proxy->rules, settings.roots);
 	return 0;
 }
@@ -97,8 +103,9 @@ int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *e
 {
 	struct message setup;
 
-	*proxy =
-		(struct proxy){ .supervisor = channel_of(channel_fd), .door = channel_of(door_fd) };
+	*proxy = (struct proxy){ .supervisor = channel_of(channel_fd),
+		                 .door = channel_of(door_fd),
+		                 .ssh_agents.starter.fd = -1 };
 
 	int result = channel_wait(&proxy->supervisor, NO_DEADLINE, &setup);
 
@@ -155,6 +162,7 @@ int proxy_run(struct proxy *proxy, struct error *err)
 	int result = listeners_serve(proxy, err);
 
 	listeners_close(proxy);
+	ssh_filter_close_all(proxy);
 	deliver_the_rest(proxy);
 	while (!LIST_EMPTY(&proxy->links))
 		link_end(LIST_FIRST(&proxy->links));
@@ -171,6 +179,7 @@ void proxy_free(struct proxy *proxy)
 		event_base_free(proxy->base);
 	tls_free(&proxy->tls);
 	vault_free(&proxy->vault);
+	ssh_agents_free(&proxy->ssh_agents);
 	net_rules_free(&proxy->rules);
 	free(proxy->upstream_login);
 	channel_close(&proxy->door);

@@ -6,6 +6,7 @@
 
 #include "proxy/report.h"
 #include "proxy/resolver.h"
+#include "proxy/ssh_agents.h"
 #include "proxy/tls.h"
 #include "proxy/vault.h"
 
@@ -24,6 +25,8 @@ struct proxy {
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, link) links;
 	size_t link_count;
+	struct ssh_agents ssh_agents;
+	LIST_HEAD(, ssh_client) ssh_clients;
 	size_t server_count;
 };
 
