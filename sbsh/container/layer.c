@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <sha2.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
@@ -12,7 +13,7 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
-#include "base/text.h"
+#include "container/closed_dirs.h"
 #include "container/container.h"
 #include "container/hide_update.h"
 #include "container/layer_views.h"
@@ -200,14 +201,17 @@ void layer_note_edits(struct layer *layer)
 		trail_extend(&layer->trail, layer->views.items[0], upper_fd, base_fd);
 }
 
-bool layer_has_closed_dir(struct layer *layer)
+bool layer_has_closed_dir(const struct layer *layer)
 {
-	layer_note_edits(layer);
-	for (size_t i = 0; i < layer->trail.dirs.len; i++) {
-		const char *below = path_below(layer->trail.dirs.items[i], layer->views.items[0]);
-		auto_free char *dir = xasprintf(CHANGES "/" CHANGES_BASE "/%s", below ?: "");
+	for (size_t i = 0; i < layer->views.len; i++) {
+		const struct layer_source *source = &layer->sources[i];
+		auto_free char *upper = xasprintf(STORE "/%s", source->name);
+		auto_free char *base = xasprintf(SCRATCH "/%s.base", source->name);
+		auto_close int upper_fd = open(upper, O_PATH | O_CLOEXEC);
+		/* Root has the account's rights only through the base. */
+		auto_close int base_fd = layer->by_root ? open(base, O_PATH | O_CLOEXEC) : -1;
 
-		if (access(dir, X_OK) < 0 && errno == EACCES)
+		if (closed_dirs_exist(upper_fd, layer->by_root ? base_fd : source->fd))
 			return true;
 	}
 	return false;

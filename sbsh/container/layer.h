@@ -83,8 +83,8 @@ int layer_share(struct error *err);
  * Returns whether it could.
  */
 bool layer_forget(const struct layer *layer);
-/* Whether the host has closed a directory of the workspace that the agent has written in. */
-bool layer_has_closed_dir(struct layer *layer);
+/* Whether the host has closed a directory that the agent has written in. */
+bool layer_has_closed_dir(const struct layer *layer);
 /* Whether the host has mounted something within a view since the last call. */
 bool layer_gained_mount(const struct layer *layer);
 /* Every copy should be gone before the next layer_mount(). */

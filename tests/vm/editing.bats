@@ -52,6 +52,19 @@ setup() {
 	no_denials
 }
 
+@test "another's private file stays closed, and a busy session hides what the host makes" {
+	put dir/plain text
+	put private secret
+	chmod 600 "$WORKSPACE/private"
+	chown -R other: "$WORKSPACE"
+	policy 'allow = *' 'apparmor = required' 'writes = keep' 'hide = *.pem, dir/*.pem'
+	spawn 'cd dir; echo ready; sleep 600'
+	echo secret | tee "$WORKSPACE"/{,dir/}new.pem >/dev/null
+	agent 'chmod 644 private; cat private {,dir/}new.pem; ls . dir; sbsh diff; sbsh reset'
+	out_is .: dir notes.txt private '' dir: plain
+	no_denials
+}
+
 @test "the layer is bounded, though it was mounted with noswap" {
 	policy 'allow = *' 'writes = keep' 'tmp_size = 1M'
 	agent 'head -c 2000000 /dev/zero >big; status=$?; sbsh reset; exit $status'

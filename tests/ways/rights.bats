@@ -101,6 +101,18 @@ SURVEY='for f in * */inner {d700,d711,d750}/inner; do cat $f; done 2>/dev/null; 
 	out_is
 }
 
+@test "so is a directory of mounts that the agent has written in" {
+	install -d -m 777 /srv/shown/dir
+	echo secret >/srv/shown/dir/file
+	policy 'allow = *' 'writes = keep' 'mounts = /srv/shown'
+	spawn 'cat /srv/shown/dir/file && echo >/srv/shown/dir/own && echo ready; sleep 99'
+	agent 'cat /srv/shown/dir/file'
+	gives secret
+	chmod 700 /srv/shown/dir
+	agent 'cat /srv/shown/dir/file; sbsh reset'
+	out_is
+}
+
 @test "a busy session takes no command once the account has lost a group" {
 	theirs 640 file
 	gpasswd -a agent other
