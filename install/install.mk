@@ -30,6 +30,7 @@ INSTALLED = \
 	755:$(BUILD)/libexec/sbsh/sbsh-proxy:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-editor:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-record:$(HELPERDIR) \
+	755:install/syslog-setup:$(HELPERDIR) \
 	644:$(PAM_MODULE):$(PAMDIR) \
 	644:install/sbshd.socket:$(UNITDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-diff:$(HELPERDIR) \
@@ -49,6 +50,10 @@ COMPLETIONS = $(patsubst %,"$(DESTDIR)$(COMPLETIONDIR)/%",agent-sandbox sbshctl 
 PAM_PROFILE = "$(DESTDIR)/usr/share/pam-configs/sbsh"
 LOGROTATE_FILE = "$(DESTDIR)/etc/logrotate.d/sbsh"
 RSYSLOG_FILE = "$(DESTDIR)/etc/rsyslog.d/sbsh.conf"
+# SHA-256 of those two files as earlier versions shipped them. Unedited, they are replaced.
+OUTDATED_SUMS = b773ac4a55d74c719c56c8970a015dae8e46db224db4c17060aef6f330c1e05d \
+	ca4f3e5d4625a8a7d444a032b69061edbc1a9c73abf6d802c99e9fdfffd8c384
+is_kept = test -e $(1) && ! sha256sum <$(1) | grep -q $(addprefix -e ,$(OUTDATED_SUMS))
 
 .PHONY: run install install-docker uninstall deb
 
@@ -63,8 +68,8 @@ install: all
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbshd.service"
 	sed 's|@HELPERDIR@|$(HELPERDIR)|' install/pam-profile.in | install -D -m 644 /dev/stdin $(PAM_PROFILE)
 	for file in $(COMPLETIONS); do install -D -m 644 install/completion.bash "$$file" || exit; done
-	test -e $(LOGROTATE_FILE) || install -D -m 644 install/logrotate.conf $(LOGROTATE_FILE)
-	test -e $(RSYSLOG_FILE) || install -D -m 644 install/rsyslog.conf $(RSYSLOG_FILE)
+	$(call is_kept,$(LOGROTATE_FILE)) || install -D -m 644 install/logrotate.conf $(LOGROTATE_FILE)
+	$(call is_kept,$(RSYSLOG_FILE)) || install -D -m 644 install/rsyslog.conf $(RSYSLOG_FILE)
 	sed 's|@DATADIR@|$(DATADIR)|' install/sbsh-image.service.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbsh-image.service"
 	test -e "$(DESTDIR)/etc/sbsh/conf.d" || install -d "$(DESTDIR)/etc/sbsh/conf.d"
@@ -78,6 +83,7 @@ ifeq ($(DESTDIR),)
 		getent passwd $$user >/dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
 			--home-dir /nonexistent --shell /usr/sbin/nologin $$user || exit; \
 	done
+	install/syslog-setup
 	@printf '%s\n' '' 'Next, start the broker, close the ways round the shell, and enrol an account:' \
 		'    systemctl enable --now sbshd' \
 		'    systemctl reload ssh' \

@@ -10,6 +10,7 @@
 
 #include "audit/chain.h"
 #include "audit/record.h"
+#include "audit/syslog.h"
 #include "base/text.h"
 
 #define TAG "sbsh"
@@ -101,6 +102,8 @@ static enum entry_kind read_parsed(struct entry *entry, char ret_host[ENTRY_NAME
 	copy_field(record, "user", entry->user, sizeof(entry->user));
 	copy_field(record, "id", entry->id, sizeof(entry->id));
 	copy_field(record, "chain", entry->chain, sizeof(entry->chain));
+	if (json_is_true(json_object_get(record, SYSLOG_SUMMARY_KEY)))
+		return ENTRY_SUMMARY;
 	if (entry->event[0])
 		return ENTRY_RECORD;
 	return field_number(record, "parts") ? ENTRY_PART : ENTRY_DAMAGED;

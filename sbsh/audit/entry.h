@@ -11,6 +11,7 @@
 enum entry_kind {
 	ENTRY_RECORD,
 	ENTRY_PART,
+	ENTRY_SUMMARY, /* What /dev/log gets in place of a record. */
 	ENTRY_DAMAGED, /* Should be a record, and is none. */
 	ENTRY_FOREIGN, /* Another program's line in syslog. */
 };

@@ -34,11 +34,10 @@ struct audit_log *audit_adopt(const char *path, int fd, int head_fd)
 	struct audit_log *log = xmalloc(sizeof(*log));
 	struct stat head = { 0 };
 
-	*log = (struct audit_log){
-		.path = xstrdup(path), .fd = fd, .head_fd = head_fd, .syslog.fd = -1
-	};
+	*log = (struct audit_log){ .path = xstrdup(path), .fd = fd, .head_fd = head_fd };
 	if (fstat(head_fd, &head) < 0)
 		out_of_memory();
+	log->syslog = syslog_sink_of(head.st_uid);
 	chain_id(path, head.st_uid, log->chain);
 	return log;
 }
@@ -70,7 +69,7 @@ void audit_close(struct audit_log *log)
 		return;
 	fd_close(&log->fd);
 	fd_close(&log->head_fd);
-	fd_close(&log->syslog.fd);
+	syslog_sink_close(&log->syslog);
 	share_close(&log->share);
 	free(log->path);
 	free(log->real_path);

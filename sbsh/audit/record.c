@@ -106,6 +106,11 @@ const char *record_machine_key(const json_t *record)
 	return json_object_get(record, "machine") ? "machine" : "host";
 }
 
+bool record_is_stream(const json_t *record)
+{
+	return json_object_get(record, "data");
+}
+
 uint64_t record_seq(const json_t *record)
 {
 	json_int_t seq = json_integer_value(json_object_get(record, "seq"));

@@ -16,6 +16,9 @@ NEVER_NULL json_t *record_new(const char *event, const char *user, const char *i
 /* The field that names this machine: "host", unless the event has another use for that. */
 const char *record_machine_key(const json_t *record);
 
+/* Whether it holds a piece of a command's input or output. */
+bool record_is_stream(const json_t *record);
+
 /* Takes over value. */
 void record_set(json_t *record, const char *key, json_t *value);
 void record_number(json_t *record, const char *key, uint64_t value);

@@ -1,5 +1,6 @@
 #include "audit/scan.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -7,6 +8,7 @@
 #include "audit/parts.h"
 #include "audit/reorder.h"
 #include "audit/rotation.h"
+#include "base/contract.h"
 #include "base/text.h"
 #include "policy/fault.h"
 
@@ -16,6 +18,7 @@ struct scan {
 	struct scan_sink sink;
 	struct parts parts;
 	struct reorder order;
+	bool saw_summary;
 };
 
 struct scan *scan_new(const struct scan_sink *sink)
@@ -39,7 +42,12 @@ void scan_line(struct scan *scan, const char *path, uint64_t number, struct byte
 	auto_buf struct buf joined = { 0 };
 
 	entry_read(&entry, line);
-	if (entry.kind == ENTRY_FOREIGN)
+	if (entry.kind == ENTRY_SUMMARY && !scan->saw_summary)
+		say("%s:%" PRIu64 ": summaries from the shared syslog are passed over; whole "
+		    "records come from the ruleset `sbsh` in /etc/rsyslog.d/sbsh.conf",
+		    path, number);
+	scan->saw_summary |= entry.kind == ENTRY_SUMMARY;
+	if (entry.kind == ENTRY_FOREIGN || entry.kind == ENTRY_SUMMARY)
 		return;
 	if (entry.kind == ENTRY_PART) {
 		if (!parts_add(&scan->parts, &entry, &joined))

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <paths.h>
+#include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -13,10 +15,11 @@
 #include "audit/record.h"
 #include "base/fd.h"
 #include "base/pack.h"
+#include "base/text.h"
 
 #define PATIENCE_SECONDS 2
 /* What a part has besides its text, with a host name of 64 escaped bytes. */
-#define PART_FIELDS_MAX 520
+#define PART_FIELDS_MAX 540
 
 /* How much of an ASCII line fits in a part, where quotes and backslashes take two bytes. */
 static size_t part_len(const char *text, size_t len)
@@ -44,6 +47,8 @@ static char *make_part(const json_t *record, size_t number, size_t count, struct
 	record_text(part, "chain", json_string_value(json_object_get(record, "chain")));
 	record_number(part, "part", number);
 	record_number(part, "parts", count);
+	if (json_object_get(record, SYSLOG_SUMMARY_KEY))
+		record_set(part, SYSLOG_SUMMARY_KEY, json_true());
 	record_bytes(part, "text", text.data, text.len);
 	record_dump(part, &out);
 	return buf_take(&out);
@@ -67,63 +72,133 @@ void syslog_split(const json_t *record, const char *line, struct strv *ret_messa
 		strv_push(ret_messages, make_part(record, i + 1, count, texts[i]));
 }
 
-static int connect_as(int type)
+bool syslog_is_copy_name(const char *name)
 {
-	static const struct sockaddr_un address = { AF_UNIX, _PATH_LOG };
+	return text_after(name, SYSLOG_SYSTEM_COPY) || text_after(name, SYSLOG_USERS_COPY);
+}
+
+static int connect_as(const char *path, int type)
+{
 	static const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	auto_close int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
 
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
 	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
-		return -1;
+		return -errno;
 	return take_fd(&fd);
 }
 
-bool syslog_sink_connect(struct syslog_sink *sink)
+int syslog_connect(const char *path)
 {
-	if (sink->fd < 0)
-		sink->fd = connect_as(SOCK_DGRAM);
-	if (sink->fd < 0 && errno == EPROTOTYPE)
-		sink->fd = connect_as(SOCK_STREAM);
-	return sink->fd >= 0;
+	int fd = connect_as(path, SOCK_DGRAM);
+
+	return fd == -EPROTOTYPE ? connect_as(path, SOCK_STREAM) : fd;
 }
 
-static bool send_once(struct syslog_sink *sink, const char *message)
+static bool connect_socket(struct syslog_socket *to)
 {
-	if (!syslog_sink_connect(sink))
+	if (to->fd < 0)
+		to->fd = syslog_connect(to->path);
+	return to->fd >= 0;
+}
+
+struct syslog_sink syslog_sink_of(uid_t owner)
+{
+	return (struct syslog_sink){
+		.whole = { .path = owner == 0 ? SYSLOG_SYSTEM_SOCKET : SYSLOG_USERS_SOCKET,
+		           .fd = -1 },
+		.shared = { .path = _PATH_LOG, .fd = -1 },
+	};
+}
+
+void syslog_sink_connect(struct syslog_sink *sink)
+{
+	(void)connect_socket(&sink->whole);
+	(void)connect_socket(&sink->shared);
+}
+
+void syslog_sink_close(struct syslog_sink *sink)
+{
+	fd_close(&sink->whole.fd);
+	fd_close(&sink->shared.fd);
+}
+
+static bool send_once(struct syslog_socket *to, const char *message)
+{
+	if (!connect_socket(to))
 		return false;
 
 	/* The NUL ends the message on a stream, and is dropped from a datagram. */
 	size_t size = strlen(message) + 1;
-	int flags = MSG_NOSIGNAL | (sink->stalled ? MSG_DONTWAIT : 0);
-	ssize_t sent = TEMP_FAILURE_RETRY(send(sink->fd, message, size, flags));
+	int flags = MSG_NOSIGNAL | (to->stalled ? MSG_DONTWAIT : 0);
+	ssize_t sent = TEMP_FAILURE_RETRY(send(to->fd, message, size, flags));
 
 	if (sent == (ssize_t)size)
 		return true;
 	if (sent >= 0 || errno == EAGAIN)
-		sink->stalled = true;
-	fd_close(&sink->fd);
+		to->stalled = true;
+	fd_close(&to->fd);
 	return false;
 }
 
-static bool send_text(struct syslog_sink *sink, const char *text)
+static bool send_text(struct syslog_socket *to, const char *text)
 {
 	/* With no time stamp, the daemon adds its own. */
 	auto_free char *message =
 		xasprintf("<%d>sbsh[%d]: %s", LOG_AUTHPRIV | LOG_INFO, getpid(), text);
-	bool was_connected = sink->fd >= 0;
+	bool was_connected = to->fd >= 0;
 
 	/* A daemon that has restarted takes the second try. */
-	return send_once(sink, message) || (was_connected && send_once(sink, message));
+	return send_once(to, message) || (was_connected && send_once(to, message));
 }
 
-void syslog_sink_send(struct syslog_sink *sink, const json_t *record, const char *line)
+static bool send_record(struct syslog_socket *to, const json_t *record, const char *line)
 {
 	auto_strv struct strv messages = { 0 };
 	size_t sent = 0;
 
+	if (!connect_socket(to))
+		return false;
 	syslog_split(record, line, &messages);
-	while (sent < messages.len && send_text(sink, messages.items[sent]))
+	while (sent < messages.len && send_text(to, messages.items[sent]))
 		sent++;
-	sink->missed += sent < messages.len;
+	return sent == messages.len;
+}
+
+/* `prev` goes too: with that digest, a reader could test guesses at the output before it. */
+static void send_summary(struct syslog_socket *to, const json_t *record)
+{
+	static const char *const private_keys[] = { "request_body", "request_body_encoding",
+		                                    "response_body", "response_body_encoding",
+		                                    "prev" };
+	json_auto_t *summary = json_copy((json_t *)record);
+	auto_buf struct buf line = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(private_keys); i++)
+		json_object_del(summary, private_keys[i]);
+	record_set(summary, SYSLOG_SUMMARY_KEY, json_true());
+	record_dump(summary, &line);
+	(void)send_record(to, summary, buf_str(&line));
+}
+
+void syslog_sink_send(struct syslog_sink *sink, const json_t *record, const char *line)
+{
+	sink->missed += !send_record(&sink->whole, record, line);
+	/* One rsyslog may be behind both sockets. */
+	sink->shared.stalled |= sink->whole.stalled;
+	if (!record_is_stream(record))
+		send_summary(&sink->shared, record);
+}
+
+uint64_t syslog_sink_count_missed(struct syslog_sink *sink)
+{
+	if (sink->missed == 0)
+		return 0;
+
+	bool has_room = connect_socket(&sink->whole) &&
+	                poll(&(struct pollfd){ sink->whole.fd, POLLOUT, 0 }, 1, 0) > 0;
+
+	return sink->missed + !has_room;
 }

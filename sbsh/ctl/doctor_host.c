@@ -1,13 +1,11 @@
 /* The doctor's checks of the kernel, the policy and the files. */
 #include <fcntl.h>
 #include <glob.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syslog.h>
-#include <sys/un.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "audit/syslog.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -17,6 +15,7 @@
 
 #define OLDEST_KERNEL "5.15"
 #define CONTROL_FILE_MAX (4UL * 1024 * 1024)
+#define FIRST_PERSON_UID 1000
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define APPARMOR_PROFILES "/sys/kernel/security/apparmor/profiles"
 
@@ -46,6 +45,7 @@ static const struct {
 	{ "/etc/ssh/sshd_config.d/*sbsh*", 022, "go-w" },
 	{ "/var/lib/sbsh", 022, "go-w" },
 	{ "/var/lib/sbsh/images", 022, "go-w" },
+	{ SYSLOG_SYSTEM_SOCKET_DIR, 027, "g-w,o=" },
 	{ "/var/log/agent-sandbox", 027, "g-w,o=" },
 	{ "/var/log/agent-sandbox/*", 027, "g-w,o=" },
 	{ DAEMON_DIR, 022, "go-w" },
@@ -146,6 +146,13 @@ void doctor_policy(struct exam *exam)
 	doctor_ok(exam, "it loads without a warning");
 }
 
+/* rsyslog may write its copies as a system user of its own. */
+static bool has_trusted_owner(const char *path, const struct stat *st)
+{
+	return st->st_uid == 0 ||
+	       (st->st_uid < FIRST_PERSON_UID && syslog_is_copy_name(path_name(path)));
+}
+
 void doctor_permissions(struct exam *exam)
 {
 	for (size_t i = 0; i < ARRAY_LEN(guarded_files); i++) {
@@ -157,7 +164,8 @@ void doctor_permissions(struct exam *exam)
 			auto_buf struct buf word = { 0 };
 
 			if (stat(paths.gl_pathv[j], &st) < 0 ||
-			    (st.st_uid == 0 && !(st.st_mode & guarded_files[i].forbidden)))
+			    (has_trusted_owner(paths.gl_pathv[j], &st) &&
+			     !(st.st_mode & guarded_files[i].forbidden)))
 				continue;
 			text_add_quoted(&word, paths.gl_pathv[j]);
 			doctor_find(exam, GRADE_FAIL, "%s is open to others than root", word.data);
@@ -167,21 +175,6 @@ void doctor_permissions(struct exam *exam)
 		globfree(&paths);
 	}
 	doctor_ok(exam, "the settings, the log and the socket are root's");
-}
-
-void doctor_syslog(struct exam *exam)
-{
-	static const struct sockaddr_un address = { AF_UNIX, _PATH_LOG };
-	auto_close int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 || (connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 &&
-	               errno != EPROTOTYPE)) {
-		doctor_find(exam, GRADE_WARN,
-		            "nothing listens on " _PATH_LOG
-		            ", so the audit log has no second copy");
-		doctor_fix("install and start rsyslog");
-	}
-	doctor_ok(exam, "a daemon listens on " _PATH_LOG);
 }
 
 static void check_user(struct exam *exam, const char *name, enum grade grade, const char *effect)

@@ -9,6 +9,7 @@
 #include "audit/lines.h"
 #include "audit/rotation.h"
 #include "audit/scan.h"
+#include "audit/syslog.h"
 #include "audit/verify.h"
 #include "base/contract.h"
 #include "base/fd.h"
@@ -19,8 +20,6 @@
 #include "policy/fault.h"
 
 #define STATUS_BROKEN 1
-/* Where install/rsyslog.conf puts the records, without headers. */
-#define LOCAL_COPY_NAME "syslog.log"
 
 static const char usage[] =
 	"usage: sbshctl verify [OPTION...] [FILE...]\n\n"
@@ -223,7 +222,7 @@ static bool is_collected(const struct log_flags *flags, const struct strv *paths
 	    read_head(paths->items[paths->len - 1], &head))
 		return false;
 	for (size_t i = 0; i < paths->len; i++)
-		if (text_after(path_name(paths->items[i]), LOCAL_COPY_NAME) ||
+		if (syslog_is_copy_name(path_name(paths->items[i])) ||
 		    scan_is_syslog(paths->items[i]))
 			return true;
 	return flags->syslog || flags->host || flags->chain;

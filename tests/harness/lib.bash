@@ -15,9 +15,10 @@ export BACKEND=${BACKEND:-namespace} IMAGE=${IMAGE:-host}
 WORKSPACE=/srv/project
 POLICY=/etc/sbsh/sbsh.conf
 SYSTEM_LOG=/var/log/agent-sandbox/audit.log
-export SYSLOG=/var/log/sbsh.syslog PROBES=/usr/local/libexec/probes
+export SYSLOG=/var/log/agent-sandbox/syslog.log PROBES=/usr/local/libexec/probes
 LOG=$SYSTEM_LOG
 [[ $WAY != sandbox ]] || LOG=/home/agent/.local/state/agent-sandbox/audit.log
+[[ $WAY != sandbox ]] || SYSLOG=/var/log/agent-sandbox/syslog-users.log
 
 # The host
 
@@ -59,9 +60,13 @@ kill_with_children() {
 	kill -KILL "${children[@]}" "$1"
 }
 
+takes_syslog() { logger --no-act --socket-errors=on -u "$1" trial; }
+
+# start_rsyslogd [SETTINGS]
 start_rsyslogd() {
-	daemon rsyslogd -n -iNONE -f "$SOURCE/tests/harness/rsyslog.conf"
-	await test -S /dev/log
+	daemon rsyslogd -n -iNONE -f "${1:-$SOURCE/tests/harness/rsyslog.conf}"
+	await takes_syslog /dev/log
+	await takes_syslog /var/lib/agent-sandbox/dev/log
 }
 
 start_sshd() {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Two hosts and a collector. Each host has its own name, /dev/log, log and rsyslogd.
+# Two hosts and a collector. Each host has its own name, sockets, log and rsyslogd.
 load ../harness/lib
 
 FLEET=/srv/fleet
@@ -10,19 +10,22 @@ WEB1=$FLEET/web1/audit.log
 on() { nsenter -t "$(pid_of "$1")" -m -u "${@:2}"; }
 run_on() { on "$1" agent-sandbox --dir "$WORKSPACE" -c "$2" >/dev/null; }
 
-# start_host NAME RULE: RULE forwards, in rsyslog's language.
+# start_host NAME [RULE]: it has the shipped settings, with forwarding on. RULE is for users' logs.
 start_host() {
-	mkdir "$FLEET/$1" "$FLEET/$1.dev"
-	echo "module(load=\"imuxsock\" SysSock.Annotate=\"on\" SysSock.ParseTrusted=\"on\")
-		global(workDirectory=\"$FLEET/$1.dev\")
-		$2" >"$FLEET/$1.conf"
+	mkdir "$FLEET/$1" "$FLEET/$1".{dev,users}
+	mkdir -m 750 "$FLEET/$1.system"
+	echo "module(load=\"imuxsock\") global(workDirectory=\"$FLEET/$1.dev\")" >"$FLEET/$1.conf"
+	sed -E "s/^\t#(action|\t)/\1/; s/collector.example.com/127.0.0.1/; s/\"514\"/\"10514\"/
+		s/^ruleset.*sbsh_users.*/& ${2-}/" "$SOURCE/install/rsyslog.conf" >>"$FLEET/$1.conf"
 	cp -a /dev/{null,zero,full,random,urandom,tty,fd,stdin,stdout,stderr} "$FLEET/$1.dev"
 	ln -s "$(type -P unshare)" "$FLEET/$1.dev/$1"
 	daemon "$FLEET/$1.dev/$1" -m -u sh -ec "hostname $1
 		mount --bind $FLEET/$1.dev /dev
 		mount --bind $FLEET/$1 ${SYSTEM_LOG%/*}
+		mount --bind $FLEET/$1.system /var/lib/sbsh/dev
+		mount --bind $FLEET/$1.users /var/lib/agent-sandbox/dev
 		exec rsyslogd -n -iNONE -f $FLEET/$1.conf"
-	await test -S "$FLEET/$1.dev/log"
+	await test -S "$FLEET/$1.users/log"
 }
 
 is_collected() { sbshctl log --json --host "$1" "$2" | cmp - "$FLEET/$1/audit.log"; }
@@ -40,9 +43,8 @@ setup_file() {
 	daemon "$FLEET/collector" -n -iNONE -f "$FLEET/collector.conf"
 	await is_listening -t src 127.0.0.1:10514
 	start_host web1 'action(type="omfwd" target="127.0.0.1" port="10514" protocol="tcp")'
-	start_host web2 "$(sed -E 's/^\t#(if|\t)/\1/; s/collector.example.com/127.0.0.1/; s/"514"/"10514"/' \
-		"$SOURCE/install/rsyslog.conf" | sed "s/DAEMON_UID/$(id -u sbsh-daemon)/")"
-	on web1 logger -t sshd 'a line of another program'
+	start_host web2
+	on web1 logger -u /var/lib/sbsh/dev/log -t sshd 'a line of another program'
 	run_on web1 'echo first'
 	run_on web2 'seq 9000'
 	run_on web1 'echo second'
@@ -130,7 +132,7 @@ setup() { :; }
 }
 
 @test "a second record under one seq is reported" {
-	on web1 logger --size 8000 -t sbsh "$(head -n 1 "$WEB1" | sed 's/echo first/echo other/')"
+	on web1 logger -u /var/lib/sbsh/dev/log --size 8000 -t sbsh "$(head -n 1 "$WEB1" | sed 's/echo first/echo other/')"
 	await grep -q 'echo other' "$COPY"
 	try sbshctl verify --host web1 "$COPY"
 	status_is 1

@@ -84,17 +84,15 @@ complete_line() {
 }
 
 @test "rsyslog keeps its copy under the stock settings, and the chain survives logrotate" {
-	local copy=${LOG%/*}/syslog.log
 	stop rsyslogd
-	rm -f /dev/log
 	mkdir -p /var/spool/rsyslog
 	sed -i '/imklog/d' /etc/rsyslog.conf
-	daemon rsyslogd -n -iNONE
-	await test -S /dev/log
+	rm -f "$SYSLOG"
+	start_rsyslogd /etc/rsyslog.conf
 	su agent -c true
-	await grep -q '"logout"' "$copy"
-	same "$(<"$copy")" "$(new_lines)"
-	same "$(stat -c %a "$copy")" 600
+	await grep -q '"logout"' "$SYSLOG"
+	same "$(<"$SYSLOG")" "$(new_lines)"
+	same "$(stat -c %a "$SYSLOG")" 600
 	for _ in 1 2; do
 		logrotate --force --state "$SCRATCH/state" /etc/logrotate.d/sbsh
 		su agent -c true
@@ -140,7 +138,7 @@ complete_line() {
 	run_dpkg -i "$DEBS/first.deb"
 	run_dpkg --purge sbsh
 	same "$(find /etc /usr/{bin,sbin,libexec,lib/systemd,share/doc} /var/{lib,log} -name '*sbsh*' \
-		-o -name '*agent-sandbox*')" "$SYSLOG"
+		-o -name '*agent-sandbox*')" ''
 }
 
 @test "a host without a primary account module is not locked out" {

@@ -56,7 +56,8 @@ static struct audit_log *open_log(void)
 		_exit(0);
 	}
 	close(ends[1]);
-	log->syslog.fd = ends[0];
+	log->syslog.whole.fd = ends[0];
+	log->syslog.shared.fd = dup(ends[0]);
 	return log;
 }
 
