@@ -4,20 +4,31 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "base/pack.h"
 #include "container/hide_glob.h"
 
-struct hide_spec {
-	/* The rules. */
-	struct strv tops;     /* The workspace, then `mounts`, as the policy spells them. */
-	struct strv patterns; /* Of `hide`. */
-	struct strv withheld; /* Absolute globs of files that no container may see. */
+/* How many names one search may list. */
+#define HIDE_NAMES_MAX 1000000
 
-	/* What hide_search() adds. */
-	struct strv globs;    /* The patterns and withheld, all absolute. */
-	struct strv searched; /* The canonical paths of the directories whose search is complete. */
-	struct strv found;    /* Absolute and sorted. */
+struct hide_spec {
+	/* The rules. Paths are as the policy spells them. */
+	struct strv tops;       /* The workspace, then `mounts`. Relative patterns apply in each. */
+	struct strv toolchains; /* The other views. */
+	struct strv patterns;   /* Of `hide`. */
+	struct strv shown;      /* Of `show`. */
+	struct strv withheld;   /* Absolute globs of files that no container may see. */
+	const char *home;       /* The account's. Borrowed. */
+	uid_t uid;
+	size_t names_max;
+
+	/* What hide_search() adds. The paths are canonical and sorted. */
+	struct strv globs;    /* Absolute: the patterns, withheld, and the default's fixed names. */
+	struct strv searched; /* The directories whose search is complete. */
+	struct strv found;
+	struct strv repositories; /* Each .git and each bare repository that the search met. */
 };
 
 /* Passes over a directory that the caller cannot read: hide_find() searches that one itself. */
@@ -30,7 +41,11 @@ int hide_search(struct hide_spec *spec, struct error *err);
 int hide_find(const struct hide_spec *spec, const char *source, int source_fd, struct strv *found,
               struct error *err);
 
-/* Adds globs, relative to source, for all that is hidden there or would be if it existed. */
+/* Also lists the repositories there, among which the path of source itself is "". */
+int hide_find_with_repositories(const struct hide_spec *spec, const char *source, int source_fd,
+                                struct strv *found, struct strv *repositories, struct error *err);
+
+/* Adds globs, relative to source, for what is hidden there. The agent may read them. */
 void hide_list_globs(const struct hide_spec *spec, const char *source, struct strv *globs);
 
 /* Whether an error means that the agent, too, would find nothing there. */

@@ -1,17 +1,116 @@
 #include "container/hide_glob.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 
 #include "base/text.h"
 
-#define WILDCARDS "*?[\\"
+#define SPECIALS "*?[\\"
+
+size_t glob_literal_len(const char *glob)
+{
+	return strcspn(glob, SPECIALS);
+}
+
+bool glob_starts_at_any_depth(const char *glob)
+{
+	return glob[0] == '*' && glob[1] == '*';
+}
+
+static void add_rest(struct glob_rests *rests, const char *rest)
+{
+	for (size_t i = 0; i < rests->len; i++)
+		if (rests->items[i] == rest)
+			return;
+	rests->items = xreallocarray(rests->items, rests->len + 1, sizeof(*rests->items));
+	rests->items[rests->len++] = rest;
+}
+
+static bool matches(const char *glob, size_t len, const char *name)
+{
+	char pattern[2 * PATH_MAX];
+
+	/* A walk asks this of every name, and most differ in their first character. */
+	if (len >= sizeof(pattern) || (*glob != *name && !strchr(SPECIALS, *glob)))
+		return false;
+	memcpy(pattern, glob, len);
+	pattern[len] = '\0';
+	return fnmatch(pattern, name, 0) == 0;
+}
+
+static bool step(const char *rest, const char *name, struct glob_rests *below)
+{
+	for (; text_after(rest, "**/"); rest += strlen("**/"))
+		if (below)
+			add_rest(below, rest);
+
+	size_t len = strcspn(rest, "/");
+	const char *next = rest + len + strspn(rest + len, "/");
+
+	/* A ** within a component may take the end of this name, and go on below it. */
+	for (size_t i = 0; below && i < len; i += 1 + (rest[i] == '\\'))
+		if (glob_starts_at_any_depth(rest + i) && matches(rest, i + 1, name))
+			add_rest(below, rest + i);
+	if (!matches(rest, len, name))
+		return false;
+	if (below && *next)
+		add_rest(below, next);
+	return !*next;
+}
+
+bool glob_rests_step(const struct glob_rests *rests, const char *name, struct glob_rests *below)
+{
+	bool is_match = false;
+
+	for (size_t i = 0; i < rests->len; i++)
+		is_match |= step(rests->items[i], name, below);
+	return is_match;
+}
+
+/* For one glob at a time, since add_rest() compares a rest with all the others. */
+static bool follow(const char *glob, const char *path, struct glob_rests *rests)
+{
+	bool covers = !glob[strspn(glob, "/")];
+
+	if (!covers)
+		add_rest(rests, glob + strspn(glob, "/"));
+	for (size_t len; rests->len > 0 && *(path += strspn(path, "/")); path += len) {
+		auto_free char *name = xstrndup(path, len = strcspn(path, "/"));
+		struct glob_rests below = { 0 };
+
+		covers |= glob_rests_step(rests, name, &below);
+		glob_rests_free(rests);
+		*rests = below;
+	}
+	return covers;
+}
+
+bool glob_rests_at(const struct strv *globs, const char *path, struct glob_rests *rests)
+{
+	bool covers = false;
+
+	for (size_t i = 0; i < globs->len; i++) {
+		auto_glob_rests struct glob_rests own = { 0 };
+
+		covers |= follow(globs->items[i], path, &own);
+		for (size_t j = 0; rests && j < own.len; j++)
+			add_rest(rests, own.items[j]);
+	}
+	return covers;
+}
+
+void glob_rests_free(struct glob_rests *rests)
+{
+	free(rests->items);
+	*rests = (struct glob_rests){ 0 };
+}
 
 void hide_add(struct strv *globs, const char *path, const char *glob)
 {
 	struct buf text = { 0 };
 
 	for (; *path; path++) {
-		if (strchr(WILDCARDS, *path))
+		if (strchr(SPECIALS, *path))
 			buf_add_char(&text, '\\');
 		buf_add_char(&text, *path);
 	}
@@ -19,55 +118,34 @@ void hide_add(struct strv *globs, const char *path, const char *glob)
 	strv_push(globs, buf_take(&text));
 }
 
+static bool has_wildcard(const char *glob)
+{
+	while (*(glob += glob_literal_len(glob)) == '\\' && glob[1])
+		glob += 2;
+	return *glob != '\0';
+}
+
 void hide_add_relative(struct strv *globs, const char *path, const struct strv *relative)
 {
 	for (size_t i = 0; i < relative->len; i++) {
-		auto_free char *glob = xasprintf("/%s", relative->items[i]);
+		const char *pattern = relative->items[i];
+		bool at_any_depth = !strchr(pattern, '/') && has_wildcard(pattern);
+		auto_free char *glob = xasprintf("%s/%s", at_any_depth ? "/**" : "", pattern);
 
 		hide_add(globs, path, glob);
 	}
 }
 
-/* Copies the first component of *path and steps past it. */
-static char *take_component(const char **path)
-{
-	const char *start = *path + strspn(*path, "/");
-	size_t len = strcspn(start, "/");
-
-	*path = start + len + strspn(start + len, "/");
-	return xstrndup(start, len);
-}
-
-/* What is left of glob below path: "" if it covers path, NULL if it leads elsewhere. */
-static const char *glob_below(const char *glob, const char *path)
-{
-	while (*glob && *path) {
-		auto_free char *pattern = take_component(&glob);
-		auto_free char *name = take_component(&path);
-
-		if (fnmatch(pattern, name, 0) != 0)
-			return NULL;
-	}
-	return glob;
-}
-
 void hide_list_below(const struct strv *globs, const char *path, struct strv *relative)
 {
-	for (size_t i = 0; i < globs->len; i++) {
-		const char *rest = glob_below(globs->items[i], path);
+	auto_glob_rests struct glob_rests rests = { 0 };
 
-		if (rest && *rest)
-			strv_add(relative, rest);
-	}
+	glob_rests_at(globs, path, &rests);
+	for (size_t i = 0; i < rests.len; i++)
+		strv_add(relative, rests.items[i]);
 }
 
 bool hide_covers(const struct strv *globs, const char *path)
 {
-	for (size_t i = 0; i < globs->len; i++) {
-		const char *rest = glob_below(globs->items[i], path);
-
-		if (rest && !*rest)
-			return true;
-	}
-	return false;
+	return glob_rests_at(globs, path, NULL);
 }

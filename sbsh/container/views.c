@@ -1,6 +1,7 @@
 #include "container/views.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,7 +27,7 @@ struct plan {
 	bool writable; /* Of the views that are being added. */
 };
 
-static bool is_reserved(const char *path)
+bool views_is_reserved(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_LEN(needed_inside); i++)
 		if (path_below(needed_inside[i], path))
@@ -60,7 +61,7 @@ static int open_view(const struct plan *plan, const char *path, const char *alia
 	auto_strv struct strv hidden = { 0 };
 	struct stat st;
 
-	if (is_reserved(path))
+	if (views_is_reserved(path))
 		return error_msg(err,
 		                 "%s cannot be the workspace or one of `mounts`, since the "
 		                 "container has its own; choose a project's directory",
@@ -134,6 +135,42 @@ static int add_workspace(struct plan *plan, const struct container_spec *spec, s
 	return result == 0 && repository ? add_mount(&read_only, repository, NULL, err) : result;
 }
 
+static bool is_in_view(const struct views *views, const char *path)
+{
+	for (size_t i = 0; i < views->len; i++)
+		if (path_below(path, views->items[i].path))
+			return true;
+	return false;
+}
+
+/* The host's own /usr is a bind mount, in which nothing can be hidden. */
+static int check_image(const struct container_spec *spec, const struct views *views,
+                       struct error *err)
+{
+	for (size_t i = 0; i < spec->hide->patterns.len; i++) {
+		const char *pattern = spec->hide->patterns.items[i];
+		glob_t found = { 0 };
+
+		if (!streq(spec->profile->image, HOST_IMAGE) || !text_after(pattern, "//") ||
+		    !image_shows(pattern + 1) || is_in_view(views, pattern + 1))
+			continue;
+
+		const char *deep = strstr(pattern, "**");
+		auto_free char *start =
+			xstrndup(pattern + 1, deep ? (size_t)(deep - pattern) : SIZE_MAX);
+		bool exists = glob(start, GLOB_NOSORT, NULL, &found) == 0;
+
+		globfree(&found);
+		if (exists)
+			return error_msg(
+				err,
+				"cannot hide %s, since the image shows it; name a directory "
+				"that holds it in `mounts`, or move it",
+				pattern + 1);
+	}
+	return 0;
+}
+
 static int check_withheld(const struct container_spec *spec, struct error *err)
 {
 	for (size_t i = 0; i < spec->hide->withheld.len; i++) {
@@ -164,7 +201,7 @@ int views_open(const struct container_spec *spec, const char *layers, struct vie
 	for (size_t i = 0; i < profile->programs.len && result == 0; i++)
 		result = add_mount(&plan, profile->programs.items[i], profile->programs.items[i],
 		                   err);
-	return result;
+	return result ?: check_image(spec, views, err);
 }
 
 static bool is_mount_point(const char *path)

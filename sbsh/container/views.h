@@ -29,6 +29,9 @@ struct views {
 	void *context;
 };
 
+/* Whether a view at this canonical path would cover what the container is made of. */
+bool views_is_reserved(const char *path);
+
 /* layers is an empty directory on a tmpfs. Call views_free() whatever happens. */
 int views_open(const struct container_spec *spec, const char *layers, struct views *views,
                struct error *err);

@@ -88,9 +88,9 @@ static int add_hidden(const char *path, int fd, const struct hide_spec *hide, st
 {
 	auto_strv struct strv found = { 0 };
 	struct error ignored;
-	int result = faccessat(fd, ".", R_OK | X_OK, AT_EACCESS) < 0
-	                     ? -errno
-	                     : hide_find(hide, path, fd, &found, &ignored);
+	int result = strv_contains(&hide->searched, path)
+	                     ? hide_find(hide, path, fd, &found, &ignored)
+	                     : -EACCES;
 
 	pack_strv(out, &found);
 	for (size_t i = 0; i < found.len && result == 0; i++)

@@ -35,9 +35,13 @@ static const struct check host_checks[] = {
 };
 
 static const struct check account_checks[] = {
-	{ "enrolment", doctor_enrolment, false }, { "sshd", doctor_sshd, true },
-	{ "command", doctor_command, true },      { "protections", doctor_protections, true },
-	{ "image", doctor_image, true },          { 0 },
+	{ "enrolment", doctor_enrolment, false },
+	{ "sshd", doctor_sshd, true },
+	{ "command", doctor_command, true },
+	{ "protections", doctor_protections, true },
+	{ "image", doctor_image, true },
+	{ "credentials", doctor_credentials, true },
+	{ 0 },
 };
 
 static const char *const grade_names[GRADE_COUNT] = { "ok", "skip", "warn", "FAIL" };

@@ -51,4 +51,5 @@ void doctor_enrolment(struct exam *exam);
 void doctor_sshd(struct exam *exam);
 void doctor_command(struct exam *exam);
 void doctor_protections(struct exam *exam);
+void doctor_credentials(struct exam *exam);
 void doctor_image(struct exam *exam);

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "base/text.h"
+#include "policy/claude_paths.h"
 #include "policy/encoding.h"
 #include "policy/netkeys.h"
 #include "policy/value.h"
@@ -30,6 +31,7 @@ static const struct {
 	const char *rule_start;
 } sandbox_lists[] = {
 	{ "network", "deniedDomains", "WebFetch(domain:" },
+	{ "filesystem", "denyRead", "Read(" },
 };
 
 bool claude_is_rule(const char *text)
@@ -49,7 +51,6 @@ static int pass_over(struct policy *policy, const struct setting *rule, const ch
                      struct error *err)
 {
 	struct guess guess = { .word = tool };
-	bool is_file_secret = streq(tool, "Read") && !rule->key->grant;
 
 	guess_offer(&guess, "Bash");
 	if (guess.best && guess.distance <= 1)
@@ -59,12 +60,9 @@ static int pass_over(struct policy *policy, const struct setting *rule, const ch
 	    !value_call_name(rule->text))
 		return fault_at(err, rule->place,
 		                "'%.80s' is not one rule; put commas between rules", rule->text);
-	strv_push(
-		&policy->notes,
-		place_printf(
-			rule->place,
-			"%s is passed over: only Bash and WebFetch(domain:...) rules apply here%s",
-			rule->text, is_file_secret ? " (`hide` keeps files out)" : ""));
+	strv_push(&policy->notes,
+	          place_printf(rule->place, "%s is passed over: it has no counterpart here",
+	                       rule->text));
 	return 0;
 }
 
@@ -133,6 +131,8 @@ int claude_add_rule(struct policy *policy, struct section *section, struct setti
 	auto_free char *domain = netkeys_fetch_domain(rule.text);
 	bool denies_bash = !rule.key->grant && fnmatch(rule.text, "Bash", 0) == 0;
 
+	if (!rule.key->grant && claude_is_read_rule(rule.text))
+		return claude_deny_read(policy, section, rule, err);
 	if (!rule.key->grant && fnmatch(tool, "WebFetch", 0) == 0) {
 		struct setting fetch = rule;
 

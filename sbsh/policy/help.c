@@ -1,6 +1,7 @@
 /* The text of `sbsh help`, written to be pasted into a model's prompt. */
 #include "base/contract.h"
 #include "base/text.h"
+#include "policy/hide_default.h"
 #include "policy/profile.h"
 #include "policy/quantity.h"
 
@@ -82,7 +83,13 @@ static void add_files(struct buf *out, const struct profile *profile)
 	                 "other files of the host are not.\n");
 	add_paths(out, "Also readable: ", &profile->mounts);
 	add_paths(out, "Further programs: ", &profile->programs);
-	add_paths(out, "Hidden in the workspace: ", &profile->hide);
+	buf_add_str(
+		out,
+		"Credentials are hidden, so a file that you cannot find may exist: untracked env\n"
+		"files, logins and private keys; at the top, " ALWAYS_HIDDEN_AT_TOP ";\n"
+		"and a home's dot-files, but for\n" HOME_DOT_FILES_SHOWN ".\n");
+	add_paths(out, "Shown all the same: ", &profile->show);
+	add_paths(out, "Also hidden: ", &profile->hide);
 	add_writing(out, profile);
 	buf_add_str(out, "\nReach\n");
 	network_describe(&profile->network, out);

@@ -144,21 +144,26 @@ static int parse_host_path(struct arena *arena, struct setting *setting, struct 
 static int parse_hidden(struct arena *arena, struct setting *setting, struct error *err)
 {
 	const char *text = setting->text;
+	const char *in_home = text_after(text, "~/") ?: text_after(text, "%h/");
+	const char *start = in_home ? "~/" : text_after(text, "//") ? "//" : "";
+	const char *rest = in_home ?: text + strlen(start);
 	auto_buf struct buf tidy = { 0 };
 
-	TRY(add_tidy_path(&tidy, text, err));
-	if (tidy.len == 0 || *text == '/' || text_after(text, "~/") || text_after(text, "%h") ||
-	    text_after(text, "$HOME"))
-		return error_msg(err,
-		                 "cannot hide '%.80s'; write a path from the top of the "
-		                 "workspace, such as config/keys",
-		                 text);
-	if (strstr(text, "**"))
-		return error_msg(err,
-		                 "cannot hide '%.80s' at every depth; list each level, as in "
-		                 ".env, */.env, */*/.env",
-		                 text);
-	setting->text = arena_strdup(arena, tidy.data);
+	TRY(add_tidy_path(&tidy, rest + (*start ? strspn(rest, "/") : 0), err));
+	if (tidy.len == 0 ||
+	    (!*start && (*text == '/' || text_after(text, "%h") || text_after(text, "$HOME") ||
+	                 text_after(text, "${HOME}"))))
+		return error_msg(
+			err,
+			"cannot %s '%.80s'; write a path from the top of the workspace, "
+			"such as config/keys, or start with ~/ for the home or // for the root",
+			setting->name, text);
+
+	/* Without its ./ in front, a directory called ~ would be the home. */
+	bool needs_escape = !*start && strchr("~%$", *tidy.data) && *text == '.';
+	auto_free char *clean = xasprintf("%s%s%s", start, needs_escape ? "\\" : "", tidy.data);
+
+	setting->text = arena_strdup(arena, clean);
 	return 0;
 }
 

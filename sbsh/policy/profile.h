@@ -30,13 +30,17 @@ extern const char *const mode_names[]; /* By enum gate_mode. */
 
 struct profile {
 	char *workspace; /* Absolute, with %u and %h expanded. */
+	char *home;      /* The account's, like uid. */
+	uid_t uid;
 	struct ruleset *rules;
 	const struct ruleset_options *options; /* Those of the rules. */
-	struct strv hide;       /* Relative paths without "." or ".."; a component may be a glob. */
-	struct strv mounts;     /* Absolute. */
-	struct strv env;        /* NAME, PREFIX* or NAME=value. */
-	struct strv toolchains; /* Absolute globs. Matches go to mounts or programs. */
-	struct strv programs;   /* Shown like mounts, but never writable, so executable. */
+	struct strv hide;   /* Globs without "." or "..": relative, or starting with ~/ or //. */
+	struct strv show;   /* Likewise. */
+	struct strv mounts; /* Absolute. */
+	struct strv env;    /* NAME, PREFIX* or NAME=value. */
+	struct strv toolchains;     /* Absolute globs. Matches go to mounts or programs. */
+	struct strv toolchain_dirs; /* Those of mounts that only toolchains has put there. */
+	struct strv programs;       /* Shown like mounts, but never writable, so executable. */
 	struct network_profile network;
 	enum backend backend;
 	char *image;

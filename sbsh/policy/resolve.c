@@ -141,6 +141,17 @@ static int expand(const struct draft *draft, const struct setting *setting, char
 	return 0;
 }
 
+/* `hide = a b` may lack its comma. A word that is all wildcards and dots names no path alone. */
+static void add_each_word(struct strv *patterns, const char *text)
+{
+	auto_free char *words = xstrdup(text);
+	char *next = strchr(text, ' ') && !strstr(text, "\\ ") ? words : NULL;
+
+	for (const char *word; (word = strsep(&next, " "));)
+		if (word[strspn(word, "*?./~")] && !strstr(word, ".."))
+			strv_add(patterns, text_after(word, "./") ?: word);
+}
+
 static int apply(struct draft *draft, const struct setting *setting, bool asked, struct error *err)
 {
 	void *field = (char *)draft->profile + setting->key->offset;
@@ -185,6 +196,8 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 		break;
 	case KEY_HIDE:
 		strv_add(field, setting->text);
+		if (!setting->key->grant)
+			add_each_word(field, setting->text);
 		break;
 	default:
 		return netkeys_apply(draft->policy, draft->account, setting,
@@ -208,6 +221,8 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 		return error_msg(err, "the policy names no workspace");
 	TRY(expand(draft, draft->workspace, &profile->workspace, err));
 	draft->options.workspace = profile->workspace;
+	profile->home = xstrdup(draft->account->home);
+	profile->uid = draft->account->uid;
 	if (!profile->image)
 		profile->image =
 			xstrdup(profile->backend == BACKEND_DOCKER ? DOCKER_IMAGE : HOST_IMAGE);
@@ -273,6 +288,7 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	free(profile->workspace);
+	free(profile->home);
 	free(profile->image);
 	if (profile->image_root)
 		fd_close(&profile->image_lock_fd);
@@ -281,6 +297,8 @@ void profile_free(struct profile *profile)
 	if (profile->rules)
 		ruleset_free(profile->rules);
 	strv_free(&profile->hide);
+	strv_free(&profile->show);
+	strv_free(&profile->toolchain_dirs);
 	strv_free(&profile->mounts);
 	strv_free(&profile->toolchains);
 	strv_free(&profile->programs);

@@ -95,8 +95,9 @@ static const char *doubt_of(const struct setting *setting)
 		return variable_doubt(text);
 	if (streq(setting->name, "deny"))
 		return deny_doubt(text);
-	if (setting->key->type == KEY_HIDE && strchr(text, ' '))
-		return "this is one path with a space in it; commas separate paths";
+	if (streq(setting->name, "hide") && strchr(text, ' ') && !strstr(text, "\\ "))
+		return "this is one path with a space in it, and each word is hidden too; commas "
+		       "separate paths, and \\ goes before a space in one";
 	if (streq(setting->name, "memory") && setting->number == 0)
 		return "without a memory cgroup, what a command writes can reach swap";
 	if (streq(setting->name, "writes") && setting->number == WRITES_KEEP)

@@ -72,6 +72,8 @@ static char *add_program(struct profile *profile, const char *path)
 
 static char *add_dir(struct profile *profile, const char *dir)
 {
+	if (!strv_contains(&profile->mounts, dir))
+		strv_add(&profile->toolchain_dirs, dir);
 	strv_add(&profile->mounts, dir);
 	point_go_at(profile, dir);
 	return programs_of(dir);

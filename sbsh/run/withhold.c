@@ -1,9 +1,13 @@
 #include "run/withhold.h"
 
+#include <fcntl.h>
+
 #include "audit/log.h"
 #include "base/contract.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "container/image.h"
+#include "container/worktree.h"
 
 /* logrotate adds .1 or -DATE. */
 static void withhold_log(const char *spelled, struct strv *globs)
@@ -51,14 +55,40 @@ static void withhold_list(const struct engine *engine, const struct profile *pro
 		hide_add(globs, engine->patch_path, "");
 }
 
+static void add_all(struct strv *to, const struct strv *from)
+{
+	for (size_t i = 0; i < from->len; i++)
+		strv_add(to, from->items[i]);
+}
+
+static void list_views(const struct profile *profile, struct hide_spec *hide)
+{
+	auto_free char *workspace = xrealpath(profile->workspace);
+	auto_close int fd = workspace ? open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	char *repository = fd < 0 ? NULL : worktree_repository(workspace, fd);
+
+	strv_add(&hide->tops, profile->workspace);
+	for (size_t i = 0; i < profile->mounts.len; i++) {
+		const char *path = profile->mounts.items[i];
+
+		strv_add(strv_contains(&profile->toolchain_dirs, path) ? &hide->toolchains
+		                                                       : &hide->tops,
+		         path);
+	}
+	add_all(&hide->toolchains, &profile->programs);
+	if (repository)
+		strv_push(&hide->toolchains, repository);
+}
+
 int withhold_search(const struct engine *engine, const struct profile *profile,
                     struct hide_spec *hide, struct error *err)
 {
-	strv_add(&hide->tops, profile->workspace);
-	for (size_t i = 0; i < profile->mounts.len; i++)
-		strv_add(&hide->tops, profile->mounts.items[i]);
-	for (size_t i = 0; i < profile->hide.len; i++)
-		strv_add(&hide->patterns, profile->hide.items[i]);
+	*hide = (struct hide_spec){ .home = profile->home,
+		                    .uid = profile->uid,
+		                    .names_max = HIDE_NAMES_MAX };
+	list_views(profile, hide);
+	add_all(&hide->patterns, &profile->hide);
+	add_all(&hide->shown, &profile->show);
 	withhold_list(engine, profile, &hide->withheld);
 	return hide_search(hide, err);
 }

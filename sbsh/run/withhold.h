@@ -4,6 +4,6 @@
 #include "container/hide.h"
 #include "run/engine.h"
 
-/* Fills a zeroed spec. Call hide_spec_free() whatever the result. */
+/* The spec borrows from the profile. Call hide_spec_free() whatever the result. */
 int withhold_search(const struct engine *engine, const struct profile *profile,
                     struct hide_spec *hide, struct error *err);

@@ -133,7 +133,7 @@ static const char *const faults[][3] = {
 	{ D "workspace = /srv/%n\n", "p.conf:2:", "%u" },
 	{ D "hide = ../x\n", "p.conf:2:", "'..'" },
 	{ D "hide = /etc/shadow\n", "p.conf:2:", "top of the workspace" },
-	{ D "hide = **/.env\n", "p.conf:2:", "each level" },
+	{ D "show = $HOME/a\n", "p.conf:2:", "~/ for the home" },
 	{ D "env = PATH\n", "p.conf:2:", "PATH=DIR" },
 	{ D "env = PATH=/opt/bin:$PATH\n", "p.conf:2:", "absolute" },
 	{ D "env = PATH=/bin:\n", "p.conf:2:", "absolute" },

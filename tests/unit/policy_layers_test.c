@@ -22,7 +22,7 @@ START_TEST(defaults_are_those_of_the_manual)
 	auto_profile struct profile *profile = profile_of("");
 
 	ck_assert_str_eq(profile->workspace, "/home/ann");
-	assert_list(&profile->hide, ".aws|.env|.env.local|.gnupg|.netrc|.ssh");
+	assert_list(&profile->hide, "");
 	assert_list(&profile->env, "TERM|LANG|LC_*|TZ|GIT_PROTOCOL|PAGER=cat");
 	ck_assert_uint_eq(profile->limits.memory.value, 2ULL << 30);
 	ck_assert(!profile->limits.memory.asked);

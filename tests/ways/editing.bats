@@ -48,19 +48,21 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 }
 
 # Listing a directory would move its time of access.
-@test "hide lists no directory, so a large workspace starts as fast as an empty one" {
-	local writes
+@test "the default lists no directory that is installed, hidden or shown" {
+	local writes dirs=("$WORKSPACE"/{node_modules,big,data})
 	put big/file text
-	touch -a -d @0 "$WORKSPACE" "$WORKSPACE/big"
+	put data/file text
+	put node_modules/file text
+	touch -a -d @0 "${dirs[@]}"
 	for writes in none discard; do
-		policy 'allow = *' "writes = $writes" 'hide = big/file'
-		agent 'test ! -e big/file'
+		policy 'allow = *' "writes = $writes" 'hide = big, data/file' 'show = data'
+		agent 'test ! -e big/file -a ! -e data/file'
 		gives
 	done
-	same "$(stat -c %X "$WORKSPACE" "$WORKSPACE/big" | xargs)" '0 0'
-	policy 'allow = *' 'hide = big/*'
+	same "$(stat -c %X "${dirs[@]}" | xargs)" '0 0 0'
+	policy 'allow = *' 'hide = *.pem'
 	agent true
-	(($(stat -c %X "$WORKSPACE/big") > 0))
+	(($(stat -c %X "${dirs[0]}") > 0))
 }
 
 @test "a secret's file stays out of sight, and out of the patch" {

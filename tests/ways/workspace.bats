@@ -37,15 +37,15 @@ setup() { reset_host 'allow = *'; }
 }
 
 @test "hide takes paths and patterns, and leaves their neighbours" {
-	put a/.env secret
+	put a/local secret
 	put a/kept shown
-	put b/c/.env shown
+	put b/c/local shown
 	put conf/keys/key secret
 	put .netrc secret
-	ln -s a/.env "$WORKSPACE/link"
-	policy 'allow = *' 'hide = */.env, conf/keys, not/there'
+	ln -s a/local "$WORKSPACE/link"
+	policy 'allow = *' 'hide = */local, conf/keys, not/there'
 	agent 'find . -type f | sort; cat link; ls -d not conf/keys'
-	out_is ./a/kept ./b/c/.env ./notes.txt
+	out_is ./a/kept ./b/c/local ./notes.txt
 }
 
 @test "hide follows a linked directory into one of mounts" {
