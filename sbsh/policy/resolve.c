@@ -227,6 +227,8 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 		profile->image =
 			xstrdup(profile->backend == BACKEND_DOCKER ? DOCKER_IMAGE : HOST_IMAGE);
 	strv_sort_unique(&profile->hide);
+	if (profile->network.ssh_key_count > 0)
+		strv_add(&profile->env, "SSH_AUTH_SOCK=" INSIDE_SSH_AGENT);
 	return netkeys_finish(draft->policy, draft->account, &profile->network, err);
 }
 
