@@ -85,7 +85,7 @@ int ssh_agents_prepare(struct ssh_agents *agents, struct reader *in, struct buf 
 
 int ssh_agents_connect(struct ssh_agents *agents, struct ssh_agent_fds *ret_fds, struct error *err)
 {
-	struct message answer;
+	struct message answer = { 0 };
 	int result = channel_send(&agents->starter, NETWORK_SOCKETS, NULL, NULL)
 	                     ?: channel_wait(&agents->starter, clock_deadline(START_PATIENCE_MS),
 	                                     &answer);

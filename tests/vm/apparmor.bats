@@ -62,6 +62,20 @@ label_of() { cat "/proc/$1/attr/apparmor/current"; }
 	out_has '^/dev/pts/'
 }
 
+@test "an SSH key logs in and signs with no denial" {
+	rm -f /etc/sbsh/deploy
+	ssh-keygen -q -t ed25519 -N '' -f /etc/sbsh/deploy
+	cat /etc/sbsh/deploy.pub >>/home/other/.ssh/authorized_keys
+	echo "localhost $(</etc/ssh/ssh_host_ed25519_key.pub)" >/etc/ssh/ssh_known_hosts
+	policy 'allow = *' 'apparmor = required' 'network = tunnel localhost:22' 'secrets = deploy' \
+		'[secret deploy]' 'file = /etc/sbsh/deploy' 'pass = ssh-agent' 'hosts = localhost'
+	agent 'ssh -o KexAlgorithms=curve25519-sha256 other@localhost echo in && cd /tmp && git init -q &&
+		git -c user.name=T -c user.email=t@localhost commit -qS --allow-empty -m signed'
+	gives in
+	same "$(records sign .purpose | xargs)" 'login git'
+	await not pgrep -x ssh-agent
+}
+
 @test "the gate, a script on standard input and PAM meet no denial" {
 	policy 'allow = @default'
 	echo 'session required pam_sbsh.so recorder=/usr/local/libexec/sbsh/sbsh-record' >>/etc/pam.d/su-l
