@@ -23,9 +23,11 @@ static const char *const java_stores[] = {
 void trust_add_variables(struct strv *env)
 {
 	static const char *const names[] = {
-		"SSL_CERT_FILE", "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE",
-		"PIP_CERT",      "GIT_SSL_CAINFO",    "NODE_EXTRA_CA_CERTS",
-		"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT",
+		"SSL_CERT_FILE",      "CURL_CA_BUNDLE",
+		"REQUESTS_CA_BUNDLE", "PIP_CERT",
+		"GIT_SSL_CAINFO",     "NODE_EXTRA_CA_CERTS",
+		"AWS_CA_BUNDLE",      "CARGO_HTTP_CAINFO",
+		"DENO_CERT",          "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)

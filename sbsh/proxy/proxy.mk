@@ -9,7 +9,7 @@ LLHTTP_LIBS = -lllhttp
 endif
 
 PROXY_PARTS = $(BUILD)/libproxy.a
-PROXY_LIBS = $(LLHTTP_LIBS) -levent_core -lssl -lcrypto -lz
+PROXY_LIBS = $(LLHTTP_LIBS) -lnghttp2 -levent_core -lssl -lcrypto -lz
 
 $(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 	@mkdir -p $(@D)
