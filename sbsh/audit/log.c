@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "audit/chain.h"
+#include "audit/record_mask.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -218,6 +219,9 @@ int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t
                        struct error *err)
 {
 	auto_buf struct buf line = { 0 };
+
+	record_mask_tokens(record);
+
 	int result = share_admit(&log->share, record, err);
 
 	if (result <= 0)

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/locked.h"
+#include "base/wrapping.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define TOKEN ALPHANUMERIC "-._~+/=:%\\"
@@ -15,6 +17,7 @@ struct mask_form {
 	char *real;
 	char *shown;
 	size_t len;
+	bool is_base64; /* Blanks alone may wrap it too, as in `echo $(base64)`. */
 };
 
 /* Each writes to zeroed memory that has room. */
@@ -94,6 +97,13 @@ static void insert_form(struct mask *mask, struct mask_form form)
 	mask->forms[at] = form;
 	mask->longest = mask->forms[mask->count - 1].len;
 	mask->beyond_tokens |= strspn(form.real, TOKEN) < form.len;
+
+	uint16_t bit = (uint16_t)(1 << mask->count % 16);
+
+	mask->first[(unsigned char)form.real[0]] |= bit;
+	mask->second[(unsigned char)form.real[1]] |= bit;
+	for (const char *start = WRAP_STARTS; *start; start++)
+		mask->second[(unsigned char)*start] |= bit;
 }
 
 int mask_add(struct mask *mask, const char *value, const char *placeholder)
@@ -102,13 +112,14 @@ int mask_add(struct mask *mask, const char *value, const char *placeholder)
 
 	for (const struct encoding *how = encodings; how < encodings + ARRAY_LEN(encodings);
 	     how++) {
-		struct mask_form form = { .real = locked_alloc(room) };
+		struct mask_form form = { .real = locked_alloc(room),
+			                  .is_base64 = how->encode == as_base64 };
 
 		if (!form.real)
 			return -errno;
 		how->encode(how, value, form.real);
 		form.len = strlen(form.real);
-		if (form.len == 0 || has_form(mask, form.real)) {
+		if (form.len < 2 || has_form(mask, form.real)) {
 			locked_free(form.real);
 			continue;
 		}
@@ -131,50 +142,78 @@ void mask_free(struct mask *mask)
 	*mask = (struct mask){ 0 };
 }
 
-/* Looks in one copy and writes to another, so that secrets which overlap are all found. */
-static void cover(const struct mask *mask, const char *real, char *shown, size_t len)
-{
-	for (size_t i = 0; i < mask->count; i++) {
-		const struct mask_form *form = &mask->forms[i];
+enum match {
+	MATCH_NONE,
+	MATCH_START, /* The text ends within the form. */
+	MATCH_WHOLE,
+};
 
-		for (const char *at = real;
-		     (at = memmem(at, len - (size_t)(at - real), form->real, form->len)); at++)
-			memcpy(shown + (at - real), form->shown, form->len);
+/* Passes over line wraps. Unless shown is NULL, puts the placeholder there as it goes. */
+static enum match follow(const struct mask_form *form, const char *text, size_t len, char *shown)
+{
+	for (size_t at = 0, i = 0; i < form->len; at++, i++) {
+		if (at < len && text[at] != form->real[i] && (form->is_base64 || text[at] != ' '))
+			at += wrap_len(text + at, len - at);
+		if (at == len)
+			return MATCH_START;
+		if (text[at] != form->real[i])
+			return MATCH_NONE;
+		if (shown)
+			shown[at] = form->shown[i];
 	}
+	return MATCH_WHOLE;
 }
 
-static bool has_secret(const struct mask *mask, const char *data, size_t len)
+/* The next place where a form may start, or len. The last byte is always such a place. */
+static size_t next_candidate(const struct mask *mask, const char *text, size_t len, size_t at)
 {
-	for (size_t i = 0; len > 0 && i < mask->count; i++)
-		if (memmem(data, len, mask->forms[i].real, mask->forms[i].len))
-			return true;
-	return false;
+	const unsigned char *bytes = (const unsigned char *)text;
+
+	while (at + 1 < len && !(mask->first[bytes[at]] & mask->second[bytes[at + 1]]))
+		at++;
+	return at;
+}
+
+struct findings {
+	bool has_secret;
+	size_t unfinished; /* Where the text's end may be the start of a secret; else its length. */
+};
+
+/*
+ * Looks in one copy and writes to another, so that secrets which overlap are all found. shown may
+ * be NULL.
+ */
+static struct findings cover(const struct mask *mask, const char *real, char *shown, size_t len)
+{
+	struct findings found = { .unfinished = len };
+
+	for (size_t at = 0; mask->count > 0 && (at = next_candidate(mask, real, len, at)) < len;
+	     at++) {
+		for (const struct mask_form *form = mask->forms; form < mask->forms + mask->count;
+		     form++) {
+			if (real[at] != form->real[0])
+				continue;
+
+			enum match match = follow(form, real + at, len - at, NULL);
+
+			if (match == MATCH_START)
+				found.unfinished = MIN(found.unfinished, at);
+			found.has_secret |= match == MATCH_WHOLE;
+			if (match == MATCH_WHOLE && shown)
+				follow(form, real + at, len - at, shown + at);
+		}
+	}
+	return found;
 }
 
 void mask_apply(const struct mask *mask, char *data, size_t len)
 {
 	auto_wipe struct buf real = { 0 };
 
-	if (!has_secret(mask, data, len))
+	if (!cover(mask, data, NULL, len).has_secret)
 		return;
 	buf_add(&real, data, len);
 	cover(mask, real.data, data, len);
-}
-
-/* The length of the longest end of data that a secret starts with and goes beyond. */
-static size_t unfinished(const struct mask *mask, const char *data, size_t len)
-{
-	size_t longest = 0;
-
-	for (size_t i = 0; i < mask->count; i++) {
-		const struct mask_form *form = &mask->forms[i];
-
-		for (size_t tail = len < form->len ? len : form->len - 1; tail > longest; tail--)
-			if (data[len - tail] == form->real[0] &&
-			    memcmp(data + len - tail, form->real, tail) == 0)
-				longest = tail;
-	}
-	return longest;
 }
 
 /* The length of the longest end of data that any secret of this size and kind could start with. */
@@ -191,34 +230,53 @@ static size_t unfinished_word(const struct mask *mask, const char *data, size_t 
 	return tail;
 }
 
-static size_t waiting(const struct mask *mask, const char *data, size_t len, bool flush)
+static size_t waiting_discreetly(const struct mask *mask, const char *data, size_t len)
 {
-	if (flush)
-		return 0;
-	return mask->discreet ? unfinished_word(mask, data, len) : unfinished(mask, data, len);
+	size_t word = unfinished_word(mask, data, len);
+	size_t base64 = wrapped_base64_tail(data, len, mask->longest);
+
+	return MAX(word, base64);
+}
+
+static bool passes_as_it_is(const struct mask *mask, const char *data, size_t len, bool flush)
+{
+	if (!flush && mask->discreet && waiting_discreetly(mask, data, len) > 0)
+		return false;
+
+	struct findings found = cover(mask, data, NULL, len);
+
+	return !found.has_secret && (flush || found.unfinished == len);
 }
 
 struct bytes mask_stream_feed(struct mask_stream *stream, const struct mask *mask, const char *data,
                               size_t len, bool flush)
 {
-	if (stream->given == stream->real.len) {
+	if (stream->done == stream->real.len) {
 		mask_stream_free(stream);
-		if (waiting(mask, data, len, flush) == 0 && !has_secret(mask, data, len))
+		if (passes_as_it_is(mask, data, len, flush))
 			return (struct bytes){ data, len };
 	}
-	buf_drop_front(&stream->real, stream->given);
-	buf_drop_front(&stream->shown, stream->given);
+
+	size_t from = stream->given - stream->done;
+
+	buf_drop_front(&stream->real, stream->done);
+	buf_drop_front(&stream->shown, stream->done);
 	buf_add_wiping(&stream->real, data, len);
 	buf_add_wiping(&stream->shown, data, len);
 	len = stream->real.len;
-	cover(mask, stream->real.data, stream->shown.data, len);
-	stream->given = len - waiting(mask, stream->real.data, len, flush);
-	return (struct bytes){ stream->shown.data, stream->given };
+
+	size_t unfinished = cover(mask, stream->real.data, stream->shown.data, len).unfinished;
+	size_t ready = mask->discreet ? len - waiting_discreetly(mask, stream->real.data, len)
+	                              : unfinished;
+
+	stream->given = flush ? len : MAX(from, ready);
+	stream->done = flush ? len : MIN(unfinished, stream->given);
+	return (struct bytes){ stream->shown.data + from, stream->given - from };
 }
 
 void mask_stream_free(struct mask_stream *stream)
 {
 	buf_wipe(&stream->real);
 	buf_wipe(&stream->shown);
-	stream->given = 0;
+	stream->given = stream->done = 0;
 }

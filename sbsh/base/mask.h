@@ -1,6 +1,7 @@
 /*
- * Takes secrets out of bytes, as they are and in base64, percent and JSON encoding. Each gives way
- * to its placeholder, so lengths and offsets stay as they were. A zeroed struct mask has none.
+ * Takes secrets out of bytes, as they are and in base64, percent and JSON encoding, however those
+ * are wrapped into lines. Each gives way to its placeholder, so lengths and offsets stay as they
+ * were. A zeroed struct mask has none.
  */
 #pragma once
 
@@ -10,6 +11,9 @@ struct mask {
 	struct mask_form *forms; /* Shortest first. */
 	size_t count;
 	size_t longest;
+	/* A form can start only with two bytes whose entries here have a bit in common. */
+	uint16_t first[256];
+	uint16_t second[256];
 	bool beyond_tokens; /* Some form has a byte that is unusual in a key. */
 	/*
 	 * Set by the owner, for values of one line. What waits in a stream then depends on the kind
@@ -29,7 +33,8 @@ void mask_apply(const struct mask *mask, char *data, size_t len);
 struct mask_stream {
 	struct buf real;
 	struct buf shown;
-	size_t given; /* How much of both the last call handed out. */
+	size_t given; /* How much of both has been handed out, */
+	size_t done;  /* and how much of that is no start of a secret. */
 };
 
 /*

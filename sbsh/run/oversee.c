@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "audit/token_mask.h"
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
@@ -35,6 +36,8 @@ struct oversight {
 	struct pollfd sources[SOURCE_COUNT];
 	uint64_t deadline;
 	bool stopping;
+	struct token_stream streams[STREAM_COUNT];
+	uint64_t captured[STREAM_COUNT];
 };
 
 /* The set-up gets this long, and then the command does. */
@@ -125,16 +128,51 @@ static bool on_report(struct oversight *self, const struct message *message)
 	return masked.type == 0 || record_report(self, &masked);
 }
 
-/* Output that was held back is dropped if the stream was cut there: the rest may be a secret's. */
-static void record_rest_of_output(struct oversight *self)
+/* from_keyring has type 0 if the keyring has let nothing pass. */
+static void record_piece(struct oversight *self, uint32_t stream,
+                         const struct message *from_keyring, enum text_end end)
 {
-	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++) {
-		auto_buf struct buf scratch = { 0 };
-		struct message rest = keyring_rest(&self->job->keyring, stream, &scratch);
+	struct output_report piece = { stream, { "", 0 } };
+	auto_buf struct buf body = { 0 };
 
-		if (rest.type != 0 && self->job->outcome.not_captured == 0)
-			record_report(self, &rest);
+	if (from_keyring->type != 0 && !output_report_unpack(from_keyring, &piece))
+		return;
+	piece.data = token_stream_feed(&self->streams[stream], piece.data, end);
+	if (piece.data.len == 0)
+		return;
+	output_report_pack(&piece, &body);
+	record_report(self,
+	              &(struct message){ .type = MESSAGE_OUTPUT, .body = { body.data, body.len } });
+}
+
+static bool on_output(struct oversight *self, const struct message *message)
+{
+	auto_buf struct buf scratch = { 0 };
+	struct output_report piece;
+
+	if (!output_report_unpack(message, &piece))
+		return false;
+
+	struct message masked = keyring_mask_report(&self->job->keyring, message, &scratch);
+
+	self->captured[piece.stream] += piece.data.len;
+	record_piece(self, piece.stream, &masked, TEXT_GOES_ON);
+	return true;
+}
+
+/* What the keyring held back is dropped if the stream was cut there: it may be a secret's start. */
+static void end_stream(struct oversight *self, uint32_t stream, bool is_cut)
+{
+	auto_buf struct buf scratch = { 0 };
+	struct message rest = keyring_rest(&self->job->keyring, stream, &scratch);
+	struct output_report dropped;
+
+	if (is_cut && rest.type != 0 && output_report_unpack(&rest, &dropped)) {
+		self->job->outcome.not_captured += dropped.data.len;
+		rest.type = 0;
 	}
+	record_piece(self, stream, &rest, is_cut ? TEXT_IS_CUT : TEXT_ENDS);
+	token_stream_free(&self->streams[stream]);
 }
 
 static bool on_notice_shown(struct oversight *self, const struct message *message)
@@ -170,7 +208,10 @@ static bool on_finished(struct oversight *self, const struct message *message)
 	outcome.ending = job->outcome.ending;
 	outcome.status = job->outcome.status;
 	job->outcome = outcome;
-	record_rest_of_output(self);
+	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++)
+		end_stream(self, stream,
+		           outcome.not_captured > 0 &&
+		                   self->captured[stream] >= job->profile->capture);
 	return true;
 }
 
@@ -195,7 +236,7 @@ static const struct handler {
 	/* Fixed events with fixed fields, under this command's id. */
 	{ MESSAGE_EXEC, AFTER_START, on_process_report },
 	{ MESSAGE_EXIT, AFTER_START, on_process_report },
-	{ MESSAGE_OUTPUT, AFTER_START, on_report },
+	{ MESSAGE_OUTPUT, AFTER_START, on_output },
 	/* Only spares the caller a repetition. */
 	{ NETWORK_NOTICE, AFTER_START, on_notice_shown },
 	/* At worst `end` comes a moment before the last process is gone. */
@@ -314,6 +355,8 @@ void job_oversee(struct job *job)
 	while (self.sources[FROM_RUNNER].fd >= 0 && !job->outcome.only_init_left)
 		step(&self);
 	job_end(job, ENDING_FAILED, STATUS_FAILED, "the command's runner died");
+	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++)
+		end_stream(&self, stream, true);
 	if (!job->outcome.only_init_left)
 		job_stop_runner(job);
 	if (traffic_finish(job, &err) < 0)

@@ -62,6 +62,10 @@ static const struct {
 	{ VALUE, "a\nb s3/", 2 },
 	{ VALUE, "a\nb s4/", 2 },
 	{ VALUE, "data: s3\n\n", 10 },
+	{ "secret-01234567", "a c2VjcmV0\r\n", 2 },
+	{ "secret-01234567", "a c2VjcmV1\r\n", 2 },
+	{ "secret-01234567", "a c2VjcmV0\n\n", 12 },
+	{ "secret-01234567", "Connected\n", 10 },
 };
 
 START_TEST(a_discreet_mask_treats_right_and_wrong_starts_alike)
@@ -112,6 +116,59 @@ START_TEST(pieces_come_out_as_the_whole_would)
 		ck_assert_ptr_null(strstr(out.data, parts[0]));
 	}
 	mask_free(&mask);
+}
+
+static const char *const wraps[] = { "\n",     "\r\n", "\r\r\n", "\\n",     "\\r\\n", "\\\\n",
+	                             "\n    ", "\\\n", "%0D%0A", "\\u000a", "&#13;\n" };
+
+/* Adds the bytes in base64, in lines of that width. Where the digits went is stored in places. */
+static void add_wrapped(const struct buf *bytes, size_t width, const char *wrap, struct buf *out,
+                        size_t *places)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (size_t i = 0; i * 6 < bytes->len * 8; i++) {
+		const unsigned char *at = (const unsigned char *)bytes->data + i * 6 / 8;
+
+		if (i > 0 && i % width == 0)
+			buf_add_str(out, wrap);
+		places[i] = out->len;
+		buf_add_char(out, digits[(at[0] << 8 | at[1]) >> (10 - i * 6 % 8) & 63]);
+	}
+}
+
+/* A discreet stream may let the first few digits pass, where they look like a word. */
+START_TEST(base64_is_masked_however_it_is_wrapped_and_cut)
+{
+	for (unsigned round = 0; round < 600; round++) {
+		struct mask mask = { .discreet = _i };
+		auto_buf struct buf bytes = { 0 };
+		auto_buf struct buf text = { 0 };
+		auto_buf struct buf out = { 0 };
+		char value[109] = "";
+		char blank[109] = "";
+		size_t places[256] = { 0 };
+		size_t before = unit_random(60);
+
+		for (size_t i = 0; i < 108; i++) {
+			value[i] = (char)('a' + unit_random(26));
+			blank[i] = '\1';
+		}
+		ck_assert_int_eq(mask_add(&mask, value, blank), 0);
+		buf_printf(&bytes, "%*s%s..", (int)before, "", value);
+		add_wrapped(&bytes, 1 + unit_random(80), wraps[round % ARRAY_LEN(wraps)], &text,
+		            places);
+		feed_in_pieces(&mask, &text, &out);
+		mask_apply(&mask, text.data, text.len);
+		ck_assert_uint_eq(out.len, text.len);
+		for (size_t i = (before * 8 + 5) / 6; i < (before + 108) * 8 / 6; i++) {
+			ck_assert_int_eq(text.data[places[i]], "AQEB"[i % 4]);
+			if (!mask.discreet || i >= before * 8 / 6 + 12)
+				ck_assert_int_eq(out.data[places[i]], "AQEB"[i % 4]);
+		}
+		mask_free(&mask);
+	}
 }
 
 static const struct {
@@ -172,6 +229,7 @@ void unit_add_tests(TCase *tests)
 	                    ARRAY_LEN(guesses));
 	tcase_add_loop_test(tests, pieces_come_out_as_the_whole_would, 0, 2);
 	tcase_add_loop_test(tests, a_placeholder_has_the_shape_of_its_value, 0, ARRAY_LEN(shapes));
+	tcase_add_loop_test(tests, base64_is_masked_however_it_is_wrapped_and_cut, 0, 2);
 	tcase_add_test(tests, a_passphrase_keeps_none_of_its_words);
 	tcase_add_test(tests, a_child_finds_locked_memory_empty);
 }
