@@ -63,6 +63,8 @@ const struct key keys[] = {
 	{ "max_sessions", KEY_NUMBER, FIELD(max_sessions), RANGE(count, 1, 1024), .initial = "8" },
 	{ "preset", KEY_PRESET, .grant = true },
 	{ "network", KEY_NETWORK, .grant = true },
+	{ "github", KEY_GITHUB, .grant = true },
+	{ "git_push", KEY_PUSH, .grant = true },
 	{ "upstream_proxy", KEY_UPSTREAM, .grant = false },
 	{ "ca_file", KEY_FILES, FIELD(network.ca_files) },
 	{ "secrets", KEY_SECRETS, .grant = true },
@@ -78,6 +80,7 @@ const struct key keys_of_secrets[] = {
 	{ "env", .type = KEY_SECRET_DETAIL },
 	{ "hosts", .type = KEY_SECRET_DETAIL },
 	{ "header", .type = KEY_SECRET_DETAIL },
+	{ "git_user", .type = KEY_SECRET_DETAIL },
 	{ "pass", KEY_CHOICE, .choices = WORDS("proxy", "env", "ssh-agent") },
 	{ 0 },
 };

@@ -20,6 +20,8 @@ enum key_type {
 	KEY_CLAUDE_SETTINGS,
 	KEY_PRESET,
 	KEY_NETWORK, /* These go to the network_profile: see netkeys.h. */
+	KEY_GITHUB,
+	KEY_PUSH,
 	KEY_UPSTREAM,
 	KEY_FILES,
 	KEY_SECRETS,

@@ -70,7 +70,8 @@ static int find_secret_key(const char *name, struct setting *setting, struct err
 		guess_offer(&guess, key->name);
 	}
 	error_format(err, 0, "a [secret] section has no key '%.80s'", name);
-	guess_advise(&guess, "it takes file or from_env, env, hosts, header and pass", err);
+	guess_advise(&guess, "it takes file or from_env, env, hosts, header, git_user and pass",
+	             err);
 	return -EINVAL;
 }
 

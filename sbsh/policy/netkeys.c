@@ -122,6 +122,11 @@ int netkeys_parse_detail(struct arena *arena, struct setting *setting, struct er
 	(void)arena;
 	if (streq(setting->name, "hosts"))
 		return net_rules_add_host(&hosts, text, err);
+	if (streq(setting->name, "git_user"))
+		return *text && !strpbrk(text, ":" BLANKS)
+		               ? 0
+		               : error_msg(err, "git_user must be just a user's name, with no "
+		                                "colon or space");
 	/* The text is not repeated: it may be the secret itself, in the wrong place. */
 	if (!*text || isdigit((unsigned char)*text) ||
 	    text[strspn(text, is_header ? NAME_CHARS "-" : NAME_CHARS)])
@@ -275,6 +280,7 @@ static int fill_secret(const struct section *section, const struct account *acco
 		                   .from_env = copy_of(section, "from_env"),
 		                   .env = copy_of(section, "env"),
 		                   .header = copy_of(section, "header"),
+		                   .git_user = copy_of(section, "git_user"),
 		                   .exposed = is_passed_by(section, "env"),
 		                   .is_ssh_key = is_passed_by(section, "ssh-agent"),
 		                   .optional = section->built_in };
@@ -335,6 +341,14 @@ int netkeys_apply(const struct policy *policy, const struct account *account,
 			TRY_AT(err, setting->place,
 			       add_grant(setting, &network->waiting_methods, &network->rules, err));
 		return 0;
+	case KEY_GITHUB:
+		TRY_AT(err, setting->place,
+		       net_rules_add_github(&network->rules, setting->text, err));
+		return 0;
+	case KEY_PUSH:
+		TRY_AT(err, setting->place,
+		       push_rules_add(&network->rules.pushes, setting->text, err));
+		return 0;
 	case KEY_SECRETS:
 		return grant(section_named(policy, SECTION_SECRET, setting->text), account, network,
 		             err);
@@ -358,6 +372,11 @@ int netkeys_finish(const struct policy *policy, const struct account *account,
 	struct endpoints endpoints;
 
 	network->root_only = policy->trust == POLICY_ROOT_ONLY;
+	/* A shipped secret may have a file for sbshd and a variable for agent-sandbox. */
+	for (struct secret *at = network->secrets; at < network->secrets + network->secret_count;
+	     at++)
+		if (at->file && at->from_env)
+			free(network->root_only ? take_ptr(&at->from_env) : take_ptr(&at->file));
 	for (const struct section *at = policy->sections; at; at = at->next) {
 		const struct setting *file =
 			at->kind == SECTION_SECRET ? setting_of(at, "file") : NULL;

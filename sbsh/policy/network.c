@@ -10,6 +10,7 @@
 #include "base/locked.h"
 #include "base/text.h"
 #include "policy/fault.h"
+#include "policy/gitkeys.h"
 #include "policy/source.h"
 #include "policy/ssh_keys.h"
 #include "verdict/netrule_text.h"
@@ -28,6 +29,7 @@ void secret_free(struct secret *secret)
 	free(secret->from_env);
 	free(secret->env);
 	free(secret->header);
+	free(secret->git_user);
 	net_rules_free(&secret->hosts);
 }
 
@@ -210,6 +212,7 @@ void network_describe(const struct network_profile *network, struct buf *out)
 		add_hosts(out, "Never: ", &network->rules);
 		buf_add_str(out,
 		            "Use their names, with no proxy settings. Each request is recorded.\n");
+		gitkeys_describe(network, out);
 	} else {
 		buf_add_str(out, "No network. ");
 	}
@@ -309,6 +312,7 @@ void network_review(const struct network_profile *network, struct strv *warnings
 	for (size_t i = 0; i < network->secret_count; i++)
 		review_secret(network, &network->secrets[i], warnings);
 	ssh_keys_review(network, warnings);
+	gitkeys_review(network, warnings);
 	if (network_read_roots(network, &roots, &err) < 0)
 		strv_add(warnings, err.text);
 }

@@ -4,13 +4,16 @@
 #include "verdict/netrule.h"
 
 #define SECRETS_MAX 32
+/* GitHub asks for this name with an app's token. With other tokens, most servers take any. */
+#define GIT_USER_DEFAULT "x-access-token"
 
 struct secret {
 	char *name;
 	char *file; /* Absolute. Exactly one of file and from_env is set. */
 	char *from_env;
 	char *env;
-	char *header; /* A further credential header, or NULL. */
+	char *header;   /* A further credential header, or NULL. */
+	char *git_user; /* The name that goes with it to a git server, or NULL. */
 	struct net_rules hosts;
 	bool exposed;  /* pass = env */
 	bool optional; /* A shipped one: it is passed over if its variable is not set. */

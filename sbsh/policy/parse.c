@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "policy/gitkeys.h"
 #include "policy/netkeys.h"
 #include "policy/source.h"
 #include "policy/value.h"
@@ -289,6 +290,8 @@ static int (*const parsers[])(struct arena *, struct setting *, struct error *) 
 	[KEY_ENV] = parse_variable,
 	[KEY_RULES] = parse_rule,
 	[KEY_NETWORK] = netkeys_parse_rule,
+	[KEY_GITHUB] = gitkeys_parse_github,
+	[KEY_PUSH] = gitkeys_parse_push,
 	[KEY_UPSTREAM] = netkeys_parse_upstream,
 	[KEY_FILES] = parse_file_path,
 	[KEY_SECRET_FILE] = parse_file_path,

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "policy/model.h"
 #include "policy/value.h"
+#include "verdict/github.h"
 
 #define COLUMNS 80
 
@@ -147,8 +148,19 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 		break;
 	case KEY_NETWORK:
 		for (size_t i = 0; i < network->rules.len; i++)
-			if (network->rules.items[i].effect == RULE_ALLOW)
+			if (network->rules.items[i].effect == RULE_ALLOW &&
+			    !network->rules.items[i].repository)
 				write_item(writer, key->name, network->rules.items[i].text);
+		break;
+	case KEY_GITHUB:
+		for (size_t i = 0; i < network->rules.len; i++)
+			if (network->rules.items[i].repository &&
+			    streq(network->rules.items[i].host, GITHUB_HOST))
+				write_item(writer, key->name, network->rules.items[i].repository);
+		break;
+	case KEY_PUSH:
+		for (size_t i = 0; i < network->rules.pushes.len; i++)
+			write_item(writer, key->name, network->rules.pushes.items[i].text);
 		break;
 	case KEY_UPSTREAM:
 		if (network->upstream_proxy)

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "policy/claude.h"
+#include "policy/gitkeys.h"
 #include "policy/model.h"
 #include "policy/value.h"
 
@@ -154,6 +155,8 @@ int section_add(struct policy *policy, struct section *section, struct setting s
 	TRY_AT(err, setting.place, key_parse(&policy->arena, &setting, err));
 	if (type == KEY_CLAUDE_SETTINGS)
 		return claude_add_settings(policy, section, &setting, err);
+	if (type == KEY_GITHUB)
+		gitkeys_imply_preset(policy, section, setting.place);
 	if (setting.key == key_named("inherit"))
 		section->drops_grants = setting.number == 0;
 	section_append(policy, section, setting);

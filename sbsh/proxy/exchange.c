@@ -28,6 +28,7 @@ static void exchange_free(struct exchange *exchange)
 	TAILQ_REMOVE(&exchange->link->exchanges, exchange, list);
 	http_free(&exchange->request);
 	http_free(&exchange->response);
+	push_free(exchange->push);
 	buf_free(&exchange->body_start);
 	capture_free(reporter, &exchange->sent);
 	capture_free(reporter, &exchange->received);
@@ -117,20 +118,14 @@ void exchange_cut(struct exchange *exchange, enum ending ending, const char *why
 	exchange_close(exchange, ending, why);
 }
 
-static void respond(struct exchange *exchange, unsigned status, const char *line)
+static void respond(struct exchange *exchange, unsigned status, const char *type, struct bytes body)
 {
 	const struct side_ops *client = exchange->client.ops;
 	struct http_message *response = &exchange->response;
 	auto_buf struct buf headers = { 0 };
-	auto_buf struct buf body = { 0 };
-
-	buf_add_str(&body, "sbsh: ");
-	text_add_visible(&body, line, strlen(line));
-	buf_add_char(&body, '\n');
-
 	auto_free char *length = xasprintf("%zu", body.len);
 
-	http_fields_add(&headers, "Content-Type", "text/plain; charset=utf-8");
+	http_fields_add(&headers, "Content-Type", type);
 	http_fields_add(&headers, "Content-Length", length);
 	http_reset(response);
 	buf_add_str(&response->subject, "Stopped by sbsh");
@@ -139,7 +134,7 @@ static void respond(struct exchange *exchange, unsigned status, const char *line
 	client->send_head(exchange, http_fields_of(&headers));
 	if (!response->has_body)
 		return;
-	client->send_body(exchange, (struct bytes){ body.data, body.len });
+	client->send_body(exchange, body);
 	client->send_end(exchange, (struct http_fields){ 0 });
 }
 
@@ -151,9 +146,22 @@ void exchange_fail(struct exchange *exchange, unsigned status, const char *why)
 	}
 
 	auto_free char *line = say_why(exchange, why);
+	auto_buf struct buf body = { 0 };
 
+	buf_add_str(&body, "sbsh: ");
+	text_add_visible(&body, line, strlen(line));
+	buf_add_char(&body, '\n');
 	leave_server(exchange, ENDED_CUT);
-	respond(exchange, status, line);
+	respond(exchange, status, "text/plain; charset=utf-8",
+	        (struct bytes){ body.data, body.len });
+	exchange_close(exchange, ENDED_WHOLE, why);
+}
+
+void exchange_answer(struct exchange *exchange, unsigned status, const char *type,
+                     struct bytes body, const char *why)
+{
+	free(say_why(exchange, why));
+	respond(exchange, status, type, body);
 	exchange_close(exchange, ENDED_WHOLE, why);
 }
 
@@ -209,6 +217,9 @@ void exchange_begin(struct exchange *exchange)
 		exchange_fail(exchange, refusal, err.text);
 	} else if (link_limit_reached(link)) {
 		refuse_for_limit(exchange, link_limit_reached(link));
+	} else if (exchange->route.is_push) {
+		relay_init(exchange);
+		push_begin(exchange);
 	} else {
 		exchange->allowed = true;
 		exchange->phase = EXCHANGE_CONNECTING;
@@ -219,7 +230,9 @@ void exchange_begin(struct exchange *exchange)
 
 void exchange_advance(struct exchange *exchange)
 {
-	if (exchange->phase == EXCHANGE_CONNECTING)
+	if (exchange->phase == EXCHANGE_READING_PUSH)
+		push_advance(exchange);
+	else if (exchange->phase == EXCHANGE_CONNECTING)
 		await_server(exchange);
 	else if (exchange->phase == EXCHANGE_RELAYING)
 		relay_advance(exchange);

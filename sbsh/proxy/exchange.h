@@ -9,11 +9,13 @@
 #pragma once
 
 #include "proxy/link.h"
+#include "proxy/push.h"
 #include "proxy/rewrite.h"
 #include "proxy/websocket.h"
 
 enum exchange_phase {
 	EXCHANGE_IN_HEAD,
+	EXCHANGE_READING_PUSH,
 	EXCHANGE_CONNECTING,
 	EXCHANGE_RELAYING,
 	EXCHANGE_UPGRADED, /* To a WebSocket. */
@@ -58,6 +60,7 @@ struct exchange {
 	struct http_message request;
 	struct http_message response;
 	struct route route;
+	struct push *push; /* In EXCHANGE_READING_PUSH. */
 	/* All of the body that has been read, for as long as the request may have to be sent anew.
 	 */
 	struct buf body_start;
@@ -94,6 +97,9 @@ void exchange_close(struct exchange *exchange, enum ending ending, const char *w
 void exchange_cut(struct exchange *exchange, enum ending ending, const char *why);
 /* The same, with a response of our own if none has begun. */
 void exchange_fail(struct exchange *exchange, unsigned status, const char *why);
+/* The same before any server has been asked, with a body that the client's own protocol needs. */
+void exchange_answer(struct exchange *exchange, unsigned status, const char *type,
+                     struct bytes body, const char *why);
 
 /* Prepares to read the request's body. */
 void relay_init(struct exchange *exchange);

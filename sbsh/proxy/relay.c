@@ -5,6 +5,7 @@
 #include "base/locked.h"
 #include "base/text.h"
 #include "proxy/exchange.h"
+#include "proxy/git_route.h"
 #include "proxy/server.h"
 
 #define REPLAY_BYTES_MAX (64UL * 1024)
@@ -115,7 +116,7 @@ static void pass_head(struct exchange *exchange)
 {
 	auto_wipe struct buf headers = { 0 };
 
-	rewrite_response(&exchange->response, exchange->guarded, &headers);
+	rewrite_response(&exchange->response, &exchange->route, exchange->guarded, &headers);
 	mask_text(exchange, &exchange->response.subject);
 	mask_text(exchange, &headers);
 	exchange->client.ops->send_head(exchange, http_fields_of(&headers));
@@ -154,6 +155,14 @@ static const char *begin_response(struct exchange *exchange, unsigned status)
 	if (exchange->guarded && !has_none && is_encoded(response))
 		return "the server compressed its response unasked, so it cannot be searched for "
 		       "secrets";
+	/* Git would only say that it cannot ask for a user's name. */
+	if (status == HTTP_STATUS_UNAUTHORIZED && exchange->secrets.len > 0 &&
+	    git_route_lacks_login(&exchange->request, &exchange->route))
+		report_notice(
+			&exchange->link->proxy->reporter,
+			"%s did not accept [secret %s]; it may have expired, or need git_user",
+			exchange->route.to.host,
+			exchange->secrets.items[exchange->secrets.len - 1]);
 	http_begin_body(response, has_none, on_response_body, exchange);
 	exchange->status = status;
 	exchange->received.gzip = is_gzip(response);

@@ -4,6 +4,7 @@
 
 #include "base/locked.h"
 #include "base/text.h"
+#include "proxy/git_route.h"
 #include "proxy/steering.h"
 
 static const char *const hop_by_hop[] = {
@@ -63,17 +64,29 @@ void rewrite_request(const struct http_message *request, const struct rewriting 
 			vault_fill_in(how->vault, &how->route->to, &field, &value, used);
 		http_fields_add(out, field.name, how->vault ? buf_str(&value) : field.value);
 	}
+	if (how->vault && git_route_lacks_login(request, how->route)) {
+		auto_wipe struct buf login = { 0 };
+
+		vault_add_git_login(how->vault, &how->route->to, &login, used);
+		http_fields_add(out, "Authorization", buf_str(&login));
+	}
 	if (coding)
 		http_fields_add(out, "Accept-Encoding", coding);
 }
 
-void rewrite_response(const struct http_message *response, bool guarded, struct buf *out)
+void rewrite_response(const struct http_message *response, const struct route *route, bool guarded,
+                      struct buf *out)
 {
 	struct http_fields fields = http_headers(response);
 
-	for (struct http_field field; http_next_field(&fields, &field);)
+	for (struct http_field field; http_next_field(&fields, &field);) {
+		auto_wipe struct buf links = { 0 };
+
+		if (strcasecmp(field.name, "Link") == 0)
+			git_route_add_links(route, field.value, &links);
 		if (!is_dropped(field.name, guarded) && strcasecmp(field.name, "Alt-Svc") != 0)
-			http_fields_add(out, field.name, field.value);
+			http_fields_add(out, field.name, links.data ?: field.value);
+	}
 }
 
 void rewrite_trailers(const struct http_message *message, struct buf *out)

@@ -16,5 +16,6 @@ struct rewriting {
 /* Adds the names of the secrets that it put in to used. */
 void rewrite_request(const struct http_message *request, const struct rewriting *how,
                      struct buf *out, struct strv *used);
-void rewrite_response(const struct http_message *response, bool guarded, struct buf *out);
+void rewrite_response(const struct http_message *response, const struct route *route, bool guarded,
+                      struct buf *out);
 void rewrite_trailers(const struct http_message *message, struct buf *out);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "proxy/git_route.h"
 #include "proxy/steering.h"
 #include "verdict/netmap.h"
 
@@ -116,8 +117,10 @@ unsigned route_request(const struct net_rules *rules, const struct arrival *arri
 	                   http_header_lists(request, "Upgrade", "websocket");
 	return find_host(rules, arrival, request, route, err)
 	               ?: find_target(arrival, request, route, err)
+	               ?: git_route_check_graphql(rules, route, err)
 	               ?: ask_rules(rules, http_method(request), route, err)
-	               ?: steering_check(rules, request, route, err);
+	               ?: steering_check(rules, request, route, err)
+ ?: git_route_check_push(rules, request, route, err);
 }
 
 void route_add_authority(struct buf *out, const struct authority *to, uint16_t usual_port)

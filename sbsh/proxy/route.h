@@ -17,6 +17,7 @@ struct route {
 	const char *target; /* Borrowed from the request, in the form that is sent on. */
 	const struct net_rule *rule;
 	bool websocket;
+	bool is_push; /* Its refs have yet to be checked. */
 };
 
 /*

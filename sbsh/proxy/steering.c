@@ -64,6 +64,13 @@ bool steering_is_header(const char *name)
 	return steering_of(name) != STEERS_NOTHING;
 }
 
+bool steering_changes_route(const char *name)
+{
+	enum steering what = steering_of(name);
+
+	return what == STEERS_PATH || what == STEERS_METHOD;
+}
+
 /* Any "host" counts, even within quotes, since readers of RFC 7239 differ on those. */
 static bool forwarded_agrees(const struct route *route, const char *value)
 {

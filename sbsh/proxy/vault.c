@@ -15,6 +15,7 @@ struct vault_secret {
 	char *value;
 	char *placeholder;
 	char *header;
+	char *git_user;
 	struct net_rules hosts;
 };
 
@@ -34,6 +35,7 @@ int vault_add(struct vault *vault, struct secret_grant *grant)
 		.name = xstrdup(grant->name),
 		.placeholder = xstrdup(grant->placeholder),
 		.header = xstrdup(grant->header),
+		.git_user = xstrdup(grant->git_user),
 		.hosts = grant->hosts,
 	};
 	vault->from_agent.discreet = true;
@@ -66,6 +68,7 @@ void vault_free(struct vault *vault)
 		locked_free(secret->value);
 		free(secret->placeholder);
 		free(secret->header);
+		free(secret->git_user);
 		net_rules_free(&secret->hosts);
 	}
 	free(vault->secrets);
@@ -159,4 +162,19 @@ void vault_fill_in(const struct vault *vault, const struct authority *host,
 	buf_add_str(&value, field->value);
 	(void)fill_in(vault, host, field->name, &value, used);
 	buf_add_wiping(out, value.data, value.len);
+}
+
+void vault_add_git_login(const struct vault *vault, const struct authority *host, struct buf *out,
+                         struct strv *used)
+{
+	const struct vault_secret *secret = vault->secrets + vault->len - 1;
+	auto_wipe struct buf login = { 0 };
+
+	while (!net_rules_name(&secret->hosts, host->host, host->port))
+		secret--;
+	buf_printf(&login, "%s:", secret->git_user);
+	buf_add_wiping(&login, secret->value, strlen(secret->value));
+	basic_credentials_add(out, login.data, login.len);
+	if (!strv_contains(used, secret->name))
+		strv_add(used, secret->name);
 }

@@ -29,5 +29,10 @@ bool vault_serves(const struct vault *vault, const struct authority *host);
 void vault_fill_in(const struct vault *vault, const struct authority *host,
                    const struct http_field *field, struct buf *out, struct strv *used);
 
+/* Appends Basic credentials with the last secret for a host that vault_serves(), and notes it in
+ * used. */
+void vault_add_git_login(const struct vault *vault, const struct authority *host, struct buf *out,
+                         struct strv *used);
+
 /* Appends "Basic " and the base64 of user:password. */
 void basic_credentials_add(struct buf *out, const char *login, size_t len);

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/locked.h"
+#include "base/text.h"
 #include "policy/ssh_keys.h"
 #include "run/placeholder.h"
+#include "verdict/github.h"
 #include "wire/network.h"
 #include "wire/ssh.h"
 
@@ -65,12 +67,43 @@ void keyring_close(struct keyring *keyring)
 		mask_stream_free(&keyring->outputs[i]);
 }
 
+static bool is_for_github(const struct secret *secret)
+{
+	return net_rules_name(&secret->hosts, GITHUB_API_HOST, PORT_HTTPS);
+}
+
+static bool may_be_for_enterprise(const struct secret *secret)
+{
+	return !secret->optional && !is_for_github(secret);
+}
+
+/* gh asks for a login unless one of two variables is set. The last secret that fits gets the first.
+ */
+static void add_gh_variable(const struct keyring *keyring, const char *name, const char *other_name,
+                            bool (*fits)(const struct secret *secret), struct strv *env)
+{
+	const char *placeholder = NULL;
+
+	for (const struct key_on_ring *key = keyring->keys; key < keyring->keys + keyring->len;
+	     key++) {
+		if (streq(key->secret->env, name) || streq(key->secret->env, other_name))
+			return;
+		if (!key->secret->exposed && fits(key->secret))
+			placeholder = key->placeholder;
+	}
+	if (placeholder)
+		strv_push(env, xasprintf("%s=%s", name, placeholder));
+}
+
 void keyring_add_variables(const struct keyring *keyring, struct strv *env)
 {
 	for (const struct key_on_ring *key = keyring->keys; key < keyring->keys + keyring->len;
 	     key++)
 		strv_push(env, xasprintf("%s=%s", key->secret->env,
 		                         key->secret->exposed ? key->value : key->placeholder));
+	add_gh_variable(keyring, "GH_TOKEN", "GITHUB_TOKEN", is_for_github, env);
+	add_gh_variable(keyring, "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
+	                may_be_for_enterprise, env);
 }
 
 void keyring_pack(const struct keyring *keyring, struct buf *out)
@@ -82,6 +115,8 @@ void keyring_pack(const struct keyring *keyring, struct buf *out)
 		                                          .value = key->value,
 		                                          .placeholder = key->placeholder,
 		                                          .header = key->secret->header ?: "",
+		                                          .git_user = key->secret->git_user
+		                                                              ?: GIT_USER_DEFAULT,
 		                                          .exposed = key->secret->exposed,
 		                                          .hosts = key->secret->hosts },
 		                  out);

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "verdict/github.h"
 #include "verdict/netrule_text.h"
 #include "verdict/urlpath.h"
 
@@ -14,6 +15,7 @@ static void rule_free(struct net_rule *rule)
 	free(rule->host);
 	free(rule->method);
 	free(rule->path);
+	free(rule->repository);
 }
 
 #define auto_net_rule __attribute__((cleanup(rule_free)))
@@ -23,6 +25,7 @@ void net_rules_free(struct net_rules *rules)
 	for (size_t i = 0; i < rules->len; i++)
 		rule_free(&rules->items[i]);
 	free(rules->items);
+	push_rules_free(&rules->pushes);
 	*rules = (struct net_rules){ 0 };
 }
 
@@ -87,13 +90,71 @@ int net_rules_add_denial(struct net_rules *rules, const char *text, struct error
 	return 0;
 }
 
+/* How a rule is packed. */
+enum rule_kind {
+	KIND_DENY,
+	KIND_ALLOW,
+	KIND_GITHUB_GIT,
+	KIND_GITHUB_API,
+	KIND_PUSH,
+};
+
+static int add_github_rule(struct net_rules *rules, enum rule_kind kind, const char *text,
+                           struct error *err)
+{
+	auto_net_rule struct net_rule rule = { .repository = github_repository_parse(text),
+		                               .port = PORT_HTTPS,
+		                               .effect = RULE_ALLOW };
+	bool is_api = kind == KIND_GITHUB_API;
+
+	if (!rule.repository)
+		return error_msg(err,
+		                 "github cannot have '%.200s'; write OWNER/NAME or OWNER/*, with "
+		                 "commas between them",
+		                 text);
+	rule.host = xstrdup(is_api ? GITHUB_API_HOST : GITHUB_HOST);
+	rule.path = xasprintf("%s/%s", is_api ? GITHUB_API_PREFIX : "", rule.repository);
+	rule.text = xasprintf(is_api ? "GET %s%s (issues, pulls and code)" : "%s%s (git)",
+	                      rule.host, rule.path);
+	for (size_t i = 0; i < rules->len; i++)
+		if (streq(rules->items[i].text, rule.text))
+			return 0;
+	return append(rules, &rule, err);
+}
+
+int net_rules_add_github(struct net_rules *rules, const char *text, struct error *err)
+{
+	TRY(add_github_rule(rules, KIND_GITHUB_GIT, text, err));
+	return add_github_rule(rules, KIND_GITHUB_API, text, err);
+}
+
+static enum rule_kind kind_of(const struct net_rule *rule)
+{
+	if (rule->repository)
+		return streq(rule->host, GITHUB_HOST) ? KIND_GITHUB_GIT : KIND_GITHUB_API;
+	return rule->effect == RULE_ALLOW ? KIND_ALLOW : KIND_DENY;
+}
+
 void net_rules_pack(const struct net_rules *rules, struct buf *out)
 {
-	pack_u32(out, (uint32_t)rules->len);
+	pack_u32(out, (uint32_t)(rules->len + rules->pushes.len));
 	for (size_t i = 0; i < rules->len; i++) {
-		pack_u32(out, rules->items[i].effect == RULE_ALLOW);
-		pack_str(out, rules->items[i].text);
+		pack_u32(out, kind_of(&rules->items[i]));
+		pack_str(out, rules->items[i].repository ?: rules->items[i].text);
 	}
+	for (size_t i = 0; i < rules->pushes.len; i++) {
+		pack_u32(out, KIND_PUSH);
+		pack_str(out, rules->pushes.items[i].text);
+	}
+}
+
+static int add_packed(struct net_rules *rules, uint32_t kind, const char *text, struct error *err)
+{
+	if (kind == KIND_PUSH)
+		return push_rules_add(&rules->pushes, text, err);
+	if (kind == KIND_GITHUB_GIT || kind == KIND_GITHUB_API)
+		return add_github_rule(rules, kind, text, err);
+	return net_rules_add(rules, kind == KIND_ALLOW ? RULE_ALLOW : RULE_DENY, text, err);
 }
 
 void net_rules_unpack(struct reader *in, struct net_rules *rules)
@@ -101,11 +162,19 @@ void net_rules_unpack(struct reader *in, struct net_rules *rules)
 	struct error err;
 
 	for (uint32_t count = reader_u32(in); count > 0 && !in->bad; count--) {
-		enum rule_effect effect = reader_u32(in) ? RULE_ALLOW : RULE_DENY;
+		uint32_t kind = reader_u32(in);
 
-		if (net_rules_add(rules, effect, reader_str(in), &err) < 0)
+		if (add_packed(rules, kind, reader_str(in), &err) < 0)
 			in->bad = true;
 	}
+}
+
+bool net_rules_have_github(const struct net_rules *rules)
+{
+	for (size_t i = 0; i < rules->len; i++)
+		if (rules->items[i].repository)
+			return true;
+	return false;
 }
 
 bool net_rules_allow_any(const struct net_rules *rules)
@@ -234,6 +303,13 @@ static bool takes_method(const struct net_rule *rule, const char *method)
 	       (streq(rule->method, "GET") && streq(method, "HEAD"));
 }
 
+static bool takes_request(const struct net_rule *rule, const char *method, const char *target)
+{
+	if (rule->repository)
+		return github_allows(rule->repository, rule->host, method, target);
+	return takes_method(rule, method) && (!rule->path || url_path_matches(rule->path, target));
+}
+
 const struct net_rule *net_rule_for_request(const struct net_rules *rules, const char *host,
                                             uint16_t port, const char *method, const char *target)
 {
@@ -242,8 +318,7 @@ const struct net_rule *net_rule_for_request(const struct net_rules *rules, const
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
 
-		if (!rule->tunnel && opens(rule, host, port) && takes_method(rule, method) &&
-		    (!rule->path || url_path_matches(rule->path, target)))
+		if (!rule->tunnel && opens(rule, host, port) && takes_request(rule, method, target))
 			return rule;
 	}
 	return NULL;

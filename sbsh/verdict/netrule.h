@@ -5,6 +5,7 @@
 #pragma once
 
 #include "verdict/host.h"
+#include "verdict/push_rule.h"
 #include "verdict/ruleset.h"
 
 #define NET_RULES_MAX 1000
@@ -13,10 +14,11 @@
 #define PORT_HTTPS 443
 
 struct net_rule {
-	char *text;    /* As it was written. */
-	char *host;    /* A host, *.domain or *. In a deny, a * may stand anywhere. */
-	char *method;  /* NULL for any. */
-	char *path;    /* A pattern as in verdict/urlpath.h, or NULL for any. */
+	char *text;       /* As it was written. */
+	char *host;       /* A host, *.domain or *. In a deny, a * may stand anywhere. */
+	char *method;     /* NULL for any. */
+	char *path;       /* A pattern as in verdict/urlpath.h, or NULL for any. */
+	char *repository; /* Of the `github` key. verdict/github.h then decides, and not path. */
 	uint16_t port; /* 0 is ports 80 and 443 where it allows, and every port where it denies. */
 	uint8_t free_bits; /* Of a denied range of addresses: 8 for 10.0.0.0/24. */
 	bool tunnel;
@@ -27,6 +29,7 @@ struct net_rules {
 	struct net_rule *items;
 	size_t len;
 	size_t allow_count;
+	struct push_rules pushes;
 };
 
 /* Adds `[METHOD] host[:port][/path]` or `tunnel host:port`. */
@@ -39,6 +42,8 @@ int net_rules_add(struct net_rules *rules, enum rule_effect effect, const char *
 int net_rules_add_denial(struct net_rules *rules, const char *text, struct error *err);
 /* Adds `host[:port]` to a list for net_rules_name(), such as the hosts of a secret. */
 int net_rules_add_host(struct net_rules *rules, const char *text, struct error *err);
+/* Adds the rules for an item of the `github` key. */
+int net_rules_add_github(struct net_rules *rules, const char *text, struct error *err);
 void net_rules_free(struct net_rules *rules);
 
 void net_rules_pack(const struct net_rules *rules, struct buf *out);
@@ -46,6 +51,7 @@ void net_rules_pack(const struct net_rules *rules, struct buf *out);
 void net_rules_unpack(struct reader *in, struct net_rules *rules);
 
 bool net_rules_allow_any(const struct net_rules *rules);
+bool net_rules_have_github(const struct net_rules *rules);
 /* Whether a list made by net_rules_add_host() has this host; without a port it has them all. */
 bool net_rules_name(const struct net_rules *rules, const char *host, uint16_t port);
 

@@ -222,3 +222,17 @@ bool url_path_is_denied(const char *pattern, const char *target)
 
 	return matches_at_or_below(pattern, plain) || matches_at_or_below(pattern, resolved);
 }
+
+bool url_path_may_climb(const char *target)
+{
+	auto_free char *path = xstrndup(target, strcspn(target, "?"));
+
+	return may_climb(path);
+}
+
+bool url_path_mentions(const char *target, const char *word)
+{
+	auto_free char *plain = folded(target);
+
+	return strstr(plain, word);
+}

@@ -27,3 +27,8 @@ char *url_path_denied_pattern(const char *path);
  * any case, with any escapes, backslashes, doubled slashes, dot segments and ";" parameters.
  */
 bool url_path_is_denied(const char *pattern, const char *target);
+
+/* Whether some server could find a ".." segment in a target's path. */
+bool url_path_may_climb(const char *target);
+/* Whether a target's path holds this lower-case word, in any case and with any escapes. */
+bool url_path_mentions(const char *target, const char *word);

@@ -57,6 +57,7 @@ void secret_grant_pack(const struct secret_grant *grant, struct buf *out)
 	pack_str(out, grant->value);
 	pack_str(out, grant->placeholder);
 	pack_str(out, grant->header);
+	pack_str(out, grant->git_user);
 	pack_u32(out, grant->exposed);
 	net_rules_pack(&grant->hosts, out);
 }
@@ -69,6 +70,7 @@ struct secret_grant secret_grant_read(struct reader *in)
 	grant.value = reader_str(in);
 	grant.placeholder = reader_str(in);
 	grant.header = reader_str(in);
+	grant.git_user = reader_str(in);
 	grant.exposed = reader_u32(in);
 	net_rules_unpack(in, &grant.hosts);
 	return grant;

@@ -68,6 +68,7 @@ struct secret_grant {
 	const char *value;
 	const char *placeholder;
 	const char *header;
+	const char *git_user;
 	bool exposed; /* The container has the value, which is only kept out of the log. */
 	struct net_rules hosts;
 };

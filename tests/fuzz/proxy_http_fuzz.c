@@ -13,7 +13,7 @@ static struct vault vault;
 
 static void set_up(void)
 {
-	struct secret_grant grant = { "key", "the-real", "stand-in", "", false, { 0 } };
+	struct secret_grant grant = { "key", "the-real", "stand-in", "", "git", false, { 0 } };
 	struct error err;
 
 	if (net_rules_add(&rules, RULE_ALLOW, "a/a*", &err) < 0 ||
@@ -84,7 +84,8 @@ static void try_response(const char *data, size_t size)
 	size_t taken = http_feed(&response, data, size);
 
 	if (response.phase == HTTP_AT_BODY) {
-		rewrite_response(&response, true, &head);
+		rewrite_response(&response, &(struct route){ .rule = &rules.items[0] }, true,
+		                 &head);
 		read_body(&response, data + taken, size - taken);
 	}
 	http_free(&response);

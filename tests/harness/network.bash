@@ -6,7 +6,8 @@ ROOTS=/etc/sbsh/test-roots.pem
 KEY_FILE=/etc/sbsh/secrets/api
 KEY=sk-ant-api03-Zq7RealValue0fTheKeyThatNoAgentMaySee9x4Lw
 # All are 127.0.0.1. The certificate has all but the last.
-NAMES=(api.test other.test a.wild.test b.wild.test api.anthropic.com misnamed.test)
+NAMES=(api.test other.test a.wild.test b.wild.test api.anthropic.com git.test github.com api.github.com
+	misnamed.test)
 
 make_certificates() {
 	local new=(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)

@@ -17,11 +17,12 @@ import socket
 import socketserver
 import ssl
 import struct
+import subprocess
 import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 DIRECTORY = sys.argv[1]
 released = threading.Event()
@@ -164,6 +165,42 @@ class Service(SimpleHTTPRequestHandler):
         text += b" " + self.credential().encode()
         self.wfile.write(frame(0x01, text[:-10]) + frame(0x89, b"") + frame(0x80, text[-10:]))
         self.close_connection = True
+
+    def has_key(self):
+        """Whether the credential is the text of the file `key`, as a token or as a password."""
+        scheme, _, value = self.credential().partition(" ")
+        if scheme == "Basic":
+            value = base64.b64decode(value).decode().partition(":")[2]
+        with open(f"{DIRECTORY}/key") as key:
+            return value == key.read().strip()
+
+    def on_acme(self):
+        """The private git repositories under acme/, through git http-backend, and their LFS files."""
+        url = urlsplit(self.path)
+        if not self.has_key():
+            return self.reply(b"", 401, WWW_Authenticate='Basic realm="git"')
+        if url.path.endswith("/info/lfs/objects/batch"):
+            objects = [{**item, "actions": {"download": {"href": f"https://{self.headers['Host']}/files/{item['oid']}"}}}
+                       for item in json.loads(self.body)["objects"]]
+            return self.reply(json.dumps({"objects": objects}).encode(), Content_Type="application/vnd.git-lfs+json")
+        env = {f"HTTP_{name.upper().replace('-', '_')}": value for name, value in self.headers.items()}
+        env.update(GIT_PROJECT_ROOT=DIRECTORY, GIT_HTTP_EXPORT_ALL="1", REMOTE_USER="agent", PATH="/usr/bin",
+                   REQUEST_METHOD=self.command, PATH_INFO=unquote(url.path), QUERY_STRING=url.query,
+                   CONTENT_TYPE=self.headers["Content-Type"] or "")
+        output = subprocess.run(["git", "http-backend"], input=self.body, env=env, stdout=subprocess.PIPE).stdout
+        head, _, body = output.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+        self.reply(body, int(headers.pop("Status", "200")[:3]), **headers)
+
+    def on_repos(self):
+        """GitHub's REST API: two pages of a list, linked as GitHub does by the repository's number."""
+        if not self.has_key():
+            return self.reply(b'{"message": "Bad credentials"}', 401, Content_Type="application/json")
+        last = self.path.endswith("page=2")
+        link = {} if last else {"Link": f'<https://api.github.com/repositories/42/{self.words[-1]}?page=2>; rel="next"'}
+        self.reply(json.dumps([{"title": "second" if last else "first"}]).encode(), Content_Type="application/json", **link)
+
+    on_api = on_repos  # GitHub Enterprise has it under /api/v3.
 
     def on_v1(self):
         """The Messages API: asks for one Bash command, then repeats its output."""
