@@ -69,7 +69,7 @@ static int serve_on_order(struct parking *parking, struct channel *client)
 	link_seal(job->link);
 	if (!ticket_receive(client, &ticket))
 		return job_abandon(job);
-	if (parking_offer(parking, &ticket))
+	if (!ticket.asks_admission && parking_offer(parking, &ticket))
 		return supervisor_run_parked(job);
 
 	int abandoned = job_abandon(job);

@@ -52,10 +52,11 @@ static int exec_when_released(const char *path, const struct command *command, i
 		strv_add(&argv, "--login");
 		strv_add(&argv, "--noprofile");
 	}
-	strv_add(&argv, "-c");
-	if (bash_takes_for_option(command->line))
+	if (!command->script)
+		strv_add(&argv, "-c");
+	if (!command->script && bash_takes_for_option(command->line))
 		strv_add(&argv, "--");
-	strv_add(&argv, command->line);
+	strv_add(&argv, command->script ?: command->line);
 	for (size_t i = 0; i < command->args.len; i++)
 		strv_add(&argv, command->args.items[i]);
 	if (read(latch_fd, &go, 1) != 1)

@@ -1,6 +1,6 @@
 /*
  * sbsh-init: process 1 of a container. It checks one line, has bash run it behind the gate, and
- * exits, which ends all that is left. What it holds is never released: it dies with its command.
+ * exits, which ends all that is left. Only a script with something to keep sends it further lines.
  */
 #include <signal.h>
 #include <sys/prctl.h>
@@ -29,6 +29,8 @@ static struct state state;
 static struct spare spare;
 static struct bash bash;
 static struct gate gate = { .reports = &runner };
+static struct watch watch = { .gate = &gate };
+static struct outcome returned; /* Of the last line after which bash has paused. */
 
 static int hear(struct message *ret_message, struct error *err)
 {
@@ -128,10 +130,18 @@ static int prepare_bash(struct streams *ret_streams, struct error *err)
 	return result;
 }
 
-static int start(struct error *err)
+static void accept_line(const struct fd_list *ends)
 {
 	auto_free char *label = label_of_self();
 	auto_buf struct buf accepted = { 0 };
+
+	pack_str(&accepted, label_in_force(label));
+	pack_str(&accepted, state.directory ?: "");
+	channel_send(&runner, MESSAGE_ACCEPTED, &accepted, ends);
+}
+
+static int start(struct error *err)
+{
 	struct message message;
 	struct streams streams;
 	int result;
@@ -139,9 +149,9 @@ static int start(struct error *err)
 	if ((state.directory && (result = state_prepare(&state, &command, err)) < 0) ||
 	    (result = prepare_bash(&streams, err)) < 0)
 		return result;
-	pack_str(&accepted, label_in_force(label));
-	pack_str(&accepted, state.directory ?: "");
-	channel_send(&runner, MESSAGE_ACCEPTED, &accepted, &streams.outer);
+	if (state.directory)
+		state_begin(&state, streams.inner);
+	accept_line(&streams.outer);
 	fd_list_close(&streams.outer);
 	fd_close(&streams.inner[STDIN_FILENO]);
 	notices_open(&gate.notices, &runner, streams.inner[STDOUT_FILENO],
@@ -154,36 +164,97 @@ static int start(struct error *err)
 	return 0;
 }
 
-static int finish(const struct outcome *outcome)
+static void send_carry(void)
 {
 	auto_buf struct buf carry = { 0 };
 
+	show_notice();
+	carry_pack(&state.carry, &carry);
+	channel_send(&runner, MESSAGE_CARRY, &carry, NULL);
+}
+
+static void on_pause(void)
+{
+	returned = state_pause(&state, bash.pid);
+	if (state.is_kept) {
+		send_carry();
+		outcome_send_returned(&runner, &returned);
+		return;
+	}
+	/* The shell goes on in the next container, so this bash must not run its EXIT trap. */
+	kill(bash.pid, SIGKILL);
+	if (state.pipes.waiter > 1)
+		kill(state.pipes.waiter, SIGKILL);
+}
+
+/* Bash gets the line only with GO, once its start is on record. */
+static int hear_script(const struct message *message, struct error *err)
+{
+	if (!state.is_kept || watch.deadline != NO_DEADLINE)
+		return 0;
+	if (message->type == MESSAGE_SCRIPT_END)
+		state.carry.status = returned.status;
+	if (message->type == MESSAGE_GO || message->type == MESSAGE_SCRIPT_END)
+		return state_resume(&state, message->type == MESSAGE_GO, err);
+	command_free(&command);
+	if (!command_unpack(message, &command))
+		return error_set(err, EPROTO, "init cannot hear its runner");
+	TRY(state_enter_again(&state, &command, bash.pid, err));
+	if (!refuse_line())
+		accept_line(NULL);
+	return 0;
+}
+
+static int serve(struct error *err)
+{
+	struct message message;
+	int event;
+
+	watch.bash = bash.pid;
+	watch.pipes = state.directory ? &state.pipes : NULL;
+	watch_start(&watch);
+	while ((event = watch_next(&watch, &message)) != WATCH_ENDED) {
+		if (event < 0)
+			return error_set(err, -event, "init cannot reach its runner");
+		if (event == WATCH_PAUSED)
+			on_pause();
+		else
+			TRY(hear_script(&message, err));
+	}
+	return 0;
+}
+
+static int finish(void)
+{
+	struct outcome outcome = watch_outcome(&watch);
+
+	if (state.pipes.is_paused && !state.is_kept) {
+		outcome.status = returned.status;
+		outcome.ending = ENDING_EXIT;
+	} else if (state.directory) {
+		state_leave(&state, &outcome);
+	}
 	if (state.directory) {
-		state_leave(&state, outcome, &carry);
-		show_notice();
 		/* A kept overlay could not forget a directory that init still stands in. */
 		if (chdir("/") < 0)
 			return -errno;
-		channel_send(&runner, MESSAGE_CARRY, &carry, NULL);
+		send_carry();
 	}
 	fd_close(&gate.notices.error_fd);
-	return outcome_send(&runner, outcome);
+	return outcome_send(&runner, &outcome);
 }
 
 static int run(struct error *err)
 {
-	int child_fd = signals_open((const int[]){ SIGCHLD, 0 });
-	struct outcome outcome;
 	int result;
 
-	if (child_fd < 0)
-		return error_set(err, -child_fd, "init cannot watch its children");
+	if ((watch.child_fd = signals_open((const int[]){ SIGCHLD, 0 })) < 0)
+		return error_set(err, -watch.child_fd, "init cannot watch its children");
 	nss_link_authority();
 	if ((result = confine_self(err)) < 0 || (result = receive_job(err)) < 0 || refuse_line() ||
-	    (result = start(err)) < 0)
+	    (result = start(err)) < 0 || (result = serve(err)) < 0)
 		return result;
-	if ((result = watch_command(&gate, bash.pid, child_fd, &outcome)) < 0 ||
-	    (result = finish(&outcome)) < 0)
+	if ((result = finish()) < 0)
 		return error_set(err, -result, "init cannot reach its runner");
 	return 0;
 }

@@ -10,8 +10,7 @@
 #include "base/text.h"
 #include "init/state_text.h"
 
-/* Empty lines give bash the script's line numbers, as long as that is cheap. */
-#define NUMBERED_LINES_MAX 10000
+#define STATUS_MAX 255
 
 /* Takes over text. */
 static void notify(struct state *state, char *text)
@@ -58,14 +57,20 @@ int state_enter(struct ruleset *rules, struct bytes packed, struct state *ret_st
 {
 	struct carry *carry = &ret_state->carry;
 
-	*ret_state = (struct state){ .plain = ruleset_options(rules)->plain, .dir_fd = -1 };
+	*ret_state = (struct state){ .plain = ruleset_options(rules)->plain,
+		                     .keeps_files = ruleset_options(rules)->writes == WRITES_KEEP,
+		                     .dir_fd = -1,
+		                     .script_fd = -1 };
 	if (!carry_unpack(packed, carry))
 		return error_msg(err, "the shell's state is damaged; start the shell again");
 
 	const char *directory = carry->state.directory;
 
-	if (ret_state->plain)
+	/* A plain shell has nothing to keep, and a tool could rewrite its script. */
+	if (ret_state->plain) {
 		carry->state = carry_new(false).state;
+		carry->is_script = false;
+	}
 	if (directory[0] == '/' && (!ret_state->plain || may_enter(rules, directory)))
 		enter_nearest(ret_state, directory);
 	else if (!(ret_state->directory = getcwd(NULL, 0)))
@@ -92,43 +97,61 @@ struct line_context state_context(const struct state *state)
 	return context;
 }
 
-static int write_scripts(const struct state *state, const struct strv *env)
+static void add_line(const struct state *state, struct buf *out)
+{
+	buf_add_str(out, state->line);
+	buf_add_str(out, state->carry.is_last ? "" : state_text_epilogue(state->plain));
+}
+
+static int write_files(struct state *state, const struct strv *env)
 {
 	const struct carry *carry = &state->carry;
 	bool saves = !state->plain;
-	auto_free char *load = state_text_load(carry, state->plain);
+	auto_free char *load = state_text_load(carry, state->line, state->plain);
 	auto_free char *save = state_text_save(env, carry->interactive, false);
 	auto_free char *rescue = state_text_save(env, carry->interactive, true);
+	auto_buf struct buf start = { 0 };
+
+	buf_add_str(&start, load);
+	state_text_add_prologue(&start, carry);
+	if (carry->is_script)
+		add_line(state, &start);
+
 	const char *const files[][2] = {
-		{ STATE_LOAD, load },
+		{ carry->is_script ? STATE_SCRIPT : STATE_LOAD, start.data },
 		{ STATE_VARIABLES, carry->state.variables },
 		{ STATE_FUNCTIONS, carry->state.functions },
 		{ STATE_SAVE, saves ? save : "" },
+		{ STATE_PAUSE, saves ? state_text_pause : "" },
 		{ STATE_RESCUE, saves ? rescue : "" },
 	};
-	int result = 0;
+	int result = state_pipes_open(state->dir_fd, &state->pipes);
 
 	for (size_t i = 0; i < ARRAY_LEN(files) && result == 0; i++)
-		result = file_create(state->dir_fd, files[i][0], 0400, files[i][1]);
+		result = file_create(state->dir_fd, files[i][0], 0600, files[i][1]);
 	return result;
 }
 
-static int extend_line(const struct state *state, struct command *command, struct error *err)
+static int run_as_script(struct state *state, struct command *command, struct error *err)
 {
-	const char *epilogue = state->carry.is_last ? "" : state_text_epilogue(state->plain);
-	size_t len = strlen(command->line) + strlen(epilogue);
-	size_t before = state->carry.first_line - 1;
+	state->script_fd = openat(state->dir_fd, STATE_SCRIPT, O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (state->script_fd < 0 || fchdir(state->dir_fd) < 0)
+		return error_set(err, errno, "cannot open the script in " STATE_DIR);
+	command->script = STATE_SCRIPT;
+	return 0;
+}
+
+static int run_as_line(const struct state *state, struct command *command, struct error *err)
+{
 	struct buf line = { 0 };
 
-	if (len > LINE_BYTES_MAX)
-		return error_msg(err, "at a prompt or in a script, a command's limit is %zu bytes",
-		                 LINE_BYTES_MAX - strlen(epilogue));
-	if (before > NUMBERED_LINES_MAX || len + before > LINE_BYTES_MAX)
-		before = 0;
-	while (before-- > 0)
-		buf_add_char(&line, '\n');
-	buf_printf(&line, "%s%s", command->line, epilogue);
+	add_line(state, &line);
+	strv_add(&command->env, "BASH_ENV=" STATE_DIR "/" STATE_LOAD);
+	command->is_login = state->carry.interactive && !state->plain;
 	command->line = buf_take(&line);
+	if (strlen(command->line) > LINE_BYTES_MAX)
+		return error_msg(err, "a command's limit is %zu bytes here",
+		                 LINE_BYTES_MAX - strlen(state_text_epilogue(state->plain)));
 	return 0;
 }
 
@@ -147,20 +170,150 @@ int state_prepare(struct state *state, struct command *command, struct error *er
 	    (state->dir_fd = open(STATE_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return error_set(err, errno, "cannot make " STATE_DIR);
 
-	int result = write_scripts(state, &command->env);
+	int result = write_files(state, &command->env);
 
 	if (result < 0)
 		return error_set(err, -result, "cannot write the shell's state to " STATE_DIR);
 	strv_push(&command->env, xasprintf("PWD=%s", state->directory));
-	strv_add(&command->env, "BASH_ENV=" STATE_DIR "/" STATE_LOAD);
-	command->is_login = state->carry.interactive && !state->plain;
-	return extend_line(state, command, err);
+	return state->carry.is_script ? run_as_script(state, command, err)
+	                              : run_as_line(state, command, err);
 }
 
-static int read_saved(const struct state *state, const char *name, struct buf *out)
+void state_begin(struct state *state, const int streams[STREAM_COUNT])
 {
-	auto_close int fd =
-		openat(state->dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	baseline_take(streams, state->script_fd, &state->baseline);
+}
+
+/* next may borrow from the carry that it replaces. */
+static void replace_carry(struct state *state, const struct carry *next)
+{
+	auto_buf struct buf packed = { 0 };
+
+	carry_pack(next, &packed);
+	carry_unpack((struct bytes){ packed.data, packed.len }, &state->carry);
+}
+
+static void notify_loss(struct state *state)
+{
+	notify(state, xasprintf("this command's changes to the shell are lost: %s",
+	                        state->pipes.is_too_large
+	                                ? "variables and functions exceed the limit of 1 MiB"
+	                                : "bash could not write them to " STATE_DIR));
+}
+
+/* The last word of the line, if it stands as a command or an operator. */
+static bool ends_with(const char *line, const char *word)
+{
+	size_t len = strlen(line);
+
+	while (len > 0 && strchr(" \t;", line[len - 1]))
+		len--;
+	if (len < strlen(word) || strncmp(line + len - strlen(word), word, strlen(word)) != 0)
+		return false;
+	for (len -= strlen(word); len > 0 && strchr(" \t", line[len - 1]);)
+		len--;
+	return word[0] == '&' || len == 0 || strchr(";&\n", line[len - 1]);
+}
+
+static bool must_keep(struct state *state, const struct leftovers *left, bool is_whole)
+{
+	uint32_t flags = state->carry.state.flags;
+
+	/* Bash strikes a job that was killed off its list, and still remembers the status. */
+	state->knows_jobs |=
+		state->pipes.has_jobs || ((flags & CARRY_HAD_JOB) && strstr(state->line, "kill"));
+	state->knows_jobs &= !ends_with(state->line, "wait");
+	state->has_own_state |= strstr(state->line, "RANDOM=") || strstr(state->line, "enable -n");
+	if (state->knows_jobs || left->has_processes || left->has_open_files ||
+	    state->has_own_state || (flags & CARRY_DEBUG_TRAP))
+		return true;
+	/* What the jobs and descriptors have written is yet to be read. */
+	return state->is_kept && (!is_whole || (left->has_written && !state->keeps_files));
+}
+
+/* Returns whether the line was only there to start what a prompt cannot keep. */
+static bool notify_ending(struct state *state, const struct leftovers *left)
+{
+	bool ends_in_job = state->pipes.has_jobs && ends_with(state->line, "&");
+
+	if (left->has_open_files || ends_in_job || (state->pipes.has_jobs && left->has_processes))
+		notify(state, xasprintf("at the prompt, %s end with their command; to keep them, "
+		                        "start bash first",
+		                        left->has_open_files ? "files opened by exec" : "jobs"));
+	return left->has_open_files || ends_in_job;
+}
+
+struct outcome state_pause(struct state *state, pid_t bash)
+{
+	struct state_pipes *pipes = &state->pipes;
+	unsigned long status = pipes->saved.len ? strtoul(pipes->saved.data, NULL, 10) : ULONG_MAX;
+	struct carry next = state->carry;
+	struct leftovers left;
+	struct saved saved;
+	bool is_whole = !pipes->is_too_large && state_text_parse(&pipes->saved, &saved);
+
+	leftovers_find(&state->baseline, bash, pipes->waiter, &left);
+	if (is_whole)
+		next.state = saved.state;
+	next.state.flags &= ~(uint32_t)CARRY_OPEN_FILES;
+	next.state.flags |= state->carry.state.flags & CARRY_HAD_JOB;
+	next.state.flags |= left.has_open_files ? CARRY_OPEN_FILES : 0;
+	next.state.limits = buf_str(&left.limits);
+	if (!left.has_open_files)
+		next.state.redirections = buf_str(&left.redirections);
+	next.status = status <= STATUS_MAX ? (uint32_t)status : STATUS_FAILED;
+	next.fate = FATE_GOES_ON;
+	replace_carry(state, &next);
+	state->is_kept = next.is_script && must_keep(state, &left, is_whole);
+	if (!is_whole && !state->is_kept)
+		notify_loss(state);
+	if (next.interactive && notify_ending(state, &left) && status == 0)
+		next.status = STATUS_FAILED;
+	leftovers_free(&left);
+	return (struct outcome){ .status = next.status, .cpu_us = left.cpu_us };
+}
+
+int state_enter_again(struct state *state, const struct command *command, pid_t bash,
+                      struct error *err)
+{
+	auto_free char *directory = xasprintf("/proc/%d/cwd", bash);
+	auto_carry struct carry sent = { 0 };
+	struct carry *carry = &state->carry;
+
+	if (!state->is_kept || !state->pipes.is_paused || !carry_unpack(command->carry, &sent))
+		return error_msg(err, "the shell's state is damaged; start the shell again");
+	if (chdir(directory) < 0)
+		return error_set(err, errno, "cannot find the working directory");
+	free(state->directory);
+	free(state->line);
+	state->directory = xstrdup(carry->state.directory);
+	state->line = xstrdup(command->line);
+	if (carry->status != sent.status) /* A refusal has come between. */
+		carry->state.pipe_status = "";
+	carry->status = sent.status;
+	carry->first_line = sent.first_line;
+	carry->is_last = sent.is_last;
+	return 0;
+}
+
+int state_resume(struct state *state, bool has_command, struct error *err)
+{
+	auto_buf struct buf text = { 0 };
+
+	state_text_add_prologue(&text, &state->carry);
+	if (has_command)
+		add_line(state, &text);
+
+	int result = fd_write_all(state->script_fd, text.data, text.len)
+	                     ?: state_pipes_resume(&state->pipes);
+
+	return result < 0 ? error_set(err, -result, "cannot write the script to " STATE_DIR) : 0;
+}
+
+static int read_rescued(const struct state *state, struct buf *out)
+{
+	auto_close int fd = openat(state->dir_fd, STATE_RESCUED,
+	                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) < 0)
@@ -205,33 +358,32 @@ static bool died_of_error(const struct state *state, const struct saved *saved, 
 	       !strstr(saved->last_command, "logout");
 }
 
-void state_leave(struct state *state, const struct outcome *outcome, struct buf *out)
+void state_leave(struct state *state, const struct outcome *outcome)
 {
-	auto_buf struct buf text = { 0 };
+	auto_buf struct buf rescued = { 0 };
 	struct carry next = state->carry;
 	struct saved saved;
-	int result = read_saved(state, STATE_SAVED, &text);
-	bool reached_end = result != -ENOENT;
 
-	if (!reached_end)
-		result = read_saved(state, STATE_RESCUED, &text);
+	state_pipes_read(&state->pipes);
 
-	bool whole = result == 0 && state_text_parse(&text, &saved);
+	bool reached_end = state->plain && state->pipes.saved.len > 0;
+	bool is_whole = reached_end ? state_text_parse(&state->pipes.saved, &saved)
+	                            : read_rescued(state, &rescued) == 0 &&
+	                                      state_text_parse(&rescued, &saved);
 
-	if (whole && saved.in_function)
+	if (is_whole && saved.in_function) {
 		next.state.directory = saved.state.directory;
-	else if (whole)
+	} else if (is_whole) {
+		saved.state.limits = next.state.limits;
+		saved.state.redirections = next.state.redirections;
 		next.state = saved.state;
+	}
 	if (outcome->ending == ENDING_SIGNAL ||
-	    (!reached_end && died_of_error(state, whole ? &saved : NULL, outcome->status)))
+	    (!reached_end && died_of_error(state, is_whole ? &saved : NULL, outcome->status)))
 		next.fate = FATE_BROKEN;
 	else
 		next.fate = reached_end ? FATE_GOES_ON : FATE_EXITED;
-	if (next.fate == FATE_GOES_ON && !whole)
-		notify(state,
-		       xasprintf("this command's changes to the shell are lost: %s",
-		                 result == -EFBIG
-		                         ? "variables and functions exceed the limit of 1 MiB"
-		                         : "bash could not write them to " STATE_DIR));
-	carry_pack(&next, out);
+	if (next.fate == FATE_GOES_ON && !is_whole)
+		notify_loss(state);
+	replace_carry(state, &next);
 }

@@ -4,21 +4,33 @@
  * that the line itself could not do; where the line can do less, as with `shell = plain`, only the
  * directory and $? are carried.
  *
- * state_enter(), state_context() for the line check, state_prepare(), and at the end state_leave().
+ * state_enter(), state_context() for the line check, state_prepare(), and state_begin() once bash
+ * has been forked. After the line bash pauses: state_pause(). If a script's container is then kept,
+ * its next command takes state_enter_again(), state_context() and state_resume(). state_leave()
+ * comes when bash has ended.
  */
 #pragma once
 
+#include "init/leftovers.h"
+#include "init/state_pipes.h"
 #include "verdict/line.h"
 #include "wire/carry.h"
-#include "wire/messages.h"
 
 struct state {
 	struct carry carry;
 	bool plain;
+	bool keeps_files; /* writes = keep */
 	int dir_fd;
+	int script_fd; /* Bash reads it as it grows. -1 where bash gets its line by -c. */
+	struct state_pipes pipes;
+	struct baseline baseline;
 	char *directory;   /* Where the command starts, as $PWD has it. */
 	char *line;        /* As it was written. */
 	struct buf notice; /* For the command's standard error. */
+
+	bool is_kept;
+	bool knows_jobs;    /* Bash remembers their statuses until a plain `wait`. */
+	bool has_own_state; /* Such as a seed of RANDOM, which bash cannot print. */
 };
 
 /* Changes to the carried directory. */
@@ -26,7 +38,16 @@ int state_enter(struct ruleset *rules, struct bytes packed, struct state *ret_st
                 struct error *err);
 /* The caller frees the names. */
 struct line_context state_context(const struct state *state);
-/* Writes the files, and changes the command so that bash uses them. */
+/* Writes the files, and changes the command and the working directory so that bash uses them. */
 int state_prepare(struct state *state, struct command *command, struct error *err);
-/* Packs what the next command gets. */
-void state_leave(struct state *state, const struct outcome *outcome, struct buf *out);
+void state_begin(struct state *state, const int streams[STREAM_COUNT]);
+
+/* Takes what bash has saved, and sets is_kept. Returns the line's outcome. */
+struct outcome state_pause(struct state *state, pid_t bash);
+int state_enter_again(struct state *state, const struct command *command, pid_t bash,
+                      struct error *err);
+/* Has bash run that command, or else meet the end of its script. */
+int state_resume(struct state *state, bool has_command, struct error *err);
+
+/* Sets the fate, if bash has ended before its line was over or was not asked to pause. */
+void state_leave(struct state *state, const struct outcome *outcome);

@@ -2,10 +2,13 @@
 
 #include "base/text.h"
 
+#define PIPE_STATUS_BYTES_MAX 1024
 #define RESCUE_TRAP "{ \\builtin . " STATE_DIR "/" STATE_RESCUE "; } &>/dev/null"
 
 /* What is saved, each followed by a NUL. */
 enum field {
+	FIELD_STATUS,
+	FIELD_PIPE_STATUS,
 	FIELD_TRAPS,
 	FIELD_LAST_COMMAND,
 	FIELD_OPTIONS, /* Between colons: those of shopt and set, and own-NAME for a variable. */
@@ -20,18 +23,21 @@ enum field {
 	FIELD_COUNT,
 };
 
-/* Bash is about to exit, so this may take apart whatever stands in the way. */
+/* This runs in a subshell, or as bash exits, so it may take apart whatever stands in the way. */
 static const char save_start[] =
 	"__sbsh=(\"$?\" \"${_-}\" \"${BASH_COMMAND-}\" \"$BASHOPTS\" \"$SHELLOPTS\" \"${PATH-}\" "
-	"\"${HOME-}\")\n"
-	"\\builtin set +aeuvxk +o posix\n";
+	"\"${HOME-}\" \"${PIPESTATUS[@]}\")\n"
+	"\\builtin set +aeuvxk +o posix; \\builtin enable printf pwd\n";
 
-static const char save_traps[] = "{ \\builtin trap -p; \\builtin trap - EXIT ERR DEBUG RETURN\n"
-				 "\\builtin shopt -u expand_aliases nocasematch; }";
+static const char save_traps[] =
+	"{ \\builtin printf '%s\\0' \"$__sbsh\"; \\builtin printf '%s ' \"${__sbsh[@]:7}\"\n"
+	"\\builtin printf '\\0'; \\builtin trap -p; \\builtin trap - EXIT ERR DEBUG RETURN\n"
+	"\\builtin shopt -u expand_aliases nocasematch; }";
 
 static const char save_options[] = "builtin printf '\\0%s\\0:%s:%s:' \"${__sbsh[2]::200}\" "
 				   "\"${__sbsh[3]}\" \"${__sbsh[4]}\"\n"
-				   "builtin local __sbsh_item && builtin printf in-function:\n";
+				   "builtin local __sbsh_item && builtin printf in-function:\n"
+				   "[[ $! ]] && builtin printf had-job:\n";
 
 static const char run_prompt_command[] =
 	"for __sbsh_item in \"${PROMPT_COMMAND[@]}\"; do\n"
@@ -56,6 +62,13 @@ static const char save_settings[] =
 	"for __sbsh_item in \"${!BASH_ALIASES[@]}\"; do\n"
 	"  builtin printf 'builtin alias -- %q\\n' \"$__sbsh_item=${BASH_ALIASES[$__sbsh_item]}\"\n"
 	"done\n"
+	"for __sbsh_item in \"${!BASH_CMDS[@]}\"; do\n"
+	"  builtin printf 'builtin hash -p %q -- %q\\n' \"${BASH_CMDS[$__sbsh_item]}\" "
+	"\"$__sbsh_item\"\n"
+	"done\n"
+	"builtin complete -p\n"
+	"[[ $SECONDS == +([0-9]) ]] &&\n"
+	"  builtin printf 'SECONDS=$((EPOCHSECONDS - %d))\\n' $((EPOCHSECONDS - 10#$SECONDS))\n"
 	"builtin printf 'builtin set --'; (($#)) && builtin printf ' %q' \"$@\"\n"
 	"builtin printf '\\nbuiltin eval \"builtin shopt -u ${BASHOPTS//:/ }\"\\n'\n"
 	"builtin printf 'builtin shopt -s %s\\n' \"${__sbsh[3]//:/ }\"\n"
@@ -64,7 +77,6 @@ static const char save_settings[] =
 
 /* Those that bash keeps for itself. The few that cannot be unset cannot be assigned either. */
 static const char save_definitions[] =
-	"builtin set -- \"$__sbsh\"\n"
 	"builtin unset -v __sbsh __sbsh_item BASH BASHPID BASH_ALIASES BASH_ARGV0 BASH_CMDS "
 	"BASH_COMMAND BASH_EXECUTION_STRING BASH_MONOSECONDS BASH_SUBSHELL BASH_VERSION DIRSTACK "
 	"EPOCHREALTIME EPOCHSECONDS FUNCNAME GROUPS HISTCMD LINENO PIPESTATUS PWD RANDOM SECONDS "
@@ -113,8 +125,7 @@ char *state_text_save(const struct strv *env, bool interactive, bool is_rescue)
 	           interactive ? save_prompts : "builtin printf '\\0\\0'\n", save_settings);
 	add_environment(&out, env);
 	buf_printf(&out, "%s} >>" STATE_DIR "/%s\n", save_definitions, file);
-	if (!is_rescue)
-		buf_add_str(&out, "builtin exit \"$1\"\n");
+	buf_add_str(&out, "builtin :\n");
 	return buf_take(&out);
 }
 
@@ -125,40 +136,119 @@ static void load_functions(struct buf *out, const char *directory)
 	                 "builtin shopt -u sourcepath; builtin shopt -s extglob\n"
 	                 "builtin . " STATE_FUNCTIONS "; builtin cd ");
 	text_add_quoted(out, directory);
-	buf_add_str(out, "\n[[ $1 ]] && OLDPWD=$1 || builtin unset -v OLDPWD\n");
+	buf_add_str(
+		out,
+		"\n[[ $1 ]] && OLDPWD=$1 || { builtin unset -v OLDPWD; builtin export OLDPWD; }\n");
 }
 
-char *state_text_load(const struct carry *carry, bool plain)
+static bool names_last_job(const char *text)
+{
+	return strstr(text, "$!") || strstr(text, "${!");
+}
+
+char *state_text_load(const struct carry *carry, const char *line, bool plain)
 {
 	const struct shell_state *state = &carry->state;
 	struct buf out = { 0 };
 
+	if (state->redirections[0])
+		buf_printf(&out, "exec%s\n", state->redirections);
 	/* One group, which bash reads whole before any alias or option in it takes effect. */
-	buf_add_str(&out, "{\nunset BASH_ENV\n. " STATE_DIR "/" STATE_VARIABLES "\n");
-	if (state->functions[0])
+	buf_add_str(&out, "{\nunset BASH_ENV\n");
+	/* $! is then a job that bash has forgotten. Were it empty, `wait $!` would succeed. */
+	if ((state->flags & CARRY_HAD_JOB) &&
+	    (names_last_job(line) || names_last_job(state->functions)))
+		buf_add_str(&out, "exit 127 & wait\n");
+	buf_add_str(&out, carry->is_script ? "unset OLDPWD\n" : "");
+	buf_add_str(&out, ". " STATE_DIR "/" STATE_VARIABLES "\n");
+	if (state->functions[0] || carry->is_script) /* A script's bash starts in STATE_DIR. */
 		load_functions(&out, state->directory);
-	buf_printf(&out, "%s\n", state->settings);
+	buf_printf(&out, "%s%s\n", state->limits, state->settings);
 	if (!state->settings[0] && !plain)
 		buf_add_str(&out, "shopt -s expand_aliases\n");
 	if (!state->settings[0] && carry->interactive)
 		buf_add_str(&out, "PS1='" DEFAULT_PS1 "' PS2='" DEFAULT_PS2 "'\n");
 	if (carry->interactive && !plain && !(state->flags & CARRY_EXIT_TRAP))
 		buf_add_str(&out, "builtin trap '" RESCUE_TRAP "' EXIT\n");
-	buf_printf(&out, "%s\nbuiltin : %s\n", state->traps, state->last_argument);
-	if (carry->status)
-		buf_printf(&out, "(builtin exit %u) && :\n", carry->status);
-	buf_add_str(&out, "} &>/dev/null\n");
+	buf_printf(&out, "%s\nbuiltin : %s\n} &>/dev/null\n", state->traps, state->last_argument);
 	return buf_take(&out);
 }
+
+static void add_exit(struct buf *out, unsigned long status)
+{
+	buf_printf(out, "%s(\\builtin exit %lu) 2>/dev/null", out->len ? "|" : "", status);
+}
+
+/* Appends a pipeline with the carried PIPESTATUS, and returns the status that it has. */
+static unsigned long add_pipeline(struct buf *out, const struct shell_state *state)
+{
+	const char *rest =
+		strlen(state->pipe_status) <= PIPE_STATUS_BYTES_MAX ? state->pipe_status : "";
+	unsigned long result = 0;
+
+	for (char *end;; rest = end) {
+		unsigned long status = strtoul(rest, &end, 10);
+
+		if (end == rest)
+			return result;
+		add_exit(out, status);
+		if (status || !(state->flags & CARRY_PIPEFAIL))
+			result = status;
+	}
+}
+
+/* Adds nothing where the statuses are 0 anyway. */
+static void add_statuses(struct buf *out, const struct carry *carry)
+{
+	auto_buf struct buf pipeline = { 0 };
+	unsigned long status = add_pipeline(&pipeline, &carry->state);
+	bool is_negated = pipeline.len && carry->status == !status;
+
+	if (!is_negated && carry->status != status) {
+		buf_resize(&pipeline, 0);
+		add_exit(&pipeline, carry->status);
+	}
+	if (is_negated)
+		buf_printf(out, "! %s\n", pipeline.data);
+	else if (carry->status) /* The list keeps the failure from set -e and the ERR trap. */
+		buf_printf(out, "%s && :\n", pipeline.data);
+	else if (pipeline.len && !streq(carry->state.pipe_status, "0 "))
+		buf_printf(out, "%s\n", pipeline.data);
+}
+
+/* No simple command runs in the shell itself, so traps, xtrace and $_ notice nothing. */
+void state_text_add_prologue(struct buf *out, const struct carry *carry)
+{
+	auto_buf struct buf statuses = { 0 };
+
+	add_statuses(&statuses, carry);
+	/* Bash undoes an assignment to LINENO, except in the redirection of a group. */
+	if (carry->is_script)
+		buf_printf(out, "{ for _ in; do :; done; } 4<\"/dev/null${0:LINENO=%lld:0}\"\n",
+		           carry->first_line - (statuses.len ? 2LL : 1LL));
+	buf_add_str(out, buf_str(&statuses));
+}
+
+/* A job's `kill 0` must not end the wait. The timeout overrides TMOUT. */
+const char state_text_pause[] =
+	"\\builtin trap '' HUP INT QUIT TERM USR1 USR2 ALRM\n"
+	"\\builtin enable printf read\n"
+	"\\builtin printf '%s\\0' \"$BASHPID\" >|" STATE_DIR "/" STATE_PAUSED "\n"
+	"\\builtin read -rt 99999999 <" STATE_DIR "/" STATE_RESUME "\n";
 
 const char *state_text_epilogue(bool plain)
 {
 	/* An allowed tool could rewrite a file, so a plain shell reads none after the line. */
 	if (plain)
-		return "\n\n{ s=$?; printf '\\0\\0\\0'; pwd; printf '\\0\\0%s\\0%s\\0\\0\\0\\0\\0' "
+		return "\n\n{ s=$?; printf '%s\\0\\0\\0\\0\\0' $s; pwd; "
+		       "printf '\\0\\0%s\\0%s\\0\\0\\0\\0\\0' "
 		       "'" DEFAULT_PS1 "' '" DEFAULT_PS2 "'; exit $s; } >|" STATE_DIR
 		       "/" STATE_SAVED;
-	return "\n{ \\builtin . " STATE_DIR "/" STATE_SAVE "; } &>/dev/null";
+	/* Of all subshells, only a substitution still knows the jobs. */
+	return "\n(\\builtin . " STATE_DIR "/" STATE_SAVE ") &>/dev/null && "
+	       "for _ in ${!:+$({ \\builtin jobs -p; } >|" STATE_DIR "/" STATE_PAUSED
+	       " 2>/dev/null)}; do :; done && "
+	       "(\\builtin . " STATE_DIR "/" STATE_PAUSE ") &>/dev/null\n";
 }
 
 static uint32_t flags_of(char *const fields[FIELD_COUNT])
@@ -169,12 +259,15 @@ static uint32_t flags_of(char *const fields[FIELD_COUNT])
 	} table[] = {
 		{ ":errexit:", CARRY_ERREXIT },        { ":extglob:", CARRY_EXTGLOB },
 		{ ":own-PATH:", CARRY_OWN_PATH },      { ":own-HOME:", CARRY_OWN_EXPANSION },
-		{ ":nullglob:", CARRY_OWN_EXPANSION },
+		{ ":nullglob:", CARRY_OWN_EXPANSION }, { ":pipefail:", CARRY_PIPEFAIL },
+		{ ":had-job:", CARRY_HAD_JOB },
 	};
 	const char *traps = fields[FIELD_TRAPS];
 	uint32_t flags =
 		strstr(traps, "' EXIT\n") && !strstr(traps, RESCUE_TRAP) ? CARRY_EXIT_TRAP : 0;
 
+	if (strstr(traps, "' DEBUG\n"))
+		flags |= CARRY_DEBUG_TRAP;
 	for (size_t i = 0; i < ARRAY_LEN(table); i++)
 		if (strstr(fields[FIELD_OPTIONS], table[i].option))
 			flags |= table[i].flag;
@@ -207,6 +300,9 @@ bool state_text_parse(struct buf *text, struct saved *ret_saved)
 		           .variables = fields[FIELD_VARIABLES],
 		           .functions = fields[FIELD_FUNCTIONS],
 		           .last_argument = fields[FIELD_LAST_ARGUMENT],
+		           .limits = "",
+		           .redirections = "",
+		           .pipe_status = fields[FIELD_PIPE_STATUS],
 		           .settings = fields[FIELD_SETTINGS],
 		           .traps = fields[FIELD_TRAPS] },
 		.in_function = strstr(fields[FIELD_OPTIONS], ":in-function:"),

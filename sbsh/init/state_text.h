@@ -7,24 +7,31 @@
 #define STATE_DIR "/dev/shm/.sbsh"
 #define STATE_LOAD "load"
 #define STATE_VARIABLES "variables"
-#define STATE_FUNCTIONS \
-	"main"            /* Error messages name it, and bash has this name for standard input. */
-#define STATE_SAVE "save" /* Runs after the line, and writes STATE_SAVED. */
+/* Error messages name these two, and bash has these names for a script on standard input. */
+#define STATE_SCRIPT "bash"
+#define STATE_FUNCTIONS "main"
+#define STATE_SAVE "save" /* Runs after the line, and writes the FIFO STATE_SAVED. */
 #define STATE_SAVED "saved"
+#define STATE_PAUSE "pause" /* Runs next, writes STATE_PAUSED and reads STATE_RESUME. */
+#define STATE_PAUSED "paused"
+#define STATE_RESUME "resume"
 #define STATE_RESCUE "rescue" /* Runs if bash dies within the line, and writes STATE_RESCUED. */
 #define STATE_RESCUED "rescued"
 
 struct saved {
-	struct shell_state state;
-	bool in_function; /* So the variables and arguments are that function's. */
+	struct shell_state state; /* Without limits and redirections. */
+	bool in_function;         /* So the variables and arguments are that function's. */
 	const char *last_command;
 };
 
 /* The caller frees these two. A variable that is still as env has it is not saved. */
-char *state_text_load(const struct carry *carry, bool plain);
+char *state_text_load(const struct carry *carry, const char *line, bool plain);
 char *state_text_save(const struct strv *env, bool interactive, bool is_rescue);
+extern const char state_text_pause[];
+/* Appends text that sets $? and PIPESTATUS, and in a script the number of the next line. */
+void state_text_add_prologue(struct buf *out, const struct carry *carry);
 /* What follows the line. */
 const char *state_text_epilogue(bool plain);
 
-/* The result borrows from text. */
+/* The result borrows from text, which starts with the line's status. */
 bool state_text_parse(struct buf *text, struct saved *ret_saved);

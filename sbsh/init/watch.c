@@ -13,15 +13,6 @@
 /* So that a flood of events cannot keep signals waiting. */
 #define EVENTS_AT_ONCE 64
 
-struct watch {
-	struct gate *gate;
-	pid_t bash;
-	int bash_status;
-	uint64_t deadline; /* Set when bash has ended. */
-	bool more_events;
-	bool empty;
-};
-
 static int reap(struct watch *watch)
 {
 	for (int i = 0; i < EVENTS_AT_ONCE; i++) {
@@ -45,13 +36,14 @@ static int reap(struct watch *watch)
 	return 0;
 }
 
-static int pass_signals_on(const struct watch *watch)
+/* Returns 1 with the first other message. */
+static int pass_signals_on(const struct watch *watch, struct message *ret_message)
 {
-	struct message message;
 	int result;
 
-	while ((result = channel_next(watch->gate->reports, &message)) > 0) {
-		int number = signal_unpack(&message);
+	while ((result = channel_next(watch->gate->reports, ret_message)) > 0 &&
+	       ret_message->type == MESSAGE_SIGNAL) {
+		int number = signal_unpack(ret_message);
 
 		/* To the whole group, as a terminal and sshd do. */
 		if (number && kill(-watch->bash, number) < 0 && watch->deadline == NO_DEADLINE)
@@ -65,7 +57,7 @@ static uint64_t microseconds(struct timeval time)
 	return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
 }
 
-static struct outcome outcome_of(const struct watch *watch)
+struct outcome watch_outcome(const struct watch *watch)
 {
 	struct outcome outcome = outcome_of_wait(watch->bash_status);
 	struct rusage usage = { 0 };
@@ -77,23 +69,34 @@ static struct outcome outcome_of(const struct watch *watch)
 	return outcome;
 }
 
-int watch_command(struct gate *gate, pid_t bash, int child_fd, struct outcome *ret_outcome)
+void watch_start(struct watch *watch)
 {
-	struct watch watch = { .gate = gate, .bash = bash, .deadline = NO_DEADLINE };
-	struct pollfd fds[] = { { child_fd, POLLIN, 0 }, { gate->reports->fd, POLLIN, 0 } };
+	watch->deadline = NO_DEADLINE;
+	tasks_get(&watch->gate->tasks, watch->bash)->parent = 1;
+}
+
+int watch_next(struct watch *watch, struct message *ret_message)
+{
+	struct state_pipes *pipes = watch->pipes;
+	struct channel *runner = watch->gate->reports;
+	struct pollfd fds[] = { { watch->child_fd, POLLIN, 0 },
+		                { runner->fd, POLLIN, 0 },
+		                { pipes ? pipes->saved_fd : -1, POLLIN, 0 },
+		                { pipes ? pipes->paused_fd : -1, POLLIN, 0 } };
 	int result;
 
-	tasks_get(&gate->tasks, bash)->parent = 1;
-	while (!watch.empty && clock_ms_until(watch.deadline) != 0) {
-		if ((result = pass_signals_on(&watch)) < 0)
-			return result;
-		poll(fds, ARRAY_LEN(fds), watch.more_events ? 0 : clock_ms_until(watch.deadline));
+	while (!watch->empty && clock_ms_until(watch->deadline) != 0) {
+		if ((result = pass_signals_on(watch, ret_message)) != 0)
+			return result < 0 ? result : WATCH_MESSAGE;
+		poll(fds, ARRAY_LEN(fds), watch->more_events ? 0 : clock_ms_until(watch->deadline));
 		if (fds[0].revents)
-			signals_next(child_fd);
-		if ((fds[1].revents && (result = channel_fill(gate->reports)) < 0) ||
-		    (result = reap(&watch)) < 0)
+			signals_next(watch->child_fd);
+		if ((fds[1].revents && (result = channel_fill(runner)) < 0) ||
+		    (result = reap(watch)) < 0)
 			return result;
+		if (pipes && (fds[2].revents || fds[3].revents) && watch->deadline == NO_DEADLINE &&
+		    state_pipes_read(pipes))
+			return WATCH_PAUSED;
 	}
-	*ret_outcome = outcome_of(&watch);
-	return 0;
+	return WATCH_ENDED;
 }

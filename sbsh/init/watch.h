@@ -1,11 +1,32 @@
-/* Init's work while the command runs. */
+/* Init's work while the command runs: watch_start(), watch_next() until WATCH_ENDED. */
 #pragma once
 
 #include "init/gate.h"
+#include "init/state_pipes.h"
 #include "wire/messages.h"
 
+struct watch {
+	struct gate *gate;
+	struct state_pipes *pipes; /* NULL for a line that stands alone. */
+	int child_fd;              /* For SIGCHLD. */
+	pid_t bash;
+	int bash_status;
+	uint64_t deadline; /* Set when bash has ended. */
+	bool more_events;
+	bool empty;
+};
+
+enum watch_event {
+	WATCH_ENDED,
+	WATCH_PAUSED,  /* Bash has run its line, and saved its state. */
+	WATCH_MESSAGE, /* From the runner, and no signal. */
+};
+
+/* Takes the struct with its first four fields set. */
+void watch_start(struct watch *watch);
 /*
- * Serves the gate, reaps orphans and passes signals on, until the line has ended. child_fd is a
- * descriptor for SIGCHLD. Fails if the runner has gone.
+ * Serves the gate, reaps orphans and passes signals on. Returns the next event, or a negative errno
+ * if the runner has gone.
  */
-int watch_command(struct gate *gate, pid_t bash, int child_fd, struct outcome *ret_outcome);
+int watch_next(struct watch *watch, struct message *ret_message);
+struct outcome watch_outcome(const struct watch *watch);

@@ -1,6 +1,7 @@
 #include "prompt/shell.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,6 +17,7 @@ int shell_open(const struct client *client, bool interactive, struct shell *ret_
 {
 	*ret_shell = (struct shell){ .client = client,
 		                     .carry = carry_new(interactive),
+		                     .kept = channel_of(-1),
 		                     .carry_fd = memfd_create("sbsh-state", MFD_CLOEXEC),
 		                     .null_fd = open("/dev/null", O_RDWR | O_CLOEXEC) };
 	if (ret_shell->carry_fd < 0 || ret_shell->null_fd < 0)
@@ -26,6 +28,7 @@ int shell_open(const struct client *client, bool interactive, struct shell *ret_
 void shell_close(struct shell *shell)
 {
 	carry_free(&shell->carry);
+	channel_close(&shell->kept);
 	fd_close(&shell->carry_fd);
 	fd_close(&shell->null_fd);
 }
@@ -44,9 +47,10 @@ int shell_call(struct shell *shell, const char *line, const struct carry *carry,
 	streams.fds[streams.len++] = shell->carry_fd;
 	sigemptyset(&shell->passed_on);
 	sigprocmask(SIG_SETMASK, NULL, &blocked);
-	result = client_call(
-		shell->client,
-		&(struct call){ .line = line, .fds = streams, .passed_on = &shell->passed_on });
+	result = client_call(shell->client, &(struct call){ .line = line,
+	                                                    .fds = streams,
+	                                                    .passed_on = &shell->passed_on,
+	                                                    .kept = &shell->kept });
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	return result;
 }
@@ -88,18 +92,49 @@ static void heed_signals(struct shell *shell)
 	}
 }
 
+/* A kept container has ended, and bash did not get to save its state. */
+static bool survives_loss(const struct carry *carry)
+{
+	if (carry->status != STATUS_TIMEOUT)
+		return false;
+	if (carry->state.flags & CARRY_OPEN_FILES)
+		say("the script ends, since the files that it opened by exec are closed");
+	else
+		say("the script's jobs have ended too");
+	return !(carry->state.flags & (CARRY_OPEN_FILES | CARRY_ERREXIT));
+}
+
+/* Between two commands, its time may have run out, or a job may have ended bash. */
+static void check_kept(struct shell *shell)
+{
+	struct carry *carry = &shell->carry;
+
+	if (poll(&(struct pollfd){ shell->kept.fd, POLLIN, 0 }, 1, 0) <= 0)
+		return;
+	carry->status = (uint32_t)client_release(&shell->kept);
+	shell->has_ended = !survives_loss(carry);
+	if (carry->status != STATUS_TIMEOUT)
+		carry->state.flags &= ~(uint32_t)CARRY_EXIT_TRAP;
+}
+
 void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed)
 {
 	struct carry *carry = &shell->carry;
 	struct fd_list streams = OWN_STREAMS;
 
+	shell->has_ended = false;
+	check_kept(shell);
+	if (shell->has_ended)
+		return;
 	if (!carry->interactive)
 		streams.fds[STDIN_FILENO] = shell->null_fd;
+	carry->is_script = !carry->interactive;
 	carry->is_last = piece->is_last;
 	carry->first_line = carry->interactive ? 1 : piece->line;
 	carry->fate = FATE_UNKNOWN;
 	carry->typed = (struct bytes){ typed->data, typed->len };
 
+	bool was_kept = shell->kept.fd >= 0;
 	int status = shell_call(shell, piece->text, carry, streams);
 
 	if (carry_read(shell->carry_fd, carry)) {
@@ -108,7 +143,12 @@ void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed
 	}
 	carry->typed = (struct bytes){ 0 };
 	carry->status = (uint32_t)status;
-	shell->has_ended = is_the_end(carry, piece->text);
+	if (carry->fate == FATE_UNKNOWN)
+		carry->state.pipe_status = "";
+	if (was_kept && shell->kept.fd < 0 && carry->fate == FATE_UNKNOWN)
+		shell->has_ended = !survives_loss(carry);
+	else
+		shell->has_ended = is_the_end(carry, piece->text);
 	/* Bash has run the trap if it was there to do so. */
 	if (shell->has_ended && carry->fate != FATE_UNKNOWN)
 		carry->state.flags &= ~(uint32_t)CARRY_EXIT_TRAP;
@@ -123,6 +163,7 @@ void shell_ask(struct shell *shell, const char *line, struct buf *out)
 	if (ftruncate(fd, ANSWER_BYTES_MAX) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0)
 		return;
 	carry.interactive = carry.is_last = false;
+	carry.state.redirections = "";
 	shell_call(shell, line, &carry,
 	           (struct fd_list){ { shell->null_fd, fd, shell->null_fd }, STREAM_COUNT });
 	if (ftruncate(fd, lseek(fd, 0, SEEK_CUR)) == 0 && lseek(fd, 0, SEEK_SET) == 0)
@@ -136,4 +177,10 @@ void shell_end(struct shell *shell)
 
 	if (shell->carry.state.flags & CARRY_EXIT_TRAP)
 		shell_run(shell, &(struct piece){ line, 1, true }, &typed);
+	/* After a failure, bash may hold an EXIT trap that no command was allowed to run. */
+	if (shell->carry.state.flags & CARRY_EXIT_TRAP)
+		return;
+	check_kept(shell);
+	if (shell->kept.fd >= 0 && client_release(&shell->kept) == STATUS_FAILED)
+		shell->carry.status = STATUS_FAILED;
 }

@@ -10,7 +10,8 @@ struct shell {
 	struct carry carry; /* As the last command left it. */
 	int carry_fd;
 	int null_fd;
-	sigset_t passed_on; /* To the last command. */
+	struct channel kept; /* Open while a script's container outlives its commands. */
+	sigset_t passed_on;  /* To the last command. */
 	bool has_ended;
 };
 
@@ -26,5 +27,5 @@ int shell_call(struct shell *shell, const char *line, const struct carry *carry,
 void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed);
 /* Appends the start of what the line prints, and keeps nothing else of it. */
 void shell_ask(struct shell *shell, const char *line, struct buf *out);
-/* At the end of the input: runs the EXIT trap if there is one. */
+/* At the end of the input: runs the EXIT trap if there is one, and ends a kept container. */
 void shell_end(struct shell *shell);

@@ -7,7 +7,9 @@
 
 void capture_init(struct capture *capture, struct channel *supervisor, uint64_t limit)
 {
-	*capture = (struct capture){ .lock = PTHREAD_MUTEX_INITIALIZER, .supervisor = supervisor };
+	*capture = (struct capture){ .lock = PTHREAD_MUTEX_INITIALIZER,
+		                     .supervisor = supervisor,
+		                     .limit = limit };
 	for (int i = 0; i < STREAM_COUNT; i++)
 		capture->streams[i].room = limit;
 }
@@ -73,6 +75,20 @@ void capture_fail(struct capture *capture, const char *reason)
 {
 	pthread_mutex_lock(&capture->lock);
 	failure_send(capture->supervisor, MESSAGE_FAILED, reason);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void capture_return(struct capture *capture, struct outcome outcome)
+{
+	pthread_mutex_lock(&capture->lock);
+	for (int i = 0; i < STREAM_COUNT; i++) {
+		send_pending(capture, i, true);
+		capture->streams[i].room = capture->limit;
+	}
+	outcome.not_captured = capture->not_captured;
+	outcome.signs = capture->signs;
+	capture->signs = 0;
+	outcome_send_returned(capture->supervisor, &outcome);
 	pthread_mutex_unlock(&capture->lock);
 }
 

@@ -13,6 +13,7 @@ struct capture {
 		struct buf pending;
 		uint64_t room;
 	} streams[STREAM_COUNT];
+	uint64_t limit;
 	uint64_t not_captured;
 	int error_stream; /* The one that carries standard error, */
 	uint32_t signs;   /* and what hint_scan() has found in it. */
@@ -29,6 +30,9 @@ void capture_flush(struct capture *capture);
 /* Sends a report of init's to the supervisor. */
 void capture_forward(struct capture *capture, const struct message *message);
 void capture_fail(struct capture *capture, const char *reason);
+
+/* Ends a command whose container is kept: sends its output and outcome, and renews the limit. */
+void capture_return(struct capture *capture, struct outcome outcome);
 
 /* Sends all that is left, and keeps the lock: the channel is the caller's from then on. */
 uint64_t capture_finish(struct capture *capture);

@@ -7,6 +7,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
@@ -53,7 +54,8 @@ static bool is_in_background(int input)
 	return foreground > 0 && foreground != getpgrp();
 }
 
-static int send_request(struct channel *supervisor, struct request *request, struct fd_list fds)
+static int send_request(struct channel *supervisor, enum message_type type, struct request *request,
+                        struct fd_list fds)
 {
 	const char *session = getenv("SBSH_SESSION");
 	auto_close int null =
@@ -71,7 +73,7 @@ static int send_request(struct channel *supervisor, struct request *request, str
 	if (out.len > REQUEST_BYTES_MAX)
 		return -E2BIG;
 
-	int result = channel_send(supervisor, MESSAGE_REQUEST, &out, &fds);
+	int result = channel_send(supervisor, type, &out, &fds);
 
 	return result == -EPIPE ? 0 : result; /* It may have left an answer. */
 }
@@ -103,14 +105,13 @@ static bool pass_signals_on(struct channel *supervisor, int signal_fd, sigset_t 
 }
 
 static int await_answer(struct channel *supervisor, int signal_fd, const struct call *call,
-                        struct answer *ret_answer)
+                        struct message *ret_message)
 {
 	struct pollfd fds[] = { { supervisor->fd, POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
 	bool is_away = false;
-	struct message message;
 	int result;
 
-	while ((result = channel_next(supervisor, &message)) == 0) {
+	while ((result = channel_next(supervisor, ret_message)) == 0) {
 		poll(fds, ARRAY_LEN(fds), is_away ? FOREGROUND_CHECK_MS : -1);
 		is_away |=
 			fds[1].revents && pass_signals_on(supervisor, signal_fd, call->passed_on);
@@ -121,37 +122,75 @@ static int await_answer(struct channel *supervisor, int signal_fd, const struct 
 		if (fds[0].revents && (result = channel_fill(supervisor)) < 0)
 			return result;
 	}
-	if (result > 0 && (message.type != MESSAGE_ANSWER || !answer_unpack(&message, ret_answer)))
-		return -EPROTO;
 	return result < 0 ? result : 0;
 }
 
-static int exchange(const struct client *client, const struct call *call,
-                    struct channel *supervisor, struct answer *ret_answer, struct error *err)
+static int went_away(int errnum, struct error *err)
+{
+	return error_msg(
+		err, "the command's supervisor went away (%s); the command may not have finished",
+		strerror(errnum));
+}
+
+static int exchange(const struct client *client, const struct call *call, enum message_type type,
+                    struct channel *supervisor, struct message *ret_message, struct error *err)
 {
 	struct request request = { .line = call->line,
 		                   .args = call->args,
 		                   .origin = client->origin,
 		                   .remote = client->remote };
-	int result = client_check_line(call->line, err);
-
-	if (result < 0 || (result = client->connect(client->context, err)) < 0)
-		return result;
-	*supervisor = channel_of(result);
-
 	auto_close int signal_fd = open_signals(call->fds.fds[0]);
+	/* Signals stay pending for the supervisor that runs the command. */
+	bool is_deaf = call->is_deaf || type == MESSAGE_ADMIT;
+	int result =
+		signal_fd < 0 ? signal_fd : send_request(supervisor, type, &request, call->fds);
 
-	result = signal_fd < 0 ? signal_fd : send_request(supervisor, &request, call->fds);
 	if (result == -E2BIG)
 		return error_msg(err, "the command, its arguments and the environment exceed the "
 		                      "limit of 2 MiB");
-	if (result < 0 || (result = await_answer(supervisor, call->is_deaf ? -1 : signal_fd, call,
-	                                         ret_answer)) < 0)
-		return error_msg(err,
-		                 "the command's supervisor went away (%s); the command may not "
-		                 "have finished",
-		                 strerror(-result));
+	if (result < 0 ||
+	    (result = await_answer(supervisor, is_deaf ? -1 : signal_fd, call, ret_message)) < 0)
+		return went_away(-result, err);
 	return 0;
+}
+
+/* supervisor is left as the connection that has answered. */
+static int ask(const struct client *client, const struct call *call, struct channel *supervisor,
+               struct message *ret_message, struct error *err)
+{
+	TRY(client_check_line(call->line, err));
+
+	int fd = client->connect(client->context, err);
+
+	if (fd < 0)
+		return fd;
+	*supervisor = channel_of(fd);
+	if (call->kept && call->kept->fd >= 0) {
+		TRY(exchange(client, call, MESSAGE_ADMIT, supervisor, ret_message, err));
+		if (ret_message->type != MESSAGE_ADMITTED)
+			return 0;
+		channel_forward(call->kept, ret_message);
+		channel_close(supervisor);
+		*supervisor = *call->kept;
+		*call->kept = channel_of(-1);
+	}
+	return exchange(client, call, MESSAGE_REQUEST, supervisor, ret_message, err);
+}
+
+/* Shows the answer, or else the failure, and returns the status. */
+static int report(int result, const struct message *message, struct error *err, int error_fd)
+{
+	struct answer answer = { STATUS_FAILED, "", "" };
+
+	if (result == 0 &&
+	    ((message->type != MESSAGE_ANSWER && message->type != MESSAGE_RETURNED) ||
+	     !answer_unpack(message, &answer)))
+		result = went_away(EPROTO, err);
+
+	auto_free char *text = result < 0 ? said(err->text) : xstrdup(answer.message);
+
+	(void)signals_write_all(error_fd, text, strlen(text));
+	return result < 0 ? STATUS_FAILED : (int)answer.status;
 }
 
 int client_call(const struct client *client, const struct call *call)
@@ -160,17 +199,37 @@ int client_call(const struct client *client, const struct call *call)
 	struct termios modes;
 	bool has_terminal = !is_in_background(fds[0]) && tcgetattr(fds[0], &modes) == 0;
 	auto_channel struct channel supervisor = channel_of(-1);
-	struct answer answer = { STATUS_FAILED, "", "" };
-	auto_free char *failure = NULL;
+	struct message message = { 0 };
+	struct answer answer;
+	struct error err;
+	int result = ask(client, call, &supervisor, &message, &err);
+	bool has_failed =
+		result < 0 || !answer_unpack(&message, &answer) || answer.status == STATUS_FAILED;
+
+	/* A runner that was killed has left the terminal raw. */
+	if (has_terminal && has_failed && isatty(fds[STDOUT_FILENO]))
+		tcsetattr(fds[0], TCSANOW, &modes);
+
+	int status = report(result, &message, &err, fds[STDERR_FILENO]);
+
+	if (result == 0 && message.type == MESSAGE_RETURNED && call->kept) {
+		*call->kept = supervisor;
+		supervisor = channel_of(-1);
+	}
+	return status;
+}
+
+int client_release(struct channel *kept)
+{
+	struct message message = { 0 };
 	struct error err;
 
-	if (exchange(client, call, &supervisor, &answer, &err) < 0) {
-		failure = said(err.text);
-		answer = (struct answer){ STATUS_FAILED, "", failure };
-	}
-	/* A runner that was killed has left the terminal raw. */
-	if (has_terminal && answer.status == STATUS_FAILED && isatty(fds[STDOUT_FILENO]))
-		tcsetattr(fds[0], TCSANOW, &modes);
-	(void)signals_write_all(fds[STDERR_FILENO], answer.message, strlen(answer.message));
-	return (int)answer.status;
+	channel_send(kept, MESSAGE_SCRIPT_END, NULL, NULL);
+
+	int result = channel_wait(kept, NO_DEADLINE, &message);
+	int status =
+		report(result < 0 ? went_away(-result, &err) : 0, &message, &err, STDERR_FILENO);
+
+	channel_close(kept);
+	return status;
 }

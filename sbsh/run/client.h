@@ -22,6 +22,8 @@ struct call {
 	struct fd_list fds;  /* The command's three streams, and perhaps a carry (wire/carry.h). */
 	sigset_t *passed_on; /* If not NULL, gains each signal that was sent to the command. */
 	bool is_deaf;        /* No signal is passed on. */
+	/* For a script. It is open from when a command keeps its container until that has ended. */
+	struct channel *kept;
 };
 
 /* Fails if the line is past the limit. */
@@ -39,3 +41,6 @@ int client_check_line(const char *line, struct error *err);
  * session are this process's. The signals of forwarded_signals, and SIGTSTP, are left blocked.
  */
 int client_call(const struct client *client, const struct call *call);
+
+/* Has a kept container end, if it has not, and returns its status. */
+int client_release(struct channel *kept);

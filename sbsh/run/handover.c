@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/fd.h"
 
 bool handover_open(struct handover *handover, struct relay *relay)
 {
@@ -14,10 +15,33 @@ bool handover_open(struct handover *handover, struct relay *relay)
 	handover->fd = relay->caller.fds[--relay->caller.len];
 	if (!carry_read(handover->fd, carry))
 		return false;
+	relay->may_be_kept = carry->is_script;
 	relay->has_keyboard = relay->kinds[STDIN_FILENO] == STREAM_TERMINAL;
 	buf_add(&relay->keyboard.waiting, carry->typed.data, carry->typed.len);
 	carry->typed.len = 0;
 	carry_pack(carry, &handover->packed);
+	return true;
+}
+
+bool handover_next(struct handover *handover, struct channel *supervisor,
+                   const struct message *message, struct channel *init)
+{
+	auto_fd_list struct fd_list same_as_before = channel_take_fds(supervisor, message);
+	struct request request;
+	bool valid =
+		request_unpack(message, &request) && carry_read(handover->fd, &handover->carry);
+	struct carry position = handover->carry;
+	struct buf *packed = &handover->packed;
+
+	request_free(&request);
+	if (!valid)
+		return false;
+	position.state = carry_new(false).state; /* Bash still has it. */
+	buf_resize(packed, 0);
+	carry_pack(&position, packed);
+	handover->is_wanted = true;
+	command_send(init, &(struct command){ .line = request.line,
+	                                      .carry = { packed->data, packed->len } });
 	return true;
 }
 
@@ -43,4 +67,5 @@ void handover_return(struct handover *handover, const struct relay *relay, uint3
 		keep_echo(relay);
 	carry->typed = (struct bytes){ relay->keyboard.waiting.data, relay->keyboard.waiting.len };
 	(void)carry_write(handover->fd, carry);
+	handover->is_wanted = false;
 }

@@ -13,5 +13,9 @@ struct handover {
 
 /* Takes the fourth of the relay's descriptors, if there is one. False if it holds no carry. */
 bool handover_open(struct handover *handover, struct relay *relay);
-/* Call it after relay_finish(), and before the client is answered. */
+/* Sends init a script's next request. False if that is malformed. */
+bool handover_next(struct handover *handover, struct channel *supervisor,
+                   const struct message *message, struct channel *init);
+/* Call it when the command has returned or relay_finish() is done, before the client is answered.
+ */
 void handover_return(struct handover *handover, const struct relay *relay, uint32_t status);

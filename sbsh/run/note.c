@@ -11,12 +11,15 @@
 #include "run/roster.h"
 
 #define NOTE_BYTES_MAX (64UL * 1024)
+#define FIXED_BYTES (NOTE_EVENT_COUNT * sizeof(struct audit_place) + sizeof(struct roster_label))
 #define PLACES_PER_ACCOUNT (1UL << 20)
 
-/* On disk: the places and the roster's label as they are, then the user, packed. */
+/* On disk: the places and the roster's label as they are, then, packed, the user and
+ * the id of a later command in a kept container. */
 struct note {
 	struct audit_place places[NOTE_EVENT_COUNT];
 	const char *user;
+	const char *id; /* NULL if it is the note's name. */
 };
 
 int note_begin(const struct audit_log *log, int note_fd, const char *user, struct error *err)
@@ -33,6 +36,19 @@ int note_begin(const struct audit_log *log, int note_fd, const char *user, struc
 	return result < 0 ? audit_cannot_write(log->path, -result, err) : 0;
 }
 
+int note_set_id(const struct audit_log *log, int note_fd, const char *user, const char *id,
+                struct error *err)
+{
+	auto_buf struct buf out = { 0 };
+
+	pack_str(&out, user);
+	pack_str(&out, id);
+
+	int result = fd_write_at(note_fd, out.data, out.len, FIXED_BYTES);
+
+	return result < 0 ? audit_cannot_write(log->path, -result, err) : 0;
+}
+
 int note_append(struct audit_log *log, int note_fd, enum note_event event, json_t *record,
                 struct error *err)
 {
@@ -42,16 +58,24 @@ int note_append(struct audit_log *log, int note_fd, enum note_event event, json_
 
 static bool note_parse(const struct buf *text, struct note *note)
 {
-	size_t fixed = sizeof(note->places) + sizeof(struct roster_label);
-
-	if (text->len < fixed)
+	if (text->len < FIXED_BYTES)
 		return false;
 
-	struct reader in = reader_of(text->data + fixed, text->len - fixed);
+	struct reader in = reader_of(text->data + FIXED_BYTES, text->len - FIXED_BYTES);
 
 	memcpy(note->places, text->data, sizeof(note->places));
 	note->user = reader_str(&in);
-	return reader_finish(&in);
+	note->id = in.left ? reader_str(&in) : NULL;
+	return reader_finish(&in) && (!note->id || record_is_id(note->id));
+}
+
+void note_read_id(int note_fd, char id[RECORD_ID_SIZE])
+{
+	auto_buf struct buf text = { 0 };
+	struct note note;
+
+	if (fd_read_all(note_fd, NOTE_BYTES_MAX, &text) == 0 && note_parse(&text, &note) && note.id)
+		memcpy(id, note.id, RECORD_ID_SIZE);
 }
 
 static int write_missing_end(struct audit_log *log, const char *id, int note_fd, struct error *err)
@@ -62,7 +86,10 @@ static int write_missing_end(struct audit_log *log, const char *id, int note_fd,
 
 	if (result < 0)
 		return error_set(err, -result, "cannot read the note on command %s", id);
-	if (!note_parse(&text, &note) || !audit_holds(log, note.places[NOTE_START], id, "start") ||
+	if (!note_parse(&text, &note))
+		return 0;
+	id = note.id ?: id;
+	if (!audit_holds(log, note.places[NOTE_START], id, "start") ||
 	    audit_holds(log, note.places[NOTE_END], id, "end"))
 		return 0;
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "audit/record.h"
 #include "run/link.h"
 
 enum note_event {
@@ -15,6 +16,12 @@ enum note_event {
 
 /* Fills in a new note. Do so before anything is made. */
 int note_begin(const struct audit_log *log, int note_fd, const char *user, struct error *err);
+
+/* For each later command of a kept container, between the last `end` and the next `start`. */
+int note_set_id(const struct audit_log *log, int note_fd, const char *user, const char *id,
+                struct error *err);
+/* Leaves id alone unless note_set_id() has changed it. */
+void note_read_id(int note_fd, char id[RECORD_ID_SIZE]);
 
 /* Appends a command's `start` or `end`, such that a sweep knows whether it got there. */
 int note_append(struct audit_log *log, int note_fd, enum note_event event, json_t *record,

@@ -11,6 +11,7 @@
 #include "base/signals.h"
 #include "container/label.h"
 #include "run/job.h"
+#include "run/kept.h"
 #include "run/note.h"
 #include "run/records.h"
 #include "run/traffic.h"
@@ -205,6 +206,7 @@ static bool on_finished(struct oversight *self, const struct message *message)
 		return false;
 	job_end(job, outcome.ending, outcome.status,
 	        outcome.ending == ENDING_FAILED ? "the container's init died" : NULL);
+	kept_deduct(&job->kept, &outcome);
 	outcome.ending = job->outcome.ending;
 	outcome.status = job->outcome.status;
 	job->outcome = outcome;
@@ -215,9 +217,37 @@ static bool on_finished(struct oversight *self, const struct message *message)
 	return true;
 }
 
+/* While a script waits for its next command, its jobs get one more timeout. */
+static bool on_returned(struct oversight *self, const struct message *message)
+{
+	if (!kept_on_returned(self->job, message))
+		return false;
+	if (!self->stopping)
+		self->deadline = timeout_deadline(self->job);
+	return true;
+}
+
+static bool on_next_accepted(struct oversight *self, const struct message *message)
+{
+	struct error err;
+
+	if (self->job->has_ending)
+		return true;
+	record_rest_of_output(self);
+	if (kept_advance(self->job, &err) < 0)
+		return fail(self, err.text), true;
+	return on_accepted(self, message);
+}
+
+static bool on_next_refused(struct oversight *self, const struct message *message)
+{
+	return kept_on_refused(self->job, message);
+}
+
 enum when {
 	BEFORE_START = 1,
-	AFTER_START = 2
+	AFTER_START = 2,
+	BEFORE_NEXT_START = 4, /* In a kept container, and together with AFTER_START. */
 };
 
 /* All that the supervisor does for a runner. Anything else ends the command. */
@@ -241,12 +271,18 @@ static const struct handler {
 	{ NETWORK_NOTICE, AFTER_START, on_notice_shown },
 	/* At worst `end` comes a moment before the last process is gone. */
 	{ MESSAGE_FINISHED, AFTER_START, on_finished },
+	/* The command stays open, on record and timed, until another one starts. */
+	{ MESSAGE_RETURNED, AFTER_START, on_returned },
+	{ MESSAGE_ACCEPTED, BEFORE_NEXT_START, on_next_accepted },
+	{ MESSAGE_REFUSED, BEFORE_NEXT_START, on_next_refused },
 };
 
 static bool dispatch(struct oversight *self, const struct message *message)
 {
 	unsigned now = self->job->started_at ? AFTER_START : BEFORE_START;
 
+	if (self->job->kept.next.client)
+		now |= BEFORE_NEXT_START;
 	for (size_t i = 0; i < ARRAY_LEN(handlers); i++)
 		if (handlers[i].type == message->type && (handlers[i].when & now))
 			return handlers[i].handle(self, message);
@@ -285,7 +321,7 @@ static void pass_signal_on(struct oversight *self, int number)
 		stop(self, ENDING_SIGNAL, STATUS_SIGNAL_BASE + (uint32_t)number, NULL);
 }
 
-/* Once it has sent its request, all that a client can do is signal its own command, or leave. */
+/* After its request, a client can only signal its own command, go on with its script, or leave. */
 static void hear_client(struct oversight *self)
 {
 	struct channel *client = self->job->ticket->client;
@@ -295,7 +331,7 @@ static void hear_client(struct oversight *self)
 	while (result >= 0 && (result = channel_next(client, &message)) > 0) {
 		if (signal_unpack(&message))
 			pass_signal_on(self, signal_unpack(&message));
-		else
+		else if (!kept_hear_client(self->job, &message))
 			result = -EPROTO;
 	}
 	if (result < 0) {

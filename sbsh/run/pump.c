@@ -203,6 +203,33 @@ static void splice_through(struct output_pump *pump)
 	}
 }
 
+static size_t read_output(struct output_pump *pump, char *data, size_t size)
+{
+	if (pump->is_tracked) {
+		pump->is_busy = false;
+		wait_for(pump->from, POLLIN, -1);
+		pump->is_busy = true;
+	}
+	return read_some(pump->from, data, size);
+}
+
+/* The margin is for a piece in the pump's hands, and for what a terminal holds beyond its count. */
+void output_pump_mark(struct output_pump *pump)
+{
+	int unread = 0;
+
+	if (pump->is_tracked && !pump->has_ended)
+		ioctl(pump->from, FIONREAD, &unread);
+	pump->mark = pump->total + (uint64_t)unread + 3 * (uint64_t)COPY_BYTES;
+}
+
+/* The mark serves where a job keeps the pump from ever being idle. */
+bool output_pump_has_caught_up(const struct output_pump *pump)
+{
+	return !pump->is_tracked || pump->has_ended || pump->total >= pump->mark ||
+	       (!(wait_for(pump->from, POLLIN, 0) & POLLIN) && !pump->is_busy);
+}
+
 static void *pump_output(void *argument)
 {
 	struct output_pump *pump = argument;
@@ -210,19 +237,20 @@ static void *pump_output(void *argument)
 	int result = 0;
 	size_t len;
 
-	while (result == 0 && (len = read_some(pump->from, data, sizeof(data))) > 0) {
+	while (result == 0 && (len = read_output(pump, data, sizeof(data))) > 0) {
 		bool has_room = capture_add(pump->capture, pump->stream, data, len);
 
 		if (pump->screen)
 			screen_scan(pump->screen, data, len);
 		result = fd_write_all(pump->to, data, len);
 		note_volume(pump, len);
-		if (result == 0 && !has_room)
+		if (result == 0 && !has_room && !pump->is_tracked)
 			splice_through(pump);
 		let_output_gather(pump);
 	}
 	if (result < 0 && !(wait_for(pump->to, 0, 0) & (POLLERR | POLLHUP)) && result != -EPIPE)
 		pump->write_error = -result;
+	pump->has_ended = true;
 	close(pump->from);
 	eventfd_write(pump->done_fd, 1);
 	return NULL;

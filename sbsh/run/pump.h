@@ -24,10 +24,15 @@ struct output_pump {
 	int to;
 	int stream;
 	struct capture *capture;
-	struct screen *screen;   /* If it copies from the terminal. */
-	int done_fd;             /* An eventfd that counts the pumps that have finished. */
+	struct screen *screen; /* If it copies from the terminal. */
+	int done_fd;           /* An eventfd that counts the pumps that have finished. */
+	bool is_tracked; /* For output_pump_has_caught_up(), at the cost of a poll() for each read.
+	                  */
+	_Atomic bool is_busy;
+	_Atomic bool has_ended;
+	uint64_t mark;
 	_Atomic int write_error; /* The errno, if output was lost though its reader is there. */
-	uint64_t total;
+	_Atomic uint64_t total;
 	bool is_bulk;
 };
 
@@ -37,6 +42,10 @@ void pumps_prepare(void);
 /* Each takes the struct with its first fields set, and returns 0 or a negative errno. */
 int input_pump_start(struct input_pump *pump);
 int output_pump_start(struct output_pump *pump);
+
+/* The second tells whether all that had been written before the first has reached the caller. */
+void output_pump_mark(struct output_pump *pump);
+bool output_pump_has_caught_up(const struct output_pump *pump);
 
 /* Call it when the command has ended. Input that it has not begun on stays with the caller. */
 void input_pump_finish(struct input_pump *pump);

@@ -133,6 +133,7 @@ static int start_output(struct relay *relay, int stream, int end, struct capture
 		                      .screen = relay->kinds[stream] == STREAM_TERMINAL
 		                                        ? &relay->screen
 		                                        : NULL,
+		                      .is_tracked = relay->may_be_kept,
 		                      .done_fd = relay->done_fd };
 
 	int result = end < 0 ? -errno : output_pump_start(pump);
@@ -178,6 +179,20 @@ int relay_error_stream(const struct relay *relay)
 	if (kind == STREAM_TERMINAL)
 		return terminal_stream(relay);
 	return kind == STREAM_AS_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+}
+
+void relay_mark(struct relay *relay)
+{
+	for (int i = 0; i < STREAM_COUNT; i++)
+		output_pump_mark(&relay->outputs[i]);
+}
+
+bool relay_has_caught_up(const struct relay *relay)
+{
+	for (int i = 0; i < STREAM_COUNT; i++)
+		if (!output_pump_has_caught_up(&relay->outputs[i]))
+			return false;
+	return true;
 }
 
 void relay_collect(struct relay *relay)

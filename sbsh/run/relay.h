@@ -16,6 +16,7 @@ struct relay {
 	int terminal; /* The caller's, or -1. */
 	int master;   /* Of the container's terminal, or -1. */
 	bool is_raw;
+	bool may_be_kept; /* The container may outlive its command. */
 	struct screen screen;
 	struct buf unsaid; /* Lines of sbsh's that wait for the terminal. */
 	struct termios saved_modes;
@@ -37,6 +38,9 @@ int relay_start(struct relay *relay, struct fd_list ends, struct capture *captur
 /* The stream under which the command's standard error is captured. */
 int relay_error_stream(const struct relay *relay);
 void relay_collect(struct relay *relay);
+/* For a kept container: the second tells whether the output before the first has been passed on. */
+void relay_mark(struct relay *relay);
+bool relay_has_caught_up(const struct relay *relay);
 /*
  * Writes whole lines of sbsh's to the caller's standard error, and returns false if that would mean
  * waiting. A terminal gets them at the first tick at which no full-screen program is using it.

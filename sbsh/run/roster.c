@@ -65,7 +65,9 @@ static void add_if_running(struct roster *roster, const char *name)
 	if (fd < 0 || !find_holder(fd, &entry.pid) ||
 	    pread(fd, label, sizeof(*label), LABEL_OFFSET) != sizeof(*label))
 		return;
+	memcpy(entry.note, name, RECORD_ID_SIZE);
 	memcpy(entry.id, name, RECORD_ID_SIZE);
+	note_read_id(fd, entry.id);
 	label->user[sizeof(label->user) - 1] = label->line[sizeof(label->line) - 1] = '\0';
 	roster->entries = xreallocarray(roster->entries, roster->len + 1, sizeof(entry));
 	roster->entries[roster->len++] = entry;
@@ -114,7 +116,7 @@ int roster_stop(const struct roster *roster, const struct roster_entry *entry)
 	if (pidfd < 0)
 		return -errno;
 
-	auto_close int fd = open_note(roster, entry->id);
+	auto_close int fd = open_note(roster, entry->note);
 	pid_t holder;
 
 	/* If the number holds the lock even now, it had not been reused when it was opened. */

@@ -17,6 +17,7 @@ struct roster_label {
 
 struct roster_entry {
 	char id[RECORD_ID_SIZE];
+	char note[RECORD_ID_SIZE]; /* The id of the container's first command. */
 	pid_t pid; /* The supervisor's; not positive if that is in another PID namespace. */
 	struct roster_label label;
 };

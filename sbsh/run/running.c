@@ -15,6 +15,8 @@
 #define HANG_UP_GRACE_MS 200
 /* How long a command that was cut off waits for its caller to take the last output. */
 #define DRAIN_MS 500
+/* How often to look whether the pumps have passed on the output of a line that has returned. */
+#define CATCH_UP_MS 1
 
 enum {
 	FROM_SUPERVISOR,
@@ -32,6 +34,9 @@ struct attendance {
 	struct outcome outcome;
 	struct lull lull;
 	bool got_sighup;
+	bool has_begun;
+	bool is_returning; /* The line is over, and the container is kept. */
+	struct outcome returned;
 	uint64_t tick_at;
 	uint64_t hang_up_at;
 	uint64_t give_up_at;
@@ -45,6 +50,35 @@ static bool is_running(const struct attendance *self)
 static bool has_hung_up(const struct attendance *self)
 {
 	return self->sources[CALLER_STDOUT].fd < 0 && self->sources[CALLER_STDERR].fd < 0;
+}
+
+/* What init says only in a script's kept container. Returns false for anything else. */
+static bool take_kept_report(struct attendance *self, const struct message *message)
+{
+	struct run *run = self->run;
+
+	if (message->type == MESSAGE_RETURNED) {
+		relay_mark(&run->relay);
+		return self->is_returning = outcome_unpack(message, &self->returned);
+	}
+	if (message->type == MESSAGE_REFUSED)
+		run->handover.is_wanted = false;
+	else if (message->type != MESSAGE_ACCEPTED && message->type != MESSAGE_FAILED)
+		return false;
+	capture_forward(&run->capture, message);
+	return true;
+}
+
+static void return_if_caught_up(struct attendance *self)
+{
+	struct run *run = self->run;
+
+	if (!self->is_returning || !is_running(self) || !relay_has_caught_up(&run->relay))
+		return;
+	self->is_returning = false;
+	self->lull = (struct lull){ 0 };
+	handover_return(&run->handover, &run->relay, self->returned.status);
+	capture_return(&run->capture, self->returned);
 }
 
 /* Returns 1 once init has given the outcome. */
@@ -64,9 +98,10 @@ static int take_reports(struct attendance *self)
 			(void)relay_say(&self->run->relay, network_text_unpack(&message) ?: "");
 			continue;
 		}
-		if (message.type != MESSAGE_EXEC && message.type != MESSAGE_EXIT)
+		if (message.type == MESSAGE_EXEC || message.type == MESSAGE_EXIT)
+			capture_forward(&self->run->capture, &message);
+		else if (!take_kept_report(self, &message))
 			return -EPROTO;
-		capture_forward(&self->run->capture, &message);
 	}
 	return result;
 }
@@ -141,6 +176,7 @@ static int go(struct attendance *self, const struct message *message)
 	bool has_terminal = relay_has_terminal(&run->relay);
 	struct error err;
 
+	self->has_begun = true;
 	if (!has_terminal)
 		channel_forward(&run->container.channel, message);
 
@@ -157,12 +193,19 @@ static int go(struct attendance *self, const struct message *message)
 static void hear_supervisor(struct attendance *self)
 {
 	struct channel *supervisor = &self->run->supervisor;
+	struct channel *init = &self->run->container.channel;
 	struct message message;
 	int result = channel_fill(supervisor);
 
 	while (result >= 0 && (result = channel_next(supervisor, &message)) > 0) {
-		if (message.type == MESSAGE_GO && is_running(self))
+		if (message.type == MESSAGE_GO && is_running(self) && !self->has_begun)
 			result = go(self, &message);
+		else if (message.type == MESSAGE_GO || message.type == MESSAGE_SCRIPT_END)
+			channel_forward(init, &message);
+		else if (message.type == MESSAGE_REQUEST)
+			result = handover_next(&self->run->handover, supervisor, &message, init)
+			                 ? 0
+			                 : -EPROTO;
 		else if (message.type == MESSAGE_STOP)
 			result = -ECANCELED;
 		else if (message.type == NETWORK_NOTICE)
@@ -208,7 +251,7 @@ static void step(struct attendance *self)
 	/* The ticks are close enough together to serve the other deadlines too. */
 	int timeout_ms = lull_apply(&self->lull, &sources[FROM_INIT], self->tick_at);
 
-	if (poll(sources, SOURCE_COUNT, timeout_ms) < 0)
+	if (poll(sources, SOURCE_COUNT, self->is_returning ? CATCH_UP_MS : timeout_ms) < 0)
 		return;
 	if (sources[FROM_INIT].revents)
 		hear_init(self);
@@ -216,6 +259,7 @@ static void step(struct attendance *self)
 		hear_supervisor(self);
 	if (sources[FROM_PUMPS].revents)
 		relay_collect(&self->run->relay);
+	return_if_caught_up(self);
 	watch_caller(self);
 	tick(self);
 }

@@ -1,6 +1,7 @@
 #include "run/supervisor.h"
 
 #include "base/contract.h"
+#include "run/kept.h"
 #include "run/note.h"
 #include "run/roster.h"
 
@@ -27,6 +28,7 @@ static int see_through(struct job *job, const char *refusal)
 	else
 		job_oversee(job);
 	gateway_stop(&job->gateway);
+	kept_drop_next(job);
 	return job_conclude(job);
 }
 
@@ -35,6 +37,8 @@ int supervisor_run_ordered(struct job *job, struct ticket *ticket, const char *r
 	struct error err;
 
 	job->ticket = ticket;
+	if (!refusal && ticket->asks_admission)
+		return kept_admit(job), 0;
 	free(job->session);
 	job->session = xstrdup(ticket->request.session);
 	if (!refusal && (ticket_check(ticket, &err) ?: launch(job, &err)) < 0)

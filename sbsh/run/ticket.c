@@ -7,19 +7,24 @@
 
 #define REQUEST_PATIENCE_MS 10000
 
-static int receive(struct ticket *ticket, struct error *err)
+int ticket_take(struct ticket *ticket, struct message message, struct error *err)
 {
-	struct message message;
-	int result = channel_wait(ticket->client, clock_deadline(REQUEST_PATIENCE_MS), &message);
-
-	if (result < 0)
-		return error_set(err, -result, "no command arrived");
 	ticket->streams = channel_take_fds(ticket->client, &message);
+	ticket->asks_admission = message.type == MESSAGE_ADMIT;
 	buf_add(&ticket->bytes, message.body.data, message.body.len);
 	message.body.data = ticket->bytes.data;
 	if (!request_unpack(&message, &ticket->request))
 		return error_msg(err, "sbsh and sbshd are of different versions; restart sbshd");
 	return 0;
+}
+
+static int receive(struct ticket *ticket, struct error *err)
+{
+	struct message message;
+	int result = channel_wait(ticket->client, clock_deadline(REQUEST_PATIENCE_MS), &message);
+
+	return result < 0 ? error_set(err, -result, "no command arrived")
+	                  : ticket_take(ticket, message, err);
 }
 
 bool ticket_receive(struct channel *client, struct ticket *ret_ticket)
@@ -55,7 +60,8 @@ bool ticket_forward_unread(struct channel *client, struct channel *runner)
 
 	streams.len = message.fd_count;
 	client->consumed = 0;
-	return channel_send(runner, MESSAGE_REQUEST, &body, &streams) == 0;
+	return message.type == MESSAGE_REQUEST &&
+	       channel_send(runner, MESSAGE_REQUEST, &body, &streams) == 0;
 }
 
 /* No variable of the caller's brings a secret in. */

@@ -10,10 +10,13 @@ struct ticket {
 	struct buf bytes;
 	struct request request; /* Borrows from bytes. */
 	struct fd_list streams;
+	bool asks_admission; /* The command is to run in another supervisor's kept container. */
 };
 
 /* If none comes, the client is told so. Call ticket_free() whatever the result. */
 bool ticket_receive(struct channel *client, struct ticket *ret_ticket);
+/* The same for a message that has come from ticket->client, and without an answer. */
+int ticket_take(struct ticket *ticket, struct message message, struct error *err);
 /* Fails for one that is past a limit. */
 int ticket_check(const struct ticket *ticket, struct error *err);
 /* Copies a request that has arrived whole, without looking into it. It is still to be received. */

@@ -6,14 +6,14 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-#define PACKED_BYTES_MAX (STATE_BYTES_MAX + TYPED_BYTES_MAX + 4096)
+#define PACKED_BYTES_MAX (STATE_BYTES_MAX + TYPED_BYTES_MAX + 64UL * 1024)
 
 struct carry carry_new(bool interactive)
 {
 	return (struct carry){ .interactive = interactive,
 		               .first_line = 1,
-		               .state = { 0, "", "", DEFAULT_PS1, DEFAULT_PS2, "", "", "", "",
-		                          "" } };
+		               .state = { 0, "", "", DEFAULT_PS1, DEFAULT_PS2, "", "", "", "", "",
+		                          "", "", "" } };
 }
 
 void carry_free(struct carry *carry)
@@ -24,6 +24,7 @@ void carry_free(struct carry *carry)
 void carry_pack(const struct carry *carry, struct buf *out)
 {
 	pack_u32(out, carry->interactive);
+	pack_u32(out, carry->is_script);
 	pack_u32(out, carry->is_last);
 	pack_u32(out, carry->first_line);
 	pack_u32(out, carry->status);
@@ -38,6 +39,9 @@ void carry_pack(const struct carry *carry, struct buf *out)
 	pack_str(out, carry->state.settings);
 	pack_str(out, carry->state.traps);
 	pack_str(out, carry->state.last_argument);
+	pack_str(out, carry->state.limits);
+	pack_str(out, carry->state.redirections);
+	pack_str(out, carry->state.pipe_status);
 	pack_bytes(out, carry->typed.data, carry->typed.len);
 }
 
@@ -52,6 +56,7 @@ bool carry_unpack(struct bytes packed, struct carry *carry)
 	struct reader in = reader_of(found.storage.data, found.storage.len);
 
 	found.interactive = reader_u32(&in);
+	found.is_script = reader_u32(&in);
 	found.is_last = reader_u32(&in);
 	found.first_line = reader_u32(&in);
 	found.status = reader_u32(&in);
@@ -66,6 +71,9 @@ bool carry_unpack(struct bytes packed, struct carry *carry)
 	found.state.settings = reader_str(&in);
 	found.state.traps = reader_str(&in);
 	found.state.last_argument = reader_str(&in);
+	found.state.limits = reader_str(&in);
+	found.state.redirections = reader_str(&in);
+	found.state.pipe_status = reader_str(&in);
 	found.typed = reader_bytes(&in);
 
 	bool valid = reader_finish(&in) && found.fate <= FATE_EXITED &&

@@ -25,6 +25,10 @@ enum carry_flag {
 	CARRY_EXIT_TRAP = 1 << 2,
 	CARRY_OWN_PATH = 1 << 3,
 	CARRY_OWN_EXPANSION = 1 << 4, /* HOME or nullglob has been set. */
+	CARRY_HAD_JOB = 1 << 5,       /* $! is set. */
+	CARRY_OPEN_FILES = 1 << 6,    /* There are descriptors that only this container can have. */
+	CARRY_DEBUG_TRAP = 1 << 7,
+	CARRY_PIPEFAIL = 1 << 8,
 };
 
 struct shell_state {
@@ -39,10 +43,14 @@ struct shell_state {
 	const char *settings;
 	const char *traps;
 	const char *last_argument;
+	const char *limits;
+	const char *redirections;
+	const char *pipe_status; /* PIPESTATUS, as numbers between spaces. */
 };
 
 struct carry {
 	bool interactive;
+	bool is_script;      /* So the container may be kept for the next command. */
 	bool is_last;        /* Nothing may follow the line, as within a here-document. */
 	uint32_t first_line; /* Its number in the script. */
 	uint32_t status;     /* $? */

@@ -35,7 +35,7 @@ bool request_unpack(const struct message *message, struct request *ret_request)
 	ret_request->remote = reader_str(&in);
 	ret_request->session = reader_str(&in);
 	return reader_finish(&in) && ret_request->version == WIRE_VERSION &&
-	       message->type == MESSAGE_REQUEST &&
+	       (message->type == MESSAGE_REQUEST || message->type == MESSAGE_ADMIT) &&
 	       (message->fd_count == STREAM_COUNT || message->fd_count == STREAM_COUNT + 1);
 }
 
@@ -197,7 +197,8 @@ bool output_report_unpack(const struct message *message, struct output_report *r
 	return reader_finish(&in) && ret_report->stream < STREAM_COUNT;
 }
 
-int outcome_send(struct channel *channel, const struct outcome *outcome)
+static int send_outcome_as(struct channel *channel, enum message_type type,
+                           const struct outcome *outcome)
 {
 	auto_buf struct buf out = { 0 };
 
@@ -208,7 +209,17 @@ int outcome_send(struct channel *channel, const struct outcome *outcome)
 	pack_u64(&out, outcome->not_captured);
 	pack_u32(&out, outcome->signs);
 	pack_u32(&out, outcome->only_init_left);
-	return channel_send(channel, MESSAGE_FINISHED, &out, NULL);
+	return channel_send(channel, type, &out, NULL);
+}
+
+int outcome_send(struct channel *channel, const struct outcome *outcome)
+{
+	return send_outcome_as(channel, MESSAGE_FINISHED, outcome);
+}
+
+int outcome_send_returned(struct channel *channel, const struct outcome *outcome)
+{
+	return send_outcome_as(channel, MESSAGE_RETURNED, outcome);
 }
 
 bool outcome_unpack(const struct message *message, struct outcome *ret_outcome)

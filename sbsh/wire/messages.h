@@ -18,6 +18,9 @@
  *        |           writes `end`
  *        |<--- ANSWER ----|
  *
+ * Where a script keeps the container (run/kept.h), RETURNED takes the place of FINISHED and ANSWER.
+ * The client then sends ADMITTED and its next REQUEST on the same connection, or SCRIPT_END.
+ *
  * Each x_unpack() says whether the message was well formed. Strings borrow from the message; lists
  * are the caller's to free either way.
  */
@@ -53,6 +56,11 @@ enum message_type {
 	MESSAGE_CLIENT,   /* From sbshd to a parked supervisor, with the client's socket. */
 	MESSAGE_SECRETS,  /* NAME=value for each, from the supervisor to a new runner. */
 	MESSAGE_NOTICE,   /* Lines for the caller's terminal, from init to the runner. */
+	/* For a script's kept container. */
+	MESSAGE_RETURNED, /* struct outcome; to the client, struct answer. */
+	MESSAGE_ADMIT,    /* As REQUEST, but to be checked and not run. */
+	MESSAGE_ADMITTED, /* The policy's digest and the hidden paths, as they are now. */
+	MESSAGE_SCRIPT_END,
 };
 
 /* All of it is the caller's claim. */
@@ -87,7 +95,9 @@ struct command {
 	struct strv env;
 	uint32_t streams[STREAM_COUNT];
 	struct bytes carry; /* Packed; empty for a line that stands alone. */
-	bool is_login;      /* Not sent: init's own choice. */
+	/* Not sent: init's own choices. */
+	bool is_login;
+	const char *script; /* A file that bash reads in place of the line, or NULL. */
 };
 
 struct exec_report {
@@ -165,6 +175,7 @@ int output_report_send(struct channel *channel, const struct output_report *repo
 bool output_report_unpack(const struct message *message, struct output_report *ret_report);
 
 int outcome_send(struct channel *channel, const struct outcome *outcome);
+int outcome_send_returned(struct channel *channel, const struct outcome *outcome);
 bool outcome_unpack(const struct message *message, struct outcome *ret_outcome);
 /* The outcome of a process that ended with this status from wait(). */
 struct outcome outcome_of_wait(int wait_status);

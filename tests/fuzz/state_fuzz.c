@@ -19,9 +19,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	carry_pack(&carry, &packed);
 	require(carry_unpack(fuzz_bytes_of(&packed), &received));
 
-	auto_free char *meant = state_text_load(&carry, false);
-	auto_free char *loaded = state_text_load(&received, false);
+	auto_free char *meant = state_text_load(&carry, "", false);
+	auto_free char *loaded = state_text_load(&received, "", false);
 
 	require(streq(meant, loaded) && streq(saved.state.variables, received.state.variables));
+
+	/* Whatever PIPESTATUS held, the prologue has only numbers of it. */
+	buf_resize(&packed, 0);
+	state_text_add_prologue(&packed, &received);
+	require(!buf_str(
+		&packed)[strspn(buf_str(&packed), "!(\\builtin exit0123456789)>/dev/null|&:\n")]);
 	return 0;
 }

@@ -26,6 +26,17 @@ has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
 	logged start '.command == "if true\nthen echo $((x * 2)); fi" and .cwd == "/usr"'
 }
 
+@test "PIPESTATUS, ulimit and exec 2>&- carry over, and what cannot be kept fails" {
+	only sandbox "the way in makes no difference"
+	open_prompt
+	enter 'ulimit -n 64; exec 3>&1; (exit 3) | true'
+	enter 'echo "${PIPESTATUS[@]} $(ulimit -n)" >&3' '^3 0 64$'
+	enter 'sleep 600 &' 'sbsh: at the prompt, jobs end with their command'
+	enter 'echo "status $?"; exec >/tmp/log' '^status 125$'
+	enter 'echo "status $?"; sleep 0 & wait' '^status 125$'
+	enter 'echo "status $?"' '^status 0$'
+}
+
 @test "Ctrl-C ends a command or a line, and Ctrl-D the prompt" {
 	open_prompt
 	enter x=global

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Scripts on standard input: a container for each command, with the shell's state carried over.
+# Scripts on standard input: a container for each command, unless jobs or descriptors keep it.
 load ../harness/lib
 load ../harness/shell
 
@@ -55,15 +55,155 @@ script_like_bash() {
 		$'set -x\necho traced\nf() { exit 4; }; f' $'trap "echo bye \\$?" EXIT\necho on\nexit 5'; do
 		script_like_bash <<<"$ending"$'\necho never'
 	done
-	feed <<<$'echo ${unset?}\necho never'
-	not status_is 0
-	out_is
+}
+
+@test "fatal errors end a script with bash's status, and other errors do not" {
+	only sandbox "the way in makes no difference"
+	for error in 'echo ${unset?}' $'set -u\necho $nope' 'echo $((1 / 0)); echo same line' 'echo ${a b}' \
+		$'readonly r=1\nr=2; echo same line' $'set -o posix\nshift 5 || :\nunset -v 1x' 'return' \
+		$'shopt -s failglob\necho *.none' $'sleep 0 &\nset -u\necho $nope'; do
+		script_like_bash <<<"$error"$'\necho "next $?"'
+	done
 }
 
 @test "traps and exec's redirections do not get in the way" {
 	script_like_bash <<<$'trap "echo bye" EXIT; trap "echo failed" ERR; x=1\nfalse\necho $x'
-	feed <<<$'x=1; exec >/dev/null 2>&1 <&- 3>&-; set -C; ulimit -n 16\necho $x'
-	gives 1
+	script_like_bash <<<$'x=1; exec 4>&1 >/dev/null 2>&1 3>&-; set -C; ulimit -n 16\necho $x\necho $x >&4'
+	script_like_bash <<<$'umask 777; ulimit -f 0; x=1\nsleep 0 &\necho $x >/dev/null; exit $x'
+}
+
+@test "PIPESTATUS, ulimit and copies of the standard streams carry over to a new container" {
+	script_like_bash <<-'END'
+		false | true
+		echo $? ${PIPESTATUS[@]}; ! (exit 3) | (exit 4)
+		echo $? ${PIPESTATUS[@]}; set -o pipefail; (exit 5) | true
+		echo $? ${PIPESTATUS[@]}; if true | false; then :; fi
+		echo $? ${PIPESTATUS[@]}; ulimit -Sn 64; ulimit -Hn 100; ulimit -t 600; SECONDS=5000
+		ulimit -Sn; ulimit -Hn; bash -c 'ulimit -t'; ulimit -n 101; echo $((SECONDS / 1000))
+		exec 3>&1 1>&2; hash -p /usr/bin/echo say
+		hash -t say; echo to stdout >&3
+		exec 1>&3 3>&- 2>&-
+		echo back; cat missing; echo closed >&3
+	END
+	feed <<<$'exec 2>&1; ulimit -n 64; false | true; : >/tmp/file\nls /tmp'
+	gives
+}
+
+@test "jobs last, and wait gives their statuses" {
+	script_like_bash <<<$'set -e\n(exit 3) &\nwait $!\necho passed'
+	status_is 3
+	policy 'allow = @default, sleep'
+	script_like_bash <<-'END'
+		(exit 3) & first=$!
+		sleep 600 & second=$!
+		coproc cat
+		echo hello >&"${COPROC[1]}"
+		read -r reply <&"${COPROC[0]}"; echo "$reply $LINENO"; false | true
+		echo "${PIPESTATUS[@]} $_"
+		kill $second $COPROC_PID; wait $COPROC_PID 2>/dev/null
+		wait $second 2>/dev/null; echo $?
+
+		wait $first; echo "$? $LINENO"
+		trap 'echo "bye $?"' EXIT
+		(exit 4)
+	END
+	feed <<<$'sleep 600 &\necho over'
+	gives over
+	await nothing_left
+}
+
+@test "files opened by exec stay open" {
+	script_like_bash <<-'END'
+		log=/tmp/log.$PPID; exec 3>&1 >|$log 4<notes.txt {fd}< <(echo one; echo two)
+		echo hi; read -r -u 4 a; read -r -u $fd b
+		read -r -u 4 c; read -r -u $fd d; echo $a $b $c $d
+		exec >&3 3>&- 4<&- {fd}<&-
+		cat $log; exec > >(tr a-z A-Z)
+		echo last
+	END
+	gives hi 'alpha one beta two' LAST
+}
+
+@test "the container is left once nothing is kept in it" {
+	feed <<<$'true &\nwait\n: >/tmp/file\nls /tmp\nwait $!'
+	status_is 127
+	out_is
+	feed <<<$'echo result >/tmp/out &\nwait\ncat /tmp/out'
+	gives result
+}
+
+@test "in a kept container each command is checked, gated and recorded on its own" {
+	feed <<<$'exec 3<notes.txt; cd /usr\necho one; rm x\necho "$? two"; (exit 5)\nx=rm; $x y\nseq 20000'
+	status_is 0
+	same "$(head -n 2 "$OUT" | xargs)" '126 two 1'
+	same "$(records refuse .command)" 'echo one; rm x'
+	same "$(records start .cwd | xargs)" '/srv/project /usr /usr /usr'
+	same "$(records end .status | xargs)" '0 5 126 0'
+	same "$(records end .id)" "$(records start .id | uniq)"
+	local ids
+	mapfile -t ids < <(records start .id)
+	logged output ".id == \"${ids[1]}\" and .data == \"126 two\\n\""
+	logged exec ".id == \"${ids[2]}\" and .argv == [\"rm\", \"y\"] and .allowed == false"
+	same "$(records output "select(.id == \"${ids[3]}\") | .data" | tr -d '\n')" "$(seq 20000 | tr -d '\n')"
+}
+
+@test "a timeout ends the jobs, and ends the script if it has files open" {
+	only su "the way in makes no difference"
+	policy 'allow = @default, sleep' 'timeout = 2s'
+	feed <<<$'x=1; sleep 600 &\nsleep 600\necho "$? $x"\nwait $!'
+	status_is 127
+	out_is '124 1'
+	err_has "jobs have ended"
+	feed <<<$'exec >/tmp/log\nsleep 600\necho never'
+	stopped 124 'files that it opened by exec are closed'
+}
+
+# Starts a script that keeps its container, and waits for more on descriptor 7.
+start_kept_script() {
+	find_shell -T -o ControlPath=none
+	rm -f "$SCRATCH/script"
+	mkfifo "$SCRATCH/script"
+	exec 7<>"$SCRATCH/script"
+	printf '%s\n' 'exec 3<notes.txt' 'echo ready' >&7
+	start_client "${ENTRY[@]}" <&7
+}
+
+@test "a kept container takes no command once a hidden file appears or the policy changes" {
+	policy 'allow = @default' 'hide = *.pem'
+	start_kept_script
+	put new.pem secret
+	echo 'cat new.pem' >&7
+	finish
+	status_is 125
+	out_is ready
+	err_has 'a file that must be hidden has appeared'
+	logged refuse '.command == "cat new.pem"'
+	[[ $WAY != sandbox ]] || return 0
+	start_kept_script
+	reload
+	echo 'echo same policy' >&7
+	await grep -q 'same policy' "$OUT"
+	policy 'allow = @default' 'deny = cat'
+	echo 'cat notes.txt' >&7
+	finish
+	status_is 125
+	out_is ready 'same policy'
+	err_has 'the policy has changed'
+}
+
+@test "a kept container is listed, stopped and swept under its latest command" {
+	only su "it needs sbshd"
+	local id
+	start_kept_script
+	id=$(records start 'select(.command == "echo ready") | .id')
+	try sbshctl ps
+	out_has " $id .*echo ready"
+	kill -KILL "$(sbshctl ps --json | jq .pid)"
+	logged end ".id == \"$id\" and .why == \"lost\""
+	echo 'echo never' >&7
+	finish
+	status_is 125
+	out_is ready
 }
 
 @test "a refusal sets \$? to 126, and ends the script under set -e" {
