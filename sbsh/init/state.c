@@ -265,8 +265,12 @@ struct outcome state_pause(struct state *state, pid_t bash)
 	next.fate = FATE_GOES_ON;
 	replace_carry(state, &next);
 	state->is_kept = next.is_script && must_keep(state, &left, is_whole);
-	if (!is_whole && !state->is_kept)
+	if (!is_whole && !state->is_kept) {
 		notify_loss(state);
+		next.status = STATUS_FAILED;
+		if (state->carry.state.flags & CARRY_ERREXIT) /* As after a refusal. */
+			state->carry.fate = FATE_UNKNOWN;
+	}
 	if (next.interactive && notify_ending(state, &left) && status == 0)
 		next.status = STATUS_FAILED;
 	leftovers_free(&left);

@@ -113,5 +113,6 @@ int main(int argc, char **argv)
 	if (result < 0)
 		say("%s", err.text);
 	options_free(&options);
+	client_die_if_interrupted(result);
 	return result < 0 ? STATUS_FAILED : result;
 }

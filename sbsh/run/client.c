@@ -15,6 +15,8 @@
 /* No signal tells a job that `fg` follows `bg`. */
 #define FOREGROUND_CHECK_MS 100
 
+static bool was_interrupted;
+
 int client_check_line(const char *line, struct error *err)
 {
 	if (strlen(line) <= LINE_BYTES_MAX)
@@ -78,17 +80,28 @@ static int send_request(struct channel *supervisor, enum message_type type, stru
 	return result == -EPIPE ? 0 : result; /* It may have left an answer. */
 }
 
+static void raise_blocked(int number)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	(void)raise(number);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+void client_die_if_interrupted(int status)
+{
+	if (was_interrupted && status == STATUS_SIGNAL_BASE + SIGINT)
+		raise_blocked(SIGINT);
+}
+
 /* Stops this process as Ctrl-Z would have, but first has the runner leave the keys alone. */
 static void suspend(struct channel *supervisor)
 {
-	sigset_t stop;
-
 	channel_offer(supervisor, MESSAGE_SIGNAL, SIGTSTP);
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGTSTP);
-	(void)raise(SIGTSTP);
-	sigprocmask(SIG_UNBLOCK, &stop, NULL);
-	sigprocmask(SIG_BLOCK, &stop, NULL);
+	raise_blocked(SIGTSTP);
 }
 
 /* Returns whether this process has been suspended. */
@@ -98,6 +111,7 @@ static bool pass_signals_on(struct channel *supervisor, int signal_fd, sigset_t 
 		if (number == SIGTSTP)
 			return suspend(supervisor), true;
 		channel_offer(supervisor, MESSAGE_SIGNAL, (uint32_t)number);
+		was_interrupted |= number == SIGINT;
 		if (passed_on)
 			sigaddset(passed_on, number);
 	}

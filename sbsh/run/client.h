@@ -42,5 +42,11 @@ int client_check_line(const char *line, struct error *err);
  */
 int client_call(const struct client *client, const struct call *call);
 
+/*
+ * Dies of SIGINT, as bash would, if a call has passed that on and status says that it was fatal.
+ * Only so does a calling shell leave its loop.
+ */
+void client_die_if_interrupted(int status);
+
 /* Has a kept container end, if it has not, and returns its status. */
 int client_release(struct channel *kept);

@@ -115,5 +115,7 @@ int main(int argc, char **argv)
 	if (result < 0)
 		say("%s", err.text);
 	invocation_free(&invocation);
+	if (!getenv("SSH_CONNECTION")) /* ssh would make status 255 of it. */
+		client_die_if_interrupted(result);
 	return result < 0 ? STATUS_FAILED : result;
 }

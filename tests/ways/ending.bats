@@ -96,6 +96,16 @@ STUBBORN='trap "" HUP INT TERM PIPE; setsid sleep 600 & echo ready; sleep 600'
 	all_is_gone
 }
 
+@test "Ctrl-C ends a loop that calls sbsh" {
+	only sandbox "ssh and su get the signal themselves"
+	find_entry
+	start_client setsid bash -c '"$@" "echo ready; exec sleep 600"; echo next' bash "${ENTRY[@]}"
+	kill -INT -- "-$CLIENT"
+	finish
+	status_is 130
+	out_is ready
+}
+
 @test "a command starts with no signal blocked or ignored" {
 	agent 'grep -E "^Sig(Blk|Ign)" /proc/self/status | tr -d "\t"'
 	gives Sig{Blk,Ign}:0000000000000000

@@ -264,6 +264,9 @@ start_kept_script() {
 	feed <<<$'x=small\nprintf -v x %2000000s\necho ${#x}'
 	gives 5
 	err_has 'limit of 1 MiB'
+	feed <<<$'printf -v x %2000000s\necho $?; set -e\nprintf -v x %2000000s\necho never'
+	status_is 125
+	out_is 125
 	feed < <(echo 'cat <<END'; repeat 'echo never\n' 20000; echo END)
 	stopped 125 '128 KiB'
 }
