@@ -197,6 +197,11 @@ static bool on_process_report(struct oversight *self, const struct message *mess
 	return on_report(self, message);
 }
 
+static bool is_full(const struct oversight *self, uint32_t stream)
+{
+	return self->captured[stream] >= self->job->profile->capture;
+}
+
 static bool on_finished(struct oversight *self, const struct message *message)
 {
 	struct job *job = self->job;
@@ -206,14 +211,15 @@ static bool on_finished(struct oversight *self, const struct message *message)
 		return false;
 	job_end(job, outcome.ending, outcome.status,
 	        outcome.ending == ENDING_FAILED ? "the container's init died" : NULL);
+
+	bool has_skipped = outcome.not_captured > 0;
+
 	kept_deduct(&job->kept, &outcome);
 	outcome.ending = job->outcome.ending;
 	outcome.status = job->outcome.status;
 	job->outcome = outcome;
 	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++)
-		end_stream(self, stream,
-		           outcome.not_captured > 0 &&
-		                   self->captured[stream] >= job->profile->capture);
+		end_stream(self, stream, has_skipped && is_full(self, stream));
 	return true;
 }
 
@@ -222,6 +228,11 @@ static bool on_returned(struct oversight *self, const struct message *message)
 {
 	if (!kept_on_returned(self->job, message))
 		return false;
+	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++) {
+		if (is_full(self, stream))
+			end_stream(self, stream, true);
+		self->captured[stream] = 0; /* The runner has renewed the limit. */
+	}
 	if (!self->stopping)
 		self->deadline = timeout_deadline(self->job);
 	return true;
@@ -233,7 +244,8 @@ static bool on_next_accepted(struct oversight *self, const struct message *messa
 
 	if (self->job->has_ending)
 		return true;
-	record_rest_of_output(self);
+	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++)
+		end_stream(self, stream, is_full(self, stream));
 	if (kept_advance(self->job, &err) < 0)
 		return fail(self, err.text), true;
 	return on_accepted(self, message);
