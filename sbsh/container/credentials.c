@@ -25,8 +25,9 @@ static const char template_words[] = " example sample template tmpl tpl dist def
 static const char key_extensions[] = " pem crt cer cert der p8 pk8 asc gpg pgp ovpn ";
 static const char neutral_extensions[] =
 	" txt json yml yaml toml ini conf cfg config bak backup old orig tmp ";
-static const char *const key_words[] = { "key", "secret",  "cred", "priv", "id_",
-	                                 "rsa", "ed25519", "ssh",  ".pem" };
+static const char *const key_words[] = {
+	"key", "secret", "cred", "priv", "_rsa", "ed25519", ".pem"
+};
 
 struct name_rule {
 	const char *glob; /* In lower case. */

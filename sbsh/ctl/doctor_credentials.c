@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "audit/token_mask.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -43,6 +44,15 @@ static bool is_hidden(const struct survey *survey, const char *path)
 	       bsearch(&path, found->items, found->len, sizeof(*found->items), compare_paths);
 }
 
+static bool has_token(const struct buf *text)
+{
+	auto_buf struct buf masked = { 0 };
+
+	buf_add(&masked, text->data, text->len);
+	token_mask(masked.data, masked.len, TEXT_ENDS);
+	return memcmp(masked.data, text->data, text->len) != 0;
+}
+
 static bool looks_like_credential(const struct survey *survey, const char *dir, const FTSENT *entry)
 {
 	enum credential_name kind = credential_file_name(dir, entry->fts_name);
@@ -56,7 +66,7 @@ static bool looks_like_credential(const struct survey *survey, const char *dir, 
 
 	struct bytes content = { text.data, text.len };
 
-	return credential_judge(kind ?: NAME_NEUTRAL, content) ||
+	return credential_judge(kind ?: NAME_NEUTRAL, content) || has_token(&text) ||
 	       (kind != NAME_HARMLESS && regexec(&survey->assignment, text.data, 0, NULL, 0) == 0);
 }
 

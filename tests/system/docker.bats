@@ -242,3 +242,17 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	await nothing_left
 	stop dockerd
 }
+
+@test "without root, credentials are hidden at any depth and in a mounted home" {
+	usermod -aG docker other
+	put a/b/.env.production secret
+	put a/b/x.db secret
+	put a/b/plain shown
+	put tls/server.pem "$(openssl genpkey -algorithm ed25519)" secret
+	chmod 755 /home/other
+	echo secret | as other tee /home/other/.npmrc >/dev/null
+	local line='grep -rlx -e secret -e shown . /home/other'
+	same "$(as other env -C "$WORKSPACE" bash -c "$line" | wc -l)" 5
+	sandbox_as other "$line" --set 'hide=*.db' --set mounts=%h
+	gives ./a/b/plain
+}
