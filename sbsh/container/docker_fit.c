@@ -123,7 +123,8 @@ static int give_layer(const char *layer, const struct ids *ids, struct error *er
 	int result = walk ? 0 : -errno;
 
 	for (const FTSENT *entry; result == 0 && (entry = fts_read(walk));)
-		if (entry->fts_info == FTS_D && lchown(entry->fts_path, ids->uid, ids->gid) < 0)
+		if ((entry->fts_info == FTS_D || entry->fts_info == FTS_F) &&
+		    lchown(entry->fts_path, ids->uid, ids->gid) < 0)
 			result = -errno;
 	if (walk)
 		fts_close(walk);

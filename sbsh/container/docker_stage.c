@@ -133,7 +133,7 @@ static int order_view(const struct view_parts *parts, void *mounts, struct error
 	for (size_t i = 0; i <= has_alias && result == 0; i++)
 		result = add_mount(mounts,
 		                   layers ? docker_overlay(layers, targets[i])
-		                          : docker_bind(parts->path, targets[i]),
+		                          : docker_bind(parts->file, targets[i]),
 		                   targets[i], err);
 	if (result == 0 && (result = fcntl(parts->source_fd, F_DUPFD_CLOEXEC, 0)) < 0)
 		return error_set(err, errno, "cannot open %s", parts->path);

@@ -236,12 +236,25 @@ static bool holds_any(const char *dir, const struct strv *paths)
 	return false;
 }
 
+static void add_edit_globs(const struct search *search)
+{
+	const char *workspace = search->tops.items[0];
+	auto_strv struct strv globs = { 0 };
+
+	add_patterns(search, &search->spec->edit_patterns, &globs);
+	if (hide_covers(&globs, workspace))
+		strv_add(&search->spec->edit_globs, "*");
+	hide_list_below(&globs, workspace, &search->spec->edit_globs);
+}
+
 int hide_search(struct hide_spec *spec, struct error *err)
 {
 	auto_strv struct strv next = { 0 };
 	auto_search struct search search;
 
 	search_begin(&search, spec, NULL);
+	if (spec->edit_patterns.len > 0)
+		add_edit_globs(&search);
 	for (bool is_first = true; is_first || take_linked(&search, &next); is_first = false)
 		for (size_t i = 0; i < search.views.len; i++)
 			TRY(try_view(&search, search.views.items[i], is_first, err));
@@ -375,6 +388,7 @@ void hide_pack_results(const struct hide_spec *spec, struct buf *out)
 	pack_strv(out, &spec->searched);
 	pack_strv(out, &spec->found);
 	pack_strv(out, &spec->repositories);
+	pack_strv(out, &spec->edit_globs);
 }
 
 void hide_unpack_results(struct reader *in, struct hide_spec *spec)
@@ -383,6 +397,7 @@ void hide_unpack_results(struct reader *in, struct hide_spec *spec)
 	reader_strv(in, &spec->searched);
 	reader_strv(in, &spec->found);
 	reader_strv(in, &spec->repositories);
+	reader_strv(in, &spec->edit_globs);
 }
 
 void hide_spec_free(struct hide_spec *spec)
@@ -396,4 +411,6 @@ void hide_spec_free(struct hide_spec *spec)
 	strv_free(&spec->searched);
 	strv_free(&spec->found);
 	strv_free(&spec->repositories);
+	strv_free(&spec->edit_patterns);
+	strv_free(&spec->edit_globs);
 }

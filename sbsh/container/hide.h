@@ -1,6 +1,6 @@
 /*
  * Which paths are absent inside. A supervisor calls hide_search() once for each command, and sends
- * the spec to whoever makes a view. That process calls hide_find(), then hide_fill_layer().
+ * the spec to whoever makes a view. That process calls hide_layer_make(), which calls hide_find().
  */
 #pragma once
 
@@ -20,13 +20,15 @@ struct hide_spec {
 	struct strv patterns;   /* Of `hide`. */
 	struct strv shown;      /* Of `show`. */
 	struct strv withheld;   /* Absolute globs of files that no container may see. */
-	const char *home;       /* The account's. Borrowed. */
+	struct strv edit_patterns; /* Like those of `hide`, for what stays out of patches. */
+	const char *home;          /* The account's. Borrowed. */
 	uid_t uid;
 	size_t names_max;
 
 	/* What hide_search() adds. The paths are canonical and sorted. */
-	struct strv globs;    /* Absolute: the patterns, withheld, and the default's fixed names. */
-	struct strv searched; /* The directories whose search is complete. */
+	struct strv globs; /* Absolute: the patterns, withheld, and the default's fixed names. */
+	struct strv edit_globs; /* edit_patterns, from the top of the workspace. */
+	struct strv searched;   /* The directories whose search is complete. */
 	struct strv found;
 	struct strv repositories; /* Each .git and each bare repository that the search met. */
 };

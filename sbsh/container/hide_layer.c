@@ -7,8 +7,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/text.h"
-#include "container/hide.h"
 
 struct layer {
 	int shown_fd;
@@ -57,7 +57,7 @@ static int copy_rights(const struct layer *layer, const char *path, const struct
 	return 0;
 }
 
-/* An overlay shows the top layer's directory in place of the real one, so make them look alike. */
+/* An overlay shows the top layer's file or directory in place of the real one: make them alike. */
 static int copy_looks(const struct layer *layer, const char *path)
 {
 	struct stat st;
@@ -67,25 +67,63 @@ static int copy_looks(const struct layer *layer, const char *path)
 
 	const struct timespec times[] = { st.st_atim, st.st_mtim };
 
+	bool is_root = setfsuid((uid_t)-1) == 0; /* This changes nothing. */
 	/* The owner must be able to search it, or the whiteouts could not be looked up. */
-	if (fchmodat(layer->fd, path, (st.st_mode & ALLPERMS) | S_IXUSR, 0) < 0 ||
-	    utimensat(layer->fd, path, times, 0) < 0)
+	mode_t mode = S_ISDIR(st.st_mode) ? (st.st_mode & ALLPERMS) | S_IXUSR
+	                                  : (st.st_mode & ACCESSPERMS) | (is_root ? 0 : S_IRUSR);
+
+	if (fchmodat(layer->fd, path, mode, 0) < 0 || utimensat(layer->fd, path, times, 0) < 0)
 		return -errno;
-	/* That call changes nothing, and tells whose rights files are met with. */
-	return setfsuid((uid_t)-1) == 0 ? copy_rights(layer, path, &st) : 0;
+	return is_root ? copy_rights(layer, path, &st) : 0;
 }
 
-int hide_fill_layer(const struct strv *paths, const char *source, int shown_fd, int layer_fd,
+/* A file that is hidden, or lies in a hidden directory, needs no replacement. */
+static int put_file(struct layer *layer, const char *path, struct bytes content)
+{
+	auto_free char *dir = xstrndup(path, (size_t)(path_name(path) - path));
+	int result = make_dirs(layer, dir);
+	auto_close int fd = -1;
+
+	if (result == 0 &&
+	    (fd = openat(layer->fd, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
+		result = -errno;
+	if (result < 0)
+		return result == -EEXIST || result == -ENOTDIR ? 0 : result;
+	return fd_write_all(fd, content.data, content.len) ?: copy_looks(layer, path);
+}
+
+static int fill(struct layer *layer, const struct strv *hidden, const struct git_view *git)
+{
+	strv_add(&layer->dirs, ".");
+	for (size_t i = 0; i < hidden->len; i++)
+		TRY(white_out(layer, hidden->items[i]));
+	for (size_t i = 0; i < git->paths.len; i++)
+		TRY(put_file(layer, git->paths.items[i], git->contents[i]));
+	for (size_t i = 0; i < layer->dirs.len; i++)
+		TRY(copy_looks(layer, layer->dirs.items[i]));
+	return 0;
+}
+
+int hide_layer_make(const struct hide_layer_spec *spec, const char *path, struct git_view *git,
                     struct error *err)
 {
-	struct layer layer = { .shown_fd = shown_fd, .fd = layer_fd };
-	int result = 0;
+	auto_close int fd = mkdir(path, 0700) < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
+	auto_strv struct strv hidden = { 0 };
+	auto_strv struct strv repositories = { 0 };
+	const struct git_view_spec git_spec = { spec->hide, spec->source, spec->source_fd, &hidden,
+		                                &repositories };
 
-	strv_add(&layer.dirs, ".");
-	for (size_t i = 0; i < paths->len && result == 0; i++)
-		result = white_out(&layer, paths->items[i]);
-	for (size_t i = 0; i < layer.dirs.len && result == 0; i++)
-		result = copy_looks(&layer, layer.dirs.items[i]);
+	if (fd < 0)
+		return error_set(err, errno, "cannot make a layer for %s", spec->source);
+	TRY(hide_find_with_repositories(spec->hide, spec->source, spec->source_fd, &hidden,
+	                                &repositories, err));
+	TRY(git_view_plan(&git_spec, &spec->reader, git, err));
+
+	struct layer layer = { .shown_fd = spec->shown_fd, .fd = fd };
+	int result = fill(&layer, &hidden, git);
+
 	strv_free(&layer.dirs);
-	return result < 0 ? error_set(err, -result, "cannot hide files of %s", source) : 0;
+	if (result < 0)
+		return error_set(err, -result, "cannot hide files of %s", spec->source);
+	return take_fd(&fd);
 }

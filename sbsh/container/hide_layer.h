@@ -1,14 +1,21 @@
-/* The layer of whiteouts that lies above a real directory and makes paths absent. */
+/* The layer above a real directory, with whiteouts for hidden paths and git's replaced files. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strv.h"
+#include "container/git_view.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
+struct hide_layer_spec {
+	const struct hide_spec *hide;
+	struct file_ids reader; /* The account's, on the host. */
+	const char *source;     /* Canonical. */
+	int source_fd;
+	int shown_fd; /* The same, or its idmapped mount, which has other owners. */
+};
+
 /*
- * Fills the empty directory layer_fd so that it hides paths, a list from hide_find(). shown_fd is
- * the directory source as the overlay will have it, which under an idmapped mount has other owners.
+ * Makes the layer at a free path, and returns its descriptor or a negative errno. Fills git, which
+ * the caller frees whatever the result.
  */
-int hide_fill_layer(const struct strv *paths, const char *source, int shown_fd, int layer_fd,
+int hide_layer_make(const struct hide_layer_spec *spec, const char *path, struct git_view *git,
                     struct error *err);

@@ -11,7 +11,7 @@
 struct hide_update {
 	int source_fd; /* The host's directory. Borrowed. */
 	/* These three are owned, and a negative errno if they failed to open. */
-	int hiding_fd; /* The overlay's layer from hide_fill_layer(). */
+	int hiding_fd; /* The overlay's layer from hide_layer_make(). */
 	int view_fd;   /* The overlay. */
 	int upper_fd;
 	const char *upper_name;

@@ -99,18 +99,64 @@ static int mount_base(const struct layer *layer, const struct layer_source *sour
 	return result;
 }
 
-/* Makes the directory hiding, and returns its descriptor. */
-static int make_hiding_layer(const struct layer_source *source, const struct layer_spec *spec,
-                             const char *hiding, struct error *err)
+/* A running command may be reading the file that this replaces. */
+static int describe(const struct layer *layer, const char *workspace, const struct hide_spec *hide,
+                    const struct strv *replaced, struct error *err)
 {
-	auto_close int fd = mkdir(hiding, 0700) < 0 ? -1 : open(hiding, O_PATH | O_CLOEXEC);
-	auto_strv struct strv hidden = { 0 };
+	auto_close int fd =
+		open(SCRATCH "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+	auto_strv struct strv within = { 0 };
+	auto_buf struct buf about = { 0 };
 
-	if (fd < 0)
-		return error_set(err, errno, "cannot make a layer for %s", source->path);
-	TRY(hide_find(&spec->hide, source->path, source->fd, &hidden, err));
-	TRY(hide_fill_layer(&hidden, source->path, source->shown_fd, fd, err));
+	hide_list_globs(hide, workspace, &within);
+	for (size_t i = 0; i < replaced->len; i++)
+		hide_add(&within, replaced->items[i], "");
+	pack_str(&about, workspace);
+	pack_u64(&about, (uint64_t)layer->began.tv_sec);
+	pack_u64(&about, (uint64_t)layer->began.tv_nsec);
+	pack_strv(&about, &within);
+	pack_strv(&about, &hide->edit_globs);
+
+	int result = fd < 0 ? -errno : fd_write_all(fd, about.data, about.len);
+
+	if (result == 0 && rename(SCRATCH "/" CHANGES_ABOUT, CHANGES "/" CHANGES_ABOUT) < 0)
+		result = -errno;
+	return result < 0 ? error_set(err, -result, "cannot describe the layer") : 0;
+}
+
+/*
+ * Makes the directory hiding, and returns its descriptor. `sbsh diff` learns what the workspace's
+ * hides before that is in use, so that it takes no newly hidden file for a deleted one.
+ */
+static int make_hiding_layer(const struct layer *layer, size_t index, const struct layer_spec *spec,
+                             const char *hiding, struct git_view *git, struct error *err)
+{
+	const struct layer_source *source = &layer->sources[index];
+	const struct hide_layer_spec made = { &spec->hide, spec->reader, source->path, source->fd,
+		                              source->shown_fd };
+	auto_close int fd = hide_layer_make(&made, hiding, git, err);
+
+	TRY(fd);
+	if (index == 0)
+		TRY(describe(layer, source->path, &spec->hide, &git->paths, err));
 	return take_fd(&fd);
+}
+
+static int open_in(const char *dir, const char *name)
+{
+	auto_free char *path = xasprintf("%s/%s", dir, name);
+
+	return dir_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+}
+
+static void update_indexes(const struct layer *layer, const struct layer_source *source,
+                           const struct git_view *git)
+{
+	auto_close int view_fd = open_in(TREE, source->name);
+	auto_close int upper_fd = open_in(STORE, source->name);
+	const struct file_ids writer = file_ids_of(layer->account);
+
+	git_view_update_indexes(git, &writer, view_fd, upper_fd);
 }
 
 /* Taking writes needs power over every owner's files, so that overlay sees only the base. */
@@ -168,7 +214,8 @@ static int mount_view(struct layer *layer, struct layer_source *opened,
 	if (layer->by_root)
 		TRY(overlay_refuse_mounts(source->path, err));
 
-	auto_close int hiding_fd = make_hiding_layer(source, spec, hiding, err);
+	auto_git_view struct git_view git = { 0 };
+	auto_close int hiding_fd = make_hiding_layer(layer, index, spec, hiding, &git, err);
 	const struct overlay_spec overlay = { source->path, source->shown_fd, hiding_fd, upper,
 		                              work,         layer->by_root };
 
@@ -179,11 +226,12 @@ static int mount_view(struct layer *layer, struct layer_source *opened,
 		TRY(mount_bind(base, CHANGES "/" CHANGES_BASE, 0, err));
 		TRY(mount_bind(upper, CHANGES "/" CHANGES_UPPER, MOUNT_INERT, err));
 	}
-	return attach(layer->by_root
-	                      ? mount_over_base(layer, &overlay, source->shown_fd != source->fd,
-	                                        hiding, base, err)
-	                      : overlay_mount(&overlay, err),
-	              target, err);
+	TRY(attach(layer->by_root ? mount_over_base(layer, &overlay, source->shown_fd != source->fd,
+	                                            hiding, base, err)
+	                          : overlay_mount(&overlay, err),
+	           target, err));
+	update_indexes(layer, source, &git);
+	return 0;
 }
 
 /* Where the kernel cannot lend, a workspace that anyone may write needs no loan. */
@@ -209,28 +257,6 @@ static int borrow_rights(struct layer *layer, const char *spelled, struct layer_
 	if (result == 0 && (source->shown_fd = open(SCRATCH "/lent", O_PATH | O_CLOEXEC)) < 0)
 		return error_set(err, errno, "cannot open %s", spelled);
 	return result;
-}
-
-/* A running command may be reading the file that this replaces. */
-static int describe(const struct layer *layer, const char *workspace, const struct hide_spec *hide,
-                    struct error *err)
-{
-	auto_close int fd =
-		open(SCRATCH "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-	auto_strv struct strv within = { 0 };
-	auto_buf struct buf about = { 0 };
-
-	hide_list_globs(hide, workspace, &within);
-	pack_str(&about, workspace);
-	pack_u64(&about, (uint64_t)layer->began.tv_sec);
-	pack_u64(&about, (uint64_t)layer->began.tv_nsec);
-	pack_strv(&about, &within);
-
-	int result = fd < 0 ? -errno : fd_write_all(fd, about.data, about.len);
-
-	if (result == 0 && rename(SCRATCH "/" CHANGES_ABOUT, CHANGES "/" CHANGES_ABOUT) < 0)
-		result = -errno;
-	return result < 0 ? error_set(err, -result, "cannot describe the layer") : 0;
 }
 
 /* What fails to open here, or is no directory, is left to the container to show or to refuse. */
@@ -263,7 +289,6 @@ int layer_views_mount(struct layer *layer, const struct layer_spec *spec, struct
 	}
 	TRY(borrow_rights(layer, spec->workspace, &workspace, err));
 	TRY(mount_view(layer, &workspace, spec, err));
-	TRY(describe(layer, layer->views.items[0], &spec->hide, err));
 	return mount_others(layer, spec, layer->views.items[0], err);
 }
 
@@ -299,13 +324,6 @@ static int replace_shared_base(const struct layer *layer, const struct file_ids 
 	return mount_attach(fd, CHANGES "/" CHANGES_BASE, err);
 }
 
-static int open_in(const char *dir, const char *name)
-{
-	auto_free char *path = xasprintf("%s/%s", dir, name);
-
-	return dir_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
-}
-
 static int update_view(struct layer *layer, size_t index, const struct layer_spec *spec,
                        struct error *err)
 {
@@ -319,7 +337,8 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 		.whiteouts = &layer->whiteouts,
 	};
 	auto_free char *fresh = xasprintf(SCRATCH "/update.%u", layer->updates++);
-	auto_close int fresh_fd = make_hiding_layer(source, spec, fresh, err);
+	auto_git_view struct git_view git = { 0 };
+	auto_close int fresh_fd = make_hiding_layer(layer, index, spec, fresh, &git, err);
 	int result = fresh_fd < 0 ? fresh_fd : hide_update_merge(&update, fresh_fd, err);
 
 	if (!update.displaced_dir)
@@ -329,13 +348,12 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 		return error_set(err, -result, "cannot refresh the overlay of %s", source->path);
 	if (index == 0)
 		TRY(replace_shared_base(layer, &spec->reader, update.hiding_fd, err));
+	update_indexes(layer, source, &git);
 	return hide_update_finish(&update, err);
 }
 
 int layer_views_update(struct layer *layer, const struct layer_spec *spec, struct error *err)
 {
-	/* First, so that no `sbsh diff` takes a newly hidden file for a deleted one. */
-	TRY(describe(layer, layer->views.items[0], &spec->hide, err));
 	for (size_t i = 0; i < layer->views.len; i++)
 		TRY(update_view(layer, i, spec, err));
 	return 0;

@@ -8,7 +8,6 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/hide_layer.h"
 #include "container/mount.h"
 
 static char *find_mount_below(const char *source)
@@ -67,16 +66,6 @@ static int explain_failure(const char *source, int errnum, struct error *err)
 	else
 		error_advise(err, "sbsh needs Linux 5.15 or later with the overlay module");
 	return result;
-}
-
-int overlay_make_layer(const char *source, int source_fd, const struct strv *hidden,
-                       const char *layer, struct error *err)
-{
-	auto_close int layer_fd = mkdir(layer, 0700) < 0 ? -1 : open(layer, O_PATH | O_CLOEXEC);
-
-	if (layer_fd < 0)
-		return error_set(err, errno, "cannot make a layer for %s", source);
-	return hide_fill_layer(hidden, source, source_fd, layer_fd, err);
 }
 
 int overlay_new(const char *source, int source_fd, const char *layer, struct error *err)

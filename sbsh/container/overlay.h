@@ -4,20 +4,13 @@
 #include "base/error.h"
 #include "base/strv.h"
 
-/*
- * Makes a layer, at a free path, that hides a list from hide_find() in the directory source_fd,
- * whose canonical path is source.
- */
-int overlay_make_layer(const char *source, int source_fd, const struct strv *hidden,
-                       const char *layer, struct error *err);
-
-/* Returns a detached, read-only mount of the directory under that layer, or a negative errno. */
+/* Returns a detached, read-only mount of the directory under a hide layer, or -errno. */
 int overlay_new(const char *source, int source_fd, const char *layer, struct error *err);
 
 struct overlay_spec {
 	const char *source; /* For messages. */
 	int source_fd;
-	int hiding_fd;     /* From hide_fill_layer(); -1 if the source hides enough. */
+	int hiding_fd;     /* From hide_layer_make(); -1 if the source hides enough. */
 	const char *upper; /* With work, paths of our own; NULL for a read-only overlay. */
 	const char *work;
 	bool by_root; /* Outside any user namespace. */

@@ -8,6 +8,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "container/hide_layer.h"
 #include "container/image.h"
 #include "container/mount.h"
 #include "container/overlay.h"
@@ -51,14 +52,43 @@ static int mount_view(const struct views *views, const struct view_parts *parts,
 	if (views->mount)
 		return views->mount(parts, views->context, err);
 	return parts->layer ? overlay_new(parts->path, parts->source_fd, parts->layer, err)
-	                    : mount_copy(parts->path, MOUNT_READ_ONLY, err);
+	                    : mount_copy(parts->file, MOUNT_READ_ONLY, err);
+}
+
+static int open_directory(const struct plan *plan, const struct view_parts *parts,
+                          struct error *err)
+{
+	const struct hide_layer_spec spec = { plan->spec->hide, file_ids_of(plan->spec->account),
+		                              parts->path, parts->source_fd, parts->source_fd };
+	auto_git_view struct git_view git = { 0 };
+	auto_close int layer_fd = hide_layer_make(&spec, parts->layer, &git, err);
+
+	return layer_fd < 0 ? layer_fd : mount_view(plan->views, parts, err);
+}
+
+/* Git's settings are shown as a copy, at the free path copy, if they hold credentials. */
+static int open_file(const struct plan *plan, struct view_parts parts, const char *copy,
+                     struct error *err)
+{
+	const struct file_ids reader = file_ids_of(plan->spec->account);
+	int is_copied =
+		git_view_copy_file(parts.path, parts.alias, parts.source_fd, &reader, copy, err);
+	auto_close int copy_fd = is_copied > 0 ? open(copy, O_PATH | O_CLOEXEC) : -1;
+
+	TRY(is_copied);
+	if (is_copied) {
+		if (copy_fd < 0)
+			return error_set(err, errno, "cannot open the copy of %s", parts.path);
+		parts.file = copy;
+		parts.source_fd = copy_fd;
+	}
+	return mount_view(plan->views, &parts, err);
 }
 
 static int open_view(const struct plan *plan, const char *path, const char *alias, int fd,
                      struct error *err)
 {
 	auto_free char *layer = xasprintf("%s/%zu", plan->layers, plan->views->len);
-	auto_strv struct strv hidden = { 0 };
 	struct stat st;
 
 	if (views_is_reserved(path))
@@ -77,11 +107,11 @@ static int open_view(const struct plan *plan, const char *path, const char *alia
 	if (plan->spec->profile->backend == BACKEND_DOCKER && overlay_refuse_mounts(path, err) < 0)
 		return -EINVAL;
 	if (S_ISDIR(st.st_mode))
-		return hide_find(plan->spec->hide, path, fd, &hidden, err) ?: overlay_make_layer(path, fd, &hidden, layer, err)
-		               ?: mount_view(plan->views,
-		                             &(struct view_parts){ path, alias, fd, layer }, err);
+		return open_directory(plan, &(struct view_parts){ path, alias, fd, layer, NULL },
+		                      err);
 	if (S_ISREG(st.st_mode))
-		return mount_view(plan->views, &(struct view_parts){ path, alias, fd, NULL }, err);
+		return open_file(plan, (struct view_parts){ path, alias, fd, NULL, path }, layer,
+		                 err);
 	return error_msg(err, "`mounts` takes directories and regular files, and %s is neither",
 	                 path);
 }

@@ -19,6 +19,7 @@ struct view_parts {
 	const char *alias; /* May be NULL. */
 	int source_fd;
 	const char *layer; /* What goes over a directory; NULL for a file. */
+	const char *file;  /* For a file: path, or the copy that source_fd then is. */
 };
 
 struct views {

@@ -83,19 +83,38 @@ static int add_parents(int dir_fd, const char *path, enum detail detail, struct 
 	return result;
 }
 
+/* The layer has its own version of some of git's files. */
+static int add_git_files(const struct git_view_spec *spec, struct buf *out)
+{
+	auto_strv struct strv paths = { 0 };
+
+	TRY(git_view_list_sources(spec, &paths));
+	pack_strv(out, &paths);
+	for (size_t i = 0; i < paths.len; i++) {
+		TRY(add_parents(AT_FDCWD, paths.items[i], IDENTITY, out));
+		TRY(witness_file(paths.items[i], out));
+	}
+	return 0;
+}
+
 /* The layer of whiteouts has its own copy of each directory that holds one. */
 static int add_hidden(const char *path, int fd, const struct hide_spec *hide, struct buf *out)
 {
 	auto_strv struct strv found = { 0 };
+	auto_strv struct strv repositories = { 0 };
 	struct error ignored;
 	int result = strv_contains(&hide->searched, path)
-	                     ? hide_find(hide, path, fd, &found, &ignored)
+	                     ? hide_find_with_repositories(hide, path, fd, &found, &repositories,
+	                                                   &ignored)
 	                     : -EACCES;
 
 	pack_strv(out, &found);
 	for (size_t i = 0; i < found.len && result == 0; i++)
 		result = add_parents(fd, found.items[i], TIMES, out);
-	return result;
+	return result
+	               ?: add_git_files(
+				  &(struct git_view_spec){ hide, path, fd, &found, &repositories },
+				  out);
 }
 
 /* Who owns a link on the way decides whether the owner's rights are lent. */

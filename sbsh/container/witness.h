@@ -12,7 +12,7 @@
 
 /*
  * Appends the facts of the workspace, `mounts` and `toolchains`. hide has been through
- * hide_search(). It reads names, attributes and a worktree's two pointers. Fails if it cannot see
+ * hide_search(). It reads names, attributes and git's small files. Fails if it cannot see
  * what the account might.
  */
 int witness_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out);

@@ -1,30 +1,17 @@
 #include "container/worktree.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
-#include "base/fd.h"
 #include "base/text.h"
+#include "git/repository.h"
 
-/* The canonical form of the path that a file holds after prefix, which may be relative to base. */
+/* The canonical form of the path that a file in the directory base holds after prefix. */
 static char *read_pointer(int dir_fd, const char *file, const char *prefix, const char *base)
 {
-	auto_buf struct buf text = { 0 };
-	/* Root may be asking, and a link could lead to a device. */
-	auto_close int fd = openat(dir_fd, file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	auto_free char *path = git_read_pointer(dir_fd, file, prefix);
+	auto_free char *full = path ? xasprintf("%s/%s", path[0] == '/' ? "" : base, path) : NULL;
 
-	if (fd < 0 || fd_read_all(fd, PATH_MAX, &text) < 0)
-		return NULL;
-	buf_resize(&text, strcspn(buf_str(&text), "\r\n"));
-
-	const char *path = text_after(buf_str(&text), prefix);
-
-	if (!path)
-		return NULL;
-
-	auto_free char *full = xasprintf("%s/%s", path[0] == '/' ? "" : base, path);
-
-	return realpath(full, NULL);
+	return full ? realpath(full, NULL) : NULL;
 }
 
 char *worktree_repository(const char *workspace, int workspace_fd)

@@ -165,6 +165,10 @@ static void add_change(struct walk *walk, const struct entry *entry)
 		omit(walk, OMITTED_SPECIAL, entry->path);
 	if (!change.modes[OLD] && !change.modes[NEW])
 		return;
+	if (hide_covers(&walk->trees->denied, entry->path)) {
+		omit(walk, OMITTED_DENIED, entry->path);
+		return;
+	}
 	if (is_too_hollow(walk, entry)) {
 		omit(walk, OMITTED_HOLLOW, entry->path);
 		return;
@@ -195,6 +199,34 @@ static bool examine(const struct walk *walk, const struct entry *parent, struct 
 
 static void descend(struct walk *walk, const struct entry *entry);
 
+static void remove_change(struct changes *changes, size_t position)
+{
+	struct change *change = &changes->items[position];
+
+	free(change->path);
+	memmove(change, change + 1, (--changes->len - position) * sizeof(*change));
+}
+
+/* No file can take the place of a directory in which a denied one stays. */
+static void compare(struct walk *walk, const struct entry *entry)
+{
+	struct changes *changes = walk->changes;
+	size_t position = changes->len;
+	size_t denied_before = changes->omitted[OMITTED_DENIED].len;
+
+	add_change(walk, entry);
+
+	bool is_change = changes->len > position;
+
+	if (is_dir(entry, OLD) || is_dir(entry, NEW))
+		descend(walk, entry);
+	if (is_change && is_dir(entry, OLD) &&
+	    changes->omitted[OMITTED_DENIED].len > denied_before) {
+		remove_change(changes, position);
+		omit(walk, OMITTED_DENIED, entry->path);
+	}
+}
+
 static void visit(struct walk *walk, const struct entry *parent, const char *name)
 {
 	auto_free char *path = join(parent->path, name);
@@ -218,9 +250,7 @@ static void visit(struct walk *walk, const struct entry *parent, const char *nam
 	} else if (entry.ignored && !is_tracked(walk, path)) {
 		omit(walk, OMITTED_IGNORED, path);
 	} else {
-		add_change(walk, &entry);
-		if (is_dir(&entry, OLD) || is_dir(&entry, NEW))
-			descend(walk, &entry);
+		compare(walk, &entry);
 	}
 }
 

@@ -19,6 +19,7 @@ struct trees {
 	char *workspace;
 	char *repository;      /* From repository_place(). */
 	struct strv hidden;    /* Globs. */
+	struct strv denied;    /* Globs for what the policy keeps out of patches. */
 	struct timespec began; /* The layer's birth. */
 };
 
@@ -38,6 +39,7 @@ enum omission {
 	OMITTED_GIT,
 	OMITTED_IGNORED,
 	OMITTED_HIDDEN,
+	OMITTED_DENIED,
 	OMITTED_SPECIAL,
 	OMITTED_UNREADABLE,
 	OMITTED_HOLLOW,

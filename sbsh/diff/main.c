@@ -9,10 +9,12 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "container/hide_glob.h"
 #include "diff/patch.h"
 #include "diff/renames.h"
 #include "diff/repository.h"
 
+#define ABOUT_BYTES_MAX (64UL * 1024 * 1024)
 #define PATHS_SHOWN_MAX 5
 
 static const char usage[] = "usage: sbsh diff [--stat]\n"
@@ -23,24 +25,44 @@ static const char *const omission_notes[OMISSION_COUNT] = {
 	[OMITTED_GIT] = "left out of the patch, as git's own",
 	[OMITTED_IGNORED] = "left out of the patch, as ignored",
 	[OMITTED_HIDDEN] = "left out of the patch, as hidden by the policy",
+	[OMITTED_DENIED] = "left out of the patch, as the policy denies editing them",
 	[OMITTED_SPECIAL] = "left out of the patch, as of a kind that git does not take",
 	[OMITTED_UNREADABLE] = "the patch is incomplete; these cannot be read (try chmod u+rX)",
 	[OMITTED_HOLLOW] =
 		"the patch is incomplete; these are too large, as sparse files or hard links",
 };
 
+/* To deny a symlink of the host's, or a path through one, denies where it leads. */
+static void add_link_targets(struct trees *trees)
+{
+	for (size_t i = 0, count = trees->denied.len; i < count; i++) {
+		const char *glob =
+			text_after(trees->denied.items[i], "**/") ?: trees->denied.items[i];
+		const char *rest = glob + glob_literal_len(glob);
+
+		while (*rest && *rest != '/' && rest > glob)
+			rest--;
+
+		auto_free char *path = xstrndup(glob, (size_t)(rest - glob));
+		auto_free char *target = tree_resolve(trees->fds[OLD], path);
+
+		if (target && *target && !streq(target, path))
+			hide_add(&trees->denied, target, rest);
+	}
+}
+
 static int open_trees(struct trees *trees, struct error *err)
 {
 	const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
 	auto_buf struct buf about = { 0 };
-	int result =
-		file_read(AT_FDCWD, INSIDE_CHANGES "/" CHANGES_ABOUT, POLICY_BYTES_MAX, &about);
+	int result = file_read(AT_FDCWD, INSIDE_CHANGES "/" CHANGES_ABOUT, ABOUT_BYTES_MAX, &about);
 	struct reader in = reader_of(about.data, about.len);
 	const char *workspace = reader_str(&in);
 
 	trees->began.tv_sec = (time_t)reader_u64(&in);
 	trees->began.tv_nsec = (long)reader_u64(&in);
 	reader_strv(&in, &trees->hidden);
+	reader_strv(&in, &trees->denied);
 	if (result < 0 || !reader_finish(&in))
 		return error_msg(err, "sbsh-diff works only as `sbsh diff`, where `writes` is set");
 	if ((trees->fds[NEW] = open(workspace, flags)) < 0 ||
@@ -50,6 +72,7 @@ static int open_trees(struct trees *trees, struct error *err)
 		return error_set(err, errno, "cannot open the workspace");
 	trees->workspace = xstrdup(workspace);
 	trees->repository = repository_place(trees->fds[OLD], workspace);
+	add_link_targets(trees);
 	return 0;
 }
 

@@ -2,6 +2,8 @@
 #include "git/index.h"
 
 #include <limits.h>
+#include <sha1.h>
+#include <sha2.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,10 +13,13 @@
 #define STAT_BYTES 40
 #define SHA1_BYTES 20
 #define SHA256_BYTES 32
+#define VERSION_WITH_EXTENDED_FLAGS 3
 #define VERSION_WITH_PREFIXES 4
 #define FLAG_EXTENDED 0x4000
 #define FLAG_STAGE 0x3000
 #define FLAG_PATH_LEN 0x0fff
+#define EXTENDED_SKIP_WORKTREE 0x4000
+#define EXTENDED_INTENT_TO_ADD 0x2000
 
 /* One file of an index. */
 struct part {
@@ -321,4 +326,104 @@ bool git_index_has(const struct git_index *index, const char *path)
 
 	return (same < index->len && streq(index->entries[same].path, path)) ||
 	       (below < index->len && text_after(index->entries[below].path, dir));
+}
+
+static bool skip_entry(struct git_entry *entry)
+{
+	bool was_skipped = entry->extended_flags & EXTENDED_SKIP_WORKTREE;
+
+	entry->extended_flags |= EXTENDED_SKIP_WORKTREE;
+	return !was_skipped;
+}
+
+bool git_index_skip(struct git_index *index, const char *path)
+{
+	auto_free char *dir = xasprintf("%s/", path);
+	bool is_changed = false;
+
+	for (size_t i = first_from(index, path);
+	     i < index->len && streq(index->entries[i].path, path); i++)
+		is_changed |= skip_entry(&index->entries[i]);
+	for (size_t i = first_from(index, dir);
+	     i < index->len && text_after(index->entries[i].path, dir); i++)
+		is_changed |= skip_entry(&index->entries[i]);
+	return is_changed;
+}
+
+static void add_number(struct buf *out, size_t value, size_t len)
+{
+	while (len-- > 0)
+		buf_add_char(out, (char)(value >> 8 * len));
+}
+
+static void add_entry(struct buf *out, const struct git_entry *entry, size_t id_bytes)
+{
+	static const char padding[8];
+	size_t start = out->len;
+	size_t len = strlen(entry->path);
+	size_t flags = entry->flags & ~(FLAG_EXTENDED | FLAG_PATH_LEN);
+
+	flags |= len < FLAG_PATH_LEN ? len : FLAG_PATH_LEN;
+	buf_add(out, entry->head, STAT_BYTES + id_bytes);
+	add_number(out, entry->extended_flags ? flags | FLAG_EXTENDED : flags, 2);
+	add_number(out, entry->extended_flags, entry->extended_flags ? 2 : 0);
+	buf_add(out, entry->path, len);
+	buf_add(out, padding, 8 - (out->len - start) % 8);
+}
+
+static bool is_written(const struct git_entry *entry)
+{
+	const unsigned both = EXTENDED_SKIP_WORKTREE | EXTENDED_INTENT_TO_ADD;
+
+	return (entry->extended_flags & both) != both;
+}
+
+/* Git ignores an extension with a capital that it does not know, and refuses any other. */
+static void add_extensions(struct buf *out, struct bytes extensions)
+{
+	for (struct reader in = reader_of(extensions.data, extensions.len); in.left && !in.bad;) {
+		const char *name;
+		struct bytes content = take_extension(&in, &name);
+		bool is_optional = *name >= 'A' && *name <= 'Z';
+
+		if (is_optional ? memcmp(name, "TREE", 4) == 0 || memcmp(name, "REUC", 4) == 0
+		                : memcmp(name, "link", 4) != 0)
+			buf_add(out, name, 8 + content.len);
+	}
+}
+
+static void add_checksum(struct buf *out, size_t start, size_t id_bytes)
+{
+	const uint8_t *data = (const uint8_t *)out->data + start;
+	uint8_t sum[SHA256_BYTES];
+	SHA1_CTX sha1;
+	SHA2_CTX sha256;
+
+	if (id_bytes == SHA1_BYTES) {
+		SHA1Init(&sha1);
+		SHA1Update(&sha1, data, out->len - start);
+		SHA1Final(sum, &sha1);
+	} else {
+		SHA256Init(&sha256);
+		SHA256Update(&sha256, data, out->len - start);
+		SHA256Final(sum, &sha256);
+	}
+	buf_add(out, sum, id_bytes);
+}
+
+void git_index_write(const struct git_index *index, struct buf *out)
+{
+	size_t start = out->len;
+	size_t count = 0;
+
+	for (size_t i = 0; i < index->len; i++)
+		count += is_written(&index->entries[i]);
+	buf_add_str(out, "DIRC");
+	add_number(out, VERSION_WITH_EXTENDED_FLAGS, 4);
+	add_number(out, count, 4);
+	for (size_t i = 0; i < index->len; i++)
+		if (is_written(&index->entries[i]))
+			add_entry(out, &index->entries[i], index->id_bytes);
+	add_extensions(out, index->extensions);
+	add_checksum(out, start, index->id_bytes);
 }

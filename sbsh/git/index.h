@@ -34,3 +34,11 @@ void git_index_free(struct git_index *index);
 
 /* Whether the index has this path, or one below it. */
 bool git_index_has(const struct git_index *index, const char *path);
+
+/*
+ * Tells git not to look at the working tree for this path or any below it: each gets the
+ * skip-worktree bit, or goes if it was only meant to be added. Returns whether anything changed.
+ */
+bool git_index_skip(struct git_index *index, const char *path);
+/* Appends the index as one file, without the caches that git can do without. */
+void git_index_write(const struct git_index *index, struct buf *out);

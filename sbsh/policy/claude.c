@@ -32,6 +32,7 @@ static const struct {
 } sandbox_lists[] = {
 	{ "network", "deniedDomains", "WebFetch(domain:" },
 	{ "filesystem", "denyRead", "Read(" },
+	{ "filesystem", "denyWrite", "Edit(" },
 };
 
 bool claude_is_rule(const char *text)
@@ -131,8 +132,8 @@ int claude_add_rule(struct policy *policy, struct section *section, struct setti
 	auto_free char *domain = netkeys_fetch_domain(rule.text);
 	bool denies_bash = !rule.key->grant && fnmatch(rule.text, "Bash", 0) == 0;
 
-	if (!rule.key->grant && claude_is_read_rule(rule.text))
-		return claude_deny_read(policy, section, rule, err);
+	if (!rule.key->grant && claude_is_file_rule(rule.text))
+		return claude_deny_files(policy, section, rule, err);
 	if (!rule.key->grant && fnmatch(tool, "WebFetch", 0) == 0) {
 		struct setting fetch = rule;
 

@@ -154,17 +154,55 @@ int claude_path_patterns(const char *path, const char *file, struct strv *patter
 	return 0;
 }
 
-bool claude_is_read_rule(const char *text)
+static bool names_tool(const char *rule, const char *tools)
 {
-	auto_free char *tool = xstrndup(text, strcspn(text, "("));
+	auto_free char *tool = xstrndup(rule, strcspn(rule, "("));
 
-	return streq(text, "Read") ||
-	       (strchr(text, '(') && text_lists("Read Grep Glob LS NotebookRead", tool));
+	return text_lists(tools, tool);
 }
 
-int claude_deny_read(struct policy *policy, struct section *section, struct setting rule,
-                     struct error *err)
+static bool is_edit_rule(const char *text)
 {
+	return streq(text, "Edit") || streq(text, "Write") ||
+	       (strchr(text, '(') && names_tool(text, "Edit Write MultiEdit NotebookEdit"));
+}
+
+bool claude_is_file_rule(const char *text)
+{
+	return streq(text, "Read") || is_edit_rule(text) ||
+	       (strchr(text, '(') && names_tool(text, "Read Grep Glob LS NotebookRead"));
+}
+
+/* It stays a deny, in a form that reads back as this one pattern when the policy is printed. */
+static int add_edit_deny(struct policy *policy, struct section *section, struct setting hide,
+                         struct error *err)
+{
+	static const struct key key = { "deny", KEY_HIDE,
+		                        .offset = offsetof(struct profile, edit_denies) };
+
+	TRY_AT(err, hide.place, key_parse(&policy->arena, &hide, err));
+
+	auto_free char *rule =
+		xasprintf("Edit(%s%s)", strchr("~/", *hide.text) ? "" : "./", hide.text);
+
+	hide.key = &key;
+	hide.name = key.name;
+	hide.text = arena_strdup(&policy->arena, rule);
+	section_append(policy, section, hide);
+	return 0;
+}
+
+char *claude_edit_pattern(const char *rule)
+{
+	const char *start = text_after(rule, "Edit(./") ?: rule + strlen("Edit(");
+
+	return xstrndup(start, strlen(start) - 1);
+}
+
+int claude_deny_files(struct policy *policy, struct section *section, struct setting rule,
+                      struct error *err)
+{
+	bool is_edit = is_edit_rule(rule.text);
 	const char *open = strchr(rule.text, '(');
 	auto_strv struct strv patterns = { 0 };
 
@@ -176,8 +214,9 @@ int claude_deny_read(struct policy *policy, struct section *section, struct sett
 
 	if (!*path)
 		strv_push(&policy->notes,
-		          place_printf(rule.place, "%s is denied, which hides every file",
-		                       rule.text));
+		          place_printf(rule.place, "%s is denied, which %s", rule.text,
+		                       is_edit ? "leaves every file out of patches"
+		                               : "hides every file"));
 	if (*path == '!')
 		strv_push(&policy->notes,
 		          place_printf(rule.place, "%s makes no exception: a deny always wins",
@@ -189,7 +228,8 @@ int claude_deny_read(struct policy *policy, struct section *section, struct sett
 			                .text = arena_strdup(&policy->arena, patterns.items[i]),
 			                .place = rule.place };
 
-		TRY(section_add(policy, section, hide, err));
+		TRY(is_edit ? add_edit_deny(policy, section, hide, err)
+		            : section_add(policy, section, hide, err));
 	}
 	return 0;
 }

@@ -10,8 +10,11 @@
 int claude_path_patterns(const char *path, const char *file, struct strv *patterns,
                          struct error *err);
 
-/* Whether a rule names a tool that reads files, as Read(.env) and Grep(secrets) do. */
-bool claude_is_read_rule(const char *text);
-/* Adds what such a deny comes to, as settings of `hide`. */
-int claude_deny_read(struct policy *policy, struct section *section, struct setting rule,
-                     struct error *err);
+/* Whether a rule names a tool that reads or edits files, as Read(.env) and Write(ci) do. */
+bool claude_is_file_rule(const char *text);
+/* Adds what such a deny comes to: settings of `hide`, or the profile's edit_denies. */
+int claude_deny_files(struct policy *policy, struct section *section, struct setting rule,
+                      struct error *err);
+
+/* The pattern in one of edit_denies, which are written as Edit(PATH). The caller frees it. */
+char *claude_edit_pattern(const char *rule);

@@ -69,6 +69,8 @@ static void add_writing(struct buf *out, const struct profile *profile)
 	buf_add_str(out, options->writes == WRITES_NONE ? ", with $HOME inside it) and /dev/shm.\n"
 	                                                : " in all, with $HOME inside /tmp).\n");
 	buf_add_str(out, fates[options->writes]);
+	if (options->writes != WRITES_NONE)
+		add_paths(out, "Denied, and so left out of the patch: ", &profile->edit_denies);
 	if (!options->exec_writable)
 		buf_add_str(out, "Nothing in a place that takes writes can be executed.\n");
 }

@@ -34,10 +34,11 @@ struct profile {
 	uid_t uid;
 	struct ruleset *rules;
 	const struct ruleset_options *options; /* Those of the rules. */
-	struct strv hide;   /* Globs without "." or "..": relative, or starting with ~/ or //. */
-	struct strv show;   /* Likewise. */
-	struct strv mounts; /* Absolute. */
-	struct strv env;    /* NAME, PREFIX* or NAME=value. */
+	struct strv hide; /* Globs without "." or "..": relative, or starting with ~/ or //. */
+	struct strv show; /* Likewise. */
+	struct strv edit_denies;    /* What stays out of patches; see claude_edit_pattern(). */
+	struct strv mounts;         /* Absolute. */
+	struct strv env;            /* NAME, PREFIX* or NAME=value. */
 	struct strv toolchains;     /* Absolute globs. Matches go to mounts or programs. */
 	struct strv toolchain_dirs; /* Those of mounts that only toolchains has put there. */
 	struct strv programs;       /* Shown like mounts, but never writable, so executable. */

@@ -300,6 +300,7 @@ void profile_free(struct profile *profile)
 		ruleset_free(profile->rules);
 	strv_free(&profile->hide);
 	strv_free(&profile->show);
+	strv_free(&profile->edit_denies);
 	strv_free(&profile->toolchain_dirs);
 	strv_free(&profile->mounts);
 	strv_free(&profile->toolchains);

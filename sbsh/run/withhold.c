@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "container/image.h"
 #include "container/worktree.h"
+#include "policy/claude_paths.h"
 
 /* logrotate adds .1 or -DATE. */
 static void withhold_log(const char *spelled, struct strv *globs)
@@ -89,6 +90,8 @@ int withhold_search(const struct engine *engine, const struct profile *profile,
 	list_views(profile, hide);
 	add_all(&hide->patterns, &profile->hide);
 	add_all(&hide->shown, &profile->show);
+	for (size_t i = 0; i < profile->edit_denies.len; i++)
+		strv_push(&hide->edit_patterns, claude_edit_pattern(profile->edit_denies.items[i]));
 	withhold_list(engine, profile, &hide->withheld);
 	return hide_search(hide, err);
 }

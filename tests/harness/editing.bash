@@ -30,3 +30,6 @@ restart_sbshd() {
 	[[ ! -f /run/test/sbshd.pid ]] || stop sbshd
 	start_sbshd
 }
+
+# on_host LINE: runs it unconfined, where it must succeed.
+on_host() { unconfined "$1" && status_is 0; }

@@ -1,4 +1,4 @@
-/* Our reader of git's index, against indexes that git has written. */
+/* Our reader and writer of git's index, against indexes that git has written. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -81,7 +81,31 @@ static void check_listing(void)
 	ck_assert(streq(buf_str(&listed), expected));
 }
 
-START_TEST(every_form_of_index_lists_what_git_lists)
+/* Git lists a skipped file with an S, and fsck checks the checksum. */
+static void check_rewriting(void)
+{
+	auto_free char *expected =
+		output_of("git ls-files -st | sed '/\tnew$/d; /\td1\\//s/^H/S/'");
+	auto_git_index struct git_index index = { 0 };
+	auto_buf struct buf written = { 0 };
+
+	read_index(&index);
+	git_index_skip(&index, "d1");
+	ck_assert(git_index_skip(&index, "new") && !git_index_skip(&index, "new"));
+	ck_assert(!git_index_skip(&index, "d"));
+	git_index_write(&index, &written);
+
+	auto_close int fd = open(".git/index", O_WRONLY | O_TRUNC | O_CLOEXEC);
+
+	ck_assert_int_eq(fd_write_all(fd, written.data, written.len), 0);
+	run("rm -f .git/sharedindex.*; git fsck 2>&1");
+
+	auto_free char *listed = output_of("git ls-files -st");
+
+	ck_assert(streq(listed, expected));
+}
+
+START_TEST(every_form_of_index_is_read_and_rewritten_as_git_has_it)
 {
 	auto_free char *init = xasprintf(
 		"git init -q --object-format=%s; git config index.version %d; "
@@ -95,6 +119,7 @@ START_TEST(every_form_of_index_lists_what_git_lists)
 		run(round == 0 && _i >> 2 ? "git update-index --split-index" : ":");
 		check_listing();
 	}
+	check_rewriting();
 }
 
 START_TEST(each_kind_of_repository_on_the_way_is_asked)
@@ -146,7 +171,7 @@ START_TEST(an_index_that_is_none_is_refused_at_once)
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, enter_top, remove_top);
-	tcase_add_loop_test(tests, every_form_of_index_lists_what_git_lists, 0, 8);
+	tcase_add_loop_test(tests, every_form_of_index_is_read_and_rewritten_as_git_has_it, 0, 8);
 	tcase_add_test(tests, each_kind_of_repository_on_the_way_is_asked);
 	tcase_add_loop_test(tests, an_index_that_is_none_is_refused_at_once, 0, 4);
 }

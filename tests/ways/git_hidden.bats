@@ -1,0 +1,115 @@
+#!/usr/bin/env bats
+# Files that git tracks and `hide` hides.
+load ../harness/lib
+load ../harness/editing
+load ../harness/parking
+
+setup() {
+	reset_host 'allow = *' 'writes = discard' 'hide = vault'
+	put .env KEY=first
+	put vault/key key
+	put vault.txt shown
+	commit_workspace
+	on_host 'git config user.name Me && git config user.email me@example.org'
+}
+
+@test "git status is clean, whether or not the workspace takes writes" {
+	local writes before
+	on_host 'echo KEY=uncommitted >.env; git status --short'
+	out_is ' M .env'
+	before=$(snapshot)
+	for writes in none discard; do
+		policy 'allow = *' "writes = $writes" 'hide = vault'
+		agent 'git status --short; git diff; git diff HEAD; git fsck; ls -A'
+		gives .git notes.txt vault.txt
+	done
+	same "$(snapshot)" "$before"
+}
+
+@test "no command of git's deletes a hidden file, or shows it as deleted" {
+	on_host 'git branch first && git checkout -qb other && echo KEY=other >.env &&
+		git commit -qam Other && git checkout -q -'
+	agent 'set -e
+		check() { git status --short; git ls-tree -r --name-only HEAD | grep -c "^.env\|^vault/"; }
+		echo 1 >>notes.txt; git commit -qam One; check
+		echo 2 >new; git add -A; git commit -qm Two .; check
+		echo 3 >>new; git stash -qu; git stash pop -q; git reset -q --hard HEAD~; check
+		git checkout -q first; git checkout -q -; git reset -q; git restore .; check
+		git checkout -q other; git rebase -q -; check
+		sbsh diff --stat'
+	gives 2 2 2 2 2 ' notes.txt | +1 -0' ' 1 file changed, 1 insertion(+), 0 deletions(-)'
+}
+
+@test "so it is with every form of index" {
+	local form
+	for form in '--index-version 4' --split-index --untracked-cache; do
+		on_host "git update-index $form && echo x >>notes.txt && git commit -qam More"
+		agent 'git status --short'
+		gives
+	done
+	on_host 'rm -rf .git; mkdir far; touch far/away'
+	commit_workspace --object-format=sha256
+	on_host 'git sparse-checkout set --sparse-index vault && git add -N --sparse .env'
+	agent 'git status --short; git ls-files --sparse far'
+	gives far/
+}
+
+@test "and in submodules, nested repositories and linked worktrees" {
+	on_host 'git clone -q . nested && git -c protocol.file.allow=always submodule -q add ./ libs/sub &&
+		echo nested >.gitignore && git add -A && git commit -qm Sub'
+	policy 'allow = *' 'hide = **/vault'
+	agent 'for dir in . nested libs/sub; do git -C $dir status --short; ls -d $dir/vault*; done'
+	gives ./vault.txt nested/vault.txt libs/sub/vault.txt
+
+	rm -rf /srv/main
+	mv "$WORKSPACE" /srv/main
+	install -d -o agent -g agent "$WORKSPACE"
+	on_host "git -C /srv/main worktree add -q $WORKSPACE"
+	agent 'git status --short; ls -d vault*'
+	gives vault.txt
+}
+
+@test "the index is the host's own while no tracked file is hidden" {
+	on_host 'git rm -rq --cached .env vault && git commit -qm Untrack'
+	like_bash 'cksum .git/index'
+}
+
+@test "a parked container follows the host's index" {
+	only su 'parking is the same in each way'
+	policy 'allow = *'
+	park
+	agent true
+	ran_parked
+	park
+	on_host 'git rm -q --cached notes.txt'
+	agent 'git status --short'
+	gives 'D  notes.txt' '?? notes.txt'
+}
+
+@test "a kept session follows the host, and a file that is hidden later in the agent's own index" {
+	only su ssh 'a session of agent-sandbox ends with its command'
+	policy 'allow = *' 'writes = keep'
+	agent 'git --no-optional-locks status --short'
+	gives
+	on_host 'git rm -q notes.txt && git commit -qm Fewer'
+	agent 'git status --short; echo new >new; git add new'
+	gives
+	policy 'allow = *' 'writes = keep' 'hide = vault'
+	agent 'git commit -qam New; git status --short; git show --format= --name-status; sbsh reset'
+	gives $'A\tnew'
+}
+
+@test "and so does a busy session" {
+	only su 'sessions are the same in each way'
+	put tls/test.pem text
+	on_host 'git add -A && git commit -qm Certificate'
+	policy 'allow = *' 'writes = keep' 'hide = *.pem'
+	spawn 'git --no-optional-locks status --short; echo ready; sleep infinity'
+	on_host 'echo text >new.pem && git add -A && git commit -qm More'
+	agent 'git --no-optional-locks status --short'
+	gives
+	agent 'blob=$(git rev-parse :notes.txt) && git update-index --add --cacheinfo "100644,$blob,own.pem"'
+	put own.pem text
+	agent 'git status --short; sbsh reset'
+	gives 'A  own.pem'
+}
