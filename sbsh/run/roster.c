@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "audit/files.h"
+#include "audit/token_mask.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "run/note.h"
@@ -25,6 +26,8 @@ void roster_join(int note_fd, const char *user, const char *line)
 	label.started_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 	snprintf(label.user, sizeof(label.user), "%s", user);
 	snprintf(label.line, sizeof(label.line), "%s", line);
+	token_mask(label.line, strlen(label.line),
+	           label.line_len < sizeof(label.line) ? TEXT_ENDS : TEXT_IS_CUT);
 	if (fd_write_at(note_fd, &label, sizeof(label), LABEL_OFFSET) == 0)
 		(void)fcntl(note_fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK });
 }

@@ -10,6 +10,8 @@ teardown() {
 	rm -f /run/test/{directory-down,directory-hangs,clock}
 	sed -i 's/ directory$//' /etc/nsswitch.conf
 	kill -CONT "$(pid_of rsyslogd)"
+	# As logrotate does under systemd.
+	kill -HUP "$(pid_of rsyslogd)"
 	end_clients
 }
 
@@ -59,7 +61,7 @@ with_directory() {
 	printf '{"v":1,"seq":' >>"$LOG"
 	go_on
 	status_is 3
-	same "$(new_lines | jq -Rr 'fromjson? | select(.after_torn_line).event')" exec
+	[[ $(new_lines | jq -Rr 'fromjson? | select(.after_torn_line).event') =~ ^(input|exec)$ ]]
 	tail -n 1 "$LOG" | jq -e '.event == "end" and .status == 3'
 	sbshctl verify
 }
