@@ -11,10 +11,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/mount.h"
+#include "container/overlay.h"
 #include "container/store.h"
 #include "container/witness.h"
 
 #define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
+#define EMPTY_LAYER STAGE "/empty"
 #define HELP_FILE "/run/sbsh/help"
 
 /*
@@ -78,17 +80,65 @@ bool image_shows(const char *path)
 	return false;
 }
 
+static void add_matches(const char *pattern, struct strv *paths)
+{
+	glob_t found = { 0 };
+
+	if (glob(pattern, GLOB_NOMAGIC, NULL, &found) == GLOB_NOSPACE)
+		out_of_memory();
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		strv_add(paths, found.gl_pathv[i]);
+	globfree(&found);
+}
+
 static void list_borrowed(struct strv *paths)
 {
-	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++) {
-		glob_t found = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
+		add_matches(borrowed[i], paths);
+}
 
-		if (glob(borrowed[i], GLOB_NOMAGIC, NULL, &found) == GLOB_NOSPACE)
-			out_of_memory();
-		for (size_t k = 0; k < found.gl_pathc; k++)
-			strv_add(paths, found.gl_pathv[k]);
-		globfree(&found);
-	}
+static int overlay_directory(const char *path, struct error *err)
+{
+	auto_close int source_fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_close int empty_fd = open(EMPTY_LAYER, O_PATH | O_CLOEXEC);
+
+	if (source_fd < 0 || empty_fd < 0)
+		return error_set(err, errno, "cannot open %s", path);
+
+	auto_close int fd = overlay_mount(&(struct overlay_spec){ .source = path,
+	                                                          .source_fd = source_fd,
+	                                                          .hiding_fd = empty_fd },
+	                                  err);
+
+	return fd < 0 ? fd : mount_attach(fd, path + 1, err);
+}
+
+/* Whether the kernel takes no overlay of it, or there is no directory to take one of. */
+static bool needs_bind(int result)
+{
+	return result == -EINVAL || result == -ENOTDIR || result == -ELOOP || result == -ENOENT ||
+	       result == -EACCES;
+}
+
+/*
+ * A socket or FIFO is live through a bind mount, and dead through an overlay. An overlay takes no
+ * tree that holds a mount, so such a tree is bound, and each directory in it that can have one
+ * does.
+ */
+static int show_programs(const char *path, struct error *err)
+{
+	auto_free char *pattern = xasprintf("%s/*", path);
+	auto_strv struct strv parts = { 0 };
+	int result = overlay_directory(path, err);
+
+	if (!needs_bind(result))
+		return result;
+	TRY(mount_bind(path, path + 1, MOUNT_READ_ONLY, err));
+	add_matches(pattern, &parts);
+	for (size_t i = 0; i < parts.len; i++)
+		if (!needs_bind(result = overlay_directory(parts.items[i], err)))
+			TRY(result);
+	return 0;
 }
 
 /* A link into /usr is copied as a link, which costs less than a mount and keeps its name. */
@@ -103,7 +153,8 @@ static int borrow(const char *path, struct error *err)
 		return make_parents(path + 1) < 0 || symlink(link, path + 1) < 0
 		               ? error_set(err, errno, "cannot link %s", path)
 		               : 0;
-	result = mount_bind(path, path + 1, MOUNT_READ_ONLY, err);
+	result = path_below(path, "/etc") ? mount_bind(path, path + 1, MOUNT_READ_ONLY, err)
+	                                  : show_programs(path, err);
 	return result == -ENOENT || result == -EACCES ? 0 : result;
 }
 
@@ -161,6 +212,8 @@ int image_lay_out(const struct container_spec *spec, struct error *err)
 
 	if (mkdir("etc", 0755) < 0 || symlink("/proc/self/mounts", "etc/mtab") < 0)
 		return error_set(err, errno, "cannot make the container's /etc");
+	if (mkdir(EMPTY_LAYER, 0755) < 0)
+		return error_set(err, errno, "cannot make a layer for /usr");
 	if (!spec->profile->image_root)
 		list_borrowed(&paths);
 	for (size_t i = 0; i < paths.len && result == 0; i++)
