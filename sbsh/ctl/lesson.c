@@ -92,7 +92,7 @@ static size_t skip_options(const struct ruleset *rules, const char *name, const 
 	options_read(table_find(rules, name), &arguments, &view);
 	while (at < argv->len && argv->items[at] != view.subcommand)
 		at++;
-	options_free(&view);
+	options_view_free(&view);
 	return at;
 }
 

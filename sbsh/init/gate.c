@@ -107,7 +107,8 @@ static void decide(struct gate *gate, const struct task *task, struct exec_verdi
 		                                  .cwd_fd = loaded.cwd_fd,
 		                                  .asked = loaded.asked,
 		                                  .argv = &loaded.argv,
-		                                  .lineage = task->lineage },
+		                                  .lineage = task->lineage,
+		                                  .pid = task->pid },
 		            ret_verdict);
 	loaded_free(&loaded);
 }

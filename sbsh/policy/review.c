@@ -5,6 +5,7 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "policy/model.h"
+#include "verdict/deny.h"
 
 struct review {
 	const struct policy *policy;
@@ -76,11 +77,8 @@ static const char *deny_doubt(const char *text)
 {
 	auto_free char *words = xstrdup(text);
 
-	if (!strchr(text, ' '))
+	if (!strchr(text, ' ') || deny_lists_programs(text))
 		return NULL;
-	if (*text == '/' && access(text, F_OK) == 0)
-		return "this is read as a program and its arguments; put \\ before a space in a "
-		       "path";
 	for (char *rest = words; rest;)
 		if (!is_program(strsep(&rest, " ")))
 			return NULL;
@@ -125,6 +123,16 @@ static void review_settings(struct review *review, const struct section *section
 	}
 }
 
+static bool applies_to_name(const struct section *section, const char *name)
+{
+	auto_account struct account account;
+	struct error ignored;
+
+	account_stand_in(name, &account);
+	strv_add(&account.groups, name);
+	return section_concerns(section, &account, &ignored) != 0;
+}
+
 /* A section that applies to no one takes its denies with it. */
 static void review_name(struct review *review, const struct section *section)
 {
@@ -138,7 +146,7 @@ static void review_name(struct review *review, const struct section *section)
 		strv_push(review->notes,
 		          place_printf(section->place, "this host has no %s named %s", word,
 		                       section->name));
-	else if (result == 0 && strcasecmp(known, section->name) != 0)
+	else if (result == 0 && !applies_to_name(section, known))
 		strv_push(review->warnings,
 		          place_printf(section->place, "[%s %s] applies to no one; write [%s %s]",
 		                       word, section->name, word, known));

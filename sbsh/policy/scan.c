@@ -1,13 +1,16 @@
 /* Lines to statements: which line is a section, a key, a comment, or more of the last value. */
 #include <ctype.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "policy/encoding.h"
 #include "policy/ini.h"
 #include "policy/value.h"
+#include "verdict/deny.h"
 
 #define KEY_BYTES_MAX 64
 #define TAB_COLUMNS 8
+#define RULE_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _+-*/.,="
 
 struct scanner {
 	struct ini *ini;
@@ -97,35 +100,87 @@ static bool could_be_rules(const char *comment)
 	return strpbrk(words, ",*") || (*comment == ';' && !strchr(words, ' '));
 }
 
-/* Says where a deny may be shorter than its author thinks. */
-static void note_doubts(struct scanner *s, const struct value *value)
+/* Adds the pieces of a text that cannot be anything but sound rules. */
+static void add_pieces(struct scanner *s, const char *text, size_t len, const char *separators)
 {
-	const char *comment = value->comment;
+	auto_free char *copy = xstrndup(text, len);
 
-	if (!streq(s->key, "deny"))
-		return;
-	if (value->semicolon_seen)
-		strv_push(s->ini->notes, place_printf(s->place, "the ; is read as part of a rule; "
-		                                                "commas separate rules"));
-	if (comment && could_be_rules(comment))
-		strv_push(s->ini->notes, place_printf(s->place,
-		                                      "'%.80s' is read as a comment, and "
-		                                      "denies nothing",
-		                                      comment));
+	for (char *rest = copy; rest;) {
+		const char *piece = strsep(&rest, separators);
+
+		piece += strspn(piece, BLANKS);
+		if (!piece[strspn(piece, RULE_CHARS)] &&
+		    (islower((unsigned char)*piece) || *piece == '/'))
+			add(s, INI_ITEM, arena_strdup(s->ini->arena, piece));
+	}
 }
 
-/* As in "ps -o pid,comm". */
+/* Whether the first word is a program, a path or a host, and not the start of a remark. */
+static bool starts_like_rule(const char *text)
+{
+	const char *start = text + strspn(text, BLANKS);
+	auto_free char *word = xstrndup(start, strcspn(start, ",;" BLANKS));
+	auto_free char *path = xasprintf("/usr/bin/%s", word);
+	const char *mark = strpbrk(word, "./");
+
+	return mark ? isalpha((unsigned char)mark[1])
+	            : *word && (deny_knows_program(word) || access(path, X_OK) == 0);
+}
+
+/* In a deny, what follows a ; may be more rules, and is then taken for them. */
+static void deny_comment_too(struct scanner *s, const char *comment)
+{
+	if (!streq(s->key, "deny") || !comment)
+		return;
+	if (*comment == ';' && starts_like_rule(comment + 1)) {
+		add_pieces(s, comment + 1, strcspn(comment + 1, "#"), ",;");
+		strv_push(s->ini->notes,
+		          place_printf(s->place,
+		                       "'%.80s' is read as more rules; start a comment with #",
+		                       comment));
+	} else if (could_be_rules(comment)) {
+		strv_push(s->ini->notes,
+		          place_printf(s->place, "'%.80s' is read as a comment, and denies nothing",
+		                       comment));
+	}
+}
+
+static void deny_around_semicolons(struct scanner *s, struct value *value, struct bytes item)
+{
+	if (!streq(s->key, "deny") || !value->semicolon_seen)
+		return;
+
+	const char *semicolon = memchr(item.data, ';', item.len);
+	bool ends_rule = semicolon && starts_like_rule(semicolon + 1);
+
+	value->semicolon_seen = false;
+	if (ends_rule)
+		add_pieces(s, item.data, item.len, ";");
+	strv_push(s->ini->notes,
+	          place_printf(s->place, "the ; is read as part of a rule%s; commas separate rules",
+	                       ends_rule ? ", and also as its end" : ""));
+}
+
+/* As in "ps -o pid,comm". A deny holds with the comma as a part of its argument too. */
 static void note_tight_comma(struct scanner *s, struct bytes item)
 {
 	const char *end = item.data + item.len;
+	bool denies = streq(s->key, "deny");
 
-	if ((streq(s->key, "allow") || streq(s->key, "deny")) && *end == ',' &&
-	    isalnum((unsigned char)end[-1]) && isalnum((unsigned char)end[1]) &&
-	    memmem(item.data, item.len, " -", 2))
-		strv_push(s->ini->notes, place_printf(s->place,
-		                                      "the comma after '%.*s' ends the rule; "
-		                                      "quote an argument that has one",
-		                                      (int)item.len, item.data));
+	if (!(denies || streq(s->key, "allow")) || *end != ',' ||
+	    !isalnum((unsigned char)end[-1]) || !isalnum((unsigned char)end[1]) ||
+	    !memmem(item.data, item.len, " -", 2))
+		return;
+
+	size_t more = strcspn(end, BLANKS);
+
+	if (denies)
+		add_pieces(s, item.data, item.len + more - (end[more - 1] == ','), "");
+	strv_push(s->ini->notes, place_printf(s->place,
+	                                      "the comma after '%.*s' ends the rule%s; "
+	                                      "quote an argument that has one",
+	                                      (int)item.len, item.data,
+	                                      denies ? ", and is also read as a part of it" : ""));
 }
 
 static int scan_items(struct scanner *s, struct value *value)
@@ -143,10 +198,11 @@ static int scan_items(struct scanner *s, struct value *value)
 			s->place.line += s->place.line && *counted == JOINT;
 		if (item.len == 1 && *item.data == '\\') /* Before a comment. */
 			continue;
-		note_tight_comma(s, item);
 		TRY(add_checked(s, INI_ITEM, item));
+		note_tight_comma(s, item);
+		deny_around_semicolons(s, value, item);
 	}
-	note_doubts(s, value);
+	deny_comment_too(s, value->comment);
 	return 0;
 }
 

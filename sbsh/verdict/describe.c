@@ -38,7 +38,7 @@ static void add_rule(struct strv *list, const struct ruleset *rules, const struc
 static void summarise(const struct ruleset *rules, struct summary *summary)
 {
 	for (const struct rule *rule = rules->rules; rule; rule = rule->next) {
-		if (rule->kind == KIND_DENY && !rule->never)
+		if (rule->kind == KIND_DENY && !rule->is_implied)
 			add_rule(&summary->denied, rules, rule);
 		else if (!refusal_may_offer(rules, rule))
 			continue;

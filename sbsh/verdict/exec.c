@@ -3,6 +3,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "verdict/compound.h"
 #include "verdict/format.h"
 #include "verdict/refusal.h"
 #include "verdict/resolve.h"
@@ -134,13 +135,17 @@ static bool refuse_if_denied(struct ruleset *rules, const struct program *progra
 	return judgement.outcome != OUTCOME_ALLOWED;
 }
 
-/* A script at a path that the agent can change gains nothing from its rule, but a deny holds. */
+/*
+ * A script at a path that the agent can change, or one that is handed to an interpreter, gains
+ * nothing from its rule, but a deny holds.
+ */
 static bool refuse_if_loose_script_denied(struct ruleset *rules, const struct program *loaded,
                                           struct exec_verdict *verdict)
 {
 	struct script script = { 0 };
-	bool refused = script_suspected(loaded, &script) &&
-	               refuse_if_denied(rules, &script.program, verdict);
+	bool refused =
+		(script_suspected(loaded, &script) || script_in_arguments(loaded, &script)) &&
+		refuse_if_denied(rules, &script.program, verdict);
 
 	script_free(&script);
 	return refused;
@@ -170,14 +175,29 @@ static void judge_layers(struct ruleset *rules, const struct layers *layers,
 		verdict->lineage = await_interpreter(rules, verdict->lineage);
 }
 
+static void refuse_if_pipe_denied(struct ruleset *rules, const struct program *program, pid_t pid,
+                                  struct exec_verdict *verdict)
+{
+	const struct rule *deny = compound_for_exec(rules, program, pid);
+
+	if (!deny)
+		return;
+	exec_verdict_free(verdict);
+	conclude(rules, program, &(struct judgement){ .outcome = OUTCOME_DENIED, .rule = deny },
+	         verdict);
+}
+
 static void judge_loaded(struct ruleset *rules, struct program *loaded,
-                         const struct lineage *lineage, struct exec_verdict *verdict)
+                         const struct exec_facts *facts, struct exec_verdict *verdict)
 {
 	struct layers layers = { .programs = { loaded } };
 
 	loaded->is_interpreter = script_may_be_asked(loaded);
-	find_layers(rules, lineage, &layers);
-	judge_layers(rules, &layers, lineage, verdict);
+	find_layers(rules, facts->lineage, &layers);
+	judge_layers(rules, &layers, facts->lineage, verdict);
+	if (verdict->allowed)
+		refuse_if_pipe_denied(rules, layers.programs[layers.script_count], facts->pid,
+		                      verdict);
 	for (size_t i = 0; i < layers.script_count; i++)
 		script_free(&layers.scripts[i]);
 }
@@ -208,7 +228,7 @@ void exec_decide(struct ruleset *rules, const struct exec_facts *facts,
 	if (objection)
 		refuse(rules, &loaded, objection, NULL, ret_verdict);
 	else
-		judge_loaded(rules, &loaded, facts->lineage, ret_verdict);
+		judge_loaded(rules, &loaded, facts, ret_verdict);
 }
 
 void exec_verdict_free(struct exec_verdict *verdict)

@@ -1,6 +1,8 @@
 /* The authority: what the rules say of a program that the kernel has loaded but not started. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "verdict/ruleset.h"
 
 /*
@@ -17,6 +19,7 @@ struct exec_facts {
 	const char *asked;       /* The path given to execve() (AT_EXECFN). */
 	const struct strv *argv; /* As loaded, so with a script's #! words in front. */
 	const struct lineage *lineage;
+	pid_t pid;
 };
 
 struct exec_verdict {

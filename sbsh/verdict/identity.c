@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "verdict/circle.h"
+#include "verdict/index.h"
 #include "verdict/resolve.h"
 #include "verdict/words.h"
 
@@ -241,7 +242,7 @@ static void weigh_marked(struct identity *identity, struct name *name, const str
 static const struct entry *multicall_mark(const struct identity *identity)
 {
 	for (const struct name *name = identity->names; name; name = name->next)
-		if (name->entry && name->entry->multicall)
+		if (name->entry && name->entry->multicall && !name->is_namesake)
 			return name->entry;
 	return NULL;
 }
@@ -261,7 +262,9 @@ static void weigh_names(struct identity *identity)
 		add_name(identity, applet_in(arguments->items[0]), false);
 	for (struct name *name = identity->names; name; name = name->next) {
 		name->arguments = *arguments;
-		if (tool)
+		if (name->is_namesake && !tool)
+			name->takes_deny = true;
+		else if (tool)
 			weigh_marked(identity, name, tool);
 		else
 			weigh_unmarked(identity, name);
@@ -296,6 +299,22 @@ static void name_by_word(struct identity *identity)
 	name->takes_allow = name->takes_deny = name->takes_tool = true;
 }
 
+/*
+ * A deny also holds for a file that only has the name, as a virtual environment's pip does. A
+ * wildcard holds within directories of programs, so that pip* leaves ./pipeline alone.
+ */
+static void try_namesake(struct identity *identity, const char *path)
+{
+	const char *text = path_name(path);
+	const struct entry *entry = table_find(identity->rules, text);
+	bool is_in_bin = text - path >= 4 && text_after(text - 4, "bin/");
+	bool may_be_denied = (entry && entry->rules[KIND_DENY]) ||
+	                     (is_in_bin && index_of(identity->rules)->denies_on_path);
+
+	if (may_be_denied && !has_name(identity, text))
+		add_name(identity, text, false)->is_namesake = true;
+}
+
 int identity_find(struct ruleset *rules, const struct program *program,
                   struct identity *ret_identity, struct error *err)
 {
@@ -316,6 +335,9 @@ int identity_find(struct ruleset *rules, const struct program *program,
 		result = try_name(ret_identity, spelled[i], err);
 	if (result < 0)
 		return result;
+	if (!program->is_interpreter)
+		try_namesake(ret_identity, program->asked);
+	try_namesake(ret_identity, program->path);
 	try_path(ret_identity, "/", program->path);
 	try_asked_path(ret_identity);
 	result = identity_widen(ret_identity, CIRCLE_GUARDS, err);

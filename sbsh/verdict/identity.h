@@ -25,6 +25,7 @@ struct name {
 	const char *text;    /* A name or an absolute path. */
 	struct entry *entry; /* May be NULL. */
 	bool is_vouched;     /* Means this file, by a way that the agent cannot change. */
+	bool is_namesake;    /* Means another file, or none, so only denies apply. */
 
 	/* What applies to the program under this name, and with which arguments. */
 	bool takes_allow;

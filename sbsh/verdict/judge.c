@@ -125,7 +125,7 @@ static void search_name(struct search *search, struct name *name)
 		buf_add_char(&key, WILDCARD);
 		search_entry(search, table_find(rules, key.data));
 	}
-	options_free(&search->view);
+	options_view_free(&search->view);
 	search->name = NULL;
 }
 
@@ -152,7 +152,7 @@ static void search_nameless(struct search *search)
 	search->name = &name;
 	options_read(NULL, &program->arguments, &search->view);
 	search_entry(search, entry);
-	options_free(&search->view);
+	options_view_free(&search->view);
 	search->name = NULL;
 }
 
@@ -204,7 +204,7 @@ static const struct lineage *inherit(struct identity *identity, const struct lin
 		     grant = grant->next_of_tool)
 			if (grant_applies(grant, &view))
 				lineage_add_grant(&draft, grant);
-		options_free(&view);
+		options_view_free(&view);
 	}
 	return lineage_finish(identity->rules, &draft);
 }

@@ -5,6 +5,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "verdict/compound.h"
 #include "verdict/refusal.h"
 #include "verdict/step.h"
 
@@ -63,11 +64,23 @@ static void observe(const struct step *step, const struct step_verdict *found, c
 	observer(context, &finding);
 }
 
+static void apply_compounds(const struct ruleset *rules, const struct step *step,
+                            struct compound_progress *progress, struct step_verdict *found)
+{
+	const struct rule *deny = compound_for_step(rules, step, progress);
+
+	if (deny && found->answer != ANSWER_REFUSED)
+		*found = (struct step_verdict){ .answer = ANSWER_REFUSED,
+			                        .judgement = { .outcome = OUTCOME_DENIED,
+			                                       .rule = deny } };
+}
+
 static void judge_steps(struct ruleset *rules, struct survey *survey, const char *directory,
                         line_observer *observer, void *context, struct line_verdict *verdict)
 {
 	auto_close int workspace_fd = place_open_workspace(rules);
 	auto_close int directory_fd = directory ? open(directory, O_PATH | O_CLOEXEC) : -1;
+	struct compound_progress progress = { 0 };
 
 	for (struct step *step = survey->steps; step && (observer || !verdict->status);
 	     step = step->next) {
@@ -75,6 +88,7 @@ static void judge_steps(struct ruleset *rules, struct survey *survey, const char
 		struct step_verdict found;
 
 		step_judge(rules, survey, directory ? directory_fd : workspace_fd, step, &found);
+		apply_compounds(rules, step, &progress, &found);
 
 		auto_free char *why =
 			found.why ? xstrdup(found.why) : refusal_reason(&found.judgement, name);
@@ -92,6 +106,19 @@ static void judge_steps(struct ruleset *rules, struct survey *survey, const char
 		                                   found.why ? NULL : &found.judgement, name);
 		verdict->reason = take_ptr(&why);
 	}
+	free(progress.counts);
+}
+
+static void judge_text(const struct ruleset *rules, const char *line, struct line_verdict *verdict)
+{
+	struct judgement denial = { .outcome = OUTCOME_DENIED,
+		                    .rule = compound_for_line(rules, line) };
+
+	if (!denial.rule)
+		return;
+	verdict->status = STATUS_REFUSED;
+	verdict->reason = refusal_reason(&denial, "the line");
+	verdict->message = refusal_message(rules, line, verdict->reason, NULL, "");
 }
 
 static void examine(struct ruleset *rules, const struct line_context *earlier, const char *line,
@@ -128,6 +155,8 @@ static void examine(struct ruleset *rules, const struct line_context *earlier, c
 		if (rules->options.plain && survey.not_plain)
 			refuse_not_plain(rules, &survey, ret_verdict);
 		judge_steps(rules, &survey, earlier->directory, observer, context, ret_verdict);
+		if (!ret_verdict->status)
+			judge_text(rules, line, ret_verdict);
 		break;
 	}
 	survey_free(&survey);

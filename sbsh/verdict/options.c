@@ -63,7 +63,7 @@ void options_read(const struct entry *tool, const struct arguments *arguments,
 	ret_view->for_deny = subject;
 }
 
-void options_free(struct options_view *view)
+void options_view_free(struct options_view *view)
 {
 	buf_free(&view->for_allow.text);
 	free((void *)view->for_allow.starts);

@@ -11,7 +11,7 @@ struct options_view {
 	bool is_lost;       /* The options run into a computed word. */
 };
 
-/* tool may be NULL. The view lasts until options_free(), and no longer than the arguments. */
+/* tool may be NULL. The view lasts until options_view_free(), and no longer than the arguments. */
 void options_read(const struct entry *tool, const struct arguments *arguments,
                   struct options_view *ret_view);
-void options_free(struct options_view *view);
+void options_view_free(struct options_view *view);

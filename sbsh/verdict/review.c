@@ -1,5 +1,6 @@
 /* Where a ruleset gives more than it seems to, or less. */
 #include "base/text.h"
+#include "verdict/deny.h"
 #include "verdict/refusal.h"
 #include "verdict/words.h"
 
@@ -120,7 +121,14 @@ void ruleset_review(const struct ruleset *rules, struct strv *warnings)
 	for (const struct rule *rule = rules->rules; rule; rule = rule->next) {
 		if (rule->is_implied)
 			continue;
-		if (rule->never)
+		if (rule->never && rule->kind == KIND_DENY)
+			warn(warnings, rule,
+			     "has shell syntax, so it holds for what a line spells out; a script "
+			     "can spell it otherwise");
+		else if (rule->kind == KIND_DENY && deny_lists_programs(rule->text))
+			warn(warnings, rule,
+			     "denies each of these programs; commas separate rules");
+		else if (rule->never)
 			warn(warnings, rule, "can never match: %s", rule->never);
 		else if (rule->kind == KIND_ALLOW)
 			review_allow(rules, rule, warnings);

@@ -154,8 +154,10 @@ static struct pattern finish_words(struct scanner *in, bool is_prefix)
 	}
 
 	bool is_lone = words.len == 0 || strlen(words.bytes + 1) + 1 == words.len;
+	bool denies_more =
+		in->rule->kind == KIND_DENY && !is_lone && words.bytes[words.len - 1] != WILDCARD;
 
-	if (is_prefix || (is_lone && !in->rule->is_claude) || in->words.len == 0)
+	if (is_prefix || ((is_lone || denies_more) && !in->rule->is_claude) || in->words.len == 0)
 		buf_add(&in->words, any_arguments, sizeof(any_arguments));
 	words = (struct pattern){ in->words.data + dropped, in->words.len - dropped, false };
 	/* Claude Code lets a final " *" match nothing only where it is the one wildcard. */
@@ -193,6 +195,27 @@ int rule_parse(struct arena *arena, const char *text, const char *workspace, str
 	rule->is_everything = !rule->never && rule->program[0] == WILDCARD && !rule->program[1] &&
 	                      rule_takes_any_arguments(rule);
 	return 0;
+}
+
+bool rule_parse_reading(struct arena *arena, const char *text, const char *workspace,
+                        const struct rule *origin, struct rule *ret_rule)
+{
+	struct error ignored;
+
+	*ret_rule =
+		(struct rule){ .kind = origin->kind, .source = origin->source, .is_implied = true };
+	if (rule_parse(arena, text, workspace, ret_rule, &ignored) < 0)
+		return false;
+	ret_rule->text = origin->text;
+	return true;
+}
+
+char *rule_body(const struct rule *rule)
+{
+	struct scanner in = { .next = rule->text, .end = rule->text + strlen(rule->text) };
+	bool is_prefix = text_after(rule->text, "Bash(") && open_claude_rule(&in);
+
+	return xasprintf("%.*s%s", (int)(in.end - in.next), in.next, is_prefix ? " *" : "");
 }
 
 /* Whether a wrapper's argument is still its own: an option, a number, a signal, a variable. */

@@ -25,7 +25,8 @@ struct rule {
 	bool is_everything;
 	bool is_implied;      /* Follows from another rule, whose text it bears. */
 	bool drops_variables; /* Began with NAME=value words. */
-	const char *never;    /* Why it can never match what it seems to, or NULL. */
+	const char
+		*never; /* Why arguments can never match it, or NULL. See compound.h for a deny. */
 
 	/* For KIND_RUNS. */
 	const char *tool;
@@ -35,9 +36,15 @@ struct rule {
 	size_t grant;         /* Its number in a lineage. */
 };
 
-/* Fills in what the text says. The parts live in arena. */
+/* Fills in what the text says, for a rule that has its kind. The parts live in arena. */
 int rule_parse(struct arena *arena, const char *text, const char *workspace, struct rule *rule,
                struct error *err);
+
+/* Reads text, in our syntax, as a rule that follows from origin. False if it is malformed. */
+bool rule_parse_reading(struct arena *arena, const char *text, const char *workspace,
+                        const struct rule *origin, struct rule *ret_rule);
+/* The rule's text without Bash( ), and with " *" for a final ":*". The caller frees it. */
+char *rule_body(const struct rule *rule);
 
 /*
  * For a rule such as Bash(xargs cat:*), whose program only starts another: turns it into the rule

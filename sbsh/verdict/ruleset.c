@@ -4,6 +4,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
+#include "verdict/deny.h"
 #include "verdict/index.h"
 #include "verdict/words.h"
 
@@ -123,7 +124,11 @@ int ruleset_add(struct ruleset *rules, enum rule_effect effect, const char *text
 		return result;
 	record_call(rules, effect, text, source);
 	rules->has_claude_rules |= rule.is_claude;
-	table_add_rule(rules, &rule);
+
+	const struct rule *added = table_add_rule(rules, &rule);
+
+	if (effect == RULE_DENY)
+		deny_add_readings(rules, added);
 	if (effect == RULE_ALLOW && rule.is_claude && !rule.never) {
 		add_wrapped(rules, rule);
 		if (!rules->has_claude_wrappers)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "verdict/format.h"
 #include "verdict/resolve.h"
+#include "verdict/words.h"
 
 #define CHAIN_MAX 5     /* The kernel follows no more #! lines. */
 #define ENV_WORDS_MAX 8 /* Between an interpreter and its script. */
@@ -113,6 +114,33 @@ bool script_suspected(const struct program *loaded, struct script *ret_script)
 
 	return fd >= 0 && asked_for_other_file(loaded) &&
 	       fill_script(loaded, (size_t)at, fd, ret_script);
+}
+
+static bool runs_scripts(const char *name)
+{
+	return words_contain(WORDS_SHELLS " zsh ksh node nodejs perl ruby php", name) ||
+	       words_is_version_of(name, "python") || words_is_version_of(name, "perl") ||
+	       words_is_version_of(name, "ruby") || words_is_version_of(name, "php");
+}
+
+bool script_in_arguments(const struct program *loaded, struct script *ret_script)
+{
+	const struct arguments *arguments = &loaded->arguments;
+	size_t at = 0;
+	struct stat st;
+
+	if (!runs_scripts(path_name(loaded->path)))
+		return false;
+	for (; at < arguments->count && arguments->items[at][0] == '-'; at++)
+		if (words_contain("-c -lc -m -n --check", arguments->items[at]))
+			return false;
+
+	auto_close int fd = at < arguments->count ? openat(loaded->cwd_fd, arguments->items[at],
+	                                                   O_PATH | O_CLOEXEC)
+	                                          : -1;
+
+	return fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) &&
+	       fill_script(loaded, at, fd, ret_script);
 }
 
 bool script_behind_exec(struct ruleset *rules, const struct program *loaded,

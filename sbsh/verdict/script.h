@@ -23,4 +23,6 @@ bool script_behind_env(struct ruleset *rules, const struct program *started,
 bool script_suspected(const struct program *loaded, struct script *ret_script);
 /* The same by less evidence still: the script need not be there any more. */
 bool script_may_be_asked(const struct program *loaded);
+/* Whether the program is a shell or an interpreter whose first operand is a file to run. */
+bool script_in_arguments(const struct program *loaded, struct script *ret_script);
 void script_free(struct script *script);

@@ -283,6 +283,7 @@ static enum survey_result add_text(struct survey *survey, const char *text, stru
 		struct step step = {
 			.parent = parent,
 			.source = text,
+			.range = command->range,
 			.words = command->words,
 			.word_count = command->word_count,
 			.is_nested = parent,

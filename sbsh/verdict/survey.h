@@ -18,8 +18,9 @@ enum lookup {
 /* One simple command, or what is left of it after command, builtin or exec. */
 struct step {
 	struct step *next;
-	struct step *parent; /* The step that runs this one; it comes earlier. */
-	const char *source;  /* The text that the words' ranges refer to. */
+	struct step *parent;       /* The step that runs this one; it comes earlier. */
+	const char *source;        /* The text that the words' ranges refer to. */
+	struct syntax_range range; /* Of the whole simple command. */
 	const struct syntax_word *words;
 	size_t word_count; /* At least 1. */
 	enum lookup lookup;

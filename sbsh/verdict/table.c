@@ -95,10 +95,13 @@ void table_add_text(struct ruleset *rules, struct text_list **list, const char *
 static bool covers(const struct rule *deny, const struct rule *rule)
 {
 	const struct pattern *denied = &deny->arguments;
+	const struct pattern *allowed = &rule->arguments;
+	size_t len = denied->len - (denied->optional_tail ? 2 : 0);
 
-	return rule_takes_any_arguments(deny) ||
-	       (denied->len == rule->arguments.len &&
-	        memcmp(denied->bytes, rule->arguments.bytes, denied->len) == 0);
+	if (rule_takes_any_arguments(deny))
+		return true;
+	return allowed->len >= len && memcmp(denied->bytes, allowed->bytes, len) == 0 &&
+	       (allowed->len == len || (denied->optional_tail && allowed->bytes[len] == '\0'));
 }
 
 bool table_denies_whole(const struct ruleset *rules, const struct rule *rule)

@@ -68,6 +68,8 @@ struct ruleset {
 	bool has_claude_rules;
 	bool has_claude_wrappers;
 	size_t grant_count;
+	struct compound *compounds;
+	size_t compound_count;
 
 	struct entry *entries;
 	struct entry **buckets;

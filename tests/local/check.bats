@@ -70,8 +70,8 @@ check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$
 	conf '[default]' 'deny = ps -o pid,comm' '  rm ; curl' '  git push *;wget'
 	check
 	out_has "note: .*:2: the comma after 'ps -o pid' ends the rule"
-	out_has "note: .*:3: '; curl' is read as a comment"
-	out_has 'note: .*:4: the ; is read as part of a rule'
+	out_has "note: .*:3: '; curl' is read as more rules"
+	out_has 'note: .*:4: the ; is read as part of a rule, and also as its end'
 }
 
 @test "claude_settings adds Bash rules, with ask as deny" {

@@ -187,3 +187,17 @@ patch_mends_project() {
 	logged output '.data | contains("hooked: Read-only")'
 	same "$(snapshot)" "$BEFORE"
 }
+
+@test "a hook in exec form goes round the prefix, unless hooks are off" {
+	needs_agent claude
+	use_own_log
+	policy 'allow = @default'
+	local hooks='"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch", "args": ["/tmp/hooked"]}]}]}'
+	claude_runs pwd
+	claude_on_host CLAUDE_CODE_SHELL_PREFIX=agent-sandbox --tools Bash --allowedTools Bash \
+		--settings "{$hooks, \"disableAllHooks\": true}"
+	status_is 0
+	not test -e /tmp/hooked
+	claude_on_host CLAUDE_CODE_SHELL_PREFIX=agent-sandbox --tools Bash --allowedTools Bash --settings "{$hooks}"
+	rm /tmp/hooked
+}

@@ -30,7 +30,8 @@ static void judge_stopped(struct ruleset *rules, pid_t pid, const char *asked,
 	auto_strv struct strv argv = { 0 };
 
 	read_argv(pid, &argv);
-	exec_decide(rules, &(struct exec_facts){ exe_fd, exe_path, cwd_fd, asked, &argv, lineage },
+	exec_decide(rules,
+	            &(struct exec_facts){ exe_fd, exe_path, cwd_fd, asked, &argv, lineage, pid },
 	            ret_verdict);
 }
 
@@ -106,6 +107,15 @@ static const struct {
 	{ "*,!rm", "./cat=ls", false },
 	{ "*,!r*", "./hard-rm", false },
 	{ "*,!aw*", "mawk", false },
+	{ "*,!ls", "./ls", false },
+	{ "*,!bui*", "./built", true },
+	{ "*,!./run.sh", "bash -e run.sh", false },
+	{ "*,!./pkg/cli.py push", "python3 pkg/cli.py push", false },
+	{ "*,!./pkg/cli.py push", "python3 pkg/cli.py pull", true },
+	{ "*,!./run.sh", "bash -n run.sh", true },
+	{ "*,!./run.sh", "cat run.sh", true },
+	{ "*,!run.sh", "./run.sh", false },
+	{ "ls,!ls -R", "./ls", false },
 	{ "*,!./built", "./built=x", false },
 	{ "*,!tools/*", "pkg/cli.py", false },
 	{ "%/writable/tool", "%/writable/tool", false },

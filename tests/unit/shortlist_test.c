@@ -78,7 +78,7 @@ START_TEST(it_finds_the_rule_that_a_full_walk_finds)
 		options_read(NULL, &arguments, &view);
 		seen[compare(rules, shortlist_new(&arena, rules),
 		             round % 2 ? &view.for_allow : &view.for_deny)]++;
-		options_free(&view);
+		options_view_free(&view);
 	}
 	for (size_t i = 0; i < ARRAY_LEN(seen); i++)
 		ck_assert_uint_gt(seen[i], 300);
@@ -100,7 +100,7 @@ START_TEST(of_ten_thousand_rules_it_picks_a_few)
 
 	for (size_t i = 0; i < ARRAY_LEN(expected); i++)
 		ck_assert_ptr_eq(picked[i], expected[i]);
-	options_free(&view);
+	options_view_free(&view);
 }
 
 void unit_add_tests(TCase *tests)

@@ -54,8 +54,8 @@ setup() {
 	put script "#!$BIN/look"
 	chmod +x "$WORKSPACE/script"
 	policy 'allow = *' 'deny = wipe' "$ON_PATH"
-	unconfined 'ln -sf "$PWD/script" /tmp/wipe; /tmp/wipe'
-	gives 'as wipe'
-	agent 'ln -sf "$PWD/script" /tmp/wipe; /tmp/wipe'
+	unconfined 'ln -sf "$PWD/script" /tmp/xwipe; /tmp/xwipe'
+	gives 'as xwipe'
+	agent 'ln -sf "$PWD/script" /tmp/xwipe; /tmp/xwipe'
 	gives 'as look'
 }
