@@ -15,11 +15,10 @@ struct container_spec {
 	const char *workspace; /* Canonical, and the caller's working directory. */
 	const struct hide_spec *hide;
 	const struct cgroup *cgroup;
-	int layer_fd;           /* From layer_share(), or -1 if only /tmp takes writes. */
-	int init_fd;            /* The program sbsh-init. */
-	int door_fd;            /* To the proxy, or -1 if there is none. */
-	const char *more_roots; /* The text of `ca_file`. */
-	const char *help;       /* That of `sbsh help`. */
+	int layer_fd;     /* From layer_share(), or -1 if only /tmp takes writes. */
+	int init_fd;      /* The program sbsh-init. */
+	int door_fd;      /* To the proxy, or -1 if there is none. */
+	const char *help; /* That of `sbsh help`. */
 };
 
 struct container {

@@ -86,7 +86,7 @@ int ctl_check(int argc, char **argv)
 	auto_buf struct buf out = { 0 };
 	struct subject_flags flags;
 	struct error err;
-	int result = subject_read_flags(argc, argv, 0, &flags, &err);
+	int result = subject_read_flags(argc, argv, 0, false, &flags, &err);
 
 	if (result == 0 && flags.help)
 		buf_add_str(&out, usage);

@@ -203,7 +203,7 @@ int ctl_explain(int argc, char **argv)
 	const char *line = take_dashed_line(&argc, argv);
 	struct subject_flags flags;
 	struct error err;
-	int result = subject_read_flags(argc, argv, line ? 0 : 1, &flags, &err);
+	int result = subject_read_flags(argc, argv, line ? 0 : 1, false, &flags, &err);
 
 	if (result == 0 && flags.help) {
 		fputs(usage, stdout);

@@ -1,6 +1,7 @@
 /*
  * sbshctl learn: from the log of a run under mode = learn to the rules that it lacked. The gate
- * has already marked as listed whatever a rule or a tool's `runs` covers.
+ * has already marked as listed whatever a rule or a tool's `runs` covers. That mode opens no host,
+ * so the rules for `network` come from refusals.
  */
 #include <jansson.h>
 #include <stdio.h>
@@ -11,26 +12,33 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "ctl/ctl.h"
+#include "ctl/learn_network.h"
 #include "ctl/lesson.h"
 #include "ctl/subject.h"
+#include "ctl/time_option.h"
 #include "policy/fault.h"
 
 #define REMARKS_MAX 20
 #define SHOWN_BYTES 120
 
 static const char usage[] =
-	"usage: sbshctl learn [--config FILE] [--user NAME] [LOG]\n\n"
-	"Prints a policy section with the rules that the commands run under mode = learn\n"
-	"lacked. LOG is the system's log, or your own if you cannot read that; - is\n"
-	"standard input. Read the section before you add it to the policy.\n";
+	"usage: sbshctl learn [--config FILE] [--user NAME] [--since TIME] [LOG]\n\n"
+	"Prints a policy section with the programs and hosts that the commands run under\n"
+	"mode = learn lacked. LOG is the system's log, or your own if you cannot read\n"
+	"that; - is standard input. TIME is as for sbshctl log: 2h, today, 2026-01-31.\n"
+	"Read the section before you add it to the policy.\n";
 
 struct learning {
-	const struct ruleset *rules;
+	const struct subject *subject;
 	const char *only_user;
+	char since[ENTRY_WORD_SIZE];
 	const char *path;
 	size_t line;
 	json_t *commands; /* The id of each command that ran in learn mode, with its user. */
-	json_t *lessons;  /* For each user, an object whose keys are the rules. */
+	json_t *lessons;  /* For each user and key, an object whose keys are the rules. */
+	json_t *left_out; /* Its keys are the hosts that a remark has been made on. */
+	char *network_user;
+	struct profile *network_profile; /* That user's, or NULL if it cannot be had. */
 	size_t remarks;
 };
 
@@ -80,26 +88,39 @@ static void learn_start(struct learning *learning, const json_t *record)
 		return;
 	}
 	json_object_set_new(learning->commands, field(record, "id"), json_string(user));
-	if (!json_object_get(learning->lessons, user))
-		json_object_set_new(learning->lessons, user, json_object());
 }
 
-static void learn_exec(struct learning *learning, const json_t *record)
+/* The user of a record's command, or NULL if that is not one to learn from. */
+static const char *enter_user(struct learning *learning, const json_t *record)
 {
 	const char *user = field(learning->commands, field(record, "id"));
+
+	if (*user && !json_object_get(learning->lessons, user))
+		json_object_set_new(learning->lessons, user,
+		                    json_pack("{s{}s{}}", "allow", "network"));
+	return *user ? user : NULL;
+}
+
+static json_t *rules_of(const struct learning *learning, const char *user, const char *key)
+{
+	return json_object_get(json_object_get(learning->lessons, user), key);
+}
+
+static void learn_exec(struct learning *learning, const char *user, const json_t *record)
+{
 	const char *path = *field(record, "path_encoding") ? "" : field(record, "path");
 	auto_strv struct strv argv = { 0 };
 	auto_buf struct buf shown = { 0 };
 
-	if (!*user || !json_is_true(json_object_get(record, "allowed")) ||
+	if (!json_is_true(json_object_get(record, "allowed")) ||
 	    !json_is_false(json_object_get(record, "listed")))
 		return;
 	read_argv(record, &argv);
 
-	auto_free char *rule = lesson_rule(learning->rules, path, &argv);
+	auto_free char *rule = lesson_rule(learning->subject->profile->rules, path, &argv);
 
 	if (rule) {
-		json_object_set_new(json_object_get(learning->lessons, user), rule, json_true());
+		json_object_set_new(rules_of(learning, user, "allow"), rule, json_true());
 		return;
 	}
 	buf_add_str(&shown, path);
@@ -108,12 +129,66 @@ static void learn_exec(struct learning *learning, const json_t *record)
 	remark(learning, "left out, since no plain rule is narrow enough: ", buf_str(&shown));
 }
 
+/* A refusal's record does not say whether a deny caused it, so the user's own policy is asked. */
+static const struct net_rules *network_of(struct learning *learning, const char *user)
+{
+	static const struct net_rules none;
+	struct account account;
+	struct error ignored;
+
+	if (!learning->network_user || !streq(learning->network_user, user)) {
+		free(learning->network_user);
+		learning->network_user = xstrdup(user);
+		profile_free(take_ptr(&learning->network_profile));
+		if (account_by_name(user, &account, &ignored) < 0)
+			account_stand_in(user, &account);
+		(void)policy_resolve(learning->subject->policy, &account,
+		                     &learning->network_profile, &ignored);
+		account_free(&account);
+	}
+	return learning->network_profile ? &learning->network_profile->network.rules : &none;
+}
+
+static void learn_refusal(struct learning *learning, const char *user, const json_t *record)
+{
+	json_t *rules = rules_of(learning, user, "network");
+	const char *why;
+	auto_free char *rule = learn_network_rule(network_of(learning, user), record, &why);
+	const char *place = *field(record, "url") ? field(record, "url") : field(record, "host");
+
+	if (rule && json_object_size(rules) >= NET_RULES_MAX)
+		why = "a policy can have no more network rules";
+	else if (rule)
+		json_object_set_new(rules, rule, json_true());
+	if (!why || json_object_get(learning->left_out, place))
+		return;
+
+	auto_free char *what = xasprintf("left out, since %s: ", why);
+
+	json_object_set_new(learning->left_out, place, json_true());
+	remark(learning, what, place);
+}
+
+static void learn_record(struct learning *learning, const struct entry *entry, const json_t *record)
+{
+	if (streq(entry->event, "start"))
+		learn_start(learning, record);
+
+	const char *user =
+		strcmp(entry->time, learning->since) >= 0 ? enter_user(learning, record) : NULL;
+
+	if (user && streq(entry->event, "exec"))
+		learn_exec(learning, user, record);
+	else if (user && !streq(entry->event, "start"))
+		learn_refusal(learning, user, record);
+}
+
 static void learn_entry(void *context, const struct entry *entry)
 {
 	struct learning *learning = context;
-	bool is_start = streq(entry->event, "start");
 
-	if (entry->kind == ENTRY_RECORD && !is_start && !streq(entry->event, "exec"))
+	if (entry->kind == ENTRY_RECORD && !text_lists("start exec", entry->event) &&
+	    !(text_lists("http connect", entry->event) && entry_is_refusal(entry)))
 		return;
 
 	json_auto_t *record = entry->kind == ENTRY_RECORD ? entry_parse(entry) : NULL;
@@ -121,7 +196,7 @@ static void learn_entry(void *context, const struct entry *entry)
 	learning->path = entry->path;
 	learning->line = entry->number;
 	if (record)
-		(is_start ? learn_start : learn_exec)(learning, record);
+		learn_record(learning, entry, record);
 	else if (entry->text.len > 0)
 		remark(learning, "not a record, so passed over", "");
 }
@@ -150,19 +225,29 @@ static void add_sorted_keys(json_t *object, struct strv *list)
 	strv_sort_unique(list);
 }
 
-static void print_section(const char *user, json_t *lessons)
+/* Returns how many rules it printed. */
+static size_t print_key(const struct learning *learning, const char *user, const char *key)
 {
 	auto_strv struct strv rules = { 0 };
+
+	add_sorted_keys(rules_of(learning, user, key), &rules);
+	for (size_t i = 0; i < rules.len; i++)
+		printf("%-*s %c %s%s\n", (int)strlen(key), i ? "" : key, i ? ' ' : '=',
+		       rules.items[i], i + 1 < rules.len ? "," : "");
+	return rules.len;
+}
+
+static void print_section(const struct learning *learning, const char *user)
+{
 	auto_buf struct buf name = { 0 };
 
-	add_sorted_keys(lessons, &rules);
 	text_add_visible(&name, user, strlen(user));
 	printf("[user %s]\n", buf_str(&name));
-	if (rules.len == 0)
+
+	size_t count = print_key(learning, user, "allow");
+
+	if (count + print_key(learning, user, "network") == 0)
 		printf("# No rule to add.\n");
-	for (size_t i = 0; i < rules.len; i++)
-		printf("%s%s%s\n", i ? "        " : "allow = ", rules.items[i],
-		       i + 1 < rules.len ? "," : "");
 }
 
 static char *default_log(void)
@@ -185,27 +270,35 @@ static int learn(const struct subject_flags *flags, struct error *err)
 	auto_strv struct strv users = { 0 };
 	json_auto_t *commands = json_object();
 	json_auto_t *lessons = json_object();
+	json_auto_t *left_out = json_object();
 
 	/* The policy gives the PATH and the tools' global options. */
 	TRY(subject_load(&subject, flags->config, flags->user, err));
 
-	struct learning learning = { .rules = subject.profile->rules,
+	struct learning learning = { .subject = &subject,
 		                     .only_user = flags->user,
 		                     .commands = commands,
-		                     .lessons = lessons };
+		                     .lessons = lessons,
+		                     .left_out = left_out };
 
-	TRY(learn_log(&learning, path, !flags->operand, err));
+	int result = time_option_read(flags->since, learning.since, err)
+	                     ?: learn_log(&learning, path, !flags->operand, err);
+
+	free(learning.network_user);
+	profile_free(learning.network_profile);
+	TRY(result);
 	if (learning.remarks > REMARKS_MAX)
 		say("and %zu more such lines", learning.remarks - REMARKS_MAX);
 	add_sorted_keys(lessons, &users);
 	if (users.len == 0)
 		return error_msg(err,
-		                 "%s has no command%s%s that ran under mode = learn; set that "
+		                 "%s has no command%s%s that ran under mode = learn%s; set that "
 		                 "key, then run the job",
-		                 path, flags->user ? " of " : "", flags->user ?: "");
+		                 path, flags->user ? " of " : "", flags->user ?: "",
+		                 flags->since ? " since then" : "");
 	for (size_t i = 0; i < users.len; i++) {
 		fputs(i ? "\n" : "", stdout);
-		print_section(users.items[i], json_object_get(lessons, users.items[i]));
+		print_section(&learning, users.items[i]);
 	}
 	return 0;
 }
@@ -214,7 +307,7 @@ int ctl_learn(int argc, char **argv)
 {
 	struct subject_flags flags;
 	struct error err;
-	int result = subject_read_flags(argc, argv, 1, &flags, &err);
+	int result = subject_read_flags(argc, argv, 1, true, &flags, &err);
 
 	if (result == 0 && flags.help)
 		fputs(usage, stdout);

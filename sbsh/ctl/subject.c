@@ -41,10 +41,11 @@ void subject_free(struct subject *subject)
 	*subject = (struct subject){ 0 };
 }
 
-int subject_read_flags(int argc, char **argv, int operands_max, struct subject_flags *ret_flags,
-                       struct error *err)
+int subject_read_flags(int argc, char **argv, int operands_max, bool takes_since,
+                       struct subject_flags *ret_flags, struct error *err)
 {
 	static const struct option options[] = {
+		{ "since", required_argument, NULL, 's' },
 		{ "config", required_argument, NULL, 'c' },
 		{ "user", required_argument, NULL, 'u' },
 		{ "help", no_argument, NULL, 'h' },
@@ -52,11 +53,14 @@ int subject_read_flags(int argc, char **argv, int operands_max, struct subject_f
 	};
 	struct subject_flags flags = { 0 };
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option;
+	     (option = getopt_long(argc, argv, ":h", options + !takes_since, NULL)) != -1;) {
 		if (option == 'c')
 			flags.config = optarg;
 		else if (option == 'u')
 			flags.user = optarg;
+		else if (option == 's')
+			flags.since = optarg;
 		else if (option == 'h')
 			flags.help = true;
 		else

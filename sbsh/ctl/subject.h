@@ -24,10 +24,11 @@ void subject_free(struct subject *subject);
 struct subject_flags {
 	const char *config;
 	const char *user;
+	const char *since;
 	const char *operand;
 	bool help;
 };
 
 /* Reads the arguments of a command that takes these flags, and no operand or at most one. */
-int subject_read_flags(int argc, char **argv, int operands_max, struct subject_flags *ret_flags,
-                       struct error *err);
+int subject_read_flags(int argc, char **argv, int operands_max, bool takes_since,
+                       struct subject_flags *ret_flags, struct error *err);

@@ -255,6 +255,8 @@ static void explain(const struct net_rules *rules, const char *host, uint16_t po
 		buf_add_str(why,
 		            "nothing listens there in the container, and that port of the host "
 		            "is not in the policy's `network`");
+	} else if (!net_rules_allow_any(rules)) {
+		buf_add_str(why, "the policy has no `network`");
 	} else {
 		buf_add_str(why, "it is not in the policy's `network`, which has: ");
 		net_rules_list(rules, port && net_map_address(rules, host) ? host : NULL, 8, why);

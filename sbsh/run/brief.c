@@ -45,7 +45,6 @@ void brief_pack(const struct brief *brief, struct buf *out)
 	pack_profile(&brief->profile, out);
 	pack_bytes(out, brief->rules.data, brief->rules.len);
 	pack_str(out, brief->help);
-	pack_str(out, brief->more_roots);
 	hide_pack_rules(&brief->hide, out);
 	hide_pack_results(&brief->hide, out);
 	pack_u32(out, brief->has_secrets);
@@ -61,7 +60,6 @@ int brief_unpack(struct bytes packed, struct brief *ret_brief, struct error *err
 	unpack_profile(&in, &brief->profile);
 	brief->rules = reader_bytes(&in);
 	brief->help = reader_str(&in);
-	brief->more_roots = reader_str(&in);
 	hide_unpack_rules(&in, &brief->hide);
 	hide_unpack_results(&in, &brief->hide);
 	brief->has_secrets = reader_u32(&in);
@@ -97,6 +95,5 @@ struct container_spec brief_container(const struct brief *brief, const struct ac
 		                        .layer_fd = -1,
 		                        .init_fd = -1,
 		                        .door_fd = -1,
-		                        .more_roots = brief->more_roots,
 		                        .help = brief->help };
 }

@@ -8,7 +8,6 @@ struct brief {
 	struct profile profile;
 	struct bytes rules;
 	const char *help;
-	const char *more_roots;
 	struct hide_spec hide;
 	bool has_secrets;               /* MESSAGE_SECRETS follows, which skips the warden. */
 	bool wants_forecast;            /* There is an sbshd to park the next container. */

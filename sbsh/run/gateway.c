@@ -1,6 +1,7 @@
 #include "run/gateway.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/contract.h"
 #include "base/text.h"
@@ -37,10 +38,20 @@ static int send_setup(struct gateway *gateway, const struct profile *profile,
 	return 0;
 }
 
+bool gateway_is_needed(const struct profile *profile)
+{
+	/* Under Docker, a proxy takes root. */
+	bool is_possible =
+		profile->backend != BACKEND_DOCKER || profile->network.root_only || geteuid() == 0;
+
+	return network_needs_proxy(&profile->network) ||
+	       (profile->options->mode == MODE_LEARN && is_possible);
+}
+
 int gateway_open(struct gateway *gateway, struct link *link, const struct profile *profile,
                  const struct keyring *keyring, struct error *err)
 {
-	if (!network_needs_proxy(&profile->network))
+	if (!gateway_is_needed(profile))
 		return 0;
 
 	int fd = link_fetch(link, WARDEN_START_PROXY, NULL, err);

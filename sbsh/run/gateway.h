@@ -32,3 +32,7 @@ void gateway_free(struct gateway *gateway);
 void gateway_said(struct gateway *gateway, const char *notice);
 /* Appends the others, as "sbsh: " lines. */
 void gateway_add_unsaid(const struct gateway *gateway, struct buf *out);
+
+/* Under mode = learn there is a proxy even with no `network`, to record the names that it refuses.
+ */
+bool gateway_is_needed(const struct profile *profile);

@@ -53,7 +53,6 @@ static void pack_brief(const struct job *job, struct buf *out)
 	brief_pack(&(struct brief){ .profile = *job->profile,
 	                            .rules = { rules.data, rules.len },
 	                            .help = help,
-	                            .more_roots = buf_str(&job->gateway.roots),
 	                            .hide = job->hide,
 	                            .has_secrets = job->keyring.len > 0,
 	                            .wants_forecast = job->engine->wish_fd >= 0,
@@ -89,7 +88,7 @@ static int send_order(struct job *job, bool has_network, struct error *err)
 int job_order(struct job *job, struct error *err)
 {
 	const struct network_profile *network = &job->profile->network;
-	bool has_network = network_needs_proxy(network);
+	bool has_network = gateway_is_needed(job->profile);
 
 	return keyring_open(&job->keyring, network, err)
 	               ?: store_open_image(job->profile, err)
