@@ -47,6 +47,8 @@ static const char *parse_ref(struct push_rule *rule, const char *word)
 		if (strcasecmp(word, switches[i]) == 0)
 			return "name the branches, as in agent/* or *; without the key, nothing "
 			       "can be pushed";
+	if (strchr("!+-", *word))
+		return "a rule is a branch to allow, with no sign in front";
 	if (starts_with_host(word))
 		return "it ends in a host, not a branch; add one, as in 'example.com/shop "
 		       "agent/*', or write refs/heads/NAME";
