@@ -55,6 +55,22 @@ teardown() {
 	[[ ! -e $slice ]]
 }
 
+@test "under the cgroupfs driver, an account has a cgroup that goes with its last container" {
+	local account
+	cp /etc/docker/daemon.json "$SCRATCH"
+	jq '."exec-opts" = ["native.cgroupdriver=cgroupfs"]' "$SCRATCH/daemon.json" >/etc/docker/daemon.json
+	systemctl restart docker
+	cp "$SCRATCH/daemon.json" /etc/docker/
+	policy "${DOCKER[@]}" 'memory = 64M' 'parked = 0'
+	spawn 'echo ready; exec sleep 600'
+	account=$(echo /sys/fs/cgroup/docker/"sbsh-user$(id -u agent)".*)
+	grep -q "/docker/${account##*/}/" "/proc/$(pgrep -x sbsh-init)/cgroup"
+	same "$(cat "$account"/{memory.max,cpu.weight} | xargs)" "$((72 << 20)) 100"
+	end_clients
+	[[ ! -e $account ]]
+	systemctl restart docker
+}
+
 @test "writes and the network work" {
 	policy "${DOCKER[@]}" 'writes = discard' 'network = tunnel localhost:22'
 	agent 'echo more >>notes.txt; sbsh diff | tail -n 1; head -c 4 </dev/tcp/127.0.0.1/22; echo'
