@@ -1,6 +1,7 @@
 #include "base/locked.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -69,6 +70,24 @@ void buf_add_wiping(struct buf *buf, const void *bytes, size_t len)
 	if (len)
 		memcpy(end, bytes, len);
 	buf_resize(buf, buf->len + len);
+}
+
+void *realloc_wiping(void *memory, size_t size)
+{
+	size_t old_size = malloc_usable_size(memory);
+	void *moved = xmalloc(size);
+
+	if (memory)
+		memcpy(moved, memory, old_size < size ? old_size : size);
+	free_wiping(memory);
+	return moved;
+}
+
+void free_wiping(void *memory)
+{
+	if (memory)
+		explicit_bzero(memory, malloc_usable_size(memory));
+	free(memory);
 }
 
 void buf_wipe(struct buf *buf)

@@ -14,5 +14,8 @@ void locked_free(void *memory);
 NEVER_NULL char *buf_reserve_wiping(struct buf *buf, size_t len);
 void buf_add_wiping(struct buf *buf, const void *bytes, size_t len);
 void buf_wipe(struct buf *buf);
+/* The same for any memory from malloc(). Both tolerate NULL. */
+NEVER_NULL void *realloc_wiping(void *memory, size_t size);
+void free_wiping(void *memory);
 
 #define auto_wipe __attribute__((cleanup(buf_wipe)))

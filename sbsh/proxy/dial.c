@@ -158,15 +158,21 @@ static int attempt(struct dial *dial)
 	return fault;
 }
 
+static bool uses_tls(const struct dial *dial)
+{
+	return dial->kind == DIAL_TLS || dial->kind == DIAL_TLS_HTTP1;
+}
+
 static enum dial_stage start_tls(struct dial *dial)
 {
 	struct proxy *proxy = dial->proxy;
 
-	if (dial->kind != DIAL_TLS)
+	if (!uses_tls(dial))
 		return DIAL_DONE;
 
 	SSL *session = tls_new_outward(&proxy->tls, dial->to.host);
 
+	tls_offer(session, dial->kind == DIAL_TLS);
 	if (vault_serves(&proxy->vault, &dial->to))
 		SSL_set_options(session, SSL_OP_CLEANSE_PLAINTEXT);
 	stream_start_tls(dial->stream, session, proxy_is_roomy(proxy));
@@ -220,7 +226,7 @@ static enum dial_stage read_reply(struct dial *dial)
 		return fail(dial, "upstream_proxy answered CONNECT %s:%u with status %u",
 		            dial->to.host, dial->to.port, reply->status);
 	/* They would later be read as if the verified host had sent them. */
-	if (dial->kind == DIAL_TLS && stream_peek(dial->stream).len > 0)
+	if (uses_tls(dial) && stream_peek(dial->stream).len > 0)
 		return fail(dial, "upstream_proxy sent bytes ahead of the TLS handshake");
 	return start_tls(dial);
 }

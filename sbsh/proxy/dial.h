@@ -5,7 +5,9 @@
 
 enum dial_kind {
 	DIAL_HTTP,
-	DIAL_TLS,
+	DIAL_HTTP2, /* Without TLS. */
+	DIAL_TLS,   /* The host chooses between HTTP/2 and HTTP/1.1. */
+	DIAL_TLS_HTTP1,
 	DIAL_TUNNEL,
 };
 

@@ -33,6 +33,7 @@ static void exchange_free(struct exchange *exchange)
 	capture_free(reporter, &exchange->sent);
 	capture_free(reporter, &exchange->received);
 	mask_stream_free(&exchange->masking);
+	grpc_body_free(&exchange->messages);
 	websocket_free(&exchange->outward);
 	websocket_free(&exchange->inward);
 	strv_free(&exchange->secrets);
@@ -138,8 +139,34 @@ static void respond(struct exchange *exchange, unsigned status, const char *type
 	client->send_end(exchange, (struct http_fields){ 0 });
 }
 
+/* A gRPC client shows only what its own fields say, which may follow a response that has begun. */
+static void fail_call(struct exchange *exchange, unsigned status, const char *why)
+{
+	auto_free char *line = say_why(exchange, why);
+	auto_free char *message = xasprintf("sbsh: %s", line);
+	auto_buf struct buf fields = { 0 };
+
+	leave_server(exchange, ENDED_CUT);
+	if (!exchange->status)
+		http_fields_add(&fields, "Content-Type", "application/grpc");
+	grpc_add_failure(&fields, status, message);
+	if (exchange->status) {
+		exchange->client.ops->send_end(exchange, http_fields_of(&fields));
+	} else {
+		http_reset(&exchange->response);
+		exchange->response.status = HTTP_STATUS_OK;
+		exchange->status = status;
+		exchange->client.ops->send_head(exchange, http_fields_of(&fields));
+	}
+	exchange_close(exchange, ENDED_WHOLE, why);
+}
+
 void exchange_fail(struct exchange *exchange, unsigned status, const char *why)
 {
+	if (exchange->grpc) {
+		fail_call(exchange, status, why);
+		return;
+	}
 	if (exchange->status) {
 		exchange_cut(exchange, ENDED_CUT, why);
 		return;
@@ -186,7 +213,9 @@ static void await_server(struct exchange *exchange)
 
 	const struct dial *dial = exchange->server->dial;
 
-	if (server_is_ready(exchange->server)) {
+	if (server_is_ready(exchange->server) && server_is_overbooked(exchange->server)) {
+		leave_server(exchange, ENDED_CUT);
+	} else if (server_is_ready(exchange->server)) {
 		relay_start(exchange);
 	} else if (dial->stage > DIAL_DONE) {
 		exchange->allowed = dial->stage != DIAL_REFUSED;
@@ -213,6 +242,7 @@ void exchange_begin(struct exchange *exchange)
 	                                 &exchange->route, &err);
 
 	link->changes++;
+	exchange->grpc = exchange->request.version == HTTP_2 && grpc_is_call(&exchange->request);
 	if (refusal) {
 		exchange_fail(exchange, refusal, err.text);
 	} else if (link_limit_reached(link)) {

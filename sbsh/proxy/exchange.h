@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "proxy/grpc.h"
 #include "proxy/link.h"
 #include "proxy/push.h"
 #include "proxy/rewrite.h"
@@ -47,6 +48,7 @@ struct side_ops {
 struct side {
 	const struct side_ops *ops;
 	bool chunked; /* Of what HTTP/1 sends. */
+	struct http2_stream *stream;
 };
 
 struct exchange {
@@ -67,6 +69,8 @@ struct exchange {
 	struct capture sent;
 	struct capture received;
 	struct mask_stream masking;
+	struct grpc_body messages; /* Of a guarded response that has them. */
+	const char *fault;         /* Why the response's body cannot be passed on, or NULL. */
 	struct websocket outward;
 	struct websocket inward;
 	struct strv secrets; /* The names of those that were sent. */
@@ -75,6 +79,7 @@ struct exchange {
 	unsigned status; /* Of the response that the client has begun to get, or 0. */
 	unsigned attempts;
 	bool allowed;
+	bool grpc;
 	bool guarded;     /* The host may have been sent a secret. */
 	bool reused;      /* The connection to the server has served a request before. */
 	bool replayable;  /* The body so far is all in body_start. */

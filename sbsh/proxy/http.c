@@ -6,7 +6,7 @@
 #include "base/locked.h"
 #include "base/text.h"
 
-static void reject(struct http_message *message, const char *fault)
+void http_reject(struct http_message *message, const char *fault)
 {
 	if (message->phase != HTTP_MALFORMED)
 		message->fault = fault;
@@ -26,12 +26,12 @@ static int on_field_text(llhttp_t *parser, const char *data, size_t len)
 	struct http_message *message = parser->data;
 
 	if (message->fields.len + len > message->trailers_at + HTTP_HEAD_BYTES_MAX) {
-		reject(message, "its trailers are larger than 64 KiB");
+		http_reject(message, "its trailers are larger than 64 KiB");
 		return -1;
 	}
 	for (size_t i = 0; i < len; i++) {
 		if ((unsigned char)data[i] < ' ' && data[i] != '\t') {
-			reject(message, "a field has a control character");
+			http_reject(message, "a field has a control character");
 			return -1;
 		}
 	}
@@ -45,7 +45,7 @@ static int on_name_end(llhttp_t *parser)
 	struct buf *fields = &message->fields;
 
 	if (fields->len == 0 || fields->data[fields->len - 1] == '\0') {
-		reject(message, "a field has no name");
+		http_reject(message, "a field has no name");
 		return -1;
 	}
 	buf_add_wiping(fields, "", 1);
@@ -63,12 +63,16 @@ static int on_value_end(llhttp_t *parser)
 	return 0;
 }
 
+static bool may_have_body(const struct http_message *message)
+{
+	return message->parser.type == HTTP_RESPONSE ||
+	       text_lists("POST PUT PATCH", message->method);
+}
+
 /* A server that leaves such a body unread would take it for the next request. */
 static bool has_unexpected_body(const struct http_message *message)
 {
-	return message->parser.type == HTTP_REQUEST &&
-	       !text_lists("POST PUT PATCH", message->method) &&
-	       (message->chunked || message->parser.content_length > 0);
+	return !may_have_body(message) && (message->chunked || message->parser.content_length > 0);
 }
 
 static int on_head_end(llhttp_t *parser)
@@ -140,7 +144,7 @@ static size_t parse(struct http_message *message, const char *data, size_t len)
 	if (result == HPE_PAUSED)
 		return (size_t)(llhttp_get_error_pos(&message->parser) - data);
 	if (result != HPE_OK)
-		reject(message, llhttp_get_error_reason(&message->parser) ?: "it is not HTTP");
+		http_reject(message, llhttp_get_error_reason(&message->parser) ?: "it is not HTTP");
 	return len;
 }
 
@@ -157,7 +161,7 @@ static bool is_target_char(char byte)
 static void reject_line(struct http_message *message)
 {
 	buf_wipe(&message->subject);
-	reject(message, "it is not HTTP");
+	http_reject(message, "it is not HTTP");
 }
 
 static void take_method_byte(struct http_message *message, char byte)
@@ -203,9 +207,9 @@ static void check_line_ends(struct http_message *message, const char *data, size
 {
 	for (size_t i = 0; i < len; message->last_byte = data[i++]) {
 		if ((message->last_byte == '\r') != (data[i] == '\n'))
-			reject(message, "a line does not end in CR LF");
+			http_reject(message, "a line does not end in CR LF");
 		if (message->last_byte == '\n' && (data[i] == ' ' || data[i] == '\t'))
-			reject(message, "a header is folded over two lines");
+			http_reject(message, "a header is folded over two lines");
 	}
 }
 
@@ -214,12 +218,12 @@ static void check_framing(struct http_message *message)
 	size_t codings = http_header_count(message, "Transfer-Encoding");
 
 	if (message->parser.http_major != 1)
-		reject(message, "it is neither HTTP/1.0 nor HTTP/1.1");
+		http_reject(message, "it is neither HTTP/1.0 nor HTTP/1.1");
 	if (codings + http_header_count(message, "Content-Length") > 1)
-		reject(message, "it gives its length in more than one way");
+		http_reject(message, "it gives its length in more than one way");
 	if (codings && (strcasecmp(http_header(message, "Transfer-Encoding"), "chunked") != 0 ||
 	                !message->chunked || message->parser.http_minor == 0))
-		reject(message, "its Transfer-Encoding is not HTTP/1.1's chunked");
+		http_reject(message, "its Transfer-Encoding is not HTTP/1.1's chunked");
 }
 
 size_t http_feed(struct http_message *message, const char *data, size_t len)
@@ -240,13 +244,21 @@ size_t http_feed(struct http_message *message, const char *data, size_t len)
 		check_framing(message);
 	if (message->phase == HTTP_IN_HEAD && taken == room) {
 		message->too_large = true;
-		reject(message, "its head is larger than 64 KiB");
+		http_reject(message, "its head is larger than 64 KiB");
 	}
 	return taken;
 }
 
 void http_begin_body(struct http_message *message, bool none, http_body_fn *on_body, void *owner)
 {
+	message->on_body = on_body;
+	message->owner = owner;
+	if (message->version == HTTP_2) {
+		message->has_body &= !none;
+		message->chunked &= !none;
+		message->phase = message->has_body ? HTTP_IN_BODY : HTTP_WHOLE;
+		return;
+	}
 	if (none) {
 		message->parser.flags |= F_SKIPBODY;
 		message->keep_alive = llhttp_should_keep_alive(&message->parser);
@@ -254,8 +266,6 @@ void http_begin_body(struct http_message *message, bool none, http_body_fn *on_b
 		message->phase = HTTP_WHOLE;
 		return;
 	}
-	message->on_body = on_body;
-	message->owner = owner;
 	message->phase = HTTP_IN_BODY;
 	llhttp_resume(&message->parser);
 	(void)parse(message, "", 0);
@@ -265,7 +275,7 @@ void http_begin_body(struct http_message *message, bool none, http_body_fn *on_b
 void http_cut(struct http_message *message, const char *fault)
 {
 	message->cut |= message->phase != HTTP_MALFORMED;
-	reject(message, fault);
+	http_reject(message, fault);
 }
 
 void http_feed_end(struct http_message *message)
@@ -274,6 +284,54 @@ void http_feed_end(struct http_message *message)
 		(void)llhttp_finish(&message->parser);
 	if (message->phase != HTTP_WHOLE)
 		http_cut(message, "the connection closed before its end");
+}
+
+static bool consists_of(const char *text, bool (*is_valid)(char))
+{
+	while (*text && is_valid(*text))
+		text++;
+	return !*text;
+}
+
+static bool is_value_char(char byte)
+{
+	return is_target_char(byte) || byte == ' ' || byte == '\t';
+}
+
+void http_put_request_line(struct http_message *message, const char *method, const char *target)
+{
+	if (!method[0] || strlen(method) > HTTP_METHOD_BYTES_MAX ||
+	    !consists_of(method, is_token_char) || !target[0] ||
+	    !consists_of(target, is_target_char)) {
+		http_reject(message, "it has no valid method and path");
+		return;
+	}
+	memcpy(message->method, method, strlen(method) + 1);
+	buf_add_wiping(&message->subject, target, strlen(target));
+}
+
+void http_put_field(struct http_message *message, const char *name, const char *value)
+{
+	if (!name[0] || !consists_of(name, is_token_char) || !consists_of(value, is_value_char)) {
+		http_reject(message, "a field has a character that is not allowed");
+		return;
+	}
+	http_fields_add(&message->fields, name, value + strspn(value, " \t"));
+	buf_resize(&message->fields, message->fields.len - 1);
+	on_value_end(&message->parser);
+}
+
+void http_put_head_end(struct http_message *message, bool has_body)
+{
+	message->version = HTTP_2;
+	message->started = true;
+	message->trailers_at = message->fields.len;
+	message->has_body = has_body;
+	message->chunked =
+		!http_header(message, "Content-Length") && (has_body || may_have_body(message));
+	message->keep_alive = !has_body || may_have_body(message);
+	if (message->phase == HTTP_IN_HEAD)
+		message->phase = HTTP_AT_BODY;
 }
 
 const char *http_method(const struct http_message *message)

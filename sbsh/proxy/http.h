@@ -1,6 +1,7 @@
 /*
- * Reads one HTTP/1 message, with llhttp. Feed it until it leaves HTTP_IN_HEAD, look at the head,
- * call http_begin_body(), and feed it until it leaves HTTP_IN_BODY.
+ * One HTTP message. For HTTP/1, which llhttp reads: feed it until it leaves HTTP_IN_HEAD, look at
+ * the head, call http_begin_body(), and feed it until it leaves HTTP_IN_BODY. HTTP/2 comes in
+ * parts, which go in by http_put_*().
  */
 #pragma once
 
@@ -14,6 +15,7 @@
 enum http_version {
 	HTTP_1_1,
 	HTTP_1_0,
+	HTTP_2,
 };
 
 enum http_phase {
@@ -48,7 +50,7 @@ struct http_message {
 	/* Known with the head. */
 	enum http_version version;
 	unsigned status;
-	bool chunked;
+	bool chunked; /* For HTTP/2, whether HTTP/1.1 would need chunks for a body. */
 	bool keep_alive;
 	bool upgrade;
 	/* From http_begin_body() on. */
@@ -79,8 +81,15 @@ size_t http_feed(struct http_message *message, const char *data, size_t len);
 void http_begin_body(struct http_message *message, bool none, http_body_fn *on_body, void *owner);
 /* The connection has ended in good order, which completes only a body without a length. */
 void http_feed_end(struct http_message *message);
-/* The connection has ended otherwise. The fault must outlast the message. */
+/* The fault must outlast the message. The second is for a connection that has ended otherwise. */
+void http_reject(struct http_message *message, const char *fault);
 void http_cut(struct http_message *message, const char *fault);
+
+/* Each rejects the message for what HTTP/1.1 could not carry. Fields after the head are trailers.
+ */
+void http_put_request_line(struct http_message *message, const char *method, const char *target);
+void http_put_field(struct http_message *message, const char *name, const char *value);
+void http_put_head_end(struct http_message *message, bool has_body);
 
 const char *http_method(const struct http_message *message);
 struct http_fields http_headers(const struct http_message *message);

@@ -132,6 +132,9 @@ static void client_send_head(struct exchange *exchange, struct http_fields heade
 	struct http_message *response = &exchange->response;
 	auto_wipe struct buf head = { 0 };
 
+	if (response->status < 200 && exchange->request.version == HTTP_1_0 &&
+	    exchange->phase != EXCHANGE_UPGRADED)
+		return;
 	/* HTTP/1.0 has no chunks, so the end of the connection has to end the body. */
 	if (response->chunked && exchange->request.version == HTTP_1_0)
 		response->chunked = response->keep_alive = false;

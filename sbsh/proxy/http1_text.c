@@ -1,5 +1,7 @@
 #include "proxy/http1_text.h"
 
+#include <ctype.h>
+
 #include "base/locked.h"
 #include "base/text.h"
 #include "proxy/vault.h"
@@ -23,6 +25,36 @@ static void add_fields(struct buf *out, struct http_fields fields)
 		add_field(out, field.name, field.value);
 }
 
+static void add_framing(struct buf *out, const struct http_message *message)
+{
+	if (message->chunked && message->has_body)
+		add_field(out, "Transfer-Encoding", "chunked");
+	else if (message->chunked && (message->status == 0 || message->status >= 200))
+		add_field(out, "Content-Length", "0");
+}
+
+/* HTTP/2 has no reasons, and clients show them to people. llhttp has them as NOT_FOUND. */
+static void add_usual_reason(struct buf *out, unsigned status)
+{
+#define ROW(code, name, text) { code, #text },
+	static const struct {
+		unsigned status;
+		const char *name;
+	} reasons[] = { HTTP_STATUS_MAP(ROW) };
+#undef ROW
+
+	for (size_t i = 0; i < ARRAY_LEN(reasons); i++) {
+		const char *name = reasons[i].name;
+
+		for (const char *at = name; reasons[i].status == status && *at; at++) {
+			bool is_capital = at == name || at[-1] == '_' || status == HTTP_STATUS_OK;
+			char letter = (char)(*at == '_' ? ' ' : is_capital ? *at : tolower(*at));
+
+			buf_add_wiping(out, &letter, 1);
+		}
+	}
+}
+
 static void add_proxy_login(struct buf *out, const char *login)
 {
 	if (!login || !login[0])
@@ -41,8 +73,7 @@ void http1_add_request(struct buf *out, const struct http_message *request,
 
 	buf_printf(out, "%s %s HTTP/1.%d\r\n", http_method(request), url ?: route->target, !is_old);
 	add_fields(out, headers);
-	if (request->chunked)
-		add_field(out, "Transfer-Encoding", "chunked");
+	add_framing(out, request);
 	add_proxy_login(out, proxy_login);
 	/* Any other upgrade, such as to HTTP/2, would carry requests past the rules. */
 	if (route->websocket)
@@ -56,11 +87,12 @@ void http1_add_response(struct buf *out, const struct http_message *response,
                         struct http_fields headers, const char *connection)
 {
 	buf_printf(out, "HTTP/1.1 %03u ", response->status);
+	if (response->version == HTTP_2)
+		add_usual_reason(out, response->status);
 	add(out, buf_str(&response->subject));
 	add(out, "\r\n");
 	add_fields(out, headers);
-	if (response->chunked)
-		add_field(out, "Transfer-Encoding", "chunked");
+	add_framing(out, response);
 	if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS)
 		add_field(out, "Upgrade", "websocket");
 	if (connection)

@@ -1,14 +1,16 @@
 #include "proxy/link.h"
 
 #include <openssl/err.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "proxy/http1.h"
+#include "proxy/http2.h"
+#include "proxy/http2_side.h"
 #include "proxy/server.h"
 #include "proxy/tunnel.h"
 #include "verdict/netmap.h"
 
-#define ROOMY_QUEUE_BYTES (128UL * 1024)
 #define TURNS_MAX 16
 #define LINGER_MS 30000
 #define SURPLUS_MS 5000
@@ -21,7 +23,7 @@ void link_go(struct link *link, const struct step *step, uint32_t limit_ms)
 
 bool link_has_room(const struct link *link, const struct stream *stream)
 {
-	return stream_queued(stream) < (proxy_is_roomy(link->proxy) ? ROOMY_QUEUE_BYTES : 1);
+	return stream_queued(stream) < (proxy_is_roomy(link->proxy) ? PROXY_ROOMY_QUEUE_BYTES : 1);
 }
 
 const char *link_limit_reached(const struct link *link)
@@ -73,39 +75,61 @@ void link_wind_down(struct link *link)
 	link_go(link, &lingering, link->proxy->limits.silence_ms);
 }
 
-static void fail_handshake(struct link *link)
+void link_report_fault(struct link *link, const char *protocol, const char *fault,
+                       const char *advice)
 {
-	const char *host = SSL_get_servername(link->client.tls, TLSEXT_NAMETYPE_host_name);
+	const char *host = link->arrival.server_name
+	                           ?: net_map_host(&link->proxy->rules, link->arrival.address);
 	struct reporter *reporter = &link->proxy->reporter;
-	bool hung_up = ERR_peek_error() == 0 || ERR_SYSTEM_ERROR(ERR_peek_error());
-	auto_free char *why =
-		xasprintf("TLS with the client failed: %s", tls_fault(link->client.tls));
+	auto_free char *why = xasprintf("%s with the client failed: %s", protocol, fault);
 
-	link->step = NULL;
-	if (hung_up)
-		return;
-	host = host ?: net_map_host(&link->proxy->rules, link->arrival.address);
-	report_notice(reporter,
-	              "%s:%u: %s; a client that needs HTTP/2, or does not trust $SSL_CERT_FILE, "
-	              "needs a tunnel in the policy's `network`",
-	              host, link->arrival.port, why);
+	report_notice(reporter, "%s:%u: %s%s", host, link->arrival.port, why, advice);
 	report_connect(reporter, (struct connect_report){ .host = host,
 	                                                  .port = link->arrival.port,
 	                                                  .rule = "",
 	                                                  .reason = why });
 }
 
+static void fail_handshake(struct link *link)
+{
+	bool hung_up = ERR_peek_error() == 0 || ERR_SYSTEM_ERROR(ERR_peek_error());
+	const char *fault = tls_fault(link->client.tls);
+
+	link->step = NULL;
+	if (!hung_up)
+		link_report_fault(
+			link, "TLS", fault,
+			"; a client that does not trust $SSL_CERT_FILE, or does not speak "
+			"HTTP, needs a tunnel in the policy's `network`");
+}
+
+/* With or without TLS, a client of HTTP/2 begins with a line that is no request of HTTP/1. */
+static void choose_protocol(struct link *link)
+{
+	static const char preface[] = "PRI * HTTP/2";
+	struct bytes in = stream_peek_least(&link->client, strlen(preface));
+
+	if (memcmp(in.data, preface, MIN(in.len, strlen(preface))) != 0)
+		link->step = &http1_awaiting;
+	else if (in.len >= strlen(preface))
+		http2_serve(link);
+	else if (link->client.ended)
+		link_wind_down(link);
+}
+
+static const struct step choosing = { .advance = choose_protocol, .expire = link_wind_down };
+
 static void shake_hands(struct link *link)
 {
 	int result = stream_handshake(&link->client);
 
+	link->arrival.server_name = SSL_get_servername(link->client.tls, TLSEXT_NAMETYPE_host_name);
 	if (result < 0)
 		fail_handshake(link);
 	if (result <= 0)
 		return;
 	link->arrival.tls = true;
-	link->arrival.server_name = SSL_get_servername(link->client.tls, TLSEXT_NAMETYPE_host_name);
-	link->step = &http1_awaiting;
+	link->step = &choosing;
 }
 
 static void greet(struct link *link)
@@ -121,7 +145,7 @@ static void greet(struct link *link)
 		                 proxy_is_roomy(proxy));
 		link->step = &shaking_hands;
 	} else if (first >= 0) {
-		link->step = &http1_awaiting;
+		link->step = &choosing;
 	} else if (link->client.ended) {
 		link->step = NULL;
 	}
@@ -133,6 +157,8 @@ static void link_free(struct link *link, const char *why)
 		exchange_close(TAILQ_FIRST(&link->exchanges), ENDED_CUT, why);
 	tunnel_close(link, why);
 	servers_close(link);
+	http2_free(link->http2);
+	free(link->http1_host);
 	stream_close(&link->client);
 	event_free(link->timer);
 	LIST_REMOVE(link, list);
@@ -173,7 +199,7 @@ static uint64_t next_deadline(const struct link *link)
 	if (exchange->deadline < first)
 		first = exchange->deadline;
 	LIST_FOREACH(server, &link->servers, list)
-		if (server->dial->stage < DIAL_DONE && server->dial->wake_at < first)
+		if (server_is_pending(server) && server->dial->wake_at < first)
 			first = server->dial->wake_at;
 	return first;
 }
@@ -258,7 +284,8 @@ bool link_is_sending(const struct link *link)
 	const struct server *server;
 
 	TAILQ_FOREACH(exchange, &link->exchanges, list)
-	if (exchange->phase == EXCHANGE_CONNECTING)
+	if (exchange->phase == EXCHANGE_CONNECTING ||
+	    (exchange->phase == EXCHANGE_RELAYING && exchange->abandoned))
 		return true;
 	LIST_FOREACH(server, &link->servers, list)
 		if (stream_queued(&server->stream) > 0)

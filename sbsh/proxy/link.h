@@ -34,7 +34,9 @@ struct link {
 	struct arrival arrival;
 	bool surplus; /* Past the limit on connections: it is only told so. */
 	struct stream client;
+	struct http2 *http2; /* NULL unless the client speaks it. */
 	LIST_HEAD(, server) servers;
+	char *http1_host; /* The last that turned HTTP/2 down, or NULL. */
 	TAILQ_HEAD(, exchange) exchanges;
 	struct tunnel *tunnel; /* NULL unless it is one. */
 };
@@ -52,6 +54,9 @@ void link_go(struct link *link, const struct step *step, uint32_t limit_ms);
 void link_wind_down(struct link *link);
 /* The same, but with a reset, so that the client does not take what it has for the whole. */
 void link_abort(struct link *link);
+/* Says and records that a protocol with the client failed. advice is "" or begins with "; ". */
+void link_report_fault(struct link *link, const char *protocol, const char *fault,
+                       const char *advice);
 bool link_has_room(const struct link *link, const struct stream *stream);
 /* Why nothing more can be let out on this link, or NULL. */
 const char *link_limit_reached(const struct link *link);

@@ -28,6 +28,9 @@ struct proxy {
 	struct ssh_agents ssh_agents;
 	LIST_HEAD(, ssh_client) ssh_clients;
 	size_t server_count;
+	size_t stream_count; /* Of HTTP/2, from clients. */
+	size_t window_bytes; /* By which all windows of HTTP/2 have grown. */
+	size_t packed_bytes; /* As in proxy/grpc.h. */
 };
 
 /* Reads its settings from the supervisor and sends its certificate through the door. */
@@ -36,8 +39,10 @@ int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *e
 int proxy_run(struct proxy *proxy, struct error *err);
 void proxy_free(struct proxy *proxy);
 
-/* With few connections, each may use large buffers. */
+#define PROXY_ROOMY_QUEUE_BYTES (128UL * 1024)
+
+/* With few connections and streams, each may use large buffers. */
 static inline bool proxy_is_roomy(const struct proxy *proxy)
 {
-	return proxy->link_count <= 8 && proxy->server_count <= 8;
+	return proxy->link_count <= 8 && proxy->server_count <= 8 && proxy->stream_count <= 8;
 }

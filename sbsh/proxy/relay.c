@@ -21,7 +21,9 @@ static bool is_gzip(const struct http_message *message)
 static void note_progress(struct exchange *exchange)
 {
 	exchange->link->changes++;
-	exchange->deadline = clock_deadline(exchange->link->proxy->limits.silence_ms);
+	/* Like a WebSocket, a call may wait for news as long as it likes. */
+	if (!exchange->grpc)
+		exchange->deadline = clock_deadline(exchange->link->proxy->limits.silence_ms);
 }
 
 /* Reads a body while there is room for what comes of it. */
@@ -30,8 +32,8 @@ static void pump_body(struct exchange *exchange, const struct http_message *mess
 {
 	unsigned reads = 0;
 
-	while (message->phase == HTTP_IN_BODY && reads < READS_MAX && to->has_room(exchange) &&
-	       from->read(exchange))
+	while (message->phase == HTTP_IN_BODY && reads < READS_MAX && !exchange->fault &&
+	       to->has_room(exchange) && from->read(exchange))
 		reads++;
 	if (reads > 0)
 		note_progress(exchange);
@@ -107,6 +109,30 @@ static void on_response_body(void *exchange, const char *data, size_t len)
 	pass_response_piece(exchange, data, len, false);
 }
 
+/* The client of a call may wait for the end of a message before it sends the next. */
+static void on_response_messages(void *owner, const char *data, size_t len)
+{
+	struct exchange *exchange = owner;
+	struct grpc_body *body = &exchange->messages;
+	auto_wipe struct buf out = { 0 };
+
+	if (!exchange->fault)
+		exchange->fault = grpc_relay(body, &exchange->link->proxy->vault.from_agent,
+		                             (struct bytes){ data, len }, &out);
+	pass_response_piece(exchange, buf_str(&out), out.len,
+	                    !body->sized && grpc_is_between_messages(body) &&
+	                            grpc_has_messages(&exchange->request));
+}
+
+static http_body_fn *choose_reader(struct exchange *exchange)
+{
+	if (!exchange->guarded || !grpc_has_messages(&exchange->response))
+		return on_response_body;
+	exchange->messages.packed_bytes = &exchange->link->proxy->packed_bytes;
+	exchange->messages.sized = http_header(&exchange->response, "Content-Length");
+	return on_response_messages;
+}
+
 static void mask_text(const struct exchange *exchange, struct buf *text)
 {
 	mask_apply(&exchange->link->proxy->vault.from_agent, text->data, text->len);
@@ -163,7 +189,7 @@ static const char *begin_response(struct exchange *exchange, unsigned status)
 			"%s did not accept [secret %s]; it may have expired, or need git_user",
 			exchange->route.to.host,
 			exchange->secrets.items[exchange->secrets.len - 1]);
-	http_begin_body(response, has_none, on_response_body, exchange);
+	http_begin_body(response, has_none, choose_reader(exchange), exchange);
 	exchange->status = status;
 	exchange->received.gzip = is_gzip(response);
 	pass_head(exchange);
@@ -220,7 +246,7 @@ static void server_failed(struct exchange *exchange)
 	if (exchange->replayable && exchange->attempts < ATTEMPTS_MAX &&
 	    (exchange->unprocessed || (was_stale && is_idempotent(&exchange->request)))) {
 		exchange_retry(exchange);
-	} else if (was_stale || exchange->link->client.ended) {
+	} else if ((was_stale && !exchange->grpc) || exchange->link->client.ended) {
 		/* Clients know when to try again. */
 		exchange_close(exchange, ENDED_CUT,
 		               "the connection closed before the response was whole");
@@ -243,16 +269,17 @@ static void give_up(struct exchange *exchange)
 static void pass_response(struct exchange *exchange)
 {
 	const struct http_message *response = &exchange->response;
-	const char *fault = NULL;
 
 	if (response->phase == HTTP_IN_HEAD && exchange->client.ops->has_room(exchange) &&
 	    exchange->service.ops->read(exchange))
 		note_progress(exchange);
 	if (response->phase == HTTP_AT_BODY)
-		fault = take_head(exchange);
+		exchange->fault = take_head(exchange);
 	pump_body(exchange, response, exchange->service.ops, exchange->client.ops);
-	if (fault)
-		exchange_fail(exchange, HTTP_STATUS_BAD_GATEWAY, fault);
+	if (response->phase == HTTP_WHOLE && !grpc_is_between_messages(&exchange->messages))
+		exchange->fault = exchange->fault ?: "the response ends within a gRPC message";
+	if (exchange->fault)
+		exchange_fail(exchange, HTTP_STATUS_BAD_GATEWAY, exchange->fault);
 	else if (response->phase == HTTP_WHOLE)
 		finish(exchange);
 	else if (response->phase == HTTP_MALFORMED)

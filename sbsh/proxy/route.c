@@ -103,7 +103,7 @@ unsigned route_request(const struct net_rules *rules, const struct arrival *arri
 	if (request->too_large)
 		return refuse(err, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE, "%s",
 		              request->fault);
-	if (!whole && !request->subject.len)
+	if (!whole && !request->subject.len && request->version != HTTP_2)
 		return refuse(err, HTTP_STATUS_BAD_REQUEST,
 		              "it is not HTTP; another protocol needs a tunnel in the policy's "
 		              "`network`");

@@ -1,12 +1,20 @@
 #include "proxy/server.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "proxy/http1.h"
+#include "proxy/http2.h"
+#include "proxy/http2_side.h"
 
 static void server_free(struct server *server)
 {
 	struct link *link = server->link;
 
+	if (server->http2) {
+		http2_finish(server->http2);
+		stream_flush(&server->stream);
+	}
+	http2_free(server->http2);
 	stream_close(&server->stream);
 	dial_free(server->dial);
 	link->changes += server->stream.changes + 1;
@@ -49,36 +57,91 @@ struct server *server_open(struct link *link, const struct authority *to, enum d
 	return server;
 }
 
+/* Until its settings come, it is not known how many requests a server takes. */
+static bool awaits_settings(const struct server *server)
+{
+	return server->dial->stage == DIAL_DONE && server->http2 && !server->http2->greeted;
+}
+
+bool server_is_pending(const struct server *server)
+{
+	return server->dial->stage < DIAL_DONE || awaits_settings(server);
+}
+
+/* Without TLS, not even that it speaks HTTP/2: it could take the frames for requests. */
 bool server_is_ready(const struct server *server)
 {
+	if (awaits_settings(server))
+		return server->stream.tls && server->requests == 0;
 	return server->dial->stage == DIAL_DONE;
+}
+
+bool server_is_overbooked(const struct server *server)
+{
+	return server->users > 1 &&
+	       (!server->http2 || server->users > http2_capacity(server->http2));
+}
+
+void server_insists_on_http1(struct server *server)
+{
+	free(server->link->http1_host);
+	server->link->http1_host = xstrdup(server->dial->to.host);
 }
 
 const struct side_ops *server_ops(const struct server *server)
 {
-	(void)server;
-	return &http1_server_ops;
+	return server->http2 ? &http2_server_ops : &http1_server_ops;
 }
 
-/* A server that speaks between requests is closing, or cannot be understood any more. */
 static bool is_finished(struct server *server)
 {
-	return server->spent || !server_is_ready(server) || stream_peek(&server->stream).len > 0 ||
-	       server->stream.ended;
+	if (server->spent || server->dial->stage > DIAL_DONE)
+		return true;
+	if (server->http2)
+		return http2_capacity(server->http2) == 0;
+	/* If HTTP/1 speaks between requests, it is closing, or cannot be understood any more. */
+	return server->users == 0 && (!server_is_ready(server) ||
+	                              stream_peek(&server->stream).len > 0 || server->stream.ended);
+}
+
+static bool may_be_http2(enum dial_kind kind)
+{
+	return kind == DIAL_TLS || kind == DIAL_HTTP2;
+}
+
+static bool has_place(struct server *server, enum dial_kind kind)
+{
+	if (is_finished(server))
+		return false;
+	if (server->http2)
+		return may_be_http2(kind) && server->users < http2_capacity(server->http2);
+	return server->users == 0 ||
+	       (server_is_pending(server) && may_be_http2(server->dial->kind));
+}
+
+/* Without TLS nothing is negotiated, so a host is tried with HTTP/2 only if the client did so. */
+static enum dial_kind choose_kind(const struct link *link, const struct route *route)
+{
+	bool http1 =
+		route->websocket || (link->http1_host && streq(link->http1_host, route->to.host));
+
+	if (link->arrival.tls)
+		return http1 ? DIAL_TLS_HTTP1 : DIAL_TLS;
+	return http1 || !link->http2 ? DIAL_HTTP : DIAL_HTTP2;
 }
 
 struct server *server_join(struct link *link, const struct route *route)
 {
+	enum dial_kind kind = choose_kind(link, route);
 	struct server *server;
 
 	LIST_FOREACH(server, &link->servers, list) {
-		if (server->users == 0 && streq(server->dial->to.host, route->to.host) &&
-		    !is_finished(server)) {
+		if (streq(server->dial->to.host, route->to.host) && has_place(server, kind)) {
 			server->users++;
 			return server;
 		}
 	}
-	return server_open(link, &route->to, link->arrival.tls ? DIAL_TLS : DIAL_HTTP);
+	return server_open(link, &route->to, kind);
 }
 
 void server_leave(struct server *server)
@@ -86,14 +149,61 @@ void server_leave(struct server *server)
 	server->users--;
 }
 
+static void dial_for_http1(struct server *server)
+{
+	struct authority to = server->dial->to;
+	struct link *link = server->link;
+
+	server_insists_on_http1(server);
+	http2_free(take_ptr(&server->http2));
+	stream_close(&server->stream);
+	dial_free(server->dial);
+	server->dial = dial_new(link->proxy, &to, DIAL_HTTP, &server->stream, &link->waker);
+	link->changes++;
+}
+
+static void advance_dial(struct server *server)
+{
+	struct dial *dial = server->dial;
+	enum dial_stage stage = dial_advance(dial);
+
+	/* A further proxy may allow CONNECT only to the port of HTTPS. */
+	if (stage == DIAL_FAILED && dial->kind == DIAL_HTTP2 && dial->through_proxy)
+		dial_for_http1(server);
+	if (stage != DIAL_DONE || !may_be_http2(dial->kind))
+		return;
+	if (dial->kind == DIAL_HTTP2 || tls_chose_http2(server->stream.tls))
+		server->http2 = http2_new(server->link->proxy, &server->stream, false);
+	else
+		server_insists_on_http1(server);
+}
+
+static void receive_http2(struct server *server)
+{
+	struct dial *dial = server->dial;
+
+	http2_receive(server->http2);
+	if (!awaits_settings(server) ||
+	    (!http2_is_over(server->http2) && clock_us() < dial->deadline))
+		return;
+	if (dial->kind == DIAL_HTTP2) {
+		dial_for_http1(server);
+		return;
+	}
+	error_format(&dial->fault, 0, "%s chose HTTP/2 and does not speak it", dial->to.host);
+	dial->stage = DIAL_FAILED;
+}
+
 void servers_receive(struct link *link)
 {
 	for (struct server *next, *server = LIST_FIRST(&link->servers); server; server = next) {
 		next = LIST_NEXT(server, list);
+		if (server->http2)
+			receive_http2(server);
 		if (server->users == 0 && is_finished(server))
 			server_free(server);
 		else if (server->dial->stage < DIAL_DONE)
-			dial_advance(server->dial);
+			advance_dial(server);
 	}
 }
 
@@ -101,8 +211,11 @@ void servers_send(struct link *link)
 {
 	struct server *server;
 
-	LIST_FOREACH(server, &link->servers, list)
+	LIST_FOREACH(server, &link->servers, list) {
+		if (server->http2)
+			http2_send(server->http2);
 		stream_flush(&server->stream);
+	}
 }
 
 void servers_close(struct link *link)

@@ -8,9 +8,10 @@ struct server {
 	struct link *link;
 	struct stream stream;
 	struct dial *dial;
-	size_t users;      /* Exchanges that use it or wait for it, or a tunnel. */
-	uint64_t requests; /* That it has been sent. */
-	bool spent;        /* It takes no further request. */
+	struct http2 *http2; /* NULL unless it speaks that. */
+	size_t users;        /* Exchanges that use it or wait for it, or a tunnel. */
+	uint64_t requests;   /* That it has been sent. */
+	bool spent;          /* It takes no further request. */
 };
 
 /*
@@ -21,8 +22,13 @@ struct server *server_open(struct link *link, const struct authority *to, enum d
 struct server *server_join(struct link *link, const struct route *route);
 void server_leave(struct server *server);
 
-/* If not, it is still being dialled, or its dial has the fault. */
+/* If it is neither, its dial has the fault. */
+bool server_is_pending(const struct server *server);
 bool server_is_ready(const struct server *server);
+/* Whether more users have waited for it than it turns out to take. */
+bool server_is_overbooked(const struct server *server);
+/* Its host is not offered HTTP/2 again on this link. */
+void server_insists_on_http1(struct server *server);
 NEVER_NULL const struct side_ops *server_ops(const struct server *server);
 
 /* Before and after each step of the link. */

@@ -170,19 +170,25 @@ int stream_handshake(struct stream *stream)
 	return -1;
 }
 
+struct bytes stream_peek_least(struct stream *stream, size_t len)
+{
+	struct buf *in = &stream->in;
+
+	while (in->len - stream->in_done < len && stream->readable && !stream->ended) {
+		buf_drop_front(in, stream->in_done);
+		stream->in_done = 0;
+
+		char *room = buf_reserve_wiping(in, READ_BYTES);
+
+		buf_resize(in, in->len + (stream->tls ? read_tls(stream, room, READ_BYTES)
+		                                      : read_plain(stream, room, READ_BYTES, 0)));
+	}
+	return (struct bytes){ buf_str(in) + stream->in_done, in->len - stream->in_done };
+}
+
 struct bytes stream_peek(struct stream *stream)
 {
-	if (stream->in_done == stream->in.len && stream->readable && !stream->ended) {
-		buf_resize(&stream->in, 0);
-
-		char *room = buf_reserve(&stream->in, READ_BYTES);
-
-		buf_resize(&stream->in, stream->tls ? read_tls(stream, room, READ_BYTES)
-		                                    : read_plain(stream, room, READ_BYTES, 0));
-		stream->in_done = 0;
-	}
-	return (struct bytes){ buf_str(&stream->in) + stream->in_done,
-		               stream->in.len - stream->in_done };
+	return stream_peek_least(stream, 1);
 }
 
 void stream_consume(struct stream *stream, size_t len)

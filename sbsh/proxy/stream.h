@@ -52,6 +52,8 @@ int stream_handshake(struct stream *stream);
 
 /* Bytes that have come and are not yet consumed; valid until the next call. */
 struct bytes stream_peek(struct stream *stream);
+/* The same, but it reads on while there are fewer than len, which is small. */
+struct bytes stream_peek_least(struct stream *stream, size_t len);
 void stream_consume(struct stream *stream, size_t len);
 
 /* Queues bytes. The caller bounds the queue, by stream_queued(). */

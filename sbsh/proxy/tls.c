@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "verdict/host.h"
 
-static const unsigned char http_1_1[] = "\x08http/1.1";
+#define HTTP_1_1_NAME "\x08http/1.1"
+#define HTTP_2_NAME "\x02h2"
 
 static int choose_certificate(SSL *session, void *ca)
 {
@@ -28,7 +29,7 @@ static int choose_certificate(SSL *session, void *ca)
 static int choose_protocol(SSL *session, const unsigned char **ret_name, unsigned char *ret_len,
                            const unsigned char *offered, unsigned len, void *unused)
 {
-	static const unsigned char spoken[] = "\x08http/1.1\x08http/1.0";
+	static const unsigned char spoken[] = HTTP_2_NAME HTTP_1_1_NAME "\x08http/1.0";
 
 	(void)session, (void)unused;
 	return SSL_select_next_proto((unsigned char **)ret_name, ret_len, spoken,
@@ -69,8 +70,7 @@ static bool prepare_outward(SSL_CTX *context)
 	/* As for curl, a trusted authority need not be a root. */
 	X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
 	/* The directory is read as needed; the bundle would take tens of milliseconds to load. */
-	return SSL_CTX_set_default_verify_dir(context) &&
-	       SSL_CTX_set_alpn_protos(context, http_1_1, sizeof(http_1_1) - 1) == 0;
+	return SSL_CTX_set_default_verify_dir(context);
 }
 
 static bool trust(SSL_CTX *context, const char *pem)
@@ -135,6 +135,24 @@ SSL *tls_new_outward(const struct tls *tls, const char *host)
 		out_of_memory();
 	SSL_set_connect_state(session);
 	return session;
+}
+
+void tls_offer(SSL *session, bool http2)
+{
+	const char *names = http2 ? HTTP_2_NAME HTTP_1_1_NAME : HTTP_1_1_NAME;
+
+	if (SSL_set_alpn_protos(session, (const unsigned char *)names, (unsigned)strlen(names)) !=
+	    0)
+		out_of_memory();
+}
+
+bool tls_chose_http2(const SSL *session)
+{
+	const unsigned char *name;
+	unsigned len;
+
+	SSL_get0_alpn_selected(session, &name, &len);
+	return len == 2 && memcmp(name, "h2", len) == 0;
 }
 
 const char *tls_fault(const SSL *session)

@@ -19,6 +19,9 @@ void tls_free(struct tls *tls);
 /* Answers as the host that the client names, else as host, which must outlast the session. */
 NEVER_NULL SSL *tls_new_inward(const struct tls *tls, const char *host);
 NEVER_NULL SSL *tls_new_outward(const struct tls *tls, const char *host);
+/* Offers the host HTTP/1.1, and perhaps HTTP/2 before it. */
+void tls_offer(SSL *session, bool http2);
+bool tls_chose_http2(const SSL *session);
 
 /* Why a handshake failed, in OpenSSL's words. Empties its error queue. */
 NEVER_NULL const char *tls_fault(const SSL *session);

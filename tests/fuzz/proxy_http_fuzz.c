@@ -36,7 +36,8 @@ static void read_body(struct http_message *message, const char *rest, size_t len
 	rewrite_trailers(message, &end);
 }
 
-static void check_rewritten(const struct http_message *request, const struct route *route)
+static void check_rewritten(const struct http_message *request, const struct route *route,
+                            uint64_t length)
 {
 	auto_strv struct strv used = { 0 };
 	auto_buf struct buf headers = { 0 }, head = { 0 };
@@ -48,8 +49,7 @@ static void check_rewritten(const struct http_message *request, const struct rou
 	http_init(&again, HTTP_REQUEST);
 	if (http_feed(&again, head.data, head.len) != head.len || again.phase != HTTP_AT_BODY ||
 	    !streq(again.method, request->method) || !streq(again.subject.data, route->target) ||
-	    again.chunked != request->chunked ||
-	    again.parser.content_length != request->parser.content_length ||
+	    again.chunked != request->chunked || again.parser.content_length != length ||
 	    again.upgrade != route->websocket || http_header_count(&again, "Host") != 1)
 		abort();
 	http_free(&again);
@@ -67,8 +67,10 @@ static void try_request(const char *data, size_t size)
 	size_t taken = http_feed(&request, data, size);
 
 	if (route_request(&rules, &arrival, &request, &route, &err) == 0) {
-		check_rewritten(&request, &route);
+		uint64_t length = request.parser.content_length;
+
 		read_body(&request, data + taken, size - taken);
+		check_rewritten(&request, &route, length);
 	}
 	free(route_url(&route, false));
 	http_free(&request);

@@ -17,7 +17,7 @@ raw() {
 }
 
 @test "one connection serves many requests, with and without bodies" {
-	agent 'curl -sS -w "%{http_code} %{num_connects}\n" https://api.test/{a,status/204,status/304,b,unsized,c}'
+	agent 'curl -sS --http1.1 -w "%{http_code} %{num_connects}\n" https://api.test/{a,status/204,status/304,b,unsized,c}'
 	gives hello '200 1' '204 0' '304 0' hello '200 0' 'until the end' '200 0' hello '200 1'
 	same "$(served .port | uniq | wc -l)" 2
 }
@@ -158,7 +158,7 @@ raw() {
 	with_secret 'api.test, other.test' 'hosts = api.test'
 	unconfined "curl -s --cacert $ROOTS -r 13-24 -H 'X-Api-Key: $KEY' https://api.test/range"
 	out_has "^${KEY:13:12}\$"
-	agent 'curl -si -r 13-24 -H "X-Api-Key: $API_KEY" https://api.test/range
+	agent 'curl -si --http1.1 -r 13-24 -H "X-Api-Key: $API_KEY" https://api.test/range
 		curl -s -r 1-3 -H "X-Api-Key: whole" https://other.test/range'
 	key_is_nowhere
 	out_has '^HTTP/1.1 200'
@@ -196,7 +196,7 @@ raw() {
 }
 
 @test "a head past 64 KiB gets 431" {
-	agent 'get() { curl -so /dev/null -w "%{http_code}\n" -H "X: $(printf %0"$1"d 0)" https://api.test; }; get 60000; get 66000'
+	agent 'get() { curl --http1.1 -so /dev/null -w "%{http_code}\n" -H "X: $(printf %0"$1"d 0)" https://api.test; }; get 60000; get 66000'
 	gives 200 431
 	err_has 'larger than 64 KiB'
 }
@@ -341,7 +341,7 @@ print(urllib.request.urlopen(\"https://api.test\", context=strict).read().decode
 	cp -r "$SERVICE/files/repo.git" /home/other
 	chown -R other: /home/other/repo.git
 	install -o agent -m 600 /root/.ssh/id_ed25519 "$WORKSPACE/id"
-	policy 'allow = @default, @git, ssh' "ca_file = $ROOTS" 'network = api.test, tunnel other.test:22'
+	policy 'allow = @default, @git, ssh' "ca_file = $ROOTS" 'network = api.test, tunnel other.test:22' 'show = id'
 	agent 'cd /tmp && git clone -q https://api.test/files/repo.git && cd repo &&
 		git -c core.sshCommand="ssh -qi /srv/project/id -o StrictHostKeyChecking=no" fetch -q other@other.test:repo.git &&
 		git log --format=%s HEAD FETCH_HEAD'
