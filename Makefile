@@ -16,10 +16,18 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(wildcard $(1:%
 # The objects of a program's own folder.
 program = $(BUILD)/obj/sbsh/$(1)/main.o $(call objects,$(1))
 
+# Debian 13 has llhttp as a library. Debian 12 has only its sources, in node-llhttp.
+ifeq ($(wildcard /usr/include/llhttp.h)$(if $(wildcard /usr/share/llhttp/llhttp.c),,none),)
+ALL_CPPFLAGS += -isystem /usr/share/include/llhttp
+LLHTTP_OBJECTS = $(patsubst %,$(BUILD)/obj/llhttp/%.o,api http llhttp)
+else
+LLHTTP_LIBS = -lllhttp
+endif
+
 # Programs take from this archive, and from LIBS, only what they use.
 LIBRARY = $(BUILD)/libsbsh.a
 LIBRARY_FOLDERS = diff prompt mcp run container audit policy wire verdict syntax git base
-LIBS = -larchive -liniparser -ljansson -lmd -lcap -lapparmor -pthread
+LIBS = $(LLHTTP_LIBS) -larchive -liniparser -ljansson -lmd -lcap -lapparmor -pthread
 LINK = mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 
 PROGRAMS = $(addprefix $(BUILD)/,bin/sbsh bin/sbshd bin/agent-sandbox bin/sbshctl libexec/sbsh/sbsh-init)
@@ -46,7 +54,11 @@ $(BUILD)/obj/%.o: %.c
 $(BUILD)/obj/sbsh/policy/shipped.o: $(wildcard conf/*.conf)
 $(BUILD)/obj/sbsh/ctl/image_build.o: install/Dockerfile.agent
 
-$(LIBRARY): $(call objects,$(LIBRARY_FOLDERS))
+$(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -w -DLLHTTP_STRICT_MODE=1 -c -o $@ $<
+
+$(LIBRARY): $(call objects,$(LIBRARY_FOLDERS)) $(LLHTTP_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^
 

@@ -1,6 +1,5 @@
 #include "container/docker_api.h"
 
-#include <ctype.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -15,7 +14,6 @@
 #define RECEIVE_BYTES (64UL * 1024)
 #define HEAD_BYTES_MAX (64UL * 1024)
 #define JSON_BYTES_MAX (16UL * 1024 * 1024)
-#define UNTIL_CLOSE UINT64_MAX
 
 int docker_socket(const char **ret_path, struct error *err)
 {
@@ -96,96 +94,99 @@ static int send_request(int fd, const struct docker_request *request)
 	return 0;
 }
 
-/* -EPIPE once the engine has closed. */
-static int receive(struct docker_reply *reply)
+static int on_header_name(llhttp_t *parser, const char *text, size_t len)
 {
-	struct buf *received = &reply->received;
-	char *space = buf_reserve(received, RECEIVE_BYTES);
-	ssize_t got = TEMP_FAILURE_RETRY(recv(reply->fd, space, RECEIVE_BYTES, 0));
-
-	if (got <= 0)
-		return got == 0 ? -EPIPE : -errno;
-	buf_resize(received, received->len + (size_t)got);
+	buf_add(&((struct docker_reply *)parser->data)->header_name, text, len);
 	return 0;
 }
 
-/* Moves all up to and including the mark into out. */
-static int take_through(struct docker_reply *reply, const char *mark, struct buf *out)
+static int on_header_value(llhttp_t *parser, const char *text, size_t len)
 {
-	struct buf *received = &reply->received;
-	const char *found;
+	struct docker_reply *reply = parser->data;
 
-	while (!(found = memmem(buf_str(received), received->len, mark, strlen(mark)))) {
-		int result = received->len > HEAD_BYTES_MAX ? -EPROTO : receive(reply);
+	if (strcasecmp(buf_str(&reply->header_name), "Api-Version") == 0)
+		buf_add(&reply->api_version, text, len);
+	return 0;
+}
 
-		if (result < 0)
-			return result;
+static int on_header_end(llhttp_t *parser)
+{
+	buf_resize(&((struct docker_reply *)parser->data)->header_name, 0);
+	return 0;
+}
+
+static int on_head_end(llhttp_t *parser)
+{
+	((struct docker_reply *)parser->data)->has_head = true;
+	return 0;
+}
+
+static int on_body(llhttp_t *parser, const char *data, size_t len)
+{
+	buf_add(&((struct docker_reply *)parser->data)->body, data, len);
+	return 0;
+}
+
+/* Whatever follows is left unread. */
+static int on_end(llhttp_t *parser)
+{
+	((struct docker_reply *)parser->data)->has_ended = true;
+	return HPE_PAUSED;
+}
+
+static const llhttp_settings_t callbacks = {
+	.on_header_field = on_header_name,
+	.on_header_value = on_header_value,
+	.on_header_value_complete = on_header_end,
+	.on_headers_complete = on_head_end,
+	.on_body = on_body,
+	.on_message_complete = on_end,
+};
+
+/* Parses what arrives next, and returns how many bytes that was. */
+static ssize_t receive(struct docker_reply *reply)
+{
+	char data[RECEIVE_BYTES];
+	ssize_t got = TEMP_FAILURE_RETRY(recv(reply->fd, data, sizeof(data), 0));
+
+	if (got < 0)
+		return -errno;
+	if (got == 0) {
+		llhttp_finish(&reply->parser);
+		return reply->has_ended ? 0 : -EPIPE;
 	}
-
-	size_t len = (size_t)(found - buf_str(received)) + strlen(mark);
-
-	buf_add(out, buf_str(received), len);
-	buf_drop_front(received, len);
-	return 0;
-}
-
-/* The head from the start of that header's value, or "". */
-static const char *header(const struct docker_reply *reply, const char *name)
-{
-	auto_free char *start = xasprintf("\r\n%s: ", name);
-	const char *found = strcasestr(buf_str(&reply->head), start);
-
-	return found ? found + strlen(start) : "";
+	return llhttp_execute(&reply->parser, data, (size_t)got) == HPE_OK || reply->has_ended
+	               ? got
+	               : -EPROTO;
 }
 
 /* Returns the status. */
 static int read_head(struct docker_reply *reply)
 {
-	int result = take_through(reply, "\r\n\r\n", &reply->head);
-	const char *status = text_after(buf_str(&reply->head), "HTTP/1.1 ");
-	const char *length = header(reply, "Content-Length");
+	llhttp_init(&reply->parser, HTTP_RESPONSE, &callbacks);
+	reply->parser.data = reply;
+	for (size_t total = 0; !reply->has_head;) {
+		ssize_t got = total > HEAD_BYTES_MAX ? -EPROTO : receive(reply);
 
-	if (result < 0 || !status || !isdigit((unsigned char)*status))
-		return result < 0 ? result : -EPROTO;
-	reply->chunked = text_after(header(reply, "Transfer-Encoding"), "chunked") != NULL;
-	if (!reply->chunked)
-		reply->left = *length ? strtoull(length, NULL, 10) : UNTIL_CLOSE;
-	return (int)(strtoul(status, NULL, 10) % 1000);
-}
-
-static int begin_chunk(struct docker_reply *reply)
-{
-	auto_buf struct buf line = { 0 };
-	int result = take_through(reply, "\r\n", &line);
-
-	/* That was the end of the chunk before. */
-	if (result == 0 && line.len == strlen("\r\n")) {
-		buf_resize(&line, 0);
-		result = take_through(reply, "\r\n", &line);
+		if (got < 0)
+			return (int)got;
+		total += (size_t)got;
 	}
-	if (result < 0 || !isxdigit((unsigned char)*buf_str(&line)))
-		return result < 0 ? result : -EPROTO;
-	reply->left = strtoull(buf_str(&line), NULL, 16);
-	reply->chunked = reply->left > 0;
-	return reply->left == UNTIL_CLOSE ? -EPROTO : 0;
+	return reply->parser.status_code;
 }
 
 ssize_t docker_read(struct docker_reply *reply, void *data, size_t len, struct error *err)
 {
-	int result = reply->left == 0 && reply->chunked ? begin_chunk(reply) : 0;
+	while (reply->body.len == 0 && !reply->has_ended) {
+		ssize_t got = receive(reply);
 
-	if (result == 0 && reply->left > 0 && reply->received.len == 0)
-		result = receive(reply);
-	if (result < 0)
-		return result == -EPIPE && reply->left == UNTIL_CLOSE ? 0 : broke_off(-result, err);
-	if (len > reply->left)
-		len = reply->left;
-	if (len > reply->received.len)
-		len = reply->received.len;
-	memcpy(data, buf_str(&reply->received), len);
-	buf_drop_front(&reply->received, len);
-	if (reply->left != UNTIL_CLOSE)
-		reply->left -= len;
+		if (got < 0)
+			return broke_off((int)-got, err);
+	}
+	if (len > reply->body.len)
+		len = reply->body.len;
+	memcpy(data, buf_str(&reply->body), len);
+	buf_drop_front(&reply->body, len);
 	return (ssize_t)len;
 }
 
@@ -242,8 +243,9 @@ int docker_open(const struct docker_request *request, struct docker_reply *ret_r
 void docker_close(struct docker_reply *reply)
 {
 	fd_close(&reply->fd);
-	buf_free(&reply->head);
-	buf_free(&reply->received);
+	buf_free(&reply->header_name);
+	buf_free(&reply->api_version);
+	buf_free(&reply->body);
 }
 
 int docker_call(const struct docker_request *request, json_t **ret_json, struct error *err)
@@ -263,7 +265,7 @@ int docker_ping(const char *socket, struct error *err)
 	if (result < 0)
 		return result == -ENOENT ? -EPROTO : result;
 
-	const char *version = header(&reply, "Api-Version");
+	const char *version = buf_str(&reply.api_version);
 	char *dot;
 	unsigned long major = strtoul(version, &dot, 10);
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <llhttp.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -23,12 +24,15 @@ struct docker_request {
 	uint64_t patience_ms; /* 0 is DOCKER_PATIENCE_MS. */
 };
 
+/* Not to be moved while it is open. */
 struct docker_reply {
 	int fd;
-	struct buf head;
-	struct buf received; /* Not yet handed out. */
-	bool chunked;
-	uint64_t left; /* Of the body or its present chunk; UINT64_MAX if a close ends it. */
+	llhttp_t parser;
+	struct buf header_name; /* Of the header that is being read. */
+	struct buf api_version;
+	struct buf body; /* What has not been handed out yet. */
+	bool has_head;
+	bool has_ended;
 };
 
 /* The path that DOCKER_HOST gives as unix://PATH, else the usual one. It is not to be freed. */
