@@ -108,8 +108,23 @@ static void review_push(const struct net_rules *rules, const struct push_rule *p
 		                    push->text, tunnel->text));
 }
 
+/* The token goes wherever a rule leads on its hosts. */
+static void review_reach(const struct net_rules *rules, const char *host, const char *method,
+                         const char *unnamed_target, struct strv *warnings)
+{
+	const struct net_rule *rule =
+		net_rule_for_request(rules, host, PORT_HTTPS, method, unnamed_target);
+
+	if (rule && net_rules_have_github(rules))
+		strv_push(warnings, xasprintf("network = %s: the token then reads repositories "
+		                              "that `github` does not name",
+		                              rule->text));
+}
+
 void gitkeys_review(const struct network_profile *network, struct strv *warnings)
 {
+	review_reach(&network->rules, GITHUB_HOST, "POST", "/-/-/git-upload-pack", warnings);
+	review_reach(&network->rules, GITHUB_API_HOST, "GET", GITHUB_API_PREFIX "/-/-", warnings);
 	for (size_t i = 0; i < network->rules.pushes.len; i++)
 		review_push(&network->rules, &network->rules.pushes.items[i], warnings);
 	for (size_t i = 0; i < network->secret_count; i++)

@@ -105,3 +105,18 @@ check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$
 	status_is 0
 	err_lacks note
 }
+
+@test "github brings its preset, and check says where a push or the token is not held" {
+	printf '%s\n' '[default]' 'github = https://github.com/acme/shop.git' 'git_push = agent/*, git.test main' \
+		'network = GET api.github.com, tunnel github.com:22' >"$SCRATCH/git.conf"
+	try "$BUILD/bin/sbshctl" check --config "$SCRATCH/git.conf"
+	status_is 0
+	out_has '^preset = github$'
+	out_has '^github = acme/shop$'
+	out_has 'warning: git_push = agent/\*: it does not hold for .* tunnel github.com:22'
+	out_has 'warning: git_push = git.test main: neither'
+	out_has 'warning: network = GET api.github.com: the token then reads'
+	cp "$OUT" "$SCRATCH/printed.conf"
+	try "$BUILD/bin/sbshctl" check --config "$SCRATCH/printed.conf"
+	cmp "$OUT" "$SCRATCH/printed.conf"
+}

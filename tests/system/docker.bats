@@ -256,3 +256,21 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	sandbox_as other "$line" --set 'hide=*.db' --set mounts=%h
 	gives ./a/b/plain
 }
+
+@test "the doctor's advice on userns-remap works on an engine that has containerd's image store" {
+	can_remap || skip 'userns-remap takes Linux 6.3 here'
+	local config=$SCRATCH/daemon.json
+	echo '{"features": {"containerd-snapshotter": true}}' >"$config"
+	stop dockerd
+	start_dockerd --config-file "$config"
+	try sbshctl doctor
+	out_has '^warn +docker .*does not remap'
+	out_has 'and no "storage-driver"'
+	sed -n 's/.*daemon.json set \(.*}\).*/{\1}/p' "$OUT" >"$config"
+	same "$(jq -c . "$config")" "$(jq -c '{"userns-remap", features}' "$SOURCE/install/daemon.json")"
+	stop dockerd
+	start_dockerd --config-file "$config"
+	try sbshctl doctor
+	out_has '^ok +docker .*with userns-remap'
+	stop dockerd
+}
