@@ -64,6 +64,23 @@ is_absent() {
 	gives mine own.pem plain
 }
 
+@test "the default hides the host's new credentials, in a mount too, and none of the agent's" {
+	local key='-----BEGIN PRIVATE KEY-----'
+	install -d -o agent -g agent /srv/shown/app
+	policy "${KEEP[@]}" 'mounts = /srv/shown'
+	hold "echo own >.env.test; echo '$key' >test.key; exec 7</srv/shown/app; cd dir"
+	put dir/.env.production A=secret
+	put tls/server.pem "$key" MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj
+	echo A=secret >/srv/shown/app/.env.production
+	is_absent dir/.env.production
+	is_absent tls/server.pem
+	agent 'ls -A /srv/shown/app; cat .env.test test.key'
+	gives own "$key"
+	release
+	agent 'ls -A /srv/shown/app; cat .env.test test.key'
+	gives own "$key"
+}
+
 @test "a reload hides files and directories that are open, and a later one shows them again" {
 	put keys/deep/key secret
 	put keys/old.pem secret
