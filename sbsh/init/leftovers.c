@@ -163,10 +163,13 @@ void leftovers_find(const struct baseline *baseline, pid_t bash, pid_t waiter,
 	auto_free char *path = xasprintf("/proc/%d", bash);
 	auto_close int proc_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct statvfs tmp = { 0 };
+	struct stat cwd;
 
 	statvfs("/tmp", &tmp);
 	*ret_leftovers = (struct leftovers){
 		.has_processes = has_other_process(bash, waiter),
+		.is_in_removed_directory =
+			fstatat(proc_fd, "cwd", &cwd, 0) == 0 && cwd.st_nlink == 0,
 		.has_written = tmp.f_ffree != baseline->tmp.f_ffree ||
 		               tmp.f_bfree != baseline->tmp.f_bfree,
 		.cpu_us = find_cpu_us(proc_fd),

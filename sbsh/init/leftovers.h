@@ -21,6 +21,7 @@ struct leftovers {
 
 	bool has_open_files; /* The redirections are incomplete. */
 	bool has_processes;
+	bool is_in_removed_directory;
 	bool has_written; /* To /tmp, or to a workspace that shares its tmpfs. */
 	uint64_t cpu_us;  /* Of bash, and of the children that it has waited for. */
 };

@@ -176,7 +176,7 @@ static void send_carry(void)
 static void on_pause(void)
 {
 	returned = state_pause(&state, bash.pid);
-	if (state.is_kept) {
+	if (state.keeping.is_kept) {
 		send_carry();
 		outcome_send_returned(&runner, &returned);
 		return;
@@ -190,7 +190,7 @@ static void on_pause(void)
 /* Bash gets the line only with GO, once its start is on record. */
 static int hear_script(const struct message *message, struct error *err)
 {
-	if (!state.is_kept || watch.deadline != NO_DEADLINE)
+	if (!state.keeping.is_kept || watch.deadline != NO_DEADLINE)
 		return 0;
 	if (message->type == MESSAGE_SCRIPT_END)
 		state.carry.status = returned.status;
@@ -228,7 +228,7 @@ static int finish(void)
 {
 	struct outcome outcome = watch_outcome(&watch);
 
-	if (state.pipes.is_paused && !state.is_kept) {
+	if (state.pipes.is_paused && !state.keeping.is_kept) {
 		outcome.status = returned.status;
 		outcome.ending = ENDING_EXIT;
 	} else if (state.directory) {

@@ -201,80 +201,67 @@ static void notify_loss(struct state *state)
 	                                : "bash could not write them to " STATE_DIR));
 }
 
-/* The last word of the line, if it stands as a command or an operator. */
-static bool ends_with(const char *line, const char *word)
+/* Returns whether the state was whole. If not, the last one stands. */
+static bool take_saved(struct state *state, const struct leftovers *left)
 {
-	size_t len = strlen(line);
+	struct state_pipes *pipes = &state->pipes;
+	unsigned long status = pipes->saved.len ? strtoul(pipes->saved.data, NULL, 10) : ULONG_MAX;
+	const struct shell_state *last = &state->carry.state;
+	struct carry next = state->carry;
+	struct saved saved;
+	bool is_whole = !pipes->is_too_large && state_text_parse(&pipes->saved, &saved);
 
-	while (len > 0 && strchr(" \t;", line[len - 1]))
-		len--;
-	if (len < strlen(word) || strncmp(line + len - strlen(word), word, strlen(word)) != 0)
-		return false;
-	for (len -= strlen(word); len > 0 && strchr(" \t", line[len - 1]);)
-		len--;
-	return word[0] == '&' || len == 0 || strchr(";&\n", line[len - 1]);
+	if (is_whole)
+		next.state = saved.state;
+	next.state.flags &= ~(uint32_t)CARRY_OPEN_FILES;
+	next.state.flags |=
+		(last->flags & CARRY_HAD_JOB) | (left->has_open_files ? CARRY_OPEN_FILES : 0);
+	next.state.limits = buf_str(&left->limits);
+	next.state.redirections =
+		left->has_open_files ? last->redirections : buf_str(&left->redirections);
+	next.status = status <= STATUS_MAX ? (uint32_t)status : STATUS_FAILED;
+	next.fate = FATE_GOES_ON;
+	replace_carry(state, &next);
+	return is_whole;
 }
 
-static bool must_keep(struct state *state, const struct leftovers *left, bool is_whole)
+/* Says what the next container will lack. Returns the line's status. */
+static uint32_t report_losses(struct state *state, const struct line_end *end)
 {
-	uint32_t flags = state->carry.state.flags;
+	struct carry *carry = &state->carry;
+	const char *losses = carry->interactive ? keeping_losses(end) : NULL;
 
-	/* Bash strikes a job that was killed off its list, and still remembers the status. */
-	state->knows_jobs |=
-		state->pipes.has_jobs || ((flags & CARRY_HAD_JOB) && strstr(state->line, "kill"));
-	state->knows_jobs &= !ends_with(state->line, "wait");
-	state->has_own_state |= strstr(state->line, "RANDOM=") || strstr(state->line, "enable -n");
-	if (state->knows_jobs || left->has_processes || left->has_open_files ||
-	    state->has_own_state || (flags & CARRY_DEBUG_TRAP))
-		return true;
-	/* What the jobs and descriptors have written is yet to be read. */
-	return state->is_kept && (!is_whole || (left->has_written && !state->keeps_files));
-}
-
-/* Returns whether the line was only there to start what a prompt cannot keep. */
-static bool notify_ending(struct state *state, const struct leftovers *left)
-{
-	bool ends_in_job = state->pipes.has_jobs && ends_with(state->line, "&");
-
-	if (left->has_open_files || ends_in_job || (state->pipes.has_jobs && left->has_processes))
+	if (losses)
 		notify(state, xasprintf("at the prompt, %s end with their command; to keep them, "
 		                        "start bash first",
-		                        left->has_open_files ? "files opened by exec" : "jobs"));
-	return left->has_open_files || ends_in_job;
+		                        losses));
+	if (end->is_saved)
+		return losses && keeping_defeats_line(end) && carry->status == 0 ? STATUS_FAILED
+		                                                                 : carry->status;
+	notify_loss(state);
+	if (end->flags & CARRY_ERREXIT) /* The shell then ends, as after a refusal. */
+		carry->fate = FATE_UNKNOWN;
+	return STATUS_FAILED;
 }
 
 struct outcome state_pause(struct state *state, pid_t bash)
 {
-	struct state_pipes *pipes = &state->pipes;
-	unsigned long status = pipes->saved.len ? strtoul(pipes->saved.data, NULL, 10) : ULONG_MAX;
-	struct carry next = state->carry;
 	struct leftovers left;
-	struct saved saved;
-	bool is_whole = !pipes->is_too_large && state_text_parse(&pipes->saved, &saved);
+	struct line_end end = { .line = state->line,
+		                .lists_jobs = state->pipes.has_jobs,
+		                .keeps_files = state->keeps_files,
+		                .left = &left };
 
-	leftovers_find(&state->baseline, bash, pipes->waiter, &left);
-	if (is_whole)
-		next.state = saved.state;
-	next.state.flags &= ~(uint32_t)CARRY_OPEN_FILES;
-	next.state.flags |= state->carry.state.flags & CARRY_HAD_JOB;
-	next.state.flags |= left.has_open_files ? CARRY_OPEN_FILES : 0;
-	next.state.limits = buf_str(&left.limits);
-	if (!left.has_open_files)
-		next.state.redirections = buf_str(&left.redirections);
-	next.status = status <= STATUS_MAX ? (uint32_t)status : STATUS_FAILED;
-	next.fate = FATE_GOES_ON;
-	replace_carry(state, &next);
-	state->is_kept = next.is_script && must_keep(state, &left, is_whole);
-	if (!is_whole && !state->is_kept) {
-		notify_loss(state);
-		next.status = STATUS_FAILED;
-		if (state->carry.state.flags & CARRY_ERREXIT) /* As after a refusal. */
-			state->carry.fate = FATE_UNKNOWN;
-	}
-	if (next.interactive && notify_ending(state, &left) && status == 0)
-		next.status = STATUS_FAILED;
+	unlinkat(state->dir_fd, STATE_REACHED, 0);
+	leftovers_find(&state->baseline, bash, state->pipes.waiter, &left);
+	end.is_saved = take_saved(state, &left);
+	end.flags = state->carry.state.flags;
+	if (state->carry.is_script)
+		keeping_decide(&state->keeping, &end);
 	leftovers_free(&left);
-	return (struct outcome){ .status = next.status, .cpu_us = left.cpu_us };
+	return (struct outcome){ .status = state->keeping.is_kept ? state->carry.status
+		                                                  : report_losses(state, &end),
+		                 .cpu_us = left.cpu_us };
 }
 
 int state_enter_again(struct state *state, const struct command *command, pid_t bash,
@@ -284,7 +271,7 @@ int state_enter_again(struct state *state, const struct command *command, pid_t 
 	auto_carry struct carry sent = { 0 };
 	struct carry *carry = &state->carry;
 
-	if (!state->is_kept || !state->pipes.is_paused || !carry_unpack(command->carry, &sent))
+	if (!state->pipes.is_paused || !carry_unpack(command->carry, &sent))
 		return error_msg(err, "the shell's state is damaged; start the shell again");
 	if (chdir(directory) < 0)
 		return error_set(err, errno, "cannot find the working directory");
@@ -362,13 +349,18 @@ static bool died_of_error(const struct state *state, const struct saved *saved, 
 	       !strstr(saved->last_command, "logout");
 }
 
-void state_leave(struct state *state, const struct outcome *outcome)
+void state_leave(struct state *state, struct outcome *outcome)
 {
 	auto_buf struct buf rescued = { 0 };
 	struct carry next = state->carry;
 	struct saved saved;
 
 	state_pipes_read(&state->pipes);
+	/* Bash then met the end of its script, as when a function is called `builtin`. */
+	if (outcome->status == 0 && faccessat(state->dir_fd, STATE_REACHED, F_OK, 0) == 0) {
+		notify(state, xstrdup("the shell ends, since bash could not save its state"));
+		outcome->status = STATUS_FAILED;
+	}
 
 	bool reached_end = state->plain && state->pipes.saved.len > 0;
 	bool is_whole = reached_end ? state_text_parse(&state->pipes.saved, &saved)

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "init/leftovers.h"
+#include "init/keeping.h"
 #include "init/state_pipes.h"
 #include "verdict/line.h"
 #include "wire/carry.h"
@@ -27,10 +27,7 @@ struct state {
 	char *directory;   /* Where the command starts, as $PWD has it. */
 	char *line;        /* As it was written. */
 	struct buf notice; /* For the command's standard error. */
-
-	bool is_kept;
-	bool knows_jobs;    /* Bash remembers their statuses until a plain `wait`. */
-	bool has_own_state; /* Such as a seed of RANDOM, which bash cannot print. */
+	struct keeping keeping;
 };
 
 /* Changes to the carried directory. */
@@ -42,12 +39,13 @@ struct line_context state_context(const struct state *state);
 int state_prepare(struct state *state, struct command *command, struct error *err);
 void state_begin(struct state *state, const int streams[STREAM_COUNT]);
 
-/* Takes what bash has saved, and sets is_kept. Returns the line's outcome. */
+/* Takes what bash has saved, and decides on keeping. Returns the line's outcome. */
 struct outcome state_pause(struct state *state, pid_t bash);
 int state_enter_again(struct state *state, const struct command *command, pid_t bash,
                       struct error *err);
 /* Has bash run that command, or else meet the end of its script. */
 int state_resume(struct state *state, bool has_command, struct error *err);
 
-/* Sets the fate, if bash has ended before its line was over or was not asked to pause. */
-void state_leave(struct state *state, const struct outcome *outcome);
+/* For a bash that has ended by itself. Sets the fate, and fails a line that ought to have paused.
+ */
+void state_leave(struct state *state, struct outcome *outcome);

@@ -159,9 +159,13 @@ char *state_text_load(const struct carry *carry, const char *line, bool plain)
 	if ((state->flags & CARRY_HAD_JOB) &&
 	    (names_last_job(line) || names_last_job(state->functions)))
 		buf_add_str(&out, "exit 127 & wait\n");
-	buf_add_str(&out, carry->is_script ? "unset OLDPWD\n" : "");
+	if (carry->is_script) { /* Its bash starts in STATE_DIR. */
+		buf_add_str(&out, "cd ");
+		text_add_quoted(&out, state->directory);
+		buf_add_str(&out, "; unset OLDPWD; export OLDPWD\n");
+	}
 	buf_add_str(&out, ". " STATE_DIR "/" STATE_VARIABLES "\n");
-	if (state->functions[0] || carry->is_script) /* A script's bash starts in STATE_DIR. */
+	if (state->functions[0])
 		load_functions(&out, state->directory);
 	buf_printf(&out, "%s%s\n", state->limits, state->settings);
 	if (!state->settings[0] && !plain)
@@ -245,7 +249,8 @@ const char *state_text_epilogue(bool plain)
 		       "'" DEFAULT_PS1 "' '" DEFAULT_PS2 "'; exit $s; } >|" STATE_DIR
 		       "/" STATE_SAVED;
 	/* Of all subshells, only a substitution still knows the jobs. */
-	return "\n(\\builtin . " STATE_DIR "/" STATE_SAVE ") &>/dev/null && "
+	return "\n(\\builtin . " STATE_DIR "/" STATE_SAVE ") >|" STATE_DIR "/" STATE_REACHED
+	       " &>/dev/null && "
 	       "for _ in ${!:+$({ \\builtin jobs -p; } >|" STATE_DIR "/" STATE_PAUSED
 	       " 2>/dev/null)}; do :; done && "
 	       "(\\builtin . " STATE_DIR "/" STATE_PAUSE ") &>/dev/null\n";

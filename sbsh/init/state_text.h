@@ -12,7 +12,8 @@
 #define STATE_FUNCTIONS "main"
 #define STATE_SAVE "save" /* Runs after the line, and writes the FIFO STATE_SAVED. */
 #define STATE_SAVED "saved"
-#define STATE_PAUSE "pause" /* Runs next, writes STATE_PAUSED and reads STATE_RESUME. */
+#define STATE_REACHED "reached" /* An empty file, from the end of the line until the pause. */
+#define STATE_PAUSE "pause"     /* Runs next, writes STATE_PAUSED and reads STATE_RESUME. */
 #define STATE_PAUSED "paused"
 #define STATE_RESUME "resume"
 #define STATE_RESCUE "rescue" /* Runs if bash dies within the line, and writes STATE_RESCUED. */

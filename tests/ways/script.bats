@@ -124,6 +124,30 @@ script_like_bash() {
 	gives hi 'alpha one beta two' LAST
 }
 
+@test "a script starts as bash does, and keeps what bash cannot print" {
+	only sandbox "the way in makes no difference"
+	policy 'allow = @default, mkdir, rmdir, sleep'
+	script_like_bash <<<$'echo $# $0 $LINENO; shopt extglob sourcepath\necho $#'
+	script_like_bash <<<$'RANDOM=7\necho $RANDOM\necho $RANDOM'
+	script_like_bash <<<$'getopts ab o -ab\ngetopts ab o -ab\necho $o'
+	script_like_bash <<<$'trap "echo \\$LINENO; ((++n))" DEBUG\nfalse | true\n\ntrap - DEBUG\necho $n'
+	script_like_bash <<<$'mkdir /tmp/gone; cd /tmp/gone; rmdir /tmp/gone\npwd'
+	script_like_bash <<<$'sleep 600 & job=$!; kill $job; while kill -0 $job 2>&-; do :; done\nwait $job'
+}
+
+@test "a script whose state cannot be saved does not end in success" {
+	feed <<<$'builtin() { :; }\necho next'
+	stopped 125 'could not save'
+}
+
+@test "a job that floods the output does not hold up the next command" {
+	only su "the way in makes no difference"
+	find_shell
+	try bash -c 'set -o pipefail; "$@" | cat >/dev/null' bash "${ENTRY[@]}" <<<$'seq inf &\necho next >&2\nkill $!; wait $!'
+	status_is 143
+	err_is next
+}
+
 @test "the container is left once nothing is kept in it" {
 	feed <<<$'true &\nwait\n: >/tmp/file\nls /tmp\nwait $!'
 	status_is 127
