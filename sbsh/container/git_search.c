@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "audit/token_mask.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -118,6 +119,15 @@ static int read_file(const struct git_search *search, const char *path, size_t m
 static struct bytes text_of(const struct file *file)
 {
 	return (struct bytes){ buf_str(&file->text), file->text.len };
+}
+
+bool git_search_strip_config(struct bytes text, struct buf *out)
+{
+	bool is_changed = git_strip_config(text, out);
+
+	if (out->len > 0)
+		token_mask(out->data, out->len, TEXT_ENDS);
+	return is_changed || memcmp(buf_str(out), text.data, text.len) != 0;
 }
 
 static void strip(struct git_search *search, const struct file *file,
@@ -234,7 +244,7 @@ static int visit_config(struct git_search *search, struct visit *visit, const ch
 	if (!file.path || strv_contains(&search->configs, file.path))
 		return 0;
 	strv_add(&search->configs, file.path);
-	strip(search, &file, git_strip_config);
+	strip(search, &file, git_search_strip_config);
 
 	auto_git_config struct git_config config = { .rest = text_of(&file) };
 
@@ -297,6 +307,8 @@ static int visit_name(struct git_search *search, struct visit *visit, const char
 		return visit_git_dirs_below(search, visit->dir, name, err);
 	if (streq(name, "remotes") || streq(name, "branches"))
 		return visit_texts_below(search, visit->dir, name, err);
+	if (streq(name, "lfs"))
+		return visit_texts_below(search, visit->dir, "lfs/logs", err);
 	return visit_text(search, visit->dir, name,
 	                  streq(name, "FETCH_HEAD") ? KNOWN_BYTES_MAX : OTHER_BYTES_MAX, err);
 }
@@ -367,6 +379,17 @@ static int visit_repository(struct git_search *search, const char *path, struct 
 	if (spelled)
 		TRY(locate(search, spelled, &dir, err));
 	return dir ? visit_git_dir(search, dir, top, err) : 0;
+}
+
+bool git_search_is_needed(int fd, const struct strv *repositories)
+{
+	static const char *const signs[] = { ".git", "HEAD", ".gitconfig", ".config" };
+	struct stat st;
+
+	for (size_t i = 0; i < ARRAY_LEN(signs); i++)
+		if (fstatat(fd, signs[i], &st, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT)
+			return true;
+	return repositories->len > 0;
 }
 
 int git_search(struct git_search *search, const struct strv *repositories, struct error *err)

@@ -18,8 +18,13 @@ struct git_search {
 	struct strv configs;   /* Those read so far. */
 };
 
+/* False if a search of the view fd would find nothing. It reads no file. */
+bool git_search_is_needed(int fd, const struct strv *repositories);
 /* repositories has each .git and bare repository in the view. */
 int git_search(struct git_search *search, const struct strv *repositories, struct error *err);
 void git_search_free(struct git_search *search);
 
 #define auto_git_search __attribute__((cleanup(git_search_free)))
+
+/* git_strip_config() into an empty buffer, with any token of a well-known shape masked too. */
+bool git_search_strip_config(struct bytes text, struct buf *out);

@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "container/as_account.h"
 #include "container/git_search.h"
-#include "git/credentials.h"
 #include "git/index.h"
 
 #define CONFIG_BYTES_MAX (1024UL * 1024)
@@ -181,6 +180,8 @@ static bool stays_below(const char *path)
 int git_view_plan(const struct git_view_spec *spec, const struct file_ids *reader,
                   struct git_view *view, struct error *err)
 {
+	if (!git_search_is_needed(spec->fd, spec->repositories))
+		return 0;
 	TRY(as_account(reader, spec->fd, pack_plan, spec, &view->packed, err));
 
 	struct reader in = reader_of(view->packed.data, view->packed.len);
@@ -220,7 +221,7 @@ static int strip_file(const void *fd, struct buf *out, struct error *err)
 
 	if (result < 0 && result != -EACCES)
 		return error_set(err, -result, "cannot look for credentials in git's settings");
-	if (git_strip_config((struct bytes){ buf_str(&text), text.len }, out))
+	if (git_search_strip_config((struct bytes){ buf_str(&text), text.len }, out))
 		buf_add_char(out, '\n');
 	else
 		buf_resize(out, 0);

@@ -10,15 +10,16 @@
 
 /* All of these are patterns for fnmatch(), and ignore case. */
 static const char *const secret_keys[] = {
-	"*token*", "*secret*", "*passw*", "*passphrase*", "*pass",   "*pwd",
-	"*key",    "auth",     "pat",     "*cookie",      "*header", "*credentials",
+	"*token*", "*secret*",       "*passw*", "*passphrase*", "*pass",   "*pwd",         "*key",
+	"*auth",   "*authorization", "pat",     "*cookie",      "*header", "*credentials",
 };
 static const char *const harmless_keys[] = {
 	"askpass", "*signingkey", "sslkey", "singlekey", "pinnedpubkey",
 	"*bypass", "*file",       "*path",  "*cmd",      "*command",
 };
 /* Colours of `git diff` and the like have such names as "header". */
-static const char *const harmless_sections[] = { "color", "color.*", "format", "alias", "advice" };
+static const char *const harmless_sections[] = { "color", "color.*", "format",
+	                                         "alias", "advice",  "trailer" };
 static const char *const harmless_values[] = {
 	"", "true", "false", "yes", "no", "on", "off", "[01]"
 };

@@ -257,6 +257,16 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	gives ./a/b/plain
 }
 
+@test "without root, git has neither its credentials nor a hidden file to miss" {
+	usermod -aG docker other
+	put .env secret
+	unconfined 'git init -q && git add -A && git commit -qm First &&
+		git remote add origin https://me:secret@git.test/a && cp .git/config /tmp/gitconfig'
+	sandbox_as other 'git status --short; grep -ho https.* .git/config /tmp/gitconfig' \
+		--set mounts=/tmp/gitconfig
+	gives https://git.test/a https://git.test/a
+}
+
 @test "the doctor's advice on userns-remap works on an engine that has containerd's image store" {
 	can_remap || skip 'userns-remap takes Linux 6.3 here'
 	local config=$SCRATCH/daemon.json

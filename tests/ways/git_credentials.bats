@@ -36,7 +36,14 @@ hides_in() {
 	same "$(snapshot)" "$before"
 }
 
-@test "so it is in every repository, and in each file that git keeps such things in" {
+@test "a token of a well-known shape is masked under any key" {
+	on_host "git config alias.up '!deploy ghp_SECRET$(repeat aB3 10) now'"
+	hides_in .git/config
+	agent 'git config alias.up'
+	gives "!deploy ghp_$(repeat '*' 36) now"
+}
+
+@test "credentials go from every repository, and from each file that git keeps such things in" {
 	on_host "set -e; git clone -q . deep/nested; git clone -q --bare . deep/bare
 		git -c protocol.file.allow=always submodule -q add ./ libs/sub; git worktree add -q linked
 		for dir in deep/nested deep/bare libs/sub; do git -C \$dir remote set-url origin $URL; done
@@ -45,10 +52,11 @@ hides_in() {
 		git config -f deep/more sendemail.smtpPass SECRET; ln -s more deep/link
 		git config credential.helper 'store --file=deep/store'; echo $URL >deep/store
 		cp deep/bare/config .git/config.bak; echo 'of $URL' >.git/FETCH_HEAD
+		install -D deep/store .git/lfs/logs/last.log
 		GIT_REFLOG_ACTION='pull $URL' git -C linked commit -q --allow-empty -m Pulled"
 	hides_in deep/{nested/.git/config,bare/config,more,store} \
 		.git/{modules/libs/sub/config,worktrees/linked/{config.worktree,logs/HEAD},config.bak,FETCH_HEAD} \
-		.git/logs/refs/heads/linked
+		.git/{logs/refs/heads/linked,lfs/logs/last.log}
 	agent 'git -C linked reflog -1 --format=%gs'
 	gives "pull $PLAIN_URL: Pulled"
 }

@@ -94,7 +94,9 @@ setup() {
 	on_host 'git rm -q notes.txt && git commit -qm Fewer'
 	agent 'git status --short; echo new >new; git add new'
 	gives
+	agent 'touch .git/index.lock'
 	policy 'allow = *' 'writes = keep' 'hide = vault'
+	agent 'rm .git/index.lock'
 	agent 'git commit -qam New; git status --short; git show --format= --name-status; sbsh reset'
 	gives $'A\tnew'
 }
@@ -112,4 +114,19 @@ setup() {
 	put own.pem text
 	agent 'git status --short; sbsh reset'
 	gives 'A  own.pem'
+}
+
+@test "in another's workspace too, and no symlink of the agent's leads the change to the host" {
+	only su "only root makes another's workspace take writes"
+	local before
+	on_host 'git clone -q . nested && git clone -q . /tmp/outside'
+	chown -R nobody: "$WORKSPACE"
+	before=$(cksum </tmp/outside/.git/index)
+	policy 'allow = *' 'writes = keep'
+	agent 'echo new >new; git add new; rm -rf nested/.git; ln -s /tmp/outside/.git nested/.git'
+	gives
+	policy 'allow = *' 'writes = keep' 'hide = **/vault'
+	agent 'git commit -qam New; git show --format= --name-status; sbsh reset'
+	gives $'A\tnew'
+	same "$(cksum </tmp/outside/.git/index)" "$before"
 }
