@@ -147,6 +147,7 @@ static void search_begin(struct search *search, struct hide_spec *spec, const ch
 		          .found = &spec->found,
 		          .repositories = &spec->repositories,
 		          .linked = &search->linked,
+		          .stamps = &spec->stamps,
 		          .homes.own = spec->home,
 		          .tracked.dir_fd = AT_FDCWD },
 	};
@@ -216,16 +217,20 @@ static int try_view(struct search *search, const char *path, bool with_default, 
 {
 	auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
-	if (fd < 0 && errno == ENOTDIR)
+	if (fd < 0 && errno == ENOTDIR) {
+		hide_stamps_add(search->walk.stamps, path, -1);
 		return 0;
+	}
 
 	int result = fd < 0 || views_is_reserved(path)
 	                     ? -EACCES
 	                     : walk_view(search, path, fd, with_default, err);
 
-	if (result == -EACCES)
-		strv_add(&search->failed, path);
-	return result == -EACCES ? 0 : result;
+	if (result != -EACCES)
+		return result;
+	strv_add(&search->failed, path);
+	search->walk.stamps->is_complete = false;
+	return 0;
 }
 
 static bool holds_any(const char *dir, const struct strv *paths)
@@ -247,14 +252,37 @@ static void add_edit_globs(const struct search *search)
 	hide_list_below(&globs, workspace, &search->spec->edit_globs);
 }
 
+/* Where the rules' paths lead depends on the host's symlinks. */
+static void begin_whole_search(struct search *search, struct hide_spec *spec)
+{
+	search_begin(search, spec, NULL);
+	if (spec->edit_patterns.len > 0)
+		add_edit_globs(search);
+	pack_strv(&spec->resolved_rules, &spec->globs);
+	pack_strv(&spec->resolved_rules, &spec->edit_globs);
+	pack_strv(&spec->resolved_rules, &search->tops);
+	pack_strv(&spec->resolved_rules, &search->kept);
+}
+
+bool hide_is_current(const struct hide_spec *searched, struct hide_spec *fresh)
+{
+	const struct buf *then = &searched->resolved_rules;
+	auto_search struct search search;
+
+	begin_whole_search(&search, fresh);
+	return then->len == fresh->resolved_rules.len &&
+	       memcmp(then->data, fresh->resolved_rules.data, then->len) == 0 &&
+	       hide_stamps_hold(&searched->stamps);
+}
+
 int hide_search(struct hide_spec *spec, struct error *err)
 {
 	auto_strv struct strv next = { 0 };
 	auto_search struct search search;
 
-	search_begin(&search, spec, NULL);
-	if (spec->edit_patterns.len > 0)
-		add_edit_globs(&search);
+	begin_whole_search(&search, spec);
+	hide_stamps_begin(&spec->stamps);
+	hide_stamps_add(&spec->stamps, "/etc/passwd", -1); /* It says what is a home. */
 	for (bool is_first = true; is_first || take_linked(&search, &next); is_first = false)
 		for (size_t i = 0; i < search.views.len; i++)
 			TRY(try_view(&search, search.views.items[i], is_first, err));
@@ -411,6 +439,8 @@ void hide_spec_free(struct hide_spec *spec)
 	strv_free(&spec->searched);
 	strv_free(&spec->found);
 	strv_free(&spec->repositories);
+	buf_free(&spec->resolved_rules);
+	hide_stamps_free(&spec->stamps);
 	strv_free(&spec->edit_patterns);
 	strv_free(&spec->edit_globs);
 }

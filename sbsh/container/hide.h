@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/pack.h"
 #include "container/hide_glob.h"
+#include "container/hide_stamps.h"
 
 /* How many names one search may list. */
 #define HIDE_NAMES_MAX 1000000
@@ -31,10 +32,20 @@ struct hide_spec {
 	struct strv searched;   /* The directories whose search is complete. */
 	struct strv found;
 	struct strv repositories; /* Each .git and each bare repository that the search met. */
+
+	/* For hide_is_current(). These are not packed. */
+	struct buf resolved_rules;
+	struct hide_stamps stamps;
 };
 
 /* Passes over a directory that the caller cannot read: hide_find() searches that one itself. */
 int hide_search(struct hide_spec *spec, struct error *err);
+
+/*
+ * Whether a search by the rules of fresh, which is only to be freed afterwards, is sure to find
+ * what that of searched did. It lists no directory.
+ */
+bool hide_is_current(const struct hide_spec *searched, struct hide_spec *fresh);
 
 /*
  * Lists, sorted and relative, the hidden paths of the directory source_fd, whose canonical path is

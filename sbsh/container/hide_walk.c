@@ -55,11 +55,12 @@ static int add_found(struct hide_walk *walk, const struct dir *dir, const char *
 	return 0;
 }
 
-static bool is_tracked(struct hide_walk *walk, const struct dir *dir, const char *name)
+static bool is_tracked(struct hide_walk *walk, const char *path)
 {
-	auto_free char *path = join(dir, name);
+	bool answer = git_tracks(&walk->tracked, path);
 
-	return git_tracks(&walk->tracked, path);
+	hide_stamps_add_answer(walk->stamps, path, answer);
+	return answer;
 }
 
 bool hide_is_virtualenv(int dir_fd, const char *name)
@@ -87,6 +88,7 @@ static int on_failure(struct hide_walk *walk, const struct dir *dir, const char 
 {
 	bool is_denied = errnum == EACCES || errnum == EPERM;
 
+	walk->stamps->is_complete = false;
 	if (is_denied && walk->is_final)
 		return agent_may_succeed(dir, name, mode) ? add_found(walk, dir, name) : 0;
 	/* Something is mounted there, or holds a lease on the file. */
@@ -208,9 +210,15 @@ static int visit_file(struct hide_walk *walk, const struct dir *dir, const char 
 	if (dir->scope == SCOPE_UNTRACKED && !credential_is_template(name))
 		kind = NAME_CREDENTIAL;
 	if (kind == NAME_HARMLESS || (dir->scope == SCOPE_NAMES && kind < NAME_KEY) ||
-	    (kind == NAME_NEUTRAL && dir->file_count > NEUTRAL_FILES_MAX) ||
-	    is_tracked(walk, dir, name))
+	    (kind == NAME_NEUTRAL && dir->file_count > NEUTRAL_FILES_MAX))
 		return 0;
+
+	auto_free char *path = join(dir, name);
+
+	if (is_tracked(walk, path))
+		return 0;
+	if (kind != NAME_CREDENTIAL)
+		hide_stamps_add(walk->stamps, path, -1);
 
 	int result = kind == NAME_CREDENTIAL ? 0 : credential_read(dir->fd, name, &content);
 
@@ -229,6 +237,12 @@ static bool leads_to_kept(const struct glob_rests *kept)
 	return false;
 }
 
+static char *resolve(struct hide_walk *walk, const char *link)
+{
+	hide_stamps_add(walk->stamps, link, -1);
+	return xrealpath(link);
+}
+
 /* A link that is named as a credential tells what its target is, as in a directory of dotfiles. */
 static void visit_link(struct hide_walk *walk, const struct dir *dir, const char *name)
 {
@@ -237,7 +251,7 @@ static void visit_link(struct hide_walk *walk, const struct dir *dir, const char
 		return;
 
 	auto_free char *path = join(dir, name);
-	auto_free char *target = xrealpath(path);
+	auto_free char *target = resolve(walk, path);
 	auto_glob_rests struct glob_rests kept = { 0 };
 
 	if (!target || hide_is_virtualenv(dir->fd, name) ||
@@ -245,7 +259,7 @@ static void visit_link(struct hide_walk *walk, const struct dir *dir, const char
 		return;
 	glob_rests_at(walk->kept, target, &kept);
 	if (!leads_to_kept(&kept) && !path_below(dir->path, target) &&
-	    !hide_covers(walk->shown, target) && !git_tracks(&walk->tracked, target))
+	    !hide_covers(walk->shown, target) && !is_tracked(walk, target))
 		strv_push(walk->found, take_ptr(&target));
 }
 
@@ -267,7 +281,7 @@ static void follow_link(struct hide_walk *walk, const struct dir *dir, const cha
 		for (size_t j = 0; j < below.len; j++) {
 			auto_free char *glob = xasprintf("/%s", below.items[j]);
 
-			if (below.items[j] > rest && (target || (target = xrealpath(path))))
+			if (below.items[j] > rest && (target || (target = resolve(walk, path))))
 				hide_add(walk->linked, target, glob);
 		}
 	}
@@ -311,12 +325,15 @@ static int visit_dir(struct hide_walk *walk, const struct dir *dir, const char *
 	auto_free char *path = join(dir, name);
 	auto_dir struct dir below = { .path = path, .fd = -1, .depth = dir->depth + 1 };
 
+	/* It may yet become a virtualenv. */
+	if (text_after(name, ".env"))
+		hide_stamps_add(walk->stamps, path, -1);
 	glob_rests_step(&dir->hidden, name, &below.hidden);
 	if (dir->scope != SCOPE_NOTHING && !glob_rests_step(&dir->kept, name, &below.kept))
 		below.scope = is_hidden_by_place(dir, name) ? SCOPE_ALL : scope_below(dir, name);
 	if (!leads_to_kept(&below.kept) &&
 	    (below.scope == SCOPE_ALL ||
-	     (below.scope == SCOPE_UNTRACKED && !git_tracks(&walk->tracked, path))))
+	     (below.scope == SCOPE_UNTRACKED && !is_tracked(walk, path))))
 		return add_found(walk, dir, name);
 	if (below.scope == SCOPE_NOTHING && below.hidden.len == 0)
 		return 0;
@@ -384,6 +401,8 @@ static int visit_literals(struct hide_walk *walk, const struct dir *dir, struct 
 
 static int walk_dir(struct hide_walk *walk, struct dir *dir, struct error *err)
 {
+	hide_stamps_add(walk->stamps, dir->path, dir->fd);
+
 	int result = needs_listing(dir) ? list(walk, dir) : 0;
 	size_t at = 0;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "container/hide_stamps.h"
 #include "container/homes.h"
 #include "git/tracked.h"
 
@@ -26,6 +27,7 @@ struct hide_walk {
 	struct strv *repositories; /* Likewise. */
 	struct strv *linked;       /* Gains the globs for where a symlink leads those of hidden. */
 
+	struct hide_stamps *stamps;
 	struct homes homes;
 	struct git_tracked tracked;
 };

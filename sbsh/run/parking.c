@@ -164,16 +164,24 @@ void parking_give_head_start(struct parking *parking, struct channel *client)
 	                          !is_lost(parking) && ticket_forward_unread(client, &job->runner);
 }
 
+static int witness_job_again(const struct job *job, struct buf *out)
+{
+	auto_hide_spec struct hide_spec hide = { 0 };
+	struct error ignored;
+
+	if (withhold_is_current(job->engine, job->profile, &job->hide))
+		return witness_job(job, &job->hide, out);
+	TRY(withhold_search(job->engine, job->profile, &hide, &ignored));
+	return witness_job(job, &hide, out);
+}
+
 bool parking_is_current(const struct parking *parking, const struct account *account)
 {
 	const struct job *job = &parking->job;
-	auto_hide_spec struct hide_spec hide = { 0 };
 	auto_buf struct buf now = { 0 };
-	struct error ignored;
 
-	return account_equal(account, job->account) &&
-	       withhold_search(job->engine, job->profile, &hide, &ignored) == 0 &&
-	       witness_job(job, &hide, &now) == 0 && now.len == parking->witness.len &&
+	return account_equal(account, job->account) && witness_job_again(job, &now) == 0 &&
+	       now.len == parking->witness.len &&
 	       memcmp(now.data, parking->witness.data, now.len) == 0 &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
 	       (!job_uses_docker(job) || link_tell(job->link, WARDEN_CHECK_IMAGE));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "audit/log.h"
+#include "audit/syslog.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -51,6 +52,7 @@ static void withhold_list(const struct engine *engine, const struct profile *pro
 	strv_sort_unique(&logs);
 	for (size_t i = 0; i < logs.len; i++)
 		withhold_log(logs.items[i], globs);
+	hide_add(globs, SYSLOG_COPY_DIR "/syslog", "*");
 	withhold_secrets(&profile->network, globs);
 	if (engine->patch_path && !image_shows(engine->patch_path))
 		hide_add(globs, engine->patch_path, "");
@@ -81,8 +83,8 @@ static void list_views(const struct profile *profile, struct hide_spec *hide)
 		strv_push(&hide->toolchains, repository);
 }
 
-int withhold_search(const struct engine *engine, const struct profile *profile,
-                    struct hide_spec *hide, struct error *err)
+static void set_rules(const struct engine *engine, const struct profile *profile,
+                      struct hide_spec *hide)
 {
 	*hide = (struct hide_spec){ .home = profile->home,
 		                    .uid = profile->uid,
@@ -93,5 +95,20 @@ int withhold_search(const struct engine *engine, const struct profile *profile,
 	for (size_t i = 0; i < profile->edit_denies.len; i++)
 		strv_push(&hide->edit_patterns, claude_edit_pattern(profile->edit_denies.items[i]));
 	withhold_list(engine, profile, &hide->withheld);
+}
+
+int withhold_search(const struct engine *engine, const struct profile *profile,
+                    struct hide_spec *hide, struct error *err)
+{
+	set_rules(engine, profile, hide);
 	return hide_search(hide, err);
+}
+
+bool withhold_is_current(const struct engine *engine, const struct profile *profile,
+                         const struct hide_spec *hide)
+{
+	auto_hide_spec struct hide_spec fresh;
+
+	set_rules(engine, profile, &fresh);
+	return hide_is_current(hide, &fresh);
 }

@@ -7,3 +7,6 @@
 /* The spec borrows from the profile. Call hide_spec_free() whatever the result. */
 int withhold_search(const struct engine *engine, const struct profile *profile,
                     struct hide_spec *hide, struct error *err);
+/* Whether that search is sure to find the same now. */
+bool withhold_is_current(const struct engine *engine, const struct profile *profile,
+                         const struct hide_spec *hide);

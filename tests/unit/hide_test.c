@@ -231,6 +231,54 @@ START_TEST(links_that_loop_end_the_search)
 	assert_list(&hidden, "real/key");
 }
 
+static const struct {
+	const char *script;
+	bool is_current;
+} change_cases[] = {
+	{ "echo more >>a/b/main.c; touch node_modules/new", true },
+	{ "touch a/b/.env", false },
+	{ "echo more >>a/b/ca.pem", false },
+	{ "git rm -q --cached part/a/fixture.key", false },
+	{ "touch a/.env/pyvenv.cfg", false },
+	{ "touch ../elsewhere/target", false },
+};
+
+static void run(const char *script)
+{
+	ck_assert_msg(system(script) == 0, "%s", script); /* NOLINT(cert-env33-c) */
+}
+
+static struct hide_spec spec_of_part(void)
+{
+	struct hide_spec spec = spec_of_top();
+
+	strv_free(&spec.tops);
+	strv_push(&spec.tops, xasprintf("%s/part", top));
+	return spec;
+}
+
+START_TEST(a_search_is_current_until_something_that_it_has_read_changes)
+{
+	auto_free char *change =
+		xasprintf("%s%s", text_after(change_cases[_i].script, "git") ? "" : "cd part; ",
+	                  change_cases[_i].script);
+	auto_hide_spec struct hide_spec searched = { 0 };
+	auto_hide_spec struct hide_spec fresh = spec_of_part();
+	struct error err;
+
+	run("mkdir -p elsewhere part/a/b part/a/.env part/node_modules; git init -q; cd part; "
+	    "touch a/b/main.c a/b/ca.pem a/fixture.key; git add a/fixture.key; "
+	    "ln -s ../elsewhere/target .npmrc");
+	/* A search vouches for nothing that changed in the clock's present tick. */
+	while (!searched.stamps.is_complete) {
+		hide_spec_free(&searched);
+		searched = spec_of_part();
+		ck_assert_int_eq(hide_search(&searched, &err), 0);
+	}
+	run(change);
+	ck_assert_int_eq(hide_is_current(&searched, &fresh), change_cases[_i].is_current);
+}
+
 static const char *const claude_cases[][2] = {
 	{ "Read(.env)", "**/.env" },
 	{ "Read(./.env)", ".env" },
@@ -291,6 +339,8 @@ void unit_add_tests(TCase *tests)
 	                    ARRAY_LEN(file_cases));
 	tcase_add_loop_test(tests, a_tree_past_the_limit_is_refused_until_the_remedy_is_taken, 0,
 	                    3);
+	tcase_add_loop_test(tests, a_search_is_current_until_something_that_it_has_read_changes, 0,
+	                    ARRAY_LEN(change_cases));
 	tcase_add_test(tests, links_that_loop_end_the_search);
 	tcase_add_loop_test(tests, a_read_deny_becomes_hide, 0, ARRAY_LEN(claude_cases));
 	tcase_add_test(tests, a_space_hides_each_word_too_unless_it_is_escaped);
