@@ -1,6 +1,7 @@
 #include "policy/netkeys.h"
 
 #include <ctype.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "policy/value.h"
@@ -382,7 +383,7 @@ int netkeys_finish(const struct policy *policy, const struct account *account,
 			at->kind == SECTION_SECRET ? setting_of(at, "file") : NULL;
 		char *path;
 
-		if (!file)
+		if (!file || (at->built_in && access(file->text, F_OK) < 0 && errno == ENOENT))
 			continue;
 		TRY(expand(file, account, &path, err));
 		strv_push(&network->secret_files, path);

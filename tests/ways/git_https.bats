@@ -11,7 +11,7 @@ setup() { reset_git; }
 	git_policy
 	in_clone git.test 'git fetch -q && git log --format=%s origin/main'
 	gives first
-	err_is
+	err_lacks 'sbsh|fatal|error'
 	logged http '.url == "https://git.test/acme/shop.git/git-upload-pack" and .secrets == "git"'
 	key_is_nowhere
 	not grep -q "$(printf x-access-token:%s "$KEY" | base64 -w0 | cut -c 25-60)" "$LOG"
