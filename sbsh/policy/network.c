@@ -211,7 +211,9 @@ void network_describe(const struct network_profile *network, struct buf *out)
 		buf_add_str(out, ".\n");
 		add_hosts(out, "Never: ", &network->rules);
 		buf_add_str(out,
-		            "Use their names, with no proxy settings. Each request is recorded.\n");
+		            "Use their names, with no proxy settings. Each request is recorded.\n"
+		            "Any other name does not resolve, and any other port refuses "
+		            "connections.\n");
 		gitkeys_describe(network, out);
 	} else {
 		buf_add_str(out, "No network. ");

@@ -7,11 +7,17 @@
 
 #define TTL_SECONDS 3600
 
+/* An extended error (RFC 8914). */
+#define OPTION_ERROR 15
+#define ERROR_BLOCKED 15
+#define REASON "sbsh: this name is denied, or not in the policy's `network`; see `sbsh help`"
+
 /* Offsets and bits within the header (RFC 1035, 4.1.1). */
 #define FLAGS_AT 2
 #define RESULT_AT 3
 #define QUESTIONS_AT 4
 #define ANSWERS_AT 6
+#define ADDITIONS_AT 10
 #define IS_RESPONSE 0x80
 #define OPCODE 0x78
 #define AUTHORITATIVE 0x04
@@ -70,6 +76,30 @@ static void add_address(struct dns_answer *answer, uint32_t address)
 	add_number(answer, address, NS_INADDRSZ);
 }
 
+/* Whether the question is followed by an OPT record, without which an answer may have none. */
+static bool takes_options(const unsigned char *query, size_t len, size_t end)
+{
+	return number_at(query + ADDITIONS_AT) > 0 && end + 1 + NS_RRFIXEDSZ <= len &&
+	       query[end] == 0 && number_at(query + end + 1) == ns_t_opt;
+}
+
+static void add_reason(struct dns_answer *answer)
+{
+	const uint32_t len = sizeof(REASON) - 1;
+
+	answer->packet[ADDITIONS_AT + 1] = 1;
+	add_number(answer, 0, 1); /* The root's name. */
+	add_number(answer, ns_t_opt, 2);
+	add_number(answer, DNS_PACKET_MAX, 2);
+	add_number(answer, 0, 4); /* The version and flags. */
+	add_number(answer, 6 + len, 2);
+	add_number(answer, OPTION_ERROR, 2);
+	add_number(answer, 2 + len, 2);
+	add_number(answer, ERROR_BLOCKED, 2);
+	memcpy(answer->packet + answer->len, REASON, len);
+	answer->len += len;
+}
+
 static ns_rcode resolve(const struct net_rules *rules, const struct question *question,
                         struct dns_answer *answer)
 {
@@ -111,6 +141,8 @@ void dns_answer(const struct net_rules *rules, const unsigned char *query, size_
 		packet[QUESTIONS_AT + 1] = 1;
 		ret_answer->len = question.end;
 		result = resolve(rules, &question, ret_answer);
+		if (ret_answer->refused[0] && takes_options(query, len, question.end))
+			add_reason(ret_answer);
 	}
 	memcpy(packet, query, FLAGS_AT);
 	packet[FLAGS_AT] =

@@ -123,8 +123,8 @@ void ruleset_review(const struct ruleset *rules, struct strv *warnings)
 			continue;
 		if (rule->never && rule->kind == KIND_DENY)
 			warn(warnings, rule,
-			     "has shell syntax, so it holds for what a line spells out; a script "
-			     "can spell it otherwise");
+			     "has shell syntax, which can be spelled in other ways; a deny of the "
+			     "program is surer");
 		else if (rule->kind == KIND_DENY && deny_lists_programs(rule->text))
 			warn(warnings, rule,
 			     "denies each of these programs; commas separate rules");

@@ -68,3 +68,12 @@ GET='get() { curl -so /dev/null -w "%{http_code} " --path-as-is "$@"; }'
 	out_is hello
 	err_has 'the policy denies \*.wild.test'
 }
+
+@test "the answer to a look-up says why a name is refused" {
+	[[ ${BACKEND-} != docker ]] || skip "not for this way: the image has no dig"
+	needs dig
+	network api.test
+	agent 'dig other.test'
+	out_has 'status: NXDOMAIN'
+	out_has "EDE: 15 .*not in the policy's .network"
+}
