@@ -36,7 +36,7 @@ static bool looks_random(struct token_run run)
 	        (run.capitals >= run.len / 4 && run.small_letters >= run.len / 4));
 }
 
-/* A path may be a command, and is never taken for a token. */
+/* A path may be a command, and is never taken for a token. Nor is the name of a function. */
 static bool has_value(const struct candidate *candidate, bool needs_random)
 {
 	struct token_text *text = candidate->text;
@@ -45,10 +45,12 @@ static bool has_value(const struct candidate *candidate, bool needs_random)
 	struct token_run run = token_text_skip_run(text, candidate->shape->alphabet, TOKEN_RUN_MAX);
 	bool is_cut = candidate->is_cut && text->at == text->len && run.len > 0;
 	bool is_path = run.slashes > 0 && strchr("/.~", first) && run.capitals < run.len / 8 + 1;
+	bool is_call = needs_random && token_text_skip(text, "(");
 
 	text->at = start;
-	return !is_path && (is_cut || (run.len >= candidate->shape->min_len &&
-	                               (!needs_random || looks_random(run))));
+	return !is_path && !is_call &&
+	       (is_cut ||
+	        (run.len >= candidate->shape->min_len && (!needs_random || looks_random(run))));
 }
 
 static bool matches_prefix(const struct candidate *candidate)
@@ -86,10 +88,26 @@ static bool skip_blanks(struct token_text *text)
 	return count > 0;
 }
 
+/* <NAME>VALUE</NAME>. Without the closing tag, it would be a redirection. */
+static bool matches_element(const struct candidate *candidate)
+{
+	struct token_text *text = candidate->text;
+	size_t start = text->at;
+	struct token_run run = token_text_skip_run(text, ALPHABET_VALUE, TOKEN_RUN_MAX);
+	bool found = looks_random(run) && (run.len == TOKEN_RUN_MAX || token_text_skip(text, "</"));
+
+	text->at = start;
+	return found;
+}
+
 /* NAME=VALUE, NAME = VALUE, NAME: VALUE and "NAME": "VALUE". In `NAME= WORD`, WORD is a command. */
 static bool matches_field(const struct candidate *candidate)
 {
 	struct token_text *text = candidate->text;
+
+	if (token_text_skip(text, ">"))
+		return matches_element(candidate);
+
 	bool is_quoted = skip_quote(text);
 	bool is_spaced = skip_blanks(text);
 	bool is_assigned = token_text_skip(text, "=");
@@ -251,6 +269,7 @@ static const struct shape shapes[] = {
 	{ NAME("secret_key", matches_field, 16), .needs_random = true },
 	{ NAME("account_key", matches_field, 16), .needs_random = true },
 	{ NAME("api_key", matches_field, 16), .needs_random = true },
+	{ NAME("\"auth", matches_field, 16), .needs_random = true },
 	{ NAME("password", matches_field, 16), .needs_random = true },
 	{ KEY("BEGIN", matches_key_label) },
 	{ KEY("Private-Lines:", matches_always) },

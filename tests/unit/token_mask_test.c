@@ -24,6 +24,8 @@ static const char *const examples[] = {
 	"Cookie: s=eyJ<17>\1<60>\1<43>; Path=/",
 	"{\"access_token\": \"<8>\", \"token_type\": \"bearer\", \"refreshToken\":\"<40>\"}",
 	"{\\\"access_token\\\":\\\"<12>\\\"}",
+	"<SecretAccessKey><40></SecretAccessKey><SessionToken><800></SessionToken>",
+	"{\"auths\": {\"ghcr.io\": {\"auth\": \"<24>\"}}}",
 	"/cb?access_token=<10>&state=1",
 	"aws_secret_access_key = <40>\nregion = eu-west-1",
 	"//registry/:_authToken=<36>\n",
@@ -42,6 +44,7 @@ static const char *const examples[] = {
 	": " BEGIN "\n{64}\n/usr/bin/id\nrm -rf Documents\nhalt\n{64}; cat Secrets\n: " END,
 	": " BEGIN "\n//////////////////////////////////////////////////usr/bin/X\n",
 	"access_token= shutdown; sudo -p access_token: shutdown; env 'auth_token=' /sbin/reboot",
+	"cat <access_token>Report2024January1; token = base64_bytes.decode(text)",
 	"echo Bearer /usr/bin/python311; access_token=/usr/bin/python3",
 	/* Nor is other text taken for a token. */
 	"-----BEGIN "
