@@ -17,6 +17,12 @@ void strv_add(struct strv *list, const char *text)
 	strv_push(list, xstrdup(text));
 }
 
+void strv_add_all(struct strv *list, const struct strv *more)
+{
+	for (size_t i = 0; i < more->len; i++)
+		strv_add(list, more->items[i]);
+}
+
 bool strv_contains(const struct strv *list, const char *text)
 {
 	for (size_t i = 0; i < list->len; i++)

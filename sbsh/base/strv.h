@@ -12,6 +12,7 @@ struct strv {
 };
 
 void strv_add(struct strv *list, const char *text);
+void strv_add_all(struct strv *list, const struct strv *more);
 /* Like strv_add(), but takes over an allocated string. */
 void strv_push(struct strv *list, char *text);
 bool strv_contains(const struct strv *list, const char *text);

@@ -44,12 +44,6 @@ bool hide_is_dead_end(int errnum)
 	       errnum == ENAMETOOLONG;
 }
 
-static void add_all(struct strv *to, const struct strv *from)
-{
-	for (size_t i = 0; i < from->len; i++)
-		strv_add(to, from->items[i]);
-}
-
 /* Adds an absolute glob, and its form behind each symlink among its literal directories. */
 static void add_resolved(struct strv *globs, const char *path, const char *glob)
 {
@@ -155,11 +149,11 @@ static void search_begin(struct search *search, struct hide_spec *spec, const ch
 	add_views(search, &spec->toolchains, &search->views);
 	if (source && !strv_contains(&search->views, source))
 		strv_add(&search->tops, source);
-	add_all(&search->views, &search->tops);
+	strv_add_all(&search->views, &search->tops);
 	strv_sort_unique(&search->views);
 	add_patterns(search, &spec->shown, &search->shown);
-	add_all(&search->kept, &search->shown);
-	add_all(&spec->globs, &spec->withheld);
+	strv_add_all(&search->kept, &search->shown);
+	strv_add_all(&spec->globs, &spec->withheld);
 	add_patterns(search, &spec->patterns, &spec->globs);
 	add_fixed_names(search);
 	strv_sort_unique(&spec->globs);
@@ -190,7 +184,7 @@ static bool take_linked(struct search *search, struct strv *next)
 		if (!strv_contains(&search->spec->globs, search->linked.items[i]))
 			strv_add(next, search->linked.items[i]);
 	strv_free(&search->linked);
-	add_all(&search->spec->globs, next);
+	strv_add_all(&search->spec->globs, next);
 	search->walk.hidden = next;
 	return next->len > 0;
 }
@@ -299,14 +293,17 @@ static int search_one(const struct hide_spec *spec, const char *source, int sour
 	auto_strv struct strv next = { 0 };
 	auto_search struct search search;
 
-	add_all(&own->tops, &spec->tops);
-	add_all(&own->toolchains, &spec->toolchains);
-	add_all(&own->patterns, &spec->patterns);
-	add_all(&own->shown, &spec->shown);
-	add_all(&own->withheld, &spec->globs);
+	strv_add_all(&own->tops, &spec->tops);
+	strv_add_all(&own->toolchains, &spec->toolchains);
+	strv_add_all(&own->patterns, &spec->patterns);
+	strv_add_all(&own->shown, &spec->shown);
+	strv_add_all(&own->withheld, &spec->globs);
 	own->home = spec->home;
 	own->names_max = spec->names_max;
 	search_begin(&search, own, source);
+	/* No container takes such a view, and views_open() says why. */
+	if (views_is_reserved(source))
+		return 0;
 	for (bool is_first = true; is_first || take_linked(&search, &next); is_first = false)
 		TRY(walk_view(&search, source, source_fd, is_first, err));
 	/* The walk has left out the views within this one. */

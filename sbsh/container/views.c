@@ -85,6 +85,18 @@ static int open_file(const struct plan *plan, struct view_parts parts, const cha
 	return mount_view(plan->views, &parts, err);
 }
 
+static int check_not_hidden(const struct strv *globs, const char *path, struct error *err)
+{
+	for (size_t i = 0; i < globs->len; i++)
+		if (hide_covers(&(struct strv){ .items = &globs->items[i], .len = 1 }, path))
+			return error_msg(
+				err,
+				"%s is both shown and hidden, as %s covers it; change `mounts`, "
+				"`hide` or the deny of reading",
+				path, globs->items[i]);
+	return 0;
+}
+
 static int open_view(const struct plan *plan, const char *path, const char *alias, int fd,
                      struct error *err)
 {
@@ -96,9 +108,7 @@ static int open_view(const struct plan *plan, const char *path, const char *alia
 		                 "%s cannot be the workspace or one of `mounts`, since the "
 		                 "container has its own; choose a project's directory",
 		                 path);
-	if (hide_covers(&plan->spec->hide->globs, path))
-		return error_msg(err, "%s is both shown and hidden; change `mounts` or `hide`",
-		                 path);
+	TRY(check_not_hidden(&plan->spec->hide->globs, path, err));
 	if (fstat(fd, &st) < 0)
 		return error_set(err, errno, "cannot examine %s", path);
 	if (S_ISDIR(st.st_mode) && plan->writable)

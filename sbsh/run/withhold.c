@@ -58,12 +58,6 @@ static void withhold_list(const struct engine *engine, const struct profile *pro
 		hide_add(globs, engine->patch_path, "");
 }
 
-static void add_all(struct strv *to, const struct strv *from)
-{
-	for (size_t i = 0; i < from->len; i++)
-		strv_add(to, from->items[i]);
-}
-
 static void list_views(const struct profile *profile, struct hide_spec *hide)
 {
 	auto_free char *workspace = xrealpath(profile->workspace);
@@ -78,7 +72,7 @@ static void list_views(const struct profile *profile, struct hide_spec *hide)
 		                                                       : &hide->tops,
 		         path);
 	}
-	add_all(&hide->toolchains, &profile->programs);
+	strv_add_all(&hide->toolchains, &profile->programs);
 	if (repository)
 		strv_push(&hide->toolchains, repository);
 }
@@ -90,8 +84,8 @@ static void set_rules(const struct engine *engine, const struct profile *profile
 		                    .uid = profile->uid,
 		                    .names_max = HIDE_NAMES_MAX };
 	list_views(profile, hide);
-	add_all(&hide->patterns, &profile->hide);
-	add_all(&hide->shown, &profile->show);
+	strv_add_all(&hide->patterns, &profile->hide);
+	strv_add_all(&hide->shown, &profile->show);
 	for (size_t i = 0; i < profile->edit_denies.len; i++)
 		strv_push(&hide->edit_patterns, claude_edit_pattern(profile->edit_denies.items[i]));
 	withhold_list(engine, profile, &hide->withheld);

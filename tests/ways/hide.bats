@@ -170,6 +170,9 @@ sees_just_shown() {
 	policy 'allow = *' 'hide = d'
 	agent ls
 	gives notes.txt
+	policy 'allow = *' 'hide = d' 'deny = Read(//srv/**)'
+	agent true
+	stopped 125 'both shown and hidden, as /srv/\*\* covers it'
 	[[ $IMAGE == host ]] || return 0
 	policy 'allow = *' 'hide = d, //usr/bin/env'
 	agent true
