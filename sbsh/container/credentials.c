@@ -47,7 +47,10 @@ struct name_rule {
 /* clang-format off */
 static const struct name_rule file_rules[] = {
 	/* Env files. */
-	ALWAYS(".env*"), ALWAYS("*.env"), ALWAYS("#.env*"), ALWAYS(".flaskenv"),
+	ALWAYS(".env[!a-z]*"), ALWAYS(".envrc*"), ALWAYS(".envs"), ALWAYS(".envvars"),
+	ALWAYS(".envfile"), ALWAYS(".envlocal"), ALWAYS(".envdev*"), ALWAYS(".envprod*"),
+	ALWAYS(".envstag*"), ALWAYS(".envtest"), ALWAYS(".environment"),
+	ALWAYS("*.env"), ALWAYS("#.env*"), ALWAYS(".flaskenv"),
 	ALWAYS(".dev.vars*"), ALWAYS(".renviron"), ALWAYS(".secrets*"), ALWAYS("env.local"),
 	ALWAYS("env.dev*"), ALWAYS("env.prod*"), ALWAYS("env.stag*"), ALWAYS("secrets.json"),
 	ALWAYS("secrets.toml"), ALWAYS("secrets.y*ml"), SETTINGS("local.settings.json"),

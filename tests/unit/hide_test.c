@@ -166,6 +166,8 @@ static const struct {
 	{ ".env.local.sample", "", false },
 	{ "example.env", "", false },
 	{ "process.env.d.ts", "", false },
+	{ ".envelope", "", false },
+	{ ".env", "", true },
 	{ "env.py", "", false },
 	{ "environment.yml", "name: a", false },
 	{ ".npmrc", "", true },
