@@ -59,3 +59,11 @@ setup() {
 	agent 'ln -sf "$PWD/script" /tmp/xwipe; /tmp/xwipe'
 	gives 'as look'
 }
+
+@test "run by a descriptor, a hard link is judged by its own name too" {
+	policy 'allow = *' 'deny = wipe' "$ON_PATH"
+	agent '(exec 3<bin/look; exec -a look /proc/self/fd/3)'
+	gives 'as look'
+	agent '(exec 3<bin/wipe; exec -a look /proc/self/fd/3)'
+	stopped 126 'denied by the rule: wipe'
+}
