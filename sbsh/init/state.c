@@ -185,10 +185,12 @@ void state_begin(struct state *state, const int streams[STREAM_COUNT])
 }
 
 /* next may borrow from the carry that it replaces. */
-static void replace_carry(struct state *state, const struct carry *next)
+static void replace_carry(struct state *state, struct carry *next)
 {
 	auto_buf struct buf packed = { 0 };
+	auto_buf struct buf traps = { 0 };
 
+	state_text_keep_exit_trap(&state->carry.state, &next->state, &traps);
 	carry_pack(next, &packed);
 	carry_unpack((struct bytes){ packed.data, packed.len }, &state->carry);
 }
@@ -312,41 +314,36 @@ static int read_rescued(const struct state *state, struct buf *out)
 	return S_ISREG(st.st_mode) ? fd_read_all(fd, STATE_BYTES_MAX, out) : -EINVAL;
 }
 
-static bool may_end_shell(const char *text)
+static bool names_exit(const char *text)
 {
-	static const char *const words[] = { "exit", "logout", "exec", "set -" };
-
-	for (size_t i = 0; i < ARRAY_LEN(words); i++)
-		if (strstr(text, words[i]))
-			return true;
-	return false;
+	return strstr(text, "exit") || strstr(text, "logout");
 }
 
 /* Whether the line, or a function or alias that it names, has the words to end a shell. */
-static bool line_may_end_shell(const struct state *state)
+static bool line_may_exit(const struct state *state)
 {
 	const struct shell_state *carried = &state->carry.state;
 	auto_free char *names = xstrdup(carried->names);
 
 	for (char *rest = names, *name; (name = strsep(&rest, "\n"));)
 		if (name[0] && strstr(state->line, name) &&
-		    (may_end_shell(carried->functions) || strstr(carried->settings, "exit")))
+		    (names_exit(carried->functions) || names_exit(carried->settings)))
 			return true;
-	return may_end_shell(state->line);
+	return names_exit(state->line);
 }
 
 /*
- * The statuses are bash's for an error in an expansion, such as ${unset?}. Nothing is saved if the
- * user's own EXIT trap has taken the rescue's place, and then only the line's text can tell.
+ * The statuses are bash's for an error in an expansion, such as ${unset?}, and only the text tells
+ * that from an exit. Nothing is saved after an exec, or if the line has set its own EXIT trap.
  */
 static bool died_of_error(const struct state *state, const struct saved *saved, uint32_t status)
 {
-	if (status != 1 && status != 2 && status != 127)
+	uint32_t flags = saved ? saved->state.flags : state->carry.state.flags;
+
+	if ((status != 1 && status != 2 && status != 127) || (flags & CARRY_ERREXIT) ||
+	    line_may_exit(state))
 		return false;
-	if (!saved)
-		return !(state->carry.state.flags & CARRY_ERREXIT) && !line_may_end_shell(state);
-	return !(saved->state.flags & CARRY_ERREXIT) && !strstr(saved->last_command, "exit") &&
-	       !strstr(saved->last_command, "logout");
+	return saved || (!strstr(state->line, "exec") && !strstr(state->line, "set -"));
 }
 
 void state_leave(struct state *state, struct outcome *outcome)
@@ -379,6 +376,9 @@ void state_leave(struct state *state, struct outcome *outcome)
 		next.fate = FATE_BROKEN;
 	else
 		next.fate = reached_end ? FATE_GOES_ON : FATE_EXITED;
+	/* Unless the rescue stood in for it, bash has run the trap, or an exec has dropped it. */
+	if (!is_whole && (next.fate == FATE_EXITED || !next.interactive))
+		next.state.flags &= ~(uint32_t)CARRY_EXIT_TRAP;
 	if (next.fate == FATE_GOES_ON && !is_whole)
 		notify_loss(state);
 	replace_carry(state, &next);

@@ -10,7 +10,6 @@ enum field {
 	FIELD_STATUS,
 	FIELD_PIPE_STATUS,
 	FIELD_TRAPS,
-	FIELD_LAST_COMMAND,
 	FIELD_OPTIONS, /* Between colons: those of shopt and set, and own-NAME for a variable. */
 	FIELD_DIRECTORY,
 	FIELD_NAMES,
@@ -25,17 +24,17 @@ enum field {
 
 /* This runs in a subshell, or as bash exits, so it may take apart whatever stands in the way. */
 static const char save_start[] =
-	"__sbsh=(\"$?\" \"${_-}\" \"${BASH_COMMAND-}\" \"$BASHOPTS\" \"$SHELLOPTS\" \"${PATH-}\" "
+	"__sbsh=(\"$?\" \"${_-}\" \"$BASHOPTS\" \"$SHELLOPTS\" \"${PATH-}\" "
 	"\"${HOME-}\" \"${PIPESTATUS[@]}\")\n"
 	"\\builtin set +aeuvxk +o posix; \\builtin enable printf pwd\n";
 
 static const char save_traps[] =
-	"{ \\builtin printf '%s\\0' \"$__sbsh\"; \\builtin printf '%s ' \"${__sbsh[@]:7}\"\n"
+	"{ \\builtin printf '%s\\0' \"$__sbsh\"; \\builtin printf '%s ' \"${__sbsh[@]:6}\"\n"
 	"\\builtin printf '\\0'; \\builtin trap -p; \\builtin trap - EXIT ERR DEBUG RETURN\n"
 	"\\builtin shopt -u expand_aliases nocasematch; }";
 
-static const char save_options[] = "builtin printf '\\0%s\\0:%s:%s:' \"${__sbsh[2]::200}\" "
-				   "\"${__sbsh[3]}\" \"${__sbsh[4]}\"\n"
+static const char save_options[] = "builtin printf '\\0:%s:%s:' "
+				   "\"${__sbsh[2]}\" \"${__sbsh[3]}\"\n"
 				   "builtin local __sbsh_item && builtin printf in-function:\n"
 				   "[[ $! ]] && builtin printf had-job:\n";
 
@@ -71,8 +70,8 @@ static const char save_settings[] =
 	"  builtin printf 'SECONDS=$((EPOCHSECONDS - %d))\\n' $((EPOCHSECONDS - 10#$SECONDS))\n"
 	"builtin printf 'builtin set --'; (($#)) && builtin printf ' %q' \"$@\"\n"
 	"builtin printf '\\nbuiltin eval \"builtin shopt -u ${BASHOPTS//:/ }\"\\n'\n"
-	"builtin printf 'builtin shopt -s %s\\n' \"${__sbsh[3]//:/ }\"\n"
-	"builtin printf 'builtin set +Bh -o %s' \"${__sbsh[4]//:/ -o }\"\n"
+	"builtin printf 'builtin shopt -s %s\\n' \"${__sbsh[2]//:/ }\"\n"
+	"builtin printf 'builtin set +Bh -o %s' \"${__sbsh[3]//:/ -o }\"\n"
 	"builtin printf '\\0%q\\0' \"${__sbsh[1]}\"\n";
 
 /* Those that bash keeps for itself. The few that cannot be unset cannot be assigned either. */
@@ -119,8 +118,8 @@ char *state_text_save(const struct strv *env, bool interactive, bool is_rescue)
 
 	buf_printf(&out, "%s%s >|" STATE_DIR "/%s\n%s{\n%s", save_start, save_traps, file,
 	           interactive ? run_prompt_command : "", save_options);
-	add_own(&out, env, "PATH", 5);
-	add_own(&out, env, "HOME", 6);
+	add_own(&out, env, "PATH", 4);
+	add_own(&out, env, "HOME", 5);
 	buf_printf(&out, "%s%s%s", save_names,
 	           interactive ? save_prompts : "builtin printf '\\0\\0'\n", save_settings);
 	add_environment(&out, env);
@@ -172,9 +171,12 @@ char *state_text_load(const struct carry *carry, const char *line, bool plain)
 		buf_add_str(&out, "shopt -s expand_aliases\n");
 	if (!state->settings[0] && carry->interactive)
 		buf_add_str(&out, "PS1='" DEFAULT_PS1 "' PS2='" DEFAULT_PS2 "'\n");
-	if (carry->interactive && !plain && !(state->flags & CARRY_EXIT_TRAP))
+	buf_printf(&out, "%s\n", state->traps);
+	/* Bash dies of Ctrl-C and the prompt does not, so the user's trap waits for the last
+	 * command. */
+	if (carry->interactive && !plain && !(carry->is_last && (state->flags & CARRY_EXIT_TRAP)))
 		buf_add_str(&out, "builtin trap '" RESCUE_TRAP "' EXIT\n");
-	buf_printf(&out, "%s\nbuiltin : %s\n} &>/dev/null\n", state->traps, state->last_argument);
+	buf_printf(&out, "builtin : %s\n} &>/dev/null\n", state->last_argument);
 	return buf_take(&out);
 }
 
@@ -244,7 +246,7 @@ const char *state_text_epilogue(bool plain)
 {
 	/* An allowed tool could rewrite a file, so a plain shell reads none after the line. */
 	if (plain)
-		return "\n\n{ s=$?; printf '%s\\0\\0\\0\\0\\0' $s; pwd; "
+		return "\n\n{ s=$?; printf '%s\\0\\0\\0\\0' $s; pwd; "
 		       "printf '\\0\\0%s\\0%s\\0\\0\\0\\0\\0' "
 		       "'" DEFAULT_PS1 "' '" DEFAULT_PS2 "'; exit $s; } >|" STATE_DIR
 		       "/" STATE_SAVED;
@@ -279,6 +281,20 @@ static uint32_t flags_of(char *const fields[FIELD_COUNT])
 	return flags;
 }
 
+void state_text_keep_exit_trap(const struct shell_state *last, struct shell_state *next,
+                               struct buf *storage)
+{
+	const char *own_end = strstr(last->traps, "' EXIT\n"); /* Bash lists it first. */
+	const char *rescue = strstr(next->traps, RESCUE_TRAP "' EXIT\n");
+
+	if (!(last->flags & CARRY_EXIT_TRAP) || !own_end || !rescue)
+		return;
+	buf_add(storage, last->traps, (size_t)(own_end - last->traps));
+	buf_add_str(storage, rescue + strlen(RESCUE_TRAP));
+	next->traps = storage->data;
+	next->flags |= CARRY_EXIT_TRAP;
+}
+
 bool state_text_parse(struct buf *text, struct saved *ret_saved)
 {
 	char *fields[FIELD_COUNT];
@@ -311,7 +327,6 @@ bool state_text_parse(struct buf *text, struct saved *ret_saved)
 		           .settings = fields[FIELD_SETTINGS],
 		           .traps = fields[FIELD_TRAPS] },
 		.in_function = strstr(fields[FIELD_OPTIONS], ":in-function:"),
-		.last_command = fields[FIELD_LAST_COMMAND],
 	};
 	return true;
 }

@@ -22,7 +22,6 @@
 struct saved {
 	struct shell_state state; /* Without limits and redirections. */
 	bool in_function;         /* So the variables and arguments are that function's. */
-	const char *last_command;
 };
 
 /* The caller frees these two. A variable that is still as env has it is not saved. */
@@ -33,6 +32,10 @@ extern const char state_text_pause[];
 void state_text_add_prologue(struct buf *out, const struct carry *carry);
 /* What follows the line. */
 const char *state_text_epilogue(bool plain);
+
+/* Puts the user's EXIT trap back where STATE_RESCUE stood in for it. next then borrows storage. */
+void state_text_keep_exit_trap(const struct shell_state *last, struct shell_state *next,
+                               struct buf *storage);
 
 /* The result borrows from text, which starts with the line's status. */
 bool state_text_parse(struct buf *text, struct saved *ret_saved);

@@ -149,9 +149,6 @@ void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed
 		shell->has_ended = !survives_loss(carry);
 	else
 		shell->has_ended = is_the_end(carry, piece->text);
-	/* Bash has run the trap if it was there to do so. */
-	if (shell->has_ended && carry->fate != FATE_UNKNOWN)
-		carry->state.flags &= ~(uint32_t)CARRY_EXIT_TRAP;
 	heed_signals(shell);
 }
 

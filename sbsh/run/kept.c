@@ -14,6 +14,7 @@ void kept_admit(const struct job *job)
 
 	pack_str(&body, job->profile->digest);
 	pack_strv(&body, &job->hide.found);
+	pack_strv(&body, &job->hide.repositories);
 	channel_send(job->ticket->client, MESSAGE_ADMITTED, &body, NULL);
 }
 
@@ -32,12 +33,16 @@ static bool on_admitted(struct job *job, const struct message *message)
 	struct reader in = message_reader(message);
 	const char *digest = reader_str(&in);
 	auto_strv struct strv hidden = { 0 };
+	auto_strv struct strv repositories = { 0 };
 
 	reader_strv(&in, &hidden);
+	reader_strv(&in, &repositories);
 	if (!streq(digest, job->profile->digest))
 		job->kept.stale = "the policy has changed";
 	else if (!includes(&job->hide.found, &hidden))
 		job->kept.stale = "a file that must be hidden has appeared";
+	else if (!includes(&job->hide.repositories, &repositories)) /* It may hold credentials. */
+		job->kept.stale = "a git repository has appeared";
 	job->kept.is_admitted = true;
 	return reader_finish(&in);
 }

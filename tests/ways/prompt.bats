@@ -60,8 +60,23 @@ has_unread_bytes() { ss -Hxp | grep -qE "ESTAB +[1-9].*pid=$1,"; }
 	open_prompt
 	enter 'x=4; trap "echo bye" EXIT; die() { exit 1; }'
 	enter 'echo ${unset?}' 'parameter not set'
+	press 'sleep 600\r'
+	await pgrep -x sleep
+	press '\003'
+	see 'sbsh\$ '
 	enter 'echo "still $x"' '^still 4$'
+	not grep -q '^bye' "$OUT"
 	press 'die\r'
+	finish
+	status_is 1
+	same "$(screen | grep -c '^bye$')" 1
+}
+
+@test "exit 1 ends the prompt, and set -u does not" {
+	only sandbox "the way in makes no difference"
+	open_prompt
+	enter 'set -u; echo $nope' 'unbound variable'
+	press 'true; exit 1\r'
 	finish
 	status_is 1
 }

@@ -202,6 +202,12 @@ start_kept_script() {
 	out_is ready
 	err_has 'a file that must be hidden has appeared'
 	logged refuse '.command == "cat new.pem"'
+	start_kept_script
+	as agent git init -q "$WORKSPACE/new"
+	echo 'cat new/.git/config' >&7
+	finish
+	status_is 125
+	err_has 'a git repository has appeared'
 	[[ $WAY != sandbox ]] || return 0
 	start_kept_script
 	reload
