@@ -15,6 +15,7 @@
 struct admissions {
 	struct strv commands;
 	bool any_unrestricted;
+	bool any_conditional;
 };
 
 typedef bool line_test(const struct login_key *key, const char *line, char **ret_command);
@@ -54,6 +55,7 @@ static int search_file(const char *path, line_test *admits, const struct login_k
 		line += strspn(line, " \t");
 		if (*line == '#' || !admits(key, line, &command))
 			continue;
+		found->any_conditional |= login_key_line_has_conditions(line);
 		if (command)
 			strv_push(&found->commands, command);
 		else
@@ -100,6 +102,17 @@ static int search_principals(const struct sshd_config *config, const struct logi
 	return search_files(files, login_key_has_principal, key, found, err);
 }
 
+/* sshd asks its programs where no line of the files holds, and they may give another command. */
+static bool may_come_from_program(const struct sshd_config *config, const struct login_key *key,
+                                  const struct admissions *found)
+{
+	bool has_keys_command = !is_unset(&config->values[SSHD_KEYS_COMMAND]);
+
+	if (key->is_certificate)
+		return has_keys_command || !is_unset(&config->values[SSHD_PRINCIPALS_COMMAND]);
+	return has_keys_command && found->any_conditional;
+}
+
 /* Adds the command that is forced on one key, if there is one. */
 static int add_key_command(const struct sshd_config *config, const char *key_text,
                            struct admissions *found, struct error *err)
@@ -116,7 +129,7 @@ static int add_key_command(const struct sshd_config *config, const char *key_tex
 
 	size_t before = found->commands.len;
 
-	found->any_unrestricted = false;
+	found->any_unrestricted = found->any_conditional = false;
 	TRY(search_files(&config->values[SSHD_KEYS_FILE], login_key_is_authorized, &key, found,
 	                 err));
 	if (key.is_certificate)
@@ -125,6 +138,8 @@ static int add_key_command(const struct sshd_config *config, const char *key_tex
 		return error_msg(err, "its key is listed both with a command= and without one");
 	if (!found->any_unrestricted && found->commands.len == before)
 		return error_msg(err, "its key is in none of the account's files of keys");
+	if (may_come_from_program(config, &key, found))
+		return error_msg(err, "one of sshd's programs may have admitted its key");
 	return 0;
 }
 

@@ -126,6 +126,14 @@ static char *find_option(const char *options, const char *name)
 	return NULL;
 }
 
+bool login_key_line_has_conditions(const char *line)
+{
+	auto_free char *from = find_option(line, "from");
+	auto_free char *expiry = find_option(line, "expiry-time");
+
+	return from || expiry;
+}
+
 /* Whether text goes on with "TYPE BASE64" for the key, or for a certificate's authority. */
 static bool names_key(const struct login_key *key, const char *text)
 {

@@ -26,3 +26,6 @@ void login_key_free(struct login_key *key);
 bool login_key_is_authorized(const struct login_key *key, const char *line, char **ret_command);
 bool login_key_has_authority(const struct login_key *key, const char *line, char **ret_command);
 bool login_key_has_principal(const struct login_key *key, const char *line, char **ret_command);
+
+/* Whether sshd passes over this line for some logins with its key. */
+bool login_key_line_has_conditions(const char *line);

@@ -27,6 +27,7 @@ static const struct {
 } keys[SSHD_KEY_COUNT] = {
 	[SSHD_FORCE_COMMAND] = { "ForceCommand", "none" },
 	[SSHD_KEYS_FILE] = { "AuthorizedKeysFile", ".ssh/authorized_keys .ssh/authorized_keys2" },
+	[SSHD_KEYS_COMMAND] = { "AuthorizedKeysCommand", "none" },
 	[SSHD_TRUSTED_CA_KEYS] = { "TrustedUserCAKeys", "none" },
 	[SSHD_PRINCIPALS_FILE] = { "AuthorizedPrincipalsFile", "none" },
 	[SSHD_PRINCIPALS_COMMAND] = { "AuthorizedPrincipalsCommand", "none" },

@@ -136,6 +136,21 @@ refused() {
 	both_give only-this
 }
 
+@test "a line that sshd passes over does not widen a key that comes from a program" {
+	local key authority line
+	key=$(<"$KEY.pub") authority=$(<"$SCRATCH/ca.pub")
+	printf '%s\n' "command=\"echo only-this\" $key" "cert-authority,command=\"echo only-this\" $authority" >/etc/ssh/listed
+	configure 'AuthorizedKeysCommand /usr/bin/grep -e command /etc/ssh/listed -e %u' 'AuthorizedKeysCommandUser nobody'
+	both_give anything
+	for line in "from=\"192.0.2.1\" $key" "expiry-time=\"20000101\" $key" "cert-authority,principals=\"admin\" $authority"; do
+		[[ $line != cert-* ]] || { certify -n agent,other && sed -i 1d /etc/ssh/listed; }
+		authorize "$line"
+		log_in other
+		gives only-this
+		refused "one of sshd's programs"
+	done
+}
+
 @test "internal-sftp as a key's command reads nothing of the host" {
 	local get="get $POLICY $SCRATCH/policy"
 	authorize "command=\"internal-sftp\" $(<"$KEY.pub")"
