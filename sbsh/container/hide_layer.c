@@ -92,11 +92,17 @@ static int put_file(struct layer *layer, const char *path, struct bytes content)
 	return fd_write_all(fd, content.data, content.len) ?: copy_looks(layer, path);
 }
 
-static int fill(struct layer *layer, const struct strv *hidden, const struct git_view *git)
+static int fill(struct layer *layer, const struct hide_layer_spec *spec, const struct strv *hidden,
+                const struct git_view *git)
 {
+	struct stat st;
+
 	strv_add(&layer->dirs, ".");
 	for (size_t i = 0; i < hidden->len; i++)
 		TRY(white_out(layer, hidden->items[i]));
+	if (spec->still_hidden && fstatat(spec->source_fd, ".git", &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    S_ISDIR(st.st_mode))
+		TRY(make_dirs(layer, ".git/"));
 	for (size_t i = 0; i < git->paths.len; i++)
 		TRY(put_file(layer, git->paths.items[i], git->contents[i]));
 	for (size_t i = 0; i < layer->dirs.len; i++)
@@ -117,10 +123,13 @@ int hide_layer_make(const struct hide_layer_spec *spec, const char *path, struct
 		return error_set(err, errno, "cannot make a layer for %s", spec->source);
 	TRY(hide_find_with_repositories(spec->hide, spec->source, spec->source_fd, &hidden,
 	                                &repositories, err));
+	for (size_t i = 0; spec->still_hidden && i < spec->still_hidden->len; i++)
+		strv_add(&hidden, spec->still_hidden->items[i]);
+	strv_sort_unique(&hidden);
 	TRY(git_view_plan(&git_spec, &spec->reader, git, err));
 
 	struct layer layer = { .shown_fd = spec->shown_fd, .fd = fd };
-	int result = fill(&layer, &hidden, git);
+	int result = fill(&layer, spec, &hidden, git);
 
 	strv_free(&layer.dirs);
 	if (result < 0)

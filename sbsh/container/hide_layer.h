@@ -11,6 +11,12 @@ struct hide_layer_spec {
 	const char *source;     /* Canonical. */
 	int source_fd;
 	int shown_fd; /* The same, or its idmapped mount, which has other owners. */
+	/*
+	 * Only for an overlay that hide_update.h may change, and else NULL: the relative paths that
+	 * it hides already. Such a layer always has a .git that the source has, since an overlay
+	 * would miss the replacement of a file there while a command has that directory in use.
+	 */
+	const struct strv *still_hidden;
 };
 
 /*

@@ -91,15 +91,47 @@ static int move_in(struct hide_update *update, int fresh_fd, const char *path)
 	}
 }
 
+/*
+ * They are not deleted: one that a command has in use goes on showing the host's directory under
+ * its old name, and needs its whiteouts. dir is empty or ends in a slash.
+ */
+static int move_out_gone(struct hide_update *update, int fresh_fd, const char *dir)
+{
+	auto_strv struct strv names = { 0 };
+	struct stat st;
+
+	TRY(dir_list(update->hiding_fd, *dir ? dir : ".", &names));
+	for (size_t i = 0; i < names.len; i++) {
+		auto_free char *path = xasprintf("%s%s", dir, names.items[i]);
+		auto_free char *inner = xasprintf("%s/", path);
+
+		if (fstatat(update->hiding_fd, path, &st, AT_SYMLINK_NOFOLLOW) < 0)
+			return -errno;
+		if (!S_ISDIR(st.st_mode))
+			continue;
+
+		auto_free char *aside = xasprintf(".sbsh-gone.%ju", (uintmax_t)st.st_ino);
+		int result = stat_below(update->source_fd, path, &st);
+
+		if (result == 0 ? S_ISDIR(st.st_mode) : result != -ENOENT)
+			TRY(move_out_gone(update, fresh_fd, inner));
+		else if (renameat(update->hiding_fd, path, fresh_fd, aside) < 0)
+			return -errno;
+		else
+			update->displaced_dir = true;
+	}
+	return 0;
+}
+
 static int merge(struct hide_update *update, int fresh_fd)
 {
 	auto_strv struct strv was_hidden = { 0 };
 	auto_strv struct strv was_replaced = { 0 };
 
-	TRY(update->hiding_fd);
 	TRY(update->view_fd);
 	TRY(update->upper_fd);
 	TRY(list_layer(fresh_fd, "", &update->hidden, &update->replaced));
+	TRY(move_out_gone(update, fresh_fd, ""));
 	for (size_t i = 0; i < update->hidden.len; i++)
 		TRY(move_in(update, fresh_fd, update->hidden.items[i]));
 	for (size_t i = 0; i < update->replaced.len; i++)
@@ -111,11 +143,28 @@ static int merge(struct hide_update *update, int fresh_fd)
 	return 0;
 }
 
+static int explain(int result, struct error *err)
+{
+	return result < 0 ? error_set(err, -result, "cannot update the session's hidden files") : 0;
+}
+
+int hide_update_begin(struct hide_update *update, struct error *err)
+{
+	auto_strv struct strv hidden = { 0 };
+	auto_strv struct strv replaced = { 0 };
+	struct stat st;
+
+	TRY(explain(update->hiding_fd, err));
+	TRY(explain(list_layer(update->hiding_fd, "", &hidden, &replaced), err));
+	for (size_t i = 0; i < hidden.len; i++)
+		if (stat_below(update->source_fd, hidden.items[i], &st) == 0)
+			strv_add(&update->still_hidden, hidden.items[i]);
+	return 0;
+}
+
 int hide_update_merge(struct hide_update *update, int fresh_fd, struct error *err)
 {
-	int result = merge(update, fresh_fd);
-
-	return result < 0 ? error_set(err, -result, "cannot update the session's hidden files") : 0;
+	return explain(merge(update, fresh_fd), err);
 }
 
 static int delete_shown(struct hide_update *update, const char *path, bool may_delete);
@@ -220,6 +269,7 @@ void hide_update_free(struct hide_update *update)
 	fd_close(&update->hiding_fd);
 	fd_close(&update->view_fd);
 	fd_close(&update->upper_fd);
+	strv_free(&update->still_hidden);
 	strv_free(&update->hidden);
 	strv_free(&update->replaced);
 }

@@ -1,7 +1,8 @@
 /*
  * Hides more paths in a writable overlay that running commands are using. No new overlay can take
- * its place, since two must not share an upper layer. Call hide_update_merge(), overlay_forget()
- * and hide_update_finish(), and hide_update_undo() once the overlay has gone.
+ * its place, since two must not share an upper layer. Call hide_update_begin(),
+ * hide_update_merge(), overlay_forget() and hide_update_finish(), and hide_update_undo() once the
+ * overlay has gone.
  */
 #pragma once
 
@@ -17,6 +18,8 @@ struct hide_update {
 	const char *upper_name;
 	struct strv *whiteouts; /* Gains UPPER_NAME/PATH for each that is put in the upper layer. */
 
+	struct strv still_hidden; /* From hide_update_begin(). */
+
 	/* What hide_update_merge() sets. */
 	struct strv hidden;
 	struct strv replaced; /* Files that the layer has its own version of. */
@@ -24,9 +27,12 @@ struct hide_update {
 	                       */
 };
 
+/* Lists the host's files that the overlay hides. They stay hidden for as long as it lasts. */
+int hide_update_begin(struct hide_update *update, struct error *err);
+
 /*
- * Moves what is new from fresh_fd, a second layer on the same file system, into the overlay's. What
- * was hidden stays hidden.
+ * Moves what is new from fresh_fd, a second layer on the same file system, into the overlay's, and
+ * the directories that the host no longer has the other way.
  */
 int hide_update_merge(struct hide_update *update, int fresh_fd, struct error *err);
 

@@ -100,9 +100,10 @@ static int mount_base(const struct layer *layer, const struct layer_source *sour
 }
 
 /* A running command may be reading the file that this replaces. */
-static int describe(const struct layer *layer, const char *workspace, const struct hide_spec *hide,
+static int describe(const struct layer *layer, const struct hide_spec *hide,
                     const struct strv *replaced, struct error *err)
 {
+	const char *workspace = layer->sources[0].path;
 	auto_close int fd =
 		open(SCRATCH "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 	auto_strv struct strv within = { 0 };
@@ -111,6 +112,13 @@ static int describe(const struct layer *layer, const char *workspace, const stru
 	hide_list_globs(hide, workspace, &within);
 	for (size_t i = 0; i < replaced->len; i++)
 		hide_add(&within, replaced->items[i], "");
+	/* These are no deletions of the agent's, even once the policy has ceased to hide them. */
+	for (size_t i = 0; i < layer->whiteouts.len; i++) {
+		const char *path = text_after(layer->whiteouts.items[i], layer->sources[0].name);
+
+		if (path)
+			hide_add(&within, path + 1, "");
+	}
 	pack_str(&about, workspace);
 	pack_u64(&about, (uint64_t)layer->began.tv_sec);
 	pack_u64(&about, (uint64_t)layer->began.tv_nsec);
@@ -129,16 +137,17 @@ static int describe(const struct layer *layer, const char *workspace, const stru
  * hides before that is in use, so that it takes no newly hidden file for a deleted one.
  */
 static int make_hiding_layer(const struct layer *layer, size_t index, const struct layer_spec *spec,
-                             const char *hiding, struct git_view *git, struct error *err)
+                             const struct strv *still_hidden, const char *hiding,
+                             struct git_view *git, struct error *err)
 {
 	const struct layer_source *source = &layer->sources[index];
-	const struct hide_layer_spec made = { &spec->hide, spec->reader, source->path, source->fd,
-		                              source->shown_fd };
+	const struct hide_layer_spec made = { &spec->hide, spec->reader,     source->path,
+		                              source->fd,  source->shown_fd, still_hidden };
 	auto_close int fd = hide_layer_make(&made, hiding, git, err);
 
 	TRY(fd);
 	if (index == 0)
-		TRY(describe(layer, source->path, &spec->hide, &git->paths, err));
+		TRY(describe(layer, &spec->hide, &git->paths, err));
 	return take_fd(&fd);
 }
 
@@ -215,7 +224,8 @@ static int mount_view(struct layer *layer, struct layer_source *opened,
 		TRY(overlay_refuse_mounts(source->path, err));
 
 	auto_git_view struct git_view git = { 0 };
-	auto_close int hiding_fd = make_hiding_layer(layer, index, spec, hiding, &git, err);
+	auto_close int hiding_fd =
+		make_hiding_layer(layer, index, spec, &(struct strv){ 0 }, hiding, &git, err);
 	const struct overlay_spec overlay = { source->path, source->shown_fd, hiding_fd, upper,
 		                              work,         layer->by_root };
 
@@ -336,9 +346,13 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 		.upper_name = source->name,
 		.whiteouts = &layer->whiteouts,
 	};
+
+	TRY(hide_update_begin(&update, err));
+
 	auto_free char *fresh = xasprintf(SCRATCH "/update.%u", layer->updates++);
 	auto_git_view struct git_view git = { 0 };
-	auto_close int fresh_fd = make_hiding_layer(layer, index, spec, fresh, &git, err);
+	auto_close int fresh_fd =
+		make_hiding_layer(layer, index, spec, &update.still_hidden, fresh, &git, err);
 	int result = fresh_fd < 0 ? fresh_fd : hide_update_merge(&update, fresh_fd, err);
 
 	if (!update.displaced_dir)
@@ -349,7 +363,14 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 	if (index == 0)
 		TRY(replace_shared_base(layer, &spec->reader, update.hiding_fd, err));
 	update_indexes(layer, source, &git);
-	return hide_update_finish(&update, err);
+
+	size_t whiteouts = layer->whiteouts.len;
+
+	result = hide_update_finish(&update, err);
+	/* The first description has no names from a directory whose mode is private. */
+	if (index == 0 && layer->whiteouts.len > whiteouts)
+		TRY(describe(layer, &spec->hide, &git.paths, err));
+	return result;
 }
 
 int layer_views_update(struct layer *layer, const struct layer_spec *spec, struct error *err)

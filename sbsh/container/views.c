@@ -59,7 +59,8 @@ static int open_directory(const struct plan *plan, const struct view_parts *part
                           struct error *err)
 {
 	const struct hide_layer_spec spec = { plan->spec->hide, file_ids_of(plan->spec->account),
-		                              parts->path, parts->source_fd, parts->source_fd };
+		                              parts->path,      parts->source_fd,
+		                              parts->source_fd, NULL };
 	auto_git_view struct git_view git = { 0 };
 	auto_close int layer_fd = hide_layer_make(&spec, parts->layer, &git, err);
 

@@ -117,6 +117,18 @@ static int add_hidden(const char *path, int fd, const struct hide_spec *hide, st
 				  out);
 }
 
+/* The layer of whiteouts may have its own copy of .git, with nothing in it. */
+static int add_git_dir(const char *view, struct buf *out)
+{
+	auto_free char *path = xasprintf("%s/.git", view);
+
+	TRY(add_facts(AT_FDCWD, path, IDENTITY_OF_LINK, out));
+
+	int result = add_acl(path, out);
+
+	return hide_is_dead_end(-result) ? 0 : result;
+}
+
 /* Who owns a link on the way decides whether the owner's rights are lent. */
 static int add_links(const char *spelled, struct buf *out)
 {
@@ -133,7 +145,7 @@ static int add_view(const char *path, const struct hide_spec *hide, struct buf *
 	pack_str(out, path);
 	return add_parents(AT_FDCWD, path, IDENTITY, out)
 	               ?: add_facts(AT_FDCWD, path, TIMES, out)
-	               ?: fd < 0 ? 0 : add_hidden(path, fd, hide, out);
+	               ?: fd < 0 ? 0 : add_git_dir(path, out) ?: add_hidden(path, fd, hide, out);
 }
 
 /* Those that matched before are among the views. */

@@ -33,3 +33,15 @@ restart_sbshd() {
 
 # on_host LINE: runs it unconfined, where it must succeed.
 on_host() { unconfined "$1" && status_is 0; }
+
+# acl PERMISSIONS PATH: gives the account this digit, the group 4, and leaves the others theirs.
+acl() {
+	python3 - "$1" "$WORKSPACE/$2" "$(id -u agent)" <<-'END'
+		import os, struct, sys
+		rights, path, uid = int(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+		mode = os.stat(path).st_mode
+		entries = [(1, mode >> 6 & 7, -1), (2, rights, uid), (4, 4, -1), (16, 4 | rights, -1), (32, mode & 7, -1)]
+		os.setxattr(path, "system.posix_acl_access",
+		            struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries))
+	END
+}

@@ -95,6 +95,67 @@ is_absent() {
 	gives alpha beta gamma secret
 }
 
+@test "a file that ceases to be hidden is not taken for deleted" {
+	put tracked.pem secret
+	commit_workspace
+	hold 'cd dir'
+	put dir/new.pem secret
+	is_absent dir/new.pem
+	policy "${KEEP[@]}"
+	agent 'git status --short'
+	gives
+	release 'sbsh diff 2>/dev/null'
+	gives ready
+	agent 'cat tracked.pem dir/new.pem'
+	gives secret secret
+}
+
+@test "nor is one in a directory that only an ACL opens" {
+	policy "${KEEP[@]}"
+	chown -R other: "$WORKSPACE"
+	chmod 700 "$WORKSPACE/dir" && acl 5 dir
+	hold 'cd dir'
+	install -o other -m 644 <(echo A=secret) "$WORKSPACE/dir/.env.local"
+	agent 'cat dir/.env.local'
+	status_is 1
+	release 'sbsh diff 2>/dev/null'
+	gives ready
+}
+
+@test "the host commits a hidden file and adds a token while a command has .git in use" {
+	commit_workspace
+	hold 'exec 7<.git/HEAD'
+	on_host 'echo secret >new.pem && git add new.pem && git commit -qm Second'
+	agent 'git --no-optional-locks status --short; git log --format=%s'
+	gives Second First
+	on_host 'git remote add origin https://user:secret@git.test/x'
+	agent 'git remote get-url origin; grep -c secret .git/config'
+	out_is https://git.test/x 0
+}
+
+@test "a .git that the host closes is closed" {
+	commit_workspace
+	hold 'cat .git/HEAD >/dev/null; echo >.git/own'
+	agent 'cat .git/HEAD'
+	status_is 0
+	chown root: "$WORKSPACE/.git"
+	chmod 700 "$WORKSPACE/.git"
+	agent 'cat .git/HEAD'
+	status_is 1
+}
+
+@test "a directory with a hidden file leaves nothing behind when the host moves it" {
+	put dir/key.pem secret
+	put used/key.pem secret
+	hold 'cd used'
+	on_host 'mv dir moved && mv used renamed'
+	agent 'find * | xargs; cat used/key.pem'
+	out_is 'moved moved/plain notes.txt renamed'
+	put dir 'now a file'
+	agent 'cat dir; sbsh diff'
+	gives 'now a file'
+}
+
 @test "a newly hidden directory that the running command works and writes in stops new commands" {
 	hold 'cd dir; echo >own'
 	policy "${KEEP[@]}" 'hide = dir'

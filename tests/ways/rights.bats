@@ -26,17 +26,6 @@ their_dir() {
 	theirs 644 "$2/inner"
 }
 
-# acl PERMISSIONS PATH: gives the account this digit, the owner 6, the group 4 and others their own.
-acl() {
-	python3 - "$1" "$WORKSPACE/$2" "$(id -u agent)" <<-'END'
-		import os, struct, sys
-		rights, path, uid = int(sys.argv[1]), sys.argv[2], int(sys.argv[3])
-		entries = [(1, 6, -1), (2, rights, uid), (4, 4, -1), (16, 4, -1), (32, os.stat(path).st_mode & 7, -1)]
-		os.setxattr(path, "system.posix_acl_access",
-		            struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries))
-	END
-}
-
 SURVEY='for f in * */inner {d700,d711,d750}/inner; do cat $f; done 2>/dev/null; find . 2>/dev/null | sort'
 
 @test "each mode, group and ACL reads as it does without sbsh" {
