@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/error.h"
 #include "base/locked.h"
 #include "base/wrapping.h"
 
@@ -128,6 +129,7 @@ int mask_add(struct mask *mask, const char *value, const char *placeholder)
 		for (size_t at = strlen(form.shown); at < form.len; at++)
 			form.shown[at] = 'x';
 		insert_form(mask, form);
+		TRY(sampling_add(&mask->sampling, form.real, form.len));
 	}
 	return 0;
 }
@@ -139,6 +141,7 @@ void mask_free(struct mask *mask)
 		free(mask->forms[i].shown);
 	}
 	free(mask->forms);
+	sampling_free(&mask->sampling);
 	*mask = (struct mask){ 0 };
 }
 
@@ -164,13 +167,22 @@ static enum match follow(const struct mask_form *form, const char *text, size_t 
 	return MATCH_WHOLE;
 }
 
-/* The next place where a form may start, or len. The last byte is always such a place. */
-static size_t next_candidate(const struct mask *mask, const char *text, size_t len, size_t at)
+/*
+ * The next place where a form may start, or len. The last byte is always such a place. Bytes before
+ * *suspect_end have been sampled already.
+ */
+static size_t next_candidate(const struct mask *mask, const char *text, size_t len, size_t at,
+                             size_t *suspect_end)
 {
 	const unsigned char *bytes = (const unsigned char *)text;
 
-	while (at + 1 < len && !(mask->first[bytes[at]] & mask->second[bytes[at + 1]]))
-		at++;
+	while (at + 1 < len) {
+		if (at >= *suspect_end)
+			at = sampling_skip(&mask->sampling, text, len, at, suspect_end);
+		for (size_t end = MIN(*suspect_end, len - 1); at < end; at++)
+			if (mask->first[bytes[at]] & mask->second[bytes[at + 1]])
+				return at;
+	}
 	return at;
 }
 
@@ -186,8 +198,10 @@ struct findings {
 static struct findings cover(const struct mask *mask, const char *real, char *shown, size_t len)
 {
 	struct findings found = { .unfinished = len };
+	size_t suspect_end = 0;
 
-	for (size_t at = 0; mask->count > 0 && (at = next_candidate(mask, real, len, at)) < len;
+	for (size_t at = 0;
+	     mask->count > 0 && (at = next_candidate(mask, real, len, at, &suspect_end)) < len;
 	     at++) {
 		for (const struct mask_form *form = mask->forms; form < mask->forms + mask->count;
 		     form++) {
@@ -260,18 +274,46 @@ struct bytes mask_stream_feed(struct mask_stream *stream, const struct mask *mas
 	size_t from = stream->given - stream->done;
 
 	buf_drop_front(&stream->real, stream->done);
-	buf_drop_front(&stream->shown, stream->done);
 	buf_add_wiping(&stream->real, data, len);
-	buf_add_wiping(&stream->shown, data, len);
+	if (stream->shown.len > 0) {
+		buf_drop_front(&stream->shown, stream->done);
+		buf_add_wiping(&stream->shown, data, len);
+	}
 	len = stream->real.len;
 
-	size_t unfinished = cover(mask, stream->real.data, stream->shown.data, len).unfinished;
+	struct findings found = cover(mask, buf_str(&stream->real), NULL, len);
+	size_t unfinished = found.unfinished;
+
+	if (found.has_secret && stream->shown.len == 0)
+		buf_add_wiping(&stream->shown, stream->real.data, len);
+	if (found.has_secret)
+		cover(mask, stream->real.data, stream->shown.data, len);
+
+	const char *shown = buf_str(stream->shown.len > 0 ? &stream->shown : &stream->real);
 	size_t ready = mask->discreet ? len - waiting_discreetly(mask, stream->real.data, len)
 	                              : unfinished;
 
 	stream->given = flush ? len : MAX(from, ready);
 	stream->done = flush ? len : MIN(unfinished, stream->given);
-	return (struct bytes){ stream->shown.data + from, stream->given - from };
+	return (struct bytes){ shown + from, stream->given - from };
+}
+
+static void keep_from(struct buf *buf, size_t start)
+{
+	struct buf rest = { 0 };
+
+	if (buf->len > start)
+		buf_add(&rest, buf->data + start, buf->len - start);
+	buf_wipe(buf);
+	*buf = rest;
+}
+
+void mask_stream_trim(struct mask_stream *stream)
+{
+	keep_from(&stream->real, stream->done);
+	keep_from(&stream->shown, stream->done);
+	stream->given -= stream->done;
+	stream->done = 0;
 }
 
 void mask_stream_free(struct mask_stream *stream)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/pack.h"
+#include "base/sampling.h"
 
 struct mask {
 	struct mask_form *forms; /* Shortest first. */
@@ -14,6 +15,7 @@ struct mask {
 	/* A form can start only with two bytes whose entries here have a bit in common. */
 	uint16_t first[256];
 	uint16_t second[256];
+	struct sampling sampling;
 	bool beyond_tokens; /* Some form has a byte that is unusual in a key. */
 	/*
 	 * Set by the owner, for values of one line. What waits in a stream then depends on the kind
@@ -32,9 +34,9 @@ void mask_apply(const struct mask *mask, char *data, size_t len);
 /* Bytes that come in pieces. A zeroed one is ready for use. */
 struct mask_stream {
 	struct buf real;
-	struct buf shown;
-	size_t given; /* How much of both has been handed out, */
-	size_t done;  /* and how much of that is no start of a secret. */
+	struct buf shown; /* Empty for as long as it would be the same. */
+	size_t given;     /* How much of both has been handed out, */
+	size_t done;      /* and how much of that is no start of a secret. */
 };
 
 /*
@@ -43,4 +45,6 @@ struct mask_stream {
  */
 struct bytes mask_stream_feed(struct mask_stream *stream, const struct mask *mask, const char *data,
                               size_t len, bool flush);
+/* Gives back the memory of what has been handed out. */
+void mask_stream_trim(struct mask_stream *stream);
 void mask_stream_free(struct mask_stream *stream);

@@ -5,6 +5,8 @@
 
 /* The bytes that a wrap can start with. */
 #define WRAP_STARTS "\n\r\t \\%&"
+/* All that it can hold. */
+#define WRAP_BYTES WRAP_STARTS "#;013ADUXadnrtux"
 
 /* The length of the wrap that text starts with, or 0. It is len if text may end within a wrap. */
 size_t wrap_len(const char *text, size_t len);

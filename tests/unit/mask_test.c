@@ -92,6 +92,8 @@ static void feed_in_pieces(const struct mask *mask, const struct buf *text, stru
 		                                      at + len == text->len);
 
 		buf_add(out, shown.data, shown.len);
+		if (unit_random(4) == 0)
+			mask_stream_trim(&stream);
 	}
 	mask_stream_free(&stream);
 }
@@ -204,6 +206,54 @@ START_TEST(a_passphrase_keeps_none_of_its_words)
 	ck_assert_ptr_null(strstr(shown, "horse"));
 }
 
+/* One letter in three is one that a wrap can hold. */
+static void add_random_letters(struct buf *out, size_t count)
+{
+	while (count-- > 0)
+		buf_add_char(out, (char)(unit_random(3) ? 'A' + (int)unit_random(26)
+		                                        : "013adnrtux"[unit_random(10)]));
+}
+
+START_TEST(sampling_passes_over_no_secret)
+{
+	static const char *const more[] = { " ",       "\t",     "\\t",        "\\u000A",
+		                            "\\u000d", "%0D%0a", "&#13;&#10;", "&#Xd;&#xA;" };
+	auto_buf struct buf value = { 0 };
+	struct mask mask = { 0 };
+
+	add_random_letters(&value, 16 + 9 * (size_t)_i);
+
+	auto_free char *shown = memset(xstrdup(value.data), '*', value.len);
+
+	ck_assert_int_eq(mask_add(&mask, value.data, shown), 0);
+
+	struct mask unsampled = mask;
+
+	unsampled.sampling.shortest = 0;
+	for (unsigned round = 0; round < 300; round++) {
+		auto_buf struct buf text = { 0 }, pieces = { 0 };
+		unsigned odds = 1 + unit_random(40);
+
+		add_random_letters(&text, unit_random(300));
+		for (size_t i = 0; i < value.len; i++) {
+			buf_add_char(&text, value.data[i]);
+			if (unit_random(odds) == 0)
+				buf_add_str(&text, round % 2 ? wraps[unit_random(ARRAY_LEN(wraps))]
+				                             : more[unit_random(ARRAY_LEN(more))]);
+		}
+		add_random_letters(&text, unit_random(300));
+
+		auto_free char *expected = xstrdup(text.data);
+
+		mask_apply(&unsampled, expected, text.len);
+		feed_in_pieces(&mask, &text, &pieces);
+		mask_apply(&mask, text.data, text.len);
+		ck_assert_str_eq(text.data, expected);
+		ck_assert_str_eq(pieces.data, expected);
+	}
+	mask_free(&mask);
+}
+
 START_TEST(a_child_finds_locked_memory_empty)
 {
 	char *secret = locked_copy(VALUE, strlen(VALUE));
@@ -231,5 +281,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_placeholder_has_the_shape_of_its_value, 0, ARRAY_LEN(shapes));
 	tcase_add_loop_test(tests, base64_is_masked_however_it_is_wrapped_and_cut, 0, 2);
 	tcase_add_test(tests, a_passphrase_keeps_none_of_its_words);
+	tcase_add_loop_test(tests, sampling_passes_over_no_secret, 0, 8);
 	tcase_add_test(tests, a_child_finds_locked_memory_empty);
 }
