@@ -266,7 +266,9 @@ void http2_free(struct http2 *http2)
 
 void http2_receive(struct http2 *http2)
 {
-	for (unsigned reads = 0; reads < READS_MAX && !http2_is_over(http2); reads++) {
+	unsigned reads_max = proxy_is_roomy(http2->proxy) ? READS_MAX : 1;
+
+	for (unsigned reads = 0; reads < reads_max && !http2_is_over(http2); reads++) {
 		if (nghttp2_session_get_outbound_queue_size(http2->session) > QUEUED_FRAMES_MAX)
 			return;
 

@@ -23,7 +23,9 @@ void link_go(struct link *link, const struct step *step, uint32_t limit_ms)
 
 bool link_has_room(const struct link *link, const struct stream *stream)
 {
-	return stream_queued(stream) < (proxy_is_roomy(link->proxy) ? PROXY_ROOMY_QUEUE_BYTES : 1);
+	if (proxy_is_roomy(link->proxy))
+		return stream_queued(stream) < PROXY_ROOMY_QUEUE_BYTES;
+	return stream_queued(stream) == 0 && (stream->writable || stream->unwritable);
 }
 
 const char *link_limit_reached(const struct link *link)
@@ -186,6 +188,8 @@ static bool take_turn(struct link *link)
 	step->advance(link);
 	servers_send(link);
 	stream_flush(&link->client);
+	if (!proxy_is_roomy(link->proxy))
+		stream_check_room(&link->client);
 	return link->step != step || count_changes(link) != changes;
 }
 
@@ -293,7 +297,27 @@ bool link_is_sending(const struct link *link)
 	return !link->client.ended;
 }
 
+uint64_t link_bytes_sent(const struct link *link)
+{
+	const struct server *server;
+	uint64_t sent = 0;
+
+	LIST_FOREACH(server, &link->servers, list)
+		sent += server->stream.sent;
+	return sent;
+}
+
 void link_end(struct link *link)
 {
+	struct server *server;
+
+	LIST_FOREACH(server, &link->servers, list) {
+		if (!server_is_ready(server) || stream_queued(&server->stream) == 0)
+			continue;
+		report_notice(&link->proxy->reporter,
+		              "failed: %s:%u did not get all that the command sent before it ended",
+		              server->dial->to.host, server->dial->to.port);
+		stream_reset(&server->stream); /* So that a part does not pass for the whole. */
+	}
 	link_free(link, "the command ended");
 }

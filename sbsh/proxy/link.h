@@ -45,6 +45,8 @@ struct link {
 void link_accept(struct proxy *proxy, int fd, uint32_t address, uint16_t port);
 /* Whether the client may have sent something that has not yet gone out. */
 bool link_is_sending(const struct link *link);
+/* How many bytes its open connections to servers have sent. */
+uint64_t link_bytes_sent(const struct link *link);
 /* Ends it because the command has ended, and records what was under way. */
 void link_end(struct link *link);
 

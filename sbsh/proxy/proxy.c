@@ -14,6 +14,7 @@
 
 #define SPARE_FDS (64 + 3 * SSH_CLIENTS_MAX)
 #define GRACE_SECONDS 1
+#define GRACES_MAX 8 /* The supervisor waits for ten seconds. */
 
 /* Each lock is of pages as they are first used. Where the limit is low, only the vault is locked.
  */
@@ -143,14 +144,33 @@ static bool is_sending(const struct proxy *proxy)
 	return false;
 }
 
-/* A command may end as soon as it has written, as it could if the kernel alone held its bytes. */
-static void deliver_the_rest(struct proxy *proxy)
+static uint64_t bytes_sent(const struct proxy *proxy)
 {
+	const struct link *link;
+	uint64_t sent = 0;
+
+	LIST_FOREACH(link, &proxy->links, list)
+		sent += link_bytes_sent(link);
+	return sent;
+}
+
+/* Whether bytes have gone out within the time, and more may follow. */
+static bool deliver_for_a_while(struct proxy *proxy)
+{
+	uint64_t sent = bytes_sent(proxy);
 	bool going = event_base_loopexit(proxy->base, &(struct timeval){ GRACE_SECONDS, 0 }) == 0;
 
 	while (going && is_sending(proxy))
 		going = event_base_loop(proxy->base, EVLOOP_ONCE) == 0 &&
 		        !event_base_got_exit(proxy->base);
+	return is_sending(proxy) && bytes_sent(proxy) != sent;
+}
+
+/* A command may end as soon as it has written, as it could if the kernel alone held its bytes. */
+static void deliver_the_rest(struct proxy *proxy)
+{
+	for (unsigned count = 0; count < GRACES_MAX && deliver_for_a_while(proxy);)
+		count++;
 }
 
 int proxy_run(struct proxy *proxy, struct error *err)

@@ -102,6 +102,8 @@ static void pass_response_piece(struct exchange *exchange, const char *data, siz
 	capture_add(&proxy->reporter, &exchange->received, shown.data, shown.len);
 	if (shown.len > 0)
 		exchange->client.ops->send_body(exchange, shown);
+	if (!proxy_is_roomy(proxy))
+		mask_stream_trim(&exchange->masking);
 }
 
 static void on_response_body(void *exchange, const char *data, size_t len)

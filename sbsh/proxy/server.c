@@ -194,11 +194,22 @@ static void receive_http2(struct server *server)
 	dial->stage = DIAL_FAILED;
 }
 
+/* With one stream there is no other to hold up, so its bytes can wait in the kernel. */
+static bool waits_for_client(const struct server *server)
+{
+	const struct link *link = server->link;
+	const struct exchange *exchange = TAILQ_FIRST(&link->exchanges);
+
+	return !link->http2 && exchange && exchange->server == server && exchange->status &&
+	       exchange->sent.whole &&
+	       (!link_has_room(link, &link->client) || exchange->service.stream->body.len > 0);
+}
+
 void servers_receive(struct link *link)
 {
 	for (struct server *next, *server = LIST_FIRST(&link->servers); server; server = next) {
 		next = LIST_NEXT(server, list);
-		if (server->http2)
+		if (server->http2 && !waits_for_client(server))
 			receive_http2(server);
 		if (server->users == 0 && is_finished(server))
 			server_free(server);

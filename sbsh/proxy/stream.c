@@ -4,13 +4,15 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/locked.h"
 
 #define READ_BYTES SSL3_RT_MAX_PLAIN_LENGTH
-#define READ_AHEAD_BYTES (128UL * 1024)
+/* OpenSSL 3.0 moves all that it has read ahead for each record, so more would cost more. */
+#define READ_AHEAD_BYTES (52UL * 1024)
 /* Only TLS itself, answering a peer that never reads, could queue this much. */
 #define QUEUED_MAX (2UL * 1024 * 1024)
 
@@ -41,6 +43,8 @@ void stream_close(struct stream *stream)
 	if (!stream->event)
 		return;
 	event_free(stream->event);
+	if (stream->tls)
+		SSL_set_options(stream->tls, SSL_OP_CLEANSE_PLAINTEXT);
 	SSL_free(stream->tls);
 	close(stream->fd);
 	buf_wipe(&stream->in);
@@ -148,6 +152,8 @@ void stream_start_tls(struct stream *stream, SSL *session, bool roomy)
 		SSL_set_read_ahead(session, 1);
 		SSL_set_default_read_buffer_len(session, READ_AHEAD_BYTES);
 		SSL_clear_mode(session, SSL_MODE_RELEASE_BUFFERS);
+		/* Its one buffer is wiped when it is closed, and need not be for each record. */
+		SSL_clear_options(session, SSL_OP_CLEANSE_PLAINTEXT);
 	}
 	stream->tls = session;
 	stream->changes++;
@@ -249,6 +255,7 @@ void stream_flush(struct stream *stream)
 		if (done >= 0) {
 			stream->out_done += (size_t)done;
 			stream->changes += (size_t)done;
+			stream->sent += (size_t)done;
 		} else if (errno == EAGAIN) {
 			stream->writable = false;
 		} else {
@@ -264,6 +271,16 @@ void stream_flush(struct stream *stream)
 		(void)shutdown(stream->fd, SHUT_WR);
 		give_up_writing(stream);
 	}
+}
+
+void stream_check_room(struct stream *stream)
+{
+	if (stream->sent - stream->checked_at < READ_BYTES / 2 || !stream->writable ||
+	    stream->unwritable)
+		return;
+	stream->checked_at = stream->sent;
+	if (poll(&(struct pollfd){ stream->fd, POLLOUT, 0 }, 1, 0) == 0)
+		stream->writable = false;
 }
 
 void stream_trim(struct stream *stream)

@@ -26,6 +26,8 @@ struct stream {
 	size_t in_done;
 	size_t out_done;
 	uint64_t changes; /* Grows whenever bytes move or a flag below is set. */
+	uint64_t sent;
+	uint64_t checked_at; /* What sent was when stream_check_room() last asked. */
 	bool readable;
 	bool writable;
 	bool ended;       /* Nothing more will come. */
@@ -64,5 +66,7 @@ void stream_finish(struct stream *stream);
 /* The same without TLS's close_notify. */
 void stream_finish_unconfirmed(struct stream *stream);
 void stream_flush(struct stream *stream);
+/* Clears writable while the socket is nearly full, so that bytes wait in no buffer of ours. */
+void stream_check_room(struct stream *stream);
 /* Gives back the memory of empty buffers. */
 void stream_trim(struct stream *stream);

@@ -38,6 +38,26 @@ static int choose_protocol(SSL *session, const unsigned char **ret_name, unsigne
 	               : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
+/* As browsers and Go do. The host's own settings still say which ciphers there are. */
+static void prefer_cheapest_cipher(SSL_CTX *context)
+{
+	STACK_OF(SSL_CIPHER) *ciphers = SSL_CTX_get_ciphers(context);
+	auto_buf struct buf names = { 0 };
+	bool has_cheapest = false;
+
+	buf_add_str(&names, TLS1_3_RFC_AES_128_GCM_SHA256);
+	for (int i = 0; i < sk_SSL_CIPHER_num(ciphers); i++) {
+		const SSL_CIPHER *cipher = sk_SSL_CIPHER_value(ciphers, i);
+
+		if (SSL_CIPHER_get_id(cipher) == TLS1_3_CK_AES_128_GCM_SHA256)
+			has_cheapest = true;
+		else if (streq(SSL_CIPHER_get_version(cipher), "TLSv1.3"))
+			buf_printf(&names, ":%s", SSL_CIPHER_get_name(cipher));
+	}
+	if (has_cheapest && !SSL_CTX_set_ciphersuites(context, names.data))
+		out_of_memory();
+}
+
 static SSL_CTX *context_new(const SSL_METHOD *method)
 {
 	SSL_CTX *context = SSL_CTX_new(method);
@@ -50,6 +70,7 @@ static SSL_CTX *context_new(const SSL_METHOD *method)
 	                                     SSL_OP_NO_TICKET);
 	SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	prefer_cheapest_cipher(context);
 	return context;
 }
 
@@ -58,10 +79,7 @@ static bool prepare_inward(SSL_CTX *context, struct ca *ca)
 	SSL_CTX_set_cert_cb(context, choose_certificate, ca);
 	SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
 	SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
-	/* These bytes never leave the machine, so the cheapest cipher comes first. */
-	return SSL_CTX_set_num_tickets(context, 0) &&
-	       SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:"
-	                                         "TLS_CHACHA20_POLY1305_SHA256");
+	return SSL_CTX_set_num_tickets(context, 0);
 }
 
 static bool prepare_outward(SSL_CTX *context)

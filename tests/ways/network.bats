@@ -163,6 +163,23 @@ print(s.makefile().read().count(\"X\"))"; curl -sS https://api.test:8443'
 	logged connect '.sent == 22'
 }
 
+@test "what a service has not taken when the command ends is said to be lost" {
+	daemon /usr/bin/python3 -c 'import signal, socket
+server = socket.create_server(("127.0.0.1", 7001))
+signal.pause()'
+	await is_listening -t src 127.0.0.1:7001
+	network 'tunnel api.test:7001'
+	agent 'python3 -c "
+import socket
+peer = socket.create_connection((\"api.test\", 7001), 1)
+try:
+    while True: peer.send(bytes(1 << 16))
+except TimeoutError: pass"'
+	stop python3
+	err_has '^sbsh: failed: api.test:7001 did not get all that the command sent'
+	logged connect '.reason == "the command ended"'
+}
+
 @test "the proxy does not outlive its supervisor" {
 	network api.test
 	spawn 'curl -sN https://api.test/events | sed -u s/data/ready/'
