@@ -200,7 +200,9 @@ class Service(SimpleHTTPRequestHandler):
         link = {} if last else {"Link": f'<https://api.github.com/repositories/42/{self.words[-1]}?page=2>; rel="next"'}
         self.reply(json.dumps([{"title": "second" if last else "first"}]).encode(), Content_Type="application/json", **link)
 
-    on_api = on_repos  # GitHub Enterprise has it under /api/v3.
+    def on_api(self):
+        """GitHub Enterprise has that under /api/v3. Claude Code asks for other paths here."""
+        (self.on_repos if self.words[1:2] == ["v3"] else self.on_hello)()
 
     def on_v1(self):
         """The Messages API: asks for one Bash command, then repeats its output."""
