@@ -10,7 +10,7 @@ static void server_free(struct server *server)
 {
 	struct link *link = server->link;
 
-	if (server->http2) {
+	if (server->http2 && server->stream.event) {
 		http2_finish(server->http2);
 		stream_flush(&server->stream);
 	}

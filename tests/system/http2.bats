@@ -54,6 +54,24 @@ frames() {
 	done
 }
 
+@test "a refusal reaches a client that is still uploading" {
+	network 'GET api.test'
+	truncate -s 20M "$WORKSPACE/big"
+	agent 'curl -sS -T big -w "%{http_code} %{http_version}\n" https://api.test/x'
+	status_is 0
+	out_has '^sbsh: refused: PUT https://api.test/x: '
+	out_has '^403 2$'
+}
+
+@test "Node's http2 gets a stream and its trailer" {
+	needs node
+	put get.js 'const session = require("http2").connect("https://api.test:9443")' \
+		'session.request({ ":path": "/echo", "x-api-key": "text" }).resume()' \
+		'	.on("trailers", fields => console.log(fields["x-seen"])).on("close", () => session.close())'
+	agent 'node get.js'
+	gives text
+}
+
 @test "a service of HTTP/2 is usable from HTTP/1.1 and 1.0" {
 	agent 'curl -sS --http1.1 -iw "%{num_connects}\n" https://api.test:9443/{empty,hints} | tr -d "\r" | grep .'
 	gives 'HTTP/1.1 404 Not Found' 'Content-Length: 0' 1 'HTTP/1.1 103 Early Hints' 'link: </a>' \
