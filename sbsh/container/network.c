@@ -14,6 +14,8 @@
 #include "container/ssh_agent.h"
 #include "container/trust.h"
 #include "container/witness.h"
+#include "policy/ssh_keys.h"
+#include "verdict/github.h"
 #include "verdict/netmap.h"
 #include "wire/network.h"
 
@@ -45,6 +47,18 @@ static int offer_ssh_agent(struct channel *door, const char *known_hosts, struct
 	return result < 0 ? error_set(err, -result, "cannot pass the SSH agent's socket out") : 0;
 }
 
+/* Most clones name GitHub by SSH, which the key `github` does not open. */
+static int redirect_github_remotes(const struct net_rules *rules)
+{
+	static const char settings[] = "[url \"https://" GITHUB_HOST "/\"]\n"
+				       "\tinsteadOf = git@" GITHUB_HOST ":\n"
+				       "\tinsteadOf = ssh://git@" GITHUB_HOST "/\n";
+
+	if (!net_rules_have_github(rules) || net_rule_for_connection(rules, GITHUB_HOST, PORT_SSH))
+		return 0;
+	return git_settings_add(settings);
+}
+
 static int make_files(const struct container_spec *spec, struct channel *door, struct error *err)
 {
 	struct trust_report stores;
@@ -58,7 +72,8 @@ static int make_files(const struct container_spec *spec, struct channel *door, s
 	if (result < 0 || !trust_report_unpack(&message, &stores))
 		return error_set(err, result < 0 ? -result : EPROTO, "the proxy did not start");
 	result = file_create(AT_FDCWD, "etc/resolv.conf", 0644,
-	                     "nameserver " NET_DNS_TEXT "\nsearch .\n");
+	                     "nameserver " NET_DNS_TEXT "\nsearch .\n")
+	                 ?: redirect_github_remotes(&spec->profile->network.rules);
 	if (result < 0)
 		return error_set(err, -result, "cannot make the container's network files");
 	return trust_lay_out(&stores, spec->profile->image_root != NULL, err);

@@ -11,13 +11,16 @@
 
 #define GIT_SETTINGS "[gpg]\n\tformat = ssh\n[gpg \"ssh\"]\n\tdefaultKeyCommand = ssh-add -L\n"
 
-static int make_files(const char *known_hosts)
+int git_settings_add(const char *text)
 {
 	auto_close int fd = open("etc/gitconfig", O_WRONLY | O_APPEND | O_CLOEXEC);
 
-	if (fd < 0)
-		return -errno;
-	TRY(fd_write_all(fd, GIT_SETTINGS, strlen(GIT_SETTINGS)));
+	return fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
+}
+
+static int make_files(const char *known_hosts)
+{
+	TRY(git_settings_add(GIT_SETTINGS));
 	TRY(dir_create(AT_FDCWD, "etc/ssh", 0755));
 	return file_create(AT_FDCWD, "etc/ssh/ssh_known_hosts", 0644, known_hosts);
 }

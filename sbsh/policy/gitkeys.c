@@ -39,6 +39,20 @@ void gitkeys_imply_preset(struct policy *policy, struct section *section, struct
 		                                 .place = place });
 }
 
+bool gitkeys_is_preset_token(const struct secret *secret)
+{
+	return secret->optional && text_after(secret->name, GITHUB_PRESET);
+}
+
+bool gitkeys_lack_repository(const struct network_profile *network)
+{
+	for (size_t i = 0; i < network->secret_count; i++)
+		if (gitkeys_is_preset_token(&network->secrets[i]))
+			return !net_map_address(&network->rules, GITHUB_HOST) &&
+			       !net_map_address(&network->rules, GITHUB_API_HOST);
+	return false;
+}
+
 void gitkeys_describe(const struct network_profile *network, struct buf *out)
 {
 	const struct push_rules *pushes = &network->rules.pushes;
@@ -127,10 +141,7 @@ void gitkeys_review(const struct network_profile *network, struct strv *warnings
 	review_reach(&network->rules, GITHUB_API_HOST, "GET", GITHUB_API_PREFIX "/-/-", warnings);
 	for (size_t i = 0; i < network->rules.pushes.len; i++)
 		review_push(&network->rules, &network->rules.pushes.items[i], warnings);
-	for (size_t i = 0; i < network->secret_count; i++)
-		if (streq(network->secrets[i].name, GITHUB_PRESET) &&
-		    !net_map_address(&network->rules, GITHUB_HOST) &&
-		    !net_map_address(&network->rules, GITHUB_API_HOST))
-			strv_add(warnings, "no repository on GitHub is open; name one, as in "
-			                   "github = OWNER/NAME");
+	if (gitkeys_lack_repository(network))
+		strv_add(warnings, "no repository on GitHub is open; name one, as in "
+		                   "github = OWNER/NAME");
 }

@@ -268,7 +268,9 @@ static void review_secret(const struct network_profile *network, const struct se
 		          xasprintf("[secret %s]: pass = env gives the agent the real value, "
 		                    "which it can print or send to any approved host",
 		                    secret->name));
-	for (size_t i = 0; i < secret->hosts.len && !secret->exposed; i++) {
+	if (secret->exposed || gitkeys_is_preset_token(secret))
+		return;
+	for (size_t i = 0; i < secret->hosts.len; i++) {
 		const char *doubt = host_doubt(&network->rules, &secret->hosts.items[i]);
 
 		if (doubt)

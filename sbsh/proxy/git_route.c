@@ -13,7 +13,7 @@
 
 #define refuse(err, ...) (error_format(err, 0, __VA_ARGS__), (unsigned)HTTP_STATUS_FORBIDDEN)
 
-/* Other ways to move a ref: the REST APIs of GitHub, Gitea, GitLab and Bitbucket, and WebDAV. */
+/* Other ways to move a ref: the APIs of GitHub, Gitea, GitLab, Bitbucket and Azure, and WebDAV. */
 static const char *const ref_routes[] = {
 	"*/repos/*/*/git/refs",
 	"*/repos/*/*/contents",
@@ -24,7 +24,10 @@ static const char *const ref_routes[] = {
 	"*/repos/*/*/merge-upstream",
 	"*/repos/*/*/import",
 	"*/repos/*/*/diffpatch",
-	"*/repos/*/*/pulls/*/merge",
+	"*/repos/*/*/sync_fork",
+	"*/repos/*/*/mirror-sync",
+	"*/repos/*/*/autofix/commits",
+	"*/repos/*/*/pulls/*/merge*",
 	"*/repos/*/*/pulls/*/update*",
 	"/repositories/*",
 	"*/api/v3/repositories/*",
@@ -32,9 +35,18 @@ static const char *const ref_routes[] = {
 	"*/api/v4/projects/*/releases",
 	"*/api/v4/projects/*/merge_requests/*/merge",
 	"*/api/v4/projects/*/merge_requests/*/rebase",
+	"*/api/v4/projects/*/merge_trains",
+	"*/api/v4/suggestions",
 	"/2.0/repositories/*/*/src",
 	"/2.0/repositories/*/*/refs",
 	"/2.0/repositories/*/*/pullrequests/*/merge",
+	"*/rest/*/repos/*/branches",
+	"*/rest/*/repos/*/tags",
+	"*/rest/*/repos/*/browse",
+	"*/rest/*/repos/*/pull-requests/*/merge",
+	"*/rest/*/repos/*/pull-requests/*/rebase",
+	"*/_apis/git/repositories/*/pushes",
+	"*/_apis/git/repositories/*/refs",
 	"*/refs/heads",
 	"*/refs/tags",
 	"*/packed-refs",
@@ -44,35 +56,6 @@ static const char *const ref_routes[] = {
 static bool guards_refs(const struct net_rules *rules)
 {
 	return rules->pushes.len > 0 || net_rules_have_github(rules);
-}
-
-/* On GitHub, the API has a host of its own. */
-static bool allows_every_ref(const struct net_rules *rules, const struct route *route)
-{
-	static const struct authority github = { GITHUB_HOST, PORT_HTTPS };
-	bool is_api = streq(route->to.host, GITHUB_API_HOST);
-	const char *path = is_api ? text_after(route->target, GITHUB_API_PREFIX) : NULL;
-	size_t len = path && !url_path_may_climb(path) ? github_repository_len(path) : 0;
-	auto_free char *repository = len ? xstrndup(path + 1, len - 1) : NULL;
-
-	return push_rules_allow_all(
-		&rules->pushes, (struct push_target){ is_api ? &github : &route->to, repository });
-}
-
-unsigned git_route_check_graphql(const struct net_rules *rules, const struct route *route,
-                                 struct error *err)
-{
-	bool is_github = streq(route->to.host, GITHUB_API_HOST);
-
-	if (!(is_github ? guards_refs(rules)
-	                : push_rules_cover_host(&rules->pushes, route->to.host)) ||
-	    !url_path_mentions(route->target, "graphql") ||
-	    !url_path_is_denied(is_github ? "/graphql*" : "/api/graphql*", route->target) ||
-	    allows_every_ref(rules, route))
-		return 0;
-	return refuse(err, "GraphQL is shut, since it cannot be held to a repository or a branch; "
-	                   "use the REST API, as in `gh api repos/OWNER/NAME/issues` or `gh api "
-	                   "repos/OWNER/NAME/pulls/1`");
 }
 
 /* Whether a header, or the query, could make a server see another method or path. */
@@ -85,6 +68,22 @@ static bool is_steered(const struct http_message *request, const struct route *r
 		if (steering_changes_route(field.name))
 			return true;
 	return query && url_path_mentions(query + 1, "_method=");
+}
+
+/* On GitHub, the API has a host of its own. A steered request could be for any repository. */
+static bool allows_every_ref(const struct net_rules *rules, const struct http_message *request,
+                             const struct route *route)
+{
+	static const struct authority github = { GITHUB_HOST, PORT_HTTPS };
+	bool is_api = streq(route->to.host, GITHUB_API_HOST);
+	const char *path = is_api && !is_steered(request, route)
+	                           ? text_after(route->target, GITHUB_API_PREFIX)
+	                           : NULL;
+	size_t len = path && !url_path_may_climb(path) ? github_repository_len(path) : 0;
+	auto_free char *repository = len ? xstrndup(path + 1, len - 1) : NULL;
+
+	return push_rules_allow_all(
+		&rules->pushes, (struct push_target){ is_api ? &github : &route->to, repository });
 }
 
 static bool only_reads(const struct http_message *request, const struct route *route)
@@ -110,6 +109,31 @@ static bool some_path_is(const struct http_message *request, const struct route 
 		if (steering_changes_route(field.name) && test(field.value))
 			return true;
 	return test(route->target);
+}
+
+static bool is_github_graphql(const char *target)
+{
+	return url_path_mentions(target, "graphql") && url_path_is_denied("/graphql*", target);
+}
+
+static bool is_other_graphql(const char *target)
+{
+	return url_path_mentions(target, "graphql") && url_path_is_denied("/api/graphql*", target);
+}
+
+unsigned git_route_check_graphql(const struct net_rules *rules, const struct http_message *request,
+                                 const struct route *route, struct error *err)
+{
+	bool is_github = streq(route->to.host, GITHUB_API_HOST);
+
+	if (!(is_github ? guards_refs(rules)
+	                : push_rules_cover_host(&rules->pushes, route->to.host)) ||
+	    !some_path_is(request, route, is_github ? is_github_graphql : is_other_graphql) ||
+	    allows_every_ref(rules, request, route))
+		return 0;
+	return refuse(err, "GraphQL is shut, since it cannot be held to a repository or a branch; "
+	                   "use the REST API, as in `gh api repos/OWNER/NAME/issues` or `gh api "
+	                   "repos/OWNER/NAME/pulls/1`");
 }
 
 static bool mentions_push(const char *target)
@@ -221,11 +245,7 @@ unsigned git_route_check_push(const struct net_rules *rules, const struct http_m
 	    !push_rules_allow_some(&rules->pushes, (struct push_target){ &route->to, asked }))
 		return refuse_repository(&rules->pushes, err);
 	if (!only_reads(request, route) && guards_refs(rules) &&
-	    some_path_is(request, route, is_ref_route) &&
-	    (is_steered(request, route)
-	             ? !push_rules_allow_all(&rules->pushes,
-	                                     (struct push_target){ &route->to, NULL })
-	             : !allows_every_ref(rules, route)))
+	    some_path_is(request, route, is_ref_route) && !allows_every_ref(rules, request, route))
 		return refuse(err,
 		              "this could change a branch or a tag past the policy's `git_push`; "
 		              "use git push");

@@ -7,8 +7,8 @@
  * These two return as route_request() does. The first is asked before the network's rules, since it
  * has the better explanation. The second sets route->is_push where the body has to be read.
  */
-unsigned git_route_check_graphql(const struct net_rules *rules, const struct route *route,
-                                 struct error *err);
+unsigned git_route_check_graphql(const struct net_rules *rules, const struct http_message *request,
+                                 const struct route *route, struct error *err);
 unsigned git_route_check_push(const struct net_rules *rules, const struct http_message *request,
                               struct route *route, struct error *err);
 

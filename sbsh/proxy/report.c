@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/text.h"
+#include "verdict/github.h"
 #include "verdict/netmap.h"
 
 #define NOTICES_MAX 20
@@ -261,6 +262,8 @@ static void explain(const struct net_rules *rules, const char *host, uint16_t po
 		buf_add_str(why, "it is not in the policy's `network`, which has: ");
 		net_rules_list(rules, port && net_map_address(rules, host) ? host : NULL, 8, why);
 	}
+	if (!denial && !port && text_lists(GITHUB_HOST " " GITHUB_API_HOST, host))
+		buf_add_str(why, "; github = OWNER/NAME opens a repository");
 }
 
 void report_unapproved(struct reporter *reporter, const char *host, uint16_t port)

@@ -47,6 +47,12 @@ static const char *accepted_coding(const struct http_message *request, const str
 	return how->guarded || http_header(request, "Accept-Encoding") ? "identity" : NULL;
 }
 
+static bool is_login_of_gh(const struct http_message *request, const struct http_field *field)
+{
+	return strcasecmp(field->name, "Authorization") == 0 &&
+	       text_after(http_header(request, "User-Agent") ?: "", "GitHub CLI ");
+}
+
 void rewrite_request(const struct http_message *request, const struct rewriting *how,
                      struct buf *out, struct strv *used)
 {
@@ -62,6 +68,8 @@ void rewrite_request(const struct http_message *request, const struct rewriting 
 			continue;
 		if (how->vault)
 			vault_fill_in(how->vault, &how->route->to, &field, &value, used);
+		if (how->vault && is_login_of_gh(request, &field))
+			vault_correct_gh_login(how->vault, &how->route->to, &value, used);
 		http_fields_add(out, field.name, how->vault ? buf_str(&value) : field.value);
 	}
 	if (how->vault && git_route_lacks_login(request, how->route)) {

@@ -117,7 +117,7 @@ unsigned route_request(const struct net_rules *rules, const struct arrival *arri
 	                   http_header_lists(request, "Upgrade", "websocket");
 	return find_host(rules, arrival, request, route, err)
 	               ?: find_target(arrival, request, route, err)
-	               ?: git_route_check_graphql(rules, route, err)
+	               ?: git_route_check_graphql(rules, request, route, err)
 	               ?: ask_rules(rules, http_method(request), route, err)
 	               ?: steering_check(rules, request, route, err)
  ?: git_route_check_push(rules, request, route, err);

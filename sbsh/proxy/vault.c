@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define BASIC "Basic "
+#define GH_SCHEME "token "
 #define LOGIN_BYTES_MIN 8
 
 struct vault_secret {
@@ -164,17 +165,42 @@ void vault_fill_in(const struct vault *vault, const struct authority *host,
 	buf_add_wiping(out, value.data, value.len);
 }
 
-void vault_add_git_login(const struct vault *vault, const struct authority *host, struct buf *out,
-                         struct strv *used)
+static const struct vault_secret *use_last_secret(const struct vault *vault,
+                                                  const struct authority *host, struct strv *used)
 {
 	const struct vault_secret *secret = vault->secrets + vault->len - 1;
-	auto_wipe struct buf login = { 0 };
 
 	while (!net_rules_name(&secret->hosts, host->host, host->port))
 		secret--;
+	if (!strv_contains(used, secret->name))
+		strv_add(used, secret->name);
+	return secret;
+}
+
+void vault_add_git_login(const struct vault *vault, const struct authority *host, struct buf *out,
+                         struct strv *used)
+{
+	const struct vault_secret *secret = use_last_secret(vault, host, used);
+	auto_wipe struct buf login = { 0 };
+
 	buf_printf(&login, "%s:", secret->git_user);
 	buf_add_wiping(&login, secret->value, strlen(secret->value));
 	basic_credentials_add(out, login.data, login.len);
-	if (!strv_contains(used, secret->name))
-		strv_add(used, secret->name);
+}
+
+void vault_correct_gh_login(const struct vault *vault, const struct authority *host,
+                            struct buf *login, struct strv *used)
+{
+	const char *token = text_after(buf_str(login), GH_SCHEME);
+
+	for (size_t i = 0; token && i < vault->len; i++) {
+		if (!streq(token, vault->secrets[i].placeholder))
+			continue;
+
+		const char *value = use_last_secret(vault, host, used)->value;
+
+		buf_resize(login, strlen(GH_SCHEME));
+		buf_add_wiping(login, value, strlen(value));
+		return;
+	}
 }

@@ -34,5 +34,12 @@ void vault_fill_in(const struct vault *vault, const struct authority *host,
 void vault_add_git_login(const struct vault *vault, const struct authority *host, struct buf *out,
                          struct strv *used);
 
+/*
+ * gh has one variable for all hosts but GitHub's own. If login still holds a placeholder after
+ * vault_fill_in(), that is another host's, and gives way to the secret that git would get.
+ */
+void vault_correct_gh_login(const struct vault *vault, const struct authority *host,
+                            struct buf *login, struct strv *used);
+
 /* Appends "Basic " and the base64 of user:password. */
 void basic_credentials_add(struct buf *out, const char *login, size_t len);

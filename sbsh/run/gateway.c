@@ -5,6 +5,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
+#include "policy/gitkeys.h"
 #include "wire/network.h"
 
 /* More than any settings come to: see POLICY_BYTES_MAX and SECRETS_MAX. Untouched pages are free.
@@ -44,8 +45,11 @@ bool gateway_is_needed(const struct profile *profile)
 	bool is_possible =
 		profile->backend != BACKEND_DOCKER || profile->network.root_only || geteuid() == 0;
 
-	return network_needs_proxy(&profile->network) ||
-	       (profile->options->mode == MODE_LEARN && is_possible);
+	/* In these cases it only records and explains its refusals. */
+	bool is_wanted =
+		profile->options->mode == MODE_LEARN || gitkeys_lack_repository(&profile->network);
+
+	return network_needs_proxy(&profile->network) || (is_wanted && is_possible);
 }
 
 int gateway_open(struct gateway *gateway, struct link *link, const struct profile *profile,

@@ -10,7 +10,7 @@
 /* Not the routes for its settings, hooks, keys, variables and logs, which can hold credentials. */
 static const char *const readable[] = {
 	"/issues", "/pulls",    "/labels", "/milestones", "/commits",  "/compare",    "/contents",
-	"/readme", "/branches", "/tags",   "/releases",   "/statuses", "/check-runs",
+	"/readme", "/branches", "/tags",   "/releases",   "/statuses", "/check-runs", "/git",
 };
 
 /* A push is then held to the `git_push` key, as on every host. */

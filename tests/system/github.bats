@@ -89,3 +89,46 @@ github() { policy "ca_file = $ROOTS" 'github = acme/shop' "$@"; }
 	agent 'git ls-remote https://git.test/acme/shop.git'
 	err_has '^sbsh: git.test did not accept \[secret api\]'
 }
+
+@test "the preset's clone may be shallow, sparse or with submodules, and its pull too" {
+	local tree
+	tree=$(printf '100644 blob %s\t.gitmodules\n160000 commit %s\tlib\n' "$(printf '[submodule "lib"]\npath = lib\nurl = ../other.git\n' |
+		origin hash-object -w --stdin)" "$COMMIT" | origin mktree)
+	origin update-ref refs/heads/main "$(origin commit-tree -m second -p "$COMMIT" "$tree")"
+	policy "ca_file = $ROOTS" 'github = acme/shop, acme/other'
+	agent 'cd /tmp && url=https://github.com/acme/shop
+		git clone -q --depth 1 $url a && git -C a rev-list --count HEAD && git -C a fetch -q --unshallow && git -C a rev-list --count HEAD &&
+		git clone -q --sparse $url b && git clone -q --recurse-submodules $url c && git -C c pull -q --recurse-submodules &&
+		git -C c/lib log --format=%s'
+	gives 1 2 first
+	err_is
+}
+
+@test "a remote that names GitHub by SSH is reached over HTTPS, unless there is a tunnel for it" {
+	github
+	agent 'git ls-remote git@github.com:acme/shop.git main && git ls-remote ssh://git@github.com/acme/shop main'
+	gives "$COMMIT"$'\trefs/heads/main' "$COMMIT"$'\trefs/heads/main'
+	github 'network = tunnel github.com:22'
+	agent 'git ls-remote --get-url git@github.com:acme/shop.git'
+	gives git@github.com:acme/shop.git
+}
+
+@test "the preset without a repository says which line is missing" {
+	policy 'preset = github'
+	agent 'git ls-remote https://github.com/acme/shop'
+	status_is 128
+	err_has '^sbsh: refused: github.com: .*github = OWNER/NAME'
+	try sbshctl check
+	same "$(grep warning "$OUT")" '# warning: no repository on GitHub is open; name one, as in github = OWNER/NAME'
+}
+
+@test "gh gets its host's secret, also where another host's comes later" {
+	needs gh
+	install -m 600 <(echo another-hosts-key) "$KEY_FILE-2"
+	network 'git.test, other.test' 'secrets = a, b' '[secret a]' "file = $KEY_FILE" 'env = A' 'hosts = git.test' \
+		'[secret b]' "file = $KEY_FILE-2" 'env = B' 'hosts = other.test'
+	agent 'gh api --hostname git.test repos/acme/shop/issues --jq ".[].title"'
+	gives first
+	same "$(served .headers.authorization)" "token $KEY"
+	logged http '.secrets == "a"'
+}

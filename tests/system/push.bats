@@ -114,13 +114,15 @@ POST='post() { curl -so /dev/null -w "%{http_code} " --path-as-is -u "x:$TOKEN" 
 }
 
 @test "a page about receive-pack can be read, and APIs are shut only where they move refs" {
-	local line='ask() { curl -so /dev/null -w "%{http_code} " -H "Authorization: token $TOKEN" -X $1 "https://git.test/$2"; }
+	local line='ask() { curl -so /dev/null -w "%{http_code} " -H "Authorization: token $TOKEN" -X $1 "https://git.test/$2" "${@:3}"; }
 		ask GET docs/git-receive-pack; ask POST api/v3/repos/acme/shop/pulls; ask GET api/v3/repos/acme/shop/git/refs
 		ask POST api/v3/repos/acme/shop/git/refs; ask PUT api/v1/repos/acme/shop/%43ontents/f; ask PUT api/v3/repos/acme/shop/pulls/1/merge
-		ask POST api/v4/projects/acme%2Fshop/repository/commits; ask POST api/graphql; ask PUT files/shop.git/refs/heads/main; echo'
+		ask POST api/v4/projects/acme%2Fshop/repository/commits; ask POST api/graphql; ask PUT files/shop.git/refs/heads/main
+		ask POST rest/branch-utils/1.0/projects/acme/repos/shop/branches; ask POST org/_apis/git/repositories/shop/pushes
+		ask POST docs -H "X-Original-URL: /api/graphql"; echo'
 	agent "$line"
-	gives '200 200 200 403 403 403 403 403 403 '
+	gives '200 200 200 403 403 403 403 403 403 403 403 403 '
 	git_policy
 	agent "$line"
-	gives '200 200 200 200 200 200 200 200 404 '
+	gives '200 200 200 200 200 200 200 200 404 200 200 200 '
 }
