@@ -19,15 +19,14 @@
 /* A space stands on each side of each word. */
 static const char source_extensions[] =
 	" c h o a so d cc cpp hpp rs go py pyc pyi rb js mjs cjs jsx ts mts tsx map java class kt "
-	"cs "
-	"php swift vue html css md rst png jpg jpeg gif svg pdf pub ";
+	"cs php swift vue html css md rst png jpg jpeg gif svg pdf pub ";
 static const char template_words[] = " example sample template tmpl tpl dist defaults schema ";
 static const char key_extensions[] = " pem crt cer cert der p8 pk8 asc gpg pgp ovpn ";
 static const char neutral_extensions[] =
-	" txt json yml yaml toml ini conf cfg config bak backup old orig tmp ";
-static const char *const key_words[] = {
-	"key", "secret", "cred", "priv", "_rsa", "ed25519", ".pem"
-};
+	" txt json yml yaml toml ini conf cfg config jwk com org net io dev local prod ";
+static const char backup_extensions[] = " bak backup old orig save tmp ";
+static const char *const key_words[] = { "key",   "secret",  "cred", "priv", "rsa",
+	                                 "ecdsa", "ed25519", "ssh",  ".pem" };
 
 struct name_rule {
 	const char *glob; /* In lower case. */
@@ -52,7 +51,10 @@ static const struct name_rule file_rules[] = {
 	ALWAYS(".envstag*"), ALWAYS(".envtest"), ALWAYS(".environment"),
 	ALWAYS("*.env"), ALWAYS("#.env*"), ALWAYS(".flaskenv"),
 	ALWAYS(".dev.vars*"), ALWAYS(".renviron"), ALWAYS(".secrets*"), ALWAYS("env.local"),
-	ALWAYS("env.dev*"), ALWAYS("env.prod*"), ALWAYS("env.stag*"), ALWAYS("secrets.json"),
+	ALWAYS("env.dev*"), ALWAYS("env.prod*"), ALWAYS("env.stag*"), ALWAYS("env.test"),
+	ALWAYS("env.secret*"), ALWAYS("*.envrc"), ALWAYS("*.dotenv"), ALWAYS("_env"),
+	ALWAYS(".secret"), SETTINGS("env.list"), SETTINGS("env.json"), SETTINGS("env.y*ml"),
+	ALWAYS("secrets.json"),
 	ALWAYS("secrets.toml"), ALWAYS("secrets.y*ml"), SETTINGS("local.settings.json"),
 	/* Registries. */
 	ALWAYS(".npmrc"), ALWAYS(".pypirc"), ALWAYS(".netrc"), ALWAYS("_netrc"),
@@ -61,6 +63,8 @@ static const struct name_rule file_rules[] = {
 	RULE(".bundle", "config", NAME_SETTINGS), SETTINGS(".yarnrc*"), SETTINGS("auth.json"),
 	SETTINGS("auth.toml"), SETTINGS("pip.conf"), SETTINGS("nuget.config"),
 	SETTINGS("gradle.properties"), SETTINGS("settings.xml"), SETTINGS("bunfig.toml"),
+	SETTINGS("key*.properties"), SETTINGS("local.properties"), SETTINGS(".condarc"),
+	SETTINGS(".gemrc"), ALWAYS(".authinfo"),
 	/* Clouds and databases. */
 	ALWAYS("credentials"), ALWAYS("*credentials.json"), ALWAYS("credentials.toml"),
 	ALWAYS("credentials.tfrc.json"), ALWAYS("client_secret*.json"), ALWAYS("*accesskeys.csv"),
@@ -69,6 +73,9 @@ static const struct name_rule file_rules[] = {
 	ALWAYS("*.tfstate"), ALWAYS("*.tfstate.backup"), SETTINGS("*.tfvars"), ALWAYS("rclone.conf"),
 	ALWAYS(".sentryclirc"), ALWAYS(".databrickscfg"), ALWAYS(".pgpass"), ALWAYS(".my.cnf"),
 	ALWAYS(".htpasswd"), ALWAYS(".*sh_history"), WITHIN("gh", "hosts.yml"),
+	SETTINGS("*.tfvars.json"), ALWAYS("*credentials.csv"), SETTINGS("credentials.y*ml"),
+	ALWAYS("*.publishsettings"), ALWAYS("kaggle.json"), ALWAYS(".mylogin.cnf"),
+	ALWAYS("pgpass.conf"), ALWAYS(".token"), SETTINGS("token.json"),
 	/* Keys. */
 	ALWAYS("id_[rd]sa*"), ALWAYS("id_ecdsa*"), ALWAYS("id_ed25519*"), ALWAYS("*.p12"),
 	ALWAYS("*.pfx"), ALWAYS("*.jks"), ALWAYS("*.keystore"), ALWAYS("*.ppk"), ALWAYS("*.kdbx"),
@@ -89,18 +96,11 @@ static const struct name_rule dependency_rules[] = {
 };
 /* clang-format on */
 
-/* A name in lower case. */
+/* A name in lower case, without the ending of a backup. */
 struct name {
 	char text[NAME_MAX + 1];
 	size_t len;
 };
-
-static void name_set(struct name *name, const char *text)
-{
-	for (name->len = 0; *text && name->len < NAME_MAX; text++)
-		name->text[name->len++] = (char)tolower((unsigned char)*text);
-	name->text[name->len] = '\0';
-}
 
 static bool lists(const char *words, const char *word, size_t len)
 {
@@ -111,6 +111,23 @@ static bool lists(const char *words, const char *word, size_t len)
 	memcpy(spaced + 1, word, len);
 	spaced[len + 1] = ' ';
 	return strstr(words, spaced);
+}
+
+static void name_set(struct name *name, const char *text)
+{
+	size_t len = 0;
+
+	for (; *text && len < NAME_MAX; text++)
+		name->text[len++] = (char)tolower((unsigned char)*text);
+	while (len > 1 && name->text[len - 1] == '~')
+		len--;
+
+	const char *dot = memrchr(name->text, '.', len);
+
+	if (dot && dot > name->text &&
+	    lists(backup_extensions, dot + 1, (size_t)(name->text + len - dot - 1)))
+		len = (size_t)(dot - name->text);
+	name->text[name->len = len] = '\0';
 }
 
 /* Every name of a tree comes here, so one character decides for most rules. */
@@ -163,7 +180,10 @@ static enum credential_name guess(const struct name *name, const char *extension
 	for (size_t i = 0; i < ARRAY_LEN(key_words); i++)
 		if (strstr(name->text, key_words[i]))
 			return NAME_KEY_LIKE;
-	return len == 0 || lists(neutral_extensions, extension, len) ? NAME_NEUTRAL : NAME_HARMLESS;
+	/* Without an extension, or with a date or a serial number in its place. */
+	if (!isalpha((unsigned char)*extension) || lists(neutral_extensions, extension, len))
+		return NAME_NEUTRAL;
+	return NAME_HARMLESS;
 }
 
 enum credential_name credential_file_name(const char *dir, const char *file_name)
@@ -271,13 +291,22 @@ static bool is_der_key(struct bytes content)
 	       der[header + 2] <= 3;
 }
 
+static bool starts_with(struct bytes content, const char *text)
+{
+	return content.len >= strlen(text) && memcmp(content.data, text, strlen(text)) == 0;
+}
+
 static bool has_private_key(struct bytes content)
 {
-	return has_pem_key(content, "PRIVATE KEY-----") ||
-	       has_pem_key(content, "PRIVATE KEY BLOCK-----") ||
-	       has_pem_key(content, "PRIVATE KEY ----") || find(content, "AGE-SECRET-KEY-1") ||
-	       find(content, "PuTTY-User-Key-File-") == content.data ||
-	       find(content, "client-key-data: LS0t") || is_der_key(content);
+	if (find(content, "PRIVATE KEY") && (has_pem_key(content, "PRIVATE KEY-----") ||
+	                                     has_pem_key(content, "PRIVATE KEY BLOCK-----") ||
+	                                     has_pem_key(content, "PRIVATE KEY ----")))
+		return true;
+	/* age, PuTTY, Kubernetes, WireGuard and a JSON Web Key. */
+	return find(content, "AGE-SECRET-KEY-1") || starts_with(content, "PuTTY-User-Key-File-") ||
+	       find(content, "client-key-data: LS0t") ||
+	       (find(content, "[Interface]") && find(content, "\nPrivateKey")) ||
+	       (find(content, "\"kty\"") && find(content, "\"d\"")) || is_der_key(content);
 }
 
 /* A URL of the form scheme://user:password@host. */

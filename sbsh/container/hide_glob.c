@@ -30,8 +30,11 @@ static bool matches(const char *glob, size_t len, const char *name)
 {
 	char pattern[2 * PATH_MAX];
 
-	/* A walk asks this of every name, and most differ in their first character. */
+	/* A walk asks this of every name, and most differ in their first or last character. */
 	if (len >= sizeof(pattern) || (*glob != *name && !strchr(SPECIALS, *glob)))
+		return false;
+	if (len > 0 && *name && glob[len - 1] != name[strlen(name) - 1] &&
+	    !strchr("*?]", glob[len - 1]))
 		return false;
 	memcpy(pattern, glob, len);
 	pattern[len] = '\0';

@@ -52,11 +52,13 @@ void hide_stamps_add(struct hide_stamps *stamps, const char *path, int fd)
 	pack_bytes(&stamps->files, &stamp, sizeof(stamp));
 }
 
-void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool is_tracked)
+void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool may_have_git,
+                            bool is_tracked)
 {
 	if (!stamps->is_complete)
 		return;
 	pack_str(&stamps->answers, path);
+	pack_u32(&stamps->answers, may_have_git);
 	pack_u32(&stamps->answers, is_tracked);
 }
 
@@ -78,6 +80,8 @@ bool hide_stamps_hold(const struct hide_stamps *stamps)
 	while (holds && answers.left > 0) {
 		const char *path = reader_str(&answers);
 
+		if (!reader_u32(&answers))
+			git_tracked_skip_dir_of(&tracked, path);
 		holds = git_tracks(&tracked, path) == (reader_u32(&answers) != 0);
 	}
 	return holds;

@@ -18,6 +18,8 @@ struct hide_stamps {
 void hide_stamps_begin(struct hide_stamps *stamps);
 /* Call it before reading the file or directory, which need not exist. fd is that file's, or -1. */
 void hide_stamps_add(struct hide_stamps *stamps, const char *path, int fd);
-void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool is_tracked);
+/* may_have_git is false if the stamped directory that holds path has no .git. */
+void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool may_have_git,
+                            bool is_tracked);
 bool hide_stamps_hold(const struct hide_stamps *stamps);
 void hide_stamps_free(struct hide_stamps *stamps);

@@ -14,7 +14,7 @@
 
 #define LISTING_BYTES (32UL * 1024)
 #define DEPTH_MAX 500
-/* A directory with more files than this holds data, and only key-like names are read there. */
+/* More files than this with one extension are data, of which only key-like names are read. */
 #define NEUTRAL_FILES_MAX 100
 
 struct dir {
@@ -26,7 +26,9 @@ struct dir {
 	struct glob_rests kept;
 	struct buf listing; /* Of struct dirent64. */
 	size_t file_count;
+	struct strv data_extensions;
 	bool has_dot_files;
+	bool has_git;
 };
 
 static void dir_free(struct dir *dir)
@@ -35,6 +37,7 @@ static void dir_free(struct dir *dir)
 	glob_rests_free(&dir->hidden);
 	glob_rests_free(&dir->kept);
 	buf_free(&dir->listing);
+	strv_free(&dir->data_extensions);
 }
 
 #define auto_dir __attribute__((cleanup(dir_free)))
@@ -59,7 +62,7 @@ static bool is_tracked(struct hide_walk *walk, const char *path)
 {
 	bool answer = git_tracks(&walk->tracked, path);
 
-	hide_stamps_add_answer(walk->stamps, path, answer);
+	hide_stamps_add_answer(walk->stamps, path, true, answer);
 	return answer;
 }
 
@@ -184,6 +187,11 @@ static enum default_scope refine_scope(struct hide_walk *walk, const struct dir 
 		return SCOPE_HOME;
 	if (is_git_dir(dir))
 		return SCOPE_NAMES;
+	/* One package, as Cargo or Hex has unpacked it. Cargo checks that no file is missing. */
+	if (dir->depth > 0 && dir->has_dot_files &&
+	    (has_entry(dir, ".cargo-checksum.json") || has_entry(dir, ".cargo-ok") ||
+	     (has_entry(dir, ".hex") && has_entry(dir, "hex_metadata.config"))))
+		return SCOPE_NOTHING;
 	return dir->depth > 0 && is_generated(dir) ? SCOPE_NAMES : SCOPE_PROJECT;
 }
 
@@ -201,6 +209,34 @@ static bool is_hidden_by_place(const struct dir *dir, const char *name)
 	       !(streq(name, ".env") && hide_is_virtualenv(dir->fd, name));
 }
 
+static const char *extension_of(const char *name)
+{
+	return strrchr(name + 1, '.') ?: "";
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void find_data_extensions(struct dir *dir)
+{
+	auto_free const char **all = xreallocarray(NULL, dir->file_count, sizeof(*all));
+	size_t len = 0;
+	size_t at = 0;
+
+	for (const struct dirent64 *entry; (entry = next_entry(dir, &at));)
+		if (entry->d_type == DT_REG)
+			all[len++] = extension_of(entry->d_name);
+	qsort(all, len, sizeof(*all), compare_texts);
+	for (size_t i = 0, first = 0; i < len; i++) {
+		if (!streq(all[i], all[first]))
+			first = i;
+		if (i - first == NEUTRAL_FILES_MAX)
+			strv_add(&dir->data_extensions, all[i]);
+	}
+}
+
 static int visit_file(struct hide_walk *walk, const struct dir *dir, const char *name,
                       struct error *err)
 {
@@ -210,13 +246,17 @@ static int visit_file(struct hide_walk *walk, const struct dir *dir, const char 
 	if (dir->scope == SCOPE_UNTRACKED && !credential_is_template(name))
 		kind = NAME_CREDENTIAL;
 	if (kind == NAME_HARMLESS || (dir->scope == SCOPE_NAMES && kind < NAME_KEY) ||
-	    (kind == NAME_NEUTRAL && dir->file_count > NEUTRAL_FILES_MAX))
+	    (kind == NAME_NEUTRAL && strv_contains(&dir->data_extensions, extension_of(name))))
 		return 0;
 
 	auto_free char *path = join(dir, name);
 
-	if (is_tracked(walk, path))
+	if (!dir->has_git)
+		git_tracked_skip_dir_of(&walk->tracked, path);
+	if (git_tracks(&walk->tracked, path)) {
+		hide_stamps_add_answer(walk->stamps, path, dir->has_git, true);
 		return 0;
+	}
 	if (kind != NAME_CREDENTIAL)
 		hide_stamps_add(walk->stamps, path, -1);
 
@@ -224,9 +264,11 @@ static int visit_file(struct hide_walk *walk, const struct dir *dir, const char 
 
 	if (result < 0)
 		return on_failure(walk, dir, name, R_OK, -result, err);
-	if (credential_judge(kind, (struct bytes){ buf_str(&content), content.len }))
-		add_found(walk, dir, name);
-	return 0;
+	/* A harmless file stays in sight whether or not git comes to track it. */
+	if (!credential_judge(kind, (struct bytes){ buf_str(&content), content.len }))
+		return 0;
+	hide_stamps_add_answer(walk->stamps, path, dir->has_git, false);
+	return add_found(walk, dir, name);
 }
 
 static bool leads_to_kept(const struct glob_rests *kept)
@@ -410,7 +452,9 @@ static int walk_dir(struct hide_walk *walk, struct dir *dir, struct error *err)
 		return error_set(err, -result, "cannot tell what to hide in %s", dir->path);
 	if (dir->scope == SCOPE_PROJECT)
 		dir->scope = refine_scope(walk, dir);
-	if (dir->has_dot_files && has_entry(dir, ".git"))
+	if (dir->scope >= SCOPE_PROJECT && dir->file_count > NEUTRAL_FILES_MAX)
+		find_data_extensions(dir);
+	if ((dir->has_git = dir->has_dot_files && has_entry(dir, ".git")))
 		strv_push(walk->repositories, join(dir, ".git"));
 	if (is_git_dir(dir))
 		strv_add(walk->repositories, dir->path);

@@ -46,7 +46,7 @@ static const struct git_index *index_of(int dir_fd, struct git_level *level)
 	return &level->index;
 }
 
-bool git_tracks(struct git_tracked *tracked, const char *path)
+static void enter_dir_of(struct git_tracked *tracked, const char *path)
 {
 	while (tracked->innermost && !text_after(path, tracked->innermost->prefix))
 		leave(tracked);
@@ -55,6 +55,17 @@ bool git_tracks(struct git_tracked *tracked, const char *path)
 	for (const char *slash = path + strlen(tracked->innermost->prefix);
 	     (slash = strchr(slash, '/'));)
 		enter(tracked, path, (size_t)(++slash - path));
+}
+
+void git_tracked_skip_dir_of(struct git_tracked *tracked, const char *path)
+{
+	enter_dir_of(tracked, path);
+	tracked->innermost->is_read = true;
+}
+
+bool git_tracks(struct git_tracked *tracked, const char *path)
+{
+	enter_dir_of(tracked, path);
 	for (struct git_level *level = tracked->innermost; level; level = level->outer) {
 		const struct git_index *index = index_of(tracked->dir_fd, level);
 

@@ -19,6 +19,8 @@ struct git_tracked {
  * neither does a directory that a sparse index has folded.
  */
 bool git_tracks(struct git_tracked *tracked, const char *path);
+/* Saves a stat(): the caller knows that the directory which holds path has no .git. */
+void git_tracked_skip_dir_of(struct git_tracked *tracked, const char *path);
 void git_tracked_free(struct git_tracked *tracked);
 
 #define auto_git_tracked __attribute__((cleanup(git_tracked_free)))

@@ -186,6 +186,22 @@ static const struct {
 	{ "master.key", "0123abcd", true },
 	{ "verify.key", "-----BEGIN PUBLIC KEY-----\nMC", false },
 	{ "truststore.jks", "", false },
+	{ ".npmrc.bak", "", true },
+	{ ".netrc~", "", true },
+	{ "credentials.json.old", "", true },
+	{ "client.p12.orig", "", true },
+	{ ".env.example.bak", "", false },
+	{ "main.c.orig", "", false },
+	{ "notes.bak", KEY, true },
+	{ "shop.example.com", KEY, true },
+	{ "deploy.2024", KEY, true },
+	{ "server.rsa", KEY, true },
+	{ "wg0.conf", "[Interface]\nPrivateKey = aGk=", true },
+	{ "signer.json", "{\"kty\": \"OKP\", \"x\": \"a\", \"d\": \"b\"}", true },
+	{ "jwks.json", "{\"kty\": \"OKP\", \"x\": \"a\"}", false },
+	{ "key.properties", "storePassword=a", true },
+	{ "local.properties", "sdk.dir=/opt/sdk", false },
+	{ "prod.tfvars.json", "{\"db_password\": \"a\"}", true },
 };
 
 START_TEST(a_file_is_judged_by_its_name_and_content)
@@ -216,6 +232,53 @@ START_TEST(a_tree_past_the_limit_is_refused_until_the_remedy_is_taken)
 		assert_has(err.text, "over 10 names); name its large directories in `hide`");
 }
 
+START_TEST(a_key_is_found_among_many_files_of_other_kinds)
+{
+	auto_hide_spec struct hide_spec spec = spec_of_top();
+	auto_strv struct strv hidden = { 0 };
+
+	for (int i = 0; i < 300; i++) {
+		auto_free char *path = xasprintf("%d.%s", i, i % 2 ? "pdf" : "txt");
+
+		put(path, "");
+	}
+	put("deploy", KEY);
+	put("shop-1234.json", KEY);
+	put("key.txt", KEY);
+	find_hidden(&spec, &hidden);
+	assert_list(&hidden, "deploy|key.txt|shop-1234.json");
+}
+
+/* Cargo refuses to build if a file of a vendored crate is missing. */
+START_TEST(a_vendored_crate_keeps_its_keys)
+{
+	auto_hide_spec struct hide_spec spec = spec_of_top();
+	auto_strv struct strv hidden = { 0 };
+
+	put("vendor/tls/.cargo-checksum.json", "{}");
+	put("vendor/tls/tests/identity.p12", "");
+	put("vendor/tls/server.key", KEY);
+	put("vendor/own/server.key", KEY);
+	find_hidden(&spec, &hidden);
+	assert_list(&hidden, "vendor/own/server.key");
+}
+
+START_TEST(too_many_hidden_paths_are_refused)
+{
+	auto_hide_spec struct hide_spec spec = spec_of_top();
+	struct error err;
+
+	put("many/0", "");
+	for (int i = 1; i <= 50000; i++) {
+		auto_free char *path = xasprintf("many/%d", i);
+
+		ck_assert_int_eq(link("many/0", path), 0);
+	}
+	strv_add(&spec.patterns, "many/*");
+	ck_assert_int_eq(hide_search(&spec, &err), -EINVAL);
+	assert_has(err.text, "(the limit is 50000, in 4 MiB)");
+}
+
 START_TEST(links_that_loop_end_the_search)
 {
 	auto_hide_spec struct hide_spec spec = spec_of_top();
@@ -242,6 +305,7 @@ static const struct {
 	{ "echo more >>a/b/ca.pem", false },
 	{ "git rm -q --cached part/a/fixture.key", false },
 	{ "touch a/.env/pyvenv.cfg", false },
+	{ "git init -q part/a/b", false },
 	{ "touch ../elsewhere/target", false },
 };
 
@@ -343,6 +407,9 @@ void unit_add_tests(TCase *tests)
 	                    3);
 	tcase_add_loop_test(tests, a_search_is_current_until_something_that_it_has_read_changes, 0,
 	                    ARRAY_LEN(change_cases));
+	tcase_add_test(tests, a_key_is_found_among_many_files_of_other_kinds);
+	tcase_add_test(tests, a_vendored_crate_keeps_its_keys);
+	tcase_add_test(tests, too_many_hidden_paths_are_refused);
 	tcase_add_test(tests, links_that_loop_end_the_search);
 	tcase_add_loop_test(tests, a_read_deny_becomes_hide, 0, ARRAY_LEN(claude_cases));
 	tcase_add_test(tests, a_space_hides_each_word_too_unless_it_is_escaped);
