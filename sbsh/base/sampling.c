@@ -37,6 +37,7 @@ static int prepare(struct sampling *sampling)
 	if (!sampling->known)
 		return -errno;
 	sampling->shortest = SIZE_MAX;
+	sampling->foreign = 0x8080808080808080;
 	for (int byte = 0; byte <= UINT8_MAX; byte++) {
 		bool is_left_out = byte && strchr(WRAP_BYTES, byte);
 
@@ -59,6 +60,8 @@ int sampling_add(struct sampling *sampling, const char *string, size_t len)
 	for (size_t start = 0; start < len; start++) {
 		uint32_t sample = 0;
 
+		if (string[start] & 0x80)
+			sampling->foreign = 0;
 		for (size_t at = start; at < MIN(len, start + SAMPLE_BYTES); at++)
 			learn(sampling, sample = extend(sampling, sample, string[at]));
 	}
@@ -74,7 +77,12 @@ void sampling_free(struct sampling *sampling)
 static bool is_known(const struct sampling *sampling, const char *bytes)
 {
 	uint32_t sample = 0;
+	uint64_t word;
 
+	/* This settles nearly all of a compressed file, which most large downloads are. */
+	memcpy(&word, bytes, SAMPLE_BYTES);
+	if (word & sampling->foreign)
+		return false;
 #pragma GCC unroll 8
 	for (size_t i = 0; i < SAMPLE_BYTES; i++)
 		sample = extend(sampling, sample, bytes[i]);

@@ -10,6 +10,7 @@
 struct sampling {
 	uint8_t *known; /* A bit for the hash of each sample that the strings could give. */
 	size_t shortest;
+	uint64_t foreign;   /* The high bit of each byte, unless a string goes beyond ASCII. */
 	uint8_t shift[256]; /* 8, or 0 for a byte that a wrap can hold, which is left out. */
 	uint8_t value[256]; /* The byte, or 0 likewise. */
 };

@@ -222,6 +222,8 @@ START_TEST(sampling_passes_over_no_secret)
 	struct mask mask = { 0 };
 
 	add_random_letters(&value, 16 + 9 * (size_t)_i);
+	for (size_t at = 0; _i % 2 && at < value.len; at += 5)
+		value.data[at] = '\xe9';
 
 	auto_free char *shown = memset(xstrdup(value.data), '*', value.len);
 
