@@ -289,6 +289,18 @@ static int add_permissions(struct policy *policy, struct section *section, json_
 	return 0;
 }
 
+static bool allows_reading_project(const json_t *group)
+{
+	const json_t *value;
+	size_t i;
+
+	json_array_foreach(json_object_get(group, "allowRead"), i, value)
+		if (json_is_string(value) &&
+		    (streq(json_string_value(value), ".") || streq(json_string_value(value), "./")))
+			return true;
+	return false;
+}
+
 static int add_sandbox(struct policy *policy, struct section *section, const json_t *sandbox,
                        struct cursor start, struct error *err)
 {
@@ -296,12 +308,15 @@ static int add_sandbox(struct policy *policy, struct section *section, const jso
 		const json_t *group = json_object_get(sandbox, sandbox_lists[i].group);
 		const json_t *array = json_object_get(group, sandbox_lists[i].member);
 		auto_free char *quoted = xasprintf("\"%s\"", sandbox_lists[i].member);
+		const char *rule_start = sandbox_lists[i].rule_start;
 		struct cursor cursor = start;
 
+		if (streq(rule_start, "Read(") && allows_reading_project(group))
+			rule_start = READ_OUTSIDE;
 		cursor_seek(&cursor, quoted);
 		if (array && !json_is_null(array))
-			TRY(add_member(policy, section, array, key_named("deny"),
-			               sandbox_lists[i].rule_start, cursor, err));
+			TRY(add_member(policy, section, array, key_named("deny"), rule_start,
+			               cursor, err));
 	}
 	return 0;
 }

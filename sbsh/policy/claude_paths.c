@@ -170,23 +170,26 @@ static bool is_edit_rule(const char *text)
 bool claude_is_file_rule(const char *text)
 {
 	return streq(text, "Read") || is_edit_rule(text) ||
-	       (strchr(text, '(') && names_tool(text, "Read Grep Glob LS NotebookRead"));
+	       (strchr(text, '(') &&
+	        names_tool(text, "Read ReadOutside Grep Glob LS NotebookRead"));
 }
 
 /* It stays a deny, in a form that reads back as this one pattern when the policy is printed. */
-static int add_edit_deny(struct policy *policy, struct section *section, struct setting hide,
-                         struct error *err)
+static int add_deny(struct policy *policy, struct section *section, struct setting hide,
+                    bool is_edit, struct error *err)
 {
-	static const struct key key = { "deny", KEY_HIDE,
-		                        .offset = offsetof(struct profile, edit_denies) };
+	static const struct key edit = { "deny", KEY_HIDE,
+		                         .offset = offsetof(struct profile, edit_denies) };
+	static const struct key outside = { "deny", KEY_HIDE,
+		                            .offset = offsetof(struct profile, outside_denies) };
 
 	TRY_AT(err, hide.place, key_parse(&policy->arena, &hide, err));
 
-	auto_free char *rule =
-		xasprintf("Edit(%s%s)", strchr("~/", *hide.text) ? "" : "./", hide.text);
+	auto_free char *rule = xasprintf("%s%s%s)", is_edit ? "Edit(" : READ_OUTSIDE,
+	                                 strchr("~/", *hide.text) ? "" : "./", hide.text);
 
-	hide.key = &key;
-	hide.name = key.name;
+	hide.key = is_edit ? &edit : &outside;
+	hide.name = hide.key->name;
 	hide.text = arena_strdup(&policy->arena, rule);
 	section_append(policy, section, hide);
 	return 0;
@@ -228,8 +231,74 @@ int claude_deny_files(struct policy *policy, struct section *section, struct set
 			                .text = arena_strdup(&policy->arena, patterns.items[i]),
 			                .place = rule.place };
 
-		TRY(is_edit ? add_edit_deny(policy, section, hide, err)
-		            : section_add(policy, section, hide, err));
+		bool is_outside = text_after(rule.text, READ_OUTSIDE) &&
+		                  (text_after(hide.text, "~/") || text_after(hide.text, "//"));
+
+		TRY(is_edit || is_outside ? add_deny(policy, section, hide, is_edit, err)
+		                          : section_add(policy, section, hide, err));
 	}
 	return 0;
+}
+
+static char *canonical(const char *path)
+{
+	return xrealpath(path) ?: xstrdup(path);
+}
+
+/* The directory that a pattern names as a whole, or NULL. */
+static char *whole_dir(const char *pattern, const char *home)
+{
+	size_t len = strcspn(pattern, "*?[\\");
+	auto_free char *dir =
+		xasprintf("%s%.*s", *pattern == '~' ? home : "", (int)len - 1, pattern + 1);
+
+	return !pattern[len] || streq(pattern + len - 1, "/**") ? xrealpath(dir) : NULL;
+}
+
+static bool reaches_only_workspace(const struct profile *profile, const char *dir,
+                                   const char *workspace)
+{
+	for (size_t i = 0; i < profile->mounts.len; i++) {
+		auto_free char *mount = canonical(profile->mounts.items[i]);
+
+		if ((path_below(mount, dir) || path_below(dir, mount)) &&
+		    !path_below(mount, workspace))
+			return false;
+	}
+	return path_below(workspace, dir) && !streq(workspace, dir);
+}
+
+static void drop_toolchains(struct profile *profile, const char *dir, const char *workspace)
+{
+	struct strv left = { 0 };
+
+	for (size_t i = 0; i < profile->toolchains.len; i++) {
+		const char *glob = profile->toolchains.items[i];
+		auto_free char *start = xstrndup(glob, strcspn(glob, "*?["));
+		char *real;
+
+		/* It is judged by as much of its path as exists. */
+		while (!(real = xrealpath(start)) && path_name(start) > start + 1)
+			start[path_name(start) - start - 1] = '\0';
+		if (!real || !path_below(real, dir) || path_below(real, workspace))
+			strv_add(&left, glob);
+		free(real);
+	}
+	strv_free(&profile->toolchains);
+	profile->toolchains = left;
+}
+
+void claude_apply_outside_denies(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->outside_denies.len; i++) {
+		const char *start = profile->outside_denies.items[i] + strlen(READ_OUTSIDE);
+		auto_free char *pattern = xstrndup(start, strlen(start) - 1);
+		auto_free char *dir = whole_dir(pattern, profile->home);
+		auto_free char *workspace = canonical(profile->workspace);
+
+		if (dir && reaches_only_workspace(profile, dir, workspace))
+			drop_toolchains(profile, dir, workspace);
+		else
+			strv_add(&profile->hide, pattern);
+	}
 }

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "policy/model.h"
+#include "policy/profile.h"
+
+/* Starts the rule for an item of denyRead, in settings whose allowRead has the project. */
+#define READ_OUTSIDE "ReadOutside("
 
 /*
  * Adds a pattern for each reading of the path within a rule such as Read(PATH). file is the
@@ -18,3 +22,10 @@ int claude_deny_files(struct policy *policy, struct section *section, struct set
 
 /* The pattern in one of edit_denies, which are written as Edit(PATH). The caller frees it. */
 char *claude_edit_pattern(const char *rule);
+
+/*
+ * Adds the pattern of each ReadOutside(PATH) to `hide`, unless it names a directory above the
+ * workspace and reaches no other mount. Then a container has only toolchains there, which are
+ * dropped.
+ */
+void claude_apply_outside_denies(struct profile *profile);

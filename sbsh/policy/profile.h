@@ -37,6 +37,7 @@ struct profile {
 	struct strv hide; /* Globs without "." or "..": relative, or starting with ~/ or //. */
 	struct strv show; /* Likewise. */
 	struct strv edit_denies;    /* What stays out of patches; see claude_edit_pattern(). */
+	struct strv outside_denies; /* See claude_apply_outside_denies(). */
 	struct strv mounts;         /* Absolute. */
 	struct strv env;            /* NAME, PREFIX* or NAME=value. */
 	struct strv toolchains;     /* Absolute globs. Matches go to mounts or programs. */

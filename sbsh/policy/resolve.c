@@ -2,6 +2,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "policy/claude_paths.h"
 #include "policy/netkeys.h"
 #include "policy/rules.h"
 #include "policy/toolchain.h"
@@ -226,6 +227,7 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 	if (!profile->image)
 		profile->image =
 			xstrdup(profile->backend == BACKEND_DOCKER ? DOCKER_IMAGE : HOST_IMAGE);
+	claude_apply_outside_denies(profile);
 	strv_sort_unique(&profile->hide);
 	if (profile->network.ssh_key_count > 0)
 		strv_add(&profile->env, "SSH_AUTH_SOCK=" INSIDE_SSH_AGENT);
@@ -301,6 +303,7 @@ void profile_free(struct profile *profile)
 	strv_free(&profile->hide);
 	strv_free(&profile->show);
 	strv_free(&profile->edit_denies);
+	strv_free(&profile->outside_denies);
 	strv_free(&profile->toolchain_dirs);
 	strv_free(&profile->mounts);
 	strv_free(&profile->toolchains);

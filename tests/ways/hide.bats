@@ -163,6 +163,19 @@ sees_just_shown() {
 	sees_just_shown . /srv/other "$AGENT_HOME"
 }
 
+@test "denyRead of the home with allowRead of the project leaves just the project" {
+	local lines=('allow = *' 'claude_settings = settings.json' 'toolchains = %h/.sdk/v*')
+	echo '{"sandbox": {"filesystem": {"denyRead": ["~/", "~/shop/private"], "allowRead": ["."]}}}' \
+		>/etc/sbsh/settings.json
+	plant "$AGENT_HOME" SECRET notes shop/private/a .sdk/v1/bin/tool
+	plant "$AGENT_HOME" SHOWN shop/README
+	WORKSPACE=$AGENT_HOME/shop policy "${lines[@]}"
+	WORKSPACE=$AGENT_HOME/shop sees_just_shown "$AGENT_HOME"
+	WORKSPACE=$AGENT_HOME/shop policy "${lines[@]}" 'mounts = %h'
+	WORKSPACE=$AGENT_HOME/shop agent true
+	stopped 125 'both shown and hidden'
+}
+
 @test "what cannot be hidden stops the command" {
 	as agent mkdir -p "$WORKSPACE/$(repeat d/ 501)"
 	agent true
