@@ -41,6 +41,7 @@ struct name_rule {
 	}
 #define ALWAYS(glob) RULE(NULL, glob, NAME_CREDENTIAL)
 #define WITHIN(parent, glob) RULE(parent, glob, NAME_CREDENTIAL)
+#define ENV_LIKE(glob) RULE(NULL, glob, NAME_ENV_LIKE)
 #define SETTINGS(glob) RULE(NULL, glob, NAME_SETTINGS)
 
 /* clang-format off */
@@ -53,7 +54,7 @@ static const struct name_rule file_rules[] = {
 	ALWAYS(".dev.vars*"), ALWAYS(".renviron"), ALWAYS(".secrets*"), ALWAYS("env.local"),
 	ALWAYS("env.dev*"), ALWAYS("env.prod*"), ALWAYS("env.stag*"), ALWAYS("env.test"),
 	ALWAYS("env.secret*"), ALWAYS("*.envrc"), ALWAYS("*.dotenv"), ALWAYS("_env"),
-	ALWAYS(".secret"), SETTINGS("env.list"), SETTINGS("env.json"), SETTINGS("env.y*ml"),
+	ALWAYS(".secret"),
 	ALWAYS("secrets.json"),
 	ALWAYS("secrets.toml"), ALWAYS("secrets.y*ml"), SETTINGS("local.settings.json"),
 	/* Registries. */
@@ -80,6 +81,9 @@ static const struct name_rule file_rules[] = {
 	ALWAYS("id_[rd]sa*"), ALWAYS("id_ecdsa*"), ALWAYS("id_ed25519*"), ALWAYS("*.p12"),
 	ALWAYS("*.pfx"), ALWAYS("*.jks"), ALWAYS("*.keystore"), ALWAYS("*.ppk"), ALWAYS("*.kdbx"),
 	ALWAYS("*.keytab"), RULE(NULL, "*.key", NAME_KEY),
+	/* Last, since the first rule that matches counts. */
+	ENV_LIKE("env"), ENV_LIKE("env[._-]*"), ENV_LIKE("*[_-]env"), ENV_LIKE("*[_-]env.sh"),
+	ENV_LIKE("dotenv"),
 };
 
 static const struct name_rule dir_rules[] = {
@@ -335,12 +339,33 @@ static bool mentions_login(struct bytes content)
 	return has_url_login(text) || strlen(text) < content.len;
 }
 
+static bool sets_login_variable(struct bytes content)
+{
+	static const char *const endings[] = { "PASSWORD", "TOKEN", "SECRET", "_KEY" };
+	auto_free char *text = xstrndup(content.data, content.len);
+
+	if (text_after(text, "#!") || strlen(text) < content.len)
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
+		for (const char *at = text; (at = strstr(at, endings[i]));) {
+			at += strlen(endings[i]);
+			at += strspn(at, " \"");
+			if ((*at == '=' || *at == ':') &&
+			    isalnum((unsigned char)at[1 + strspn(at + 1, " \"'/+_")]))
+				return true;
+		}
+	}
+	return has_url_login(text);
+}
+
 bool credential_judge(enum credential_name kind, struct bytes content)
 {
 	if (kind == NAME_HARMLESS)
 		return false;
 	if (kind == NAME_CREDENTIAL || has_private_key(content))
 		return true;
+	if (kind == NAME_ENV_LIKE)
+		return sets_login_variable(content);
 	if (kind == NAME_KEY)
 		return !find(content, "PUBLIC KEY") && !find(content, PEM_BEGIN "CERTIFICATE");
 	return kind == NAME_SETTINGS && mentions_login(content);

@@ -7,6 +7,7 @@ enum credential_name {
 	NAME_HARMLESS,
 	NAME_NEUTRAL,    /* It tells nothing: a credential if the file holds a private key. */
 	NAME_KEY_LIKE,   /* The same, but more likely. */
+	NAME_ENV_LIKE,   /* That, or if it is no program and sets a variable such as API_TOKEN. */
 	NAME_KEY,        /* A credential unless the file holds a public key alone. */
 	NAME_SETTINGS,   /* A credential if the file mentions a login. */
 	NAME_CREDENTIAL, /* Whatever it holds. */

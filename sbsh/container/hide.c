@@ -275,7 +275,8 @@ int hide_search(struct hide_spec *spec, struct error *err)
 	auto_search struct search search;
 
 	begin_whole_search(&search, spec);
-	hide_stamps_begin(&spec->stamps);
+	if (spec->takes_stamps)
+		hide_stamps_begin(&spec->stamps);
 	hide_stamps_add(&spec->stamps, "/etc/passwd", -1); /* It says what is a home. */
 	for (bool is_first = true; is_first || take_linked(&search, &next); is_first = false)
 		for (size_t i = 0; i < search.views.len; i++)

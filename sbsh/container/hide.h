@@ -25,6 +25,7 @@ struct hide_spec {
 	const char *home;          /* The account's. Borrowed. */
 	uid_t uid;
 	size_t names_max;
+	bool takes_stamps; /* For hide_is_current(), at the cost of a stat() for each directory. */
 
 	/* What hide_search() adds. The paths are canonical and sorted. */
 	struct strv globs; /* Absolute: the patterns, withheld, and the default's fixed names. */

@@ -29,6 +29,7 @@ struct survey {
 	size_t files;
 	struct strv paths;
 	struct strv patterns; /* One for each path. */
+	struct strv hidden;   /* What the default hides in the workspace, from its top. */
 };
 
 static int compare_paths(const void *a, const void *b)
@@ -114,6 +115,18 @@ static void survey_tree(struct survey *survey, char *top)
 		fts_close(walk);
 }
 
+static void list_hidden(struct survey *survey, const char *workspace)
+{
+	const struct hide_spec *hide = &survey->hide;
+
+	for (size_t i = 0; i < hide->found.len && survey->hidden.len <= LISTED_MAX; i++) {
+		const char *below = path_below(hide->found.items[i], workspace);
+
+		if (below && !hide_covers(&hide->globs, hide->found.items[i]))
+			strv_add(&survey->hidden, below);
+	}
+}
+
 static int survey_views(const struct profile *profile, const struct account *account,
                         struct survey *survey, struct error *err)
 {
@@ -124,10 +137,13 @@ static int survey_views(const struct profile *profile, const struct account *acc
 		return error_set(err, errno, "cannot become %s", account->name);
 	if (regcomp(&survey->assignment, ASSIGNMENT, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
 		out_of_memory();
-	TRY(withhold_search(&(struct engine){ .log_path = log_path }, profile, &survey->hide, err));
+	TRY(withhold_search(&(struct engine){ .log_path = log_path }, profile, false, &survey->hide,
+	                    err));
 	for (size_t i = 0; i < survey->hide.tops.len; i++) {
 		auto_free char *top = xrealpath(survey->hide.tops.items[i]);
 
+		if (top && i == 0)
+			list_hidden(survey, top);
 		if (top && strv_contains(&survey->hide.searched, top))
 			survey_tree(survey, top);
 	}
@@ -146,6 +162,7 @@ static _Noreturn void be_surveyor(const struct profile *profile, const struct ac
 	pack_u32(&out, survey.files > FILES_MAX);
 	pack_strv(&out, &survey.paths);
 	pack_strv(&out, &survey.patterns);
+	pack_strv(&out, &survey.hidden);
 	_exit(fd_write_all(out_fd, out.data, out.len) < 0);
 }
 
@@ -183,11 +200,24 @@ static void list_findings(struct exam *exam, const struct strv *paths, const str
 		doctor_skip(exam, "there are more than these %d", LISTED_MAX);
 }
 
+/* For whoever wonders where a file has gone. */
+static void tell_hidden(struct exam *exam, const struct strv *hidden)
+{
+	auto_buf struct buf list = { 0 };
+
+	for (size_t i = 0; i < hidden->len; i++)
+		buf_printf(&list, "%s%s", i ? ", " : "", i < LISTED_MAX ? hidden->items[i] : "...");
+	if (hidden->len > 0)
+		doctor_find(exam, GRADE_OK, "hidden by default, unless named in `show`: %s",
+		            list.data);
+}
+
 void doctor_credentials(struct exam *exam)
 {
 	auto_profile struct profile *profile = NULL;
 	auto_strv struct strv patterns = { 0 };
 	auto_strv struct strv paths = { 0 };
+	auto_strv struct strv hidden = { 0 };
 	auto_buf struct buf report = { 0 };
 	struct error err;
 
@@ -203,6 +233,7 @@ void doctor_credentials(struct exam *exam)
 
 	reader_strv(&in, &paths);
 	reader_strv(&in, &patterns);
+	reader_strv(&in, &hidden);
 	if (result < 0 || !reader_finish(&in) || *failure) {
 		doctor_skip(exam, "%s", *failure ? failure : "the search did not finish");
 		return;
@@ -211,4 +242,5 @@ void doctor_credentials(struct exam *exam)
 	if (is_partial)
 		doctor_skip(exam, "only the first %d files were read", FILES_MAX);
 	doctor_ok(exam, "nothing in sight looks like a credential");
+	tell_hidden(exam, &hidden);
 }

@@ -35,7 +35,7 @@ int job_resolve(struct job *job, struct error *err)
 	if (result < 0)
 		return result;
 	share_set_limit(&job->log->share, job->profile->log_share);
-	return withhold_search(job->engine, job->profile, &job->hide, err);
+	return withhold_search(job->engine, job->profile, job->is_ahead, &job->hide, err);
 }
 
 int job_plan(struct job *job, struct error *err)

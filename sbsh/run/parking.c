@@ -171,7 +171,7 @@ static int witness_job_again(const struct job *job, struct buf *out)
 
 	if (withhold_is_current(job->engine, job->profile, &job->hide))
 		return witness_job(job, &job->hide, out);
-	TRY(withhold_search(job->engine, job->profile, &hide, &ignored));
+	TRY(withhold_search(job->engine, job->profile, false, &hide, &ignored));
 	return witness_job(job, &hide, out);
 }
 

@@ -91,10 +91,11 @@ static void set_rules(const struct engine *engine, const struct profile *profile
 	withhold_list(engine, profile, &hide->withheld);
 }
 
-int withhold_search(const struct engine *engine, const struct profile *profile,
+int withhold_search(const struct engine *engine, const struct profile *profile, bool is_ahead,
                     struct hide_spec *hide, struct error *err)
 {
 	set_rules(engine, profile, hide);
+	hide->takes_stamps = is_ahead;
 	return hide_search(hide, err);
 }
 

@@ -4,8 +4,11 @@
 #include "container/hide.h"
 #include "run/engine.h"
 
-/* The spec borrows from the profile. Call hide_spec_free() whatever the result. */
-int withhold_search(const struct engine *engine, const struct profile *profile,
+/*
+ * The spec borrows from the profile. Call hide_spec_free() whatever the result. Only a search that
+ * is made ahead of its command can prove current later.
+ */
+int withhold_search(const struct engine *engine, const struct profile *profile, bool is_ahead,
                     struct hide_spec *hide, struct error *err);
 /* Whether that search is sure to find the same now. */
 bool withhold_is_current(const struct engine *engine, const struct profile *profile,

@@ -21,5 +21,6 @@ load ../harness/lib
 	agent 'find config tests deploy.py -type f'
 	out_is config/plain.yml
 	try sbshctl doctor agent
-	out_has '^ok +credentials '
+	out_has '^ok +credentials +nothing in sight'
+	out_has '^ok +credentials +hidden by default, .*: \.env\.production$'
 }

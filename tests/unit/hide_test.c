@@ -199,6 +199,13 @@ static const struct {
 	{ "wg0.conf", "[Interface]\nPrivateKey = aGk=", true },
 	{ "signer.json", "{\"kty\": \"OKP\", \"x\": \"a\", \"d\": \"b\"}", true },
 	{ "jwks.json", "{\"kty\": \"OKP\", \"x\": \"a\"}", false },
+	{ "prod-env", "export API_TOKEN='a1'", true },
+	{ "env", "DATABASE_URL=postgres://a:b@c/d", true },
+	{ "env.json", "{\"DB_PASSWORD\": \"a\"}", true },
+	{ "env", "export PATH=/a:$PATH API_TOKEN=$1", false },
+	{ "with_env", "#!/bin/sh\nAPI_TOKEN=test exec $1", false },
+	{ "env.tfstate", "", true },
+	{ "env.yml", "dependencies: [tokenizers=1]", false },
 	{ "key.properties", "storePassword=a", true },
 	{ "local.properties", "sdk.dir=/opt/sdk", false },
 	{ "prod.tfvars.json", "{\"db_password\": \"a\"}", true },
@@ -318,6 +325,7 @@ static struct hide_spec spec_of_part(void)
 {
 	struct hide_spec spec = spec_of_top();
 
+	spec.takes_stamps = true;
 	strv_free(&spec.tops);
 	strv_push(&spec.tops, xasprintf("%s/part", top));
 	return spec;
@@ -363,6 +371,9 @@ static const char *const claude_cases[][2] = {
 	{ "Read(./a.{b,c})", "a.b|a.c|a.{b,c}" },
 	{ "Grep(./private)", "private" },
 	{ "Read", "**" },
+	{ "ReadOutside(~/notes)", "~/notes" },
+	{ "ReadOutside(~/my notes)", "~/my\\ notes" },
+	{ "ReadOutside(./private)", "private" },
 	{ "Grep", "" },
 };
 
