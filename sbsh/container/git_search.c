@@ -149,8 +149,9 @@ static int visit_text(struct git_search *search, const char *dir, const char *na
 	auto_file struct file file = { 0 };
 
 	TRY(read_file(search, path, max, &file, err));
-	if (file.path && (max == KNOWN_BYTES_MAX || !file.is_too_large) &&
-	    strlen(buf_str(&file.text)) == file.text.len)
+	/* A crash can leave NULs in a reflog. Any other file that has one is not text. */
+	if (file.path && (max == KNOWN_BYTES_MAX ||
+	                  (!file.is_too_large && strlen(buf_str(&file.text)) == file.text.len)))
 		strip(search, &file, git_strip_urls);
 	return 0;
 }
@@ -314,8 +315,8 @@ static int visit_name(struct git_search *search, struct visit *visit, const char
 }
 
 /*
- * `git pull URL` writes its URL to the reflogs. There may be thousands, so the others are read only
- * if HEAD's, or another file of the repository, has a credential.
+ * `git pull URL` writes its URL to the reflogs of HEAD and of branches. Remotes may have thousands,
+ * which are read only if another file of the repository has a credential.
  */
 static int visit_files(struct git_search *search, struct visit *visit, struct error *err)
 {
@@ -334,6 +335,7 @@ static int visit_files(struct git_search *search, struct visit *visit, struct er
 	if (!real_logs)
 		return 0;
 	TRY(visit_text(search, real_logs, "HEAD", KNOWN_BYTES_MAX, err));
+	TRY(visit_texts_below(search, real_logs, "refs/heads", err));
 	return search->stripped.len > stripped_before
 	               ? visit_texts_below(search, "", real_logs, err)
 	               : 0;

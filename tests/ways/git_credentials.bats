@@ -61,6 +61,13 @@ hides_in() {
 	gives "pull $PLAIN_URL: Pulled"
 }
 
+@test "a branch's reflog loses its token where no other file has one, even after a crash" {
+	on_host "git clone -q --bare . /tmp/far && git -c url./tmp/far.insteadOf=$URL pull -q $URL HEAD:team/new"
+	hides_in .git/logs/refs/heads/team/new
+	on_host 'truncate -s +8 .git/logs/refs/heads/team/new'
+	hides_in .git/logs/refs/heads/team/new
+}
+
 @test "a linked worktree's repository, and a settings file among the mounts" {
 	on_host "git remote add origin $URL"
 	rm -rf /srv/main
