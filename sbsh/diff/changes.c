@@ -1,13 +1,14 @@
 #include "diff/changes.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/hide.h"
+#include "container/hide_glob.h"
 #include "container/trail.h"
 #include "diff/ignore.h"
 #include "git/tracked.h"
@@ -152,6 +153,22 @@ static bool host_changed(const struct trees *trees, const struct entry *entry)
 	return trail_has(trees->trail_fd, trees->workspace, entry->path);
 }
 
+/* A symlink on the way to a denied path decides what that path holds. */
+static bool is_link_to_denied(const struct trees *trees, const struct entry *entry, enum side side)
+{
+	for (size_t i = 0; S_ISLNK(entry->sides[side].st_mode) && i < trees->denied.len; i++) {
+		char *glob = trees->denied.items[i];
+		const char *first_name = text_after(glob, "**/") ?: glob;
+		auto_glob_rests struct glob_rests rests = { 0 };
+
+		glob_rests_at(&(struct strv){ &glob, 1, 1 }, entry->path, &rests);
+		for (size_t j = 0; j < rests.len; j++)
+			if (rests.items[j] > first_name)
+				return true;
+	}
+	return false;
+}
+
 static void add_change(struct walk *walk, const struct entry *entry)
 {
 	struct changes *changes = walk->changes;
@@ -165,7 +182,8 @@ static void add_change(struct walk *walk, const struct entry *entry)
 		omit(walk, OMITTED_SPECIAL, entry->path);
 	if (!change.modes[OLD] && !change.modes[NEW])
 		return;
-	if (hide_covers(&walk->trees->denied, entry->path)) {
+	if (hide_covers(&walk->trees->denied, entry->path) ||
+	    is_link_to_denied(walk->trees, entry, NEW)) {
 		omit(walk, OMITTED_DENIED, entry->path);
 		return;
 	}
@@ -249,6 +267,8 @@ static void visit(struct walk *walk, const struct entry *parent, const char *nam
 		omit(walk, OMITTED_HIDDEN, path);
 	} else if (entry.ignored && !is_tracked(walk, path)) {
 		omit(walk, OMITTED_IGNORED, path);
+	} else if (is_link_to_denied(walk->trees, &entry, OLD)) {
+		omit(walk, OMITTED_DENIED, path);
 	} else {
 		compare(walk, &entry);
 	}

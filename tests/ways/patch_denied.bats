@@ -41,6 +41,18 @@ patches() {
 	err_has 'denies editing them: notes.txt$'
 }
 
+@test "nor is a symlink on the way to a denied path, made or removed" {
+	put real/locked text
+	ln -s real "$WORKSPACE/conf"
+	policy 'allow = *' 'writes = discard' \
+		'deny = Edit(.claude/settings.json), Edit(**/ci/**), Edit(conf/locked), Edit(*.lock)'
+	patches 'mkdir own; echo x >own/settings.json; for l in .claude ci free real/ci; do ln -s own $l; done' \
+		free own/settings.json
+	err_has 'denies editing them: .claude, ci, real/ci$'
+	patches 'rm conf; mkdir conf; echo x >conf/other'
+	err_has 'denies editing them: conf$'
+}
+
 @test "a deny of every edit, or of what holds the workspace, leaves an empty patch" {
 	local rule
 	for rule in Edit 'Write(//srv/**)' "Edit(/$WORKSPACE)"; do
