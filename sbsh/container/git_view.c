@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/as_account.h"
+#include "container/git_marks.h"
 #include "container/git_search.h"
 #include "git/index.h"
 
@@ -19,13 +18,6 @@
 static char *index_path(const char *git_dir)
 {
 	return xasprintf("%s%sindex", git_dir, *git_dir ? "/" : "");
-}
-
-/* In an overlay that takes writes, a symlink may be the agent's and lead to the host's files. */
-static int open_git_dir(int top_fd, const char *git_dir)
-{
-	return dir_open(top_fd, *git_dir ? git_dir : ".", O_PATH | O_DIRECTORY,
-	                RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
 /* Makes relative paths absolute. The list of hidden paths has some that do not exist. */
@@ -89,35 +81,44 @@ static void list_in_worktree(const struct strv *altered, const char *worktree, s
 	}
 }
 
-/* Appends the index with these paths skipped, or nothing if it would be as it is. */
-static int rewrite_index(int git_fd, const struct strv *paths, struct buf *out)
+static bool is_among(const char *path, const void *paths)
 {
-	auto_git_index struct git_index index = { 0 };
-	bool is_changed = false;
+	return git_marks_cover(paths, path);
+}
 
-	TRY(git_fd);
-	TRY(git_index_read(git_fd, &index));
-	for (size_t i = 0; i < paths->len; i++)
-		is_changed |= git_index_skip(&index, paths->items[i]);
+/* Appends the index with these paths skipped, or nothing if it would be as it is. */
+static void rewrite_index(struct git_index *index, const struct strv *paths,
+                          struct git_hidden *hidden, struct buf *out)
+{
+	/* Git would resolve the conflict of an absent file by deleting it. */
+	bool is_changed = git_index_take_ours(index, is_among, paths);
+
+	for (size_t i = 0; i < paths->len; i++) {
+		const char *path = paths->items[i];
+		bool is_tracked = git_index_has(index, path);
+		bool is_new_mark = git_index_skip(index, path);
+
+		strv_add(is_tracked ? &hidden->tracked : &hidden->untracked, path);
+		if (is_new_mark || !is_tracked)
+			strv_add(&hidden->unmarked, path);
+		is_changed |= is_new_mark;
+	}
 	if (is_changed)
-		git_index_write(&index, out);
-	return 0;
+		git_index_write(index, out);
 }
 
 /* The parts of a struct git_view, as the account's process has them. */
 struct plan {
 	struct git_search search;
 	struct strv altered;
-	struct strv git_dirs;
-	struct buf skipped;
+	struct buf marks;
 };
 
 static void plan_free(struct plan *plan)
 {
 	git_search_free(&plan->search);
 	strv_free(&plan->altered);
-	strv_free(&plan->git_dirs);
-	buf_free(&plan->skipped);
+	buf_free(&plan->marks);
 }
 
 #define auto_plan __attribute__((cleanup(plan_free)))
@@ -126,17 +127,17 @@ static int plan_index(struct plan *plan, const char *git_dir, const char *worktr
                       struct error *err)
 {
 	auto_strv struct strv paths = { 0 };
+	auto_git_index struct git_index index = { 0 };
+	auto_git_hidden struct git_hidden hidden = { 0 };
 	auto_buf struct buf content = { 0 };
 
 	list_in_worktree(&plan->altered, worktree, &paths);
 	if (paths.len == 0)
 		return 0;
-	strv_add(&plan->git_dirs, git_dir);
-	pack_strv(&plan->skipped, &paths);
 
 	auto_free char *path = index_path(git_dir);
-	auto_close int git_fd = open_git_dir(plan->search.fd, git_dir);
-	int result = rewrite_index(git_fd, &paths, &content);
+	auto_close int git_fd = git_marks_open_dir(plan->search.fd, git_dir);
+	int result = git_fd < 0 ? git_fd : git_index_read(git_fd, &index);
 
 	/* Git will say itself that an index is damaged. */
 	if (result < 0 && result != -EBADMSG && result != -EINVAL && !hide_is_dead_end(-result)) {
@@ -147,6 +148,10 @@ static int plan_index(struct plan *plan, const char *git_dir, const char *worktr
 			             GIT_INDEX_BYTES_MAX >> 20);
 		return result;
 	}
+	strv_sort_unique(&paths);
+	rewrite_index(&index, &paths, &hidden, &content);
+	git_marks_pack(&plan->marks, git_dir, path_below(worktree, plan->search.source) ?: worktree,
+	               &hidden);
 	if (content.len > 0) {
 		strv_add(&plan->search.stripped, path);
 		pack_bytes(&plan->search.contents, content.data, content.len);
@@ -163,8 +168,7 @@ static int pack_plan(const void *input, struct buf *out, struct error *err)
 	TRY(search_view(spec, &plan.search, &plan.altered, err));
 	for (size_t i = 0; i < search->dirs.len; i++)
 		TRY(plan_index(&plan, search->dirs.items[i], search->worktrees.items[i], err));
-	pack_strv(out, &plan.git_dirs);
-	pack_bytes(out, buf_str(&plan.skipped), plan.skipped.len);
+	pack_bytes(out, buf_str(&plan.marks), plan.marks.len);
 	pack_strv(out, &search->stripped);
 	buf_add(out, buf_str(&search->contents), search->contents.len);
 	return 0;
@@ -186,8 +190,7 @@ int git_view_plan(const struct git_view_spec *spec, const struct file_ids *reade
 
 	struct reader in = reader_of(view->packed.data, view->packed.len);
 
-	reader_strv(&in, &view->git_dirs);
-	view->skipped = reader_bytes(&in);
+	view->marks = reader_bytes(&in);
 	reader_strv(&in, &view->paths);
 	view->contents = xcalloc(view->paths.len + 1, sizeof(*view->contents));
 	for (size_t i = 0; i < view->paths.len; i++) {
@@ -202,7 +205,6 @@ void git_view_free(struct git_view *view)
 {
 	strv_free(&view->paths);
 	free(view->contents);
-	strv_free(&view->git_dirs);
 	buf_free(&view->packed);
 }
 
@@ -241,89 +243,6 @@ int git_view_copy_file(const char *path, const char *alias, int fd, const struct
 	int result = file_create(AT_FDCWD, copy, 0444, content.data);
 
 	return result < 0 ? error_set(err, -result, "cannot copy %s", path) : 1;
-}
-
-/* Git trusts an entry's attributes only if they are older than the index, so its time is kept. */
-static int write_index(int git_fd, int fd, const struct strv *paths)
-{
-	auto_buf struct buf content = { 0 };
-	struct stat st;
-
-	TRY(rewrite_index(git_fd, paths, &content));
-	if (content.len == 0)
-		return -EALREADY;
-	TRY(fd_write_all(fd, content.data, content.len));
-	if (fstatat(git_fd, "index", &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    futimens(fd, (const struct timespec[]){ st.st_atim, st.st_mtim }) < 0)
-		return -errno;
-	return 0;
-}
-
-/* Git's lock is taken only if there is something to change, and one that is left over is no bar. */
-static void update_index(int overlay_fd, const char *git_dir, const struct strv *paths)
-{
-	static const char *const names[] = { "index.lock", "index.sbsh" };
-	auto_close int git_fd = open_git_dir(overlay_fd, git_dir);
-	auto_buf struct buf trial = { 0 };
-
-	if (rewrite_index(git_fd, paths, &trial) < 0 || trial.len == 0)
-		return;
-	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-		auto_close int fd =
-			openat(git_fd, names[i], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-
-		if (fd < 0)
-			continue;
-		if (write_index(git_fd, fd, paths) < 0 ||
-		    renameat(git_fd, names[i], git_fd, "index") < 0)
-			unlinkat(git_fd, names[i], 0);
-		return;
-	}
-}
-
-struct update {
-	const struct git_view *view;
-	int overlay_fd;
-	bool *is_written; /* For each of git_dirs, whether the agent has its own index there. */
-};
-
-static int update_indexes(const void *input, struct buf *out, struct error *err)
-{
-	const struct update *update = input;
-	const struct git_view *view = update->view;
-	struct reader in = reader_of(view->skipped.data, view->skipped.len);
-
-	(void)out;
-	(void)err;
-	for (size_t i = 0; i < view->git_dirs.len; i++) {
-		auto_strv struct strv paths = { 0 };
-
-		reader_strv(&in, &paths);
-		if (update->is_written[i])
-			update_index(update->overlay_fd, view->git_dirs.items[i], &paths);
-	}
-	return 0;
-}
-
-void git_view_update_indexes(const struct git_view *view, const struct file_ids *writer,
-                             int overlay_fd, int upper_fd)
-{
-	auto_free bool *is_written = xcalloc(view->git_dirs.len + 1, sizeof(*is_written));
-	auto_buf struct buf output = { 0 };
-	struct error ignored;
-	bool is_needed = false;
-
-	for (size_t i = 0; i < view->git_dirs.len; i++) {
-		auto_close int git_fd = open_git_dir(upper_fd, view->git_dirs.items[i]);
-		struct stat st;
-
-		is_written[i] =
-			git_fd >= 0 && fstatat(git_fd, "index", &st, AT_SYMLINK_NOFOLLOW) == 0;
-		is_needed |= is_written[i];
-	}
-	if (is_needed)
-		as_account(writer, overlay_fd, update_indexes,
-		           &(struct update){ view, overlay_fd, is_written }, &output, &ignored);
 }
 
 int git_view_list_sources(const struct git_view_spec *spec, struct strv *paths)

@@ -4,7 +4,7 @@
  * git takes none of them for deleted or changed.
  *
  * Call git_view_plan(), put the files in the hide layer, mount the overlay, and if it takes writes
- * call git_view_update_indexes(). Files are read and parsed with the account's rights alone.
+ * pass the marks to git_marks_add(). Files are read and parsed with the account's rights alone.
  */
 #pragma once
 
@@ -23,8 +23,7 @@ struct git_view_spec {
 struct git_view {
 	struct strv paths;      /* Of the files that are replaced; relative, and below the view. */
 	struct bytes *contents; /* Of each. */
-	struct strv git_dirs;   /* Those whose working tree has a hidden or replaced file. */
-	struct bytes skipped;   /* For each, packed, a list of these files. */
+	struct bytes marks;     /* From git_marks_pack(). */
 	struct buf packed;      /* What the bytes point into. */
 };
 
@@ -42,14 +41,6 @@ void git_view_free(struct git_view *view);
  */
 int git_view_copy_file(const char *path, const char *alias, int fd, const struct file_ids *reader,
                        const char *copy, struct error *err);
-
-/*
- * An index that the agent has written covers the replacement, so it gets the same bits, through the
- * overlay overlay_fd with the upper layer upper_fd. Failure is silent: a full layer or a damaged
- * index must not keep the agent from the command that mends it.
- */
-void git_view_update_indexes(const struct git_view *view, const struct file_ids *writer,
-                             int overlay_fd, int upper_fd);
 
 /*
  * Adds the absolute paths of the files that a plan would be made from. It reads no index. It fails

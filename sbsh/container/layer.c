@@ -152,6 +152,7 @@ static void limit_files(const struct layer *layer, uint64_t more)
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
 {
 	hide_update_undo(STORE, &layer->whiteouts);
+	git_marks_retire(&layer->git_marks);
 
 	uint64_t files = count_files();
 
@@ -180,6 +181,13 @@ int layer_update(struct layer *layer, const struct layer_spec *spec, struct erro
 
 	limit_files(layer, 0);
 	return result;
+}
+
+void layer_mark_indexes(struct layer *layer, bool is_idle)
+{
+	const struct file_ids writer = file_ids_of(layer->account);
+
+	git_marks_apply(&layer->git_marks, TREE, STORE, &writer, is_idle);
 }
 
 int layer_share(struct error *err)

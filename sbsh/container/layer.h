@@ -13,6 +13,7 @@
 
 #include <stdint.h>
 
+#include "container/git_marks.h"
 #include "container/hide.h"
 #include "container/lend.h"
 #include "container/trail.h"
@@ -53,6 +54,7 @@ struct layer {
 	unsigned updates;             /* How many views it has updated. */
 	int mounts_fd;                /* Tells when the mount table has changed. */
 	uint64_t size;                /* From the last layer_spec. */
+	struct git_marks git_marks;
 	struct trail trail;
 	struct timespec began;
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
@@ -76,6 +78,8 @@ int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error
  * that is shared from now on. The rest of spec but its size must be that of layer_mount().
  */
 int layer_update(struct layer *layer, const struct layer_spec *spec, struct error *err);
+/* Before each command: corrects the skip-worktree bits of the agent's own git indexes. */
+void layer_mark_indexes(struct layer *layer, bool is_idle);
 /* A detached copy of the tree that layer_mount() has made, or a negative errno. */
 int layer_share(struct error *err);
 /*

@@ -158,16 +158,6 @@ static int open_in(const char *dir, const char *name)
 	return dir_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
 }
 
-static void update_indexes(const struct layer *layer, const struct layer_source *source,
-                           const struct git_view *git)
-{
-	auto_close int view_fd = open_in(TREE, source->name);
-	auto_close int upper_fd = open_in(STORE, source->name);
-	const struct file_ids writer = file_ids_of(layer->account);
-
-	git_view_update_indexes(git, &writer, view_fd, upper_fd);
-}
-
 /* Taking writes needs power over every owner's files, so that overlay sees only the base. */
 static int mount_over_base(const struct layer *layer, const struct overlay_spec *overlay,
                            bool is_lent, const char *hiding, const char *base, struct error *err)
@@ -240,7 +230,7 @@ static int mount_view(struct layer *layer, struct layer_source *opened,
 	                                            hiding, base, err)
 	                          : overlay_mount(&overlay, err),
 	           target, err));
-	update_indexes(layer, source, &git);
+	git_marks_add(&layer->git_marks, source->name, git.marks);
 	return 0;
 }
 
@@ -362,7 +352,7 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 		return error_set(err, -result, "cannot refresh the overlay of %s", source->path);
 	if (index == 0)
 		TRY(replace_shared_base(layer, &spec->reader, update.hiding_fd, err));
-	update_indexes(layer, source, &git);
+	git_marks_add(&layer->git_marks, source->name, git.marks);
 
 	size_t whiteouts = layer->whiteouts.len;
 

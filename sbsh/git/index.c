@@ -17,6 +17,7 @@
 #define VERSION_WITH_PREFIXES 4
 #define FLAG_EXTENDED 0x4000
 #define FLAG_STAGE 0x3000
+#define STAGE_OURS 0x2000
 #define FLAG_PATH_LEN 0x0fff
 #define EXTENDED_SKIP_WORKTREE 0x4000
 #define EXTENDED_INTENT_TO_ADD 0x2000
@@ -330,10 +331,10 @@ bool git_index_has(const struct git_index *index, const char *path)
 
 static bool skip_entry(struct git_entry *entry)
 {
-	bool was_skipped = entry->extended_flags & EXTENDED_SKIP_WORKTREE;
-
+	if (entry->flags & FLAG_STAGE || entry->extended_flags & EXTENDED_SKIP_WORKTREE)
+		return false;
 	entry->extended_flags |= EXTENDED_SKIP_WORKTREE;
-	return !was_skipped;
+	return true;
 }
 
 bool git_index_skip(struct git_index *index, const char *path)
@@ -347,6 +348,43 @@ bool git_index_skip(struct git_index *index, const char *path)
 	for (size_t i = first_from(index, dir);
 	     i < index->len && text_after(index->entries[i].path, dir); i++)
 		is_changed |= skip_entry(&index->entries[i]);
+	return is_changed;
+}
+
+bool git_index_unskip(struct git_index *index, git_path_test *applies, const void *context)
+{
+	bool is_changed = false;
+
+	for (size_t i = 0; i < index->len; i++) {
+		struct git_entry *entry = &index->entries[i];
+
+		if (entry->extended_flags & EXTENDED_SKIP_WORKTREE &&
+		    applies(entry->path, context)) {
+			entry->extended_flags &= ~EXTENDED_SKIP_WORKTREE;
+			is_changed = true;
+		}
+	}
+	return is_changed;
+}
+
+bool git_index_take_ours(struct git_index *index, git_path_test *applies, const void *context)
+{
+	bool is_changed = false;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < index->len; i++) {
+		struct git_entry entry = index->entries[i];
+		unsigned stage = entry.flags & FLAG_STAGE;
+
+		if (stage && applies(entry.path, context)) {
+			is_changed = true;
+			if (stage != STAGE_OURS)
+				continue;
+			entry.flags &= ~FLAG_STAGE;
+		}
+		index->entries[kept++] = entry;
+	}
+	index->len = kept;
 	return is_changed;
 }
 

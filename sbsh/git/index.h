@@ -37,8 +37,16 @@ bool git_index_has(const struct git_index *index, const char *path);
 
 /*
  * Tells git not to look at the working tree for this path or any below it: each gets the
- * skip-worktree bit, or goes if it was only meant to be added. Returns whether anything changed.
+ * skip-worktree bit, or goes if it was only meant to be added. A conflict stays as it is. This and
+ * the next two return whether anything changed.
  */
 bool git_index_skip(struct git_index *index, const char *path);
+
+typedef bool git_path_test(const char *path, const void *context);
+
+bool git_index_unskip(struct git_index *index, git_path_test *applies, const void *context);
+/* Resolves conflicts with HEAD's version of the file. */
+bool git_index_take_ours(struct git_index *index, git_path_test *applies, const void *context);
+
 /* Appends the index as one file, without the caches that git can do without. */
 void git_index_write(const struct git_index *index, struct buf *out);

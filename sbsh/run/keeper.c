@@ -243,6 +243,7 @@ static void grant(struct keeper *self, struct guest *guest, const struct fd_list
 		/* Only then: forgetting changes the inode numbers that running commands see. */
 		else if (layer_has_closed_dir(&self->layer))
 			layer_forget(&self->layer);
+		layer_mark_indexes(&self->layer, !self->is_busy);
 		self->is_busy = true;
 		self->lost_guest = false;
 		self->allowance = guest->allowance;

@@ -101,7 +101,68 @@ setup() {
 	gives $'A\tnew'
 }
 
-@test "and so does a busy session" {
+@test "the next command of a session marks the hidden files in an index that has lost its marks" {
+	only su ssh 'a session of agent-sandbox ends with its command'
+	local line
+	policy 'allow = *' 'writes = keep' 'hide = vault'
+	for line in 'git read-tree HEAD' 'rm .git/index; git reset -q'; do
+		agent "$line; git status --short"
+		gives ' D .env' ' D vault/key'
+		agent 'echo more >>notes.txt; git commit -qam More; git show --format= --name-status'
+		gives $'M\tnotes.txt'
+	done
+	agent 'sbsh reset'
+}
+
+@test "commits take edits of a file that is no longer hidden, unless someone else skipped it" {
+	only su ssh 'a session of agent-sandbox ends with its command'
+	put local text
+	put vault/absent text
+	on_host 'git add -A && git commit -qm More && git update-index --skip-worktree local'
+	policy 'allow = *' 'writes = keep' 'hide = vault, local'
+	agent 'git update-index --skip-worktree notes.txt'
+	rm "$WORKSPACE/vault/absent"
+	policy 'allow = *' 'writes = keep'
+	agent 'echo more | tee -a local notes.txt >>vault/key; git commit -qam More
+		git show --format= --name-status; sbsh reset'
+	gives $'M\tvault/key'
+}
+
+@test "and of the agent's own file, where the host hides an untracked one" {
+	only su ssh 'a session of agent-sandbox ends with its command'
+	policy 'allow = *' 'writes = keep'
+	agent 'echo KEY=own >test.env; git add test.env; git commit -qm Own'
+	put test.env KEY=own
+	agent 'echo KEY=next >test.env; git commit -qam Next; git show HEAD:test.env; sbsh reset'
+	gives KEY=next
+}
+
+@test "a busy session's index is not replaced under git's lock" {
+	only su 'sessions are the same in each way'
+	policy 'allow = *' 'writes = keep'
+	spawn 'git read-tree HEAD; touch .git/index.lock; echo ready; sleep infinity'
+	agent 'git ls-files -t .env; rm .git/index.lock'
+	gives 'H .env'
+	agent 'git ls-files -t .env; sbsh reset'
+	gives 'S .env'
+}
+
+@test "no commit deletes a hidden file that is in conflict, and the agent can resolve its own" {
+	on_host 'git checkout -qb other && echo KEY=other >.env && git commit -qam Other &&
+		git checkout -q - && echo KEY=ours >.env && git commit -qam Ours'
+	if [[ $WAY != sandbox ]]; then
+		policy 'allow = *' 'writes = keep'
+		agent 'git merge other'
+		status_is 1
+		agent 'echo KEY=both >.env; git add .env; git commit -qm Merge; git show HEAD:.env; sbsh reset'
+		gives KEY=both
+	fi
+	on_host '! git merge other'
+	agent 'git status --short; git commit -qam Merge; git show HEAD:.env; sbsh reset'
+	gives KEY=ours
+}
+
+@test "a busy session follows the host, and a file that is hidden later" {
 	only su 'sessions are the same in each way'
 	put tls/test.pem text
 	on_host 'git add -A && git commit -qm Certificate'
