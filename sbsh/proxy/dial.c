@@ -75,13 +75,36 @@ static bool may_reach(const struct dial *dial, const struct in6_addr *address)
 	       hosts_file_has(buf_str(&hosts), dial->to.host, address);
 }
 
-static enum dial_stage refuse_address(struct dial *dial, const struct in6_addr *address)
+static void spell_address(const struct in6_addr *address, char text[INET6_ADDRSTRLEN])
 {
 	bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(address);
-	char text[INET6_ADDRSTRLEN];
 
 	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, address->s6_addr + (is_ipv4 ? 12 : 0), text,
-	          sizeof(text));
+	          INET6_ADDRSTRLEN);
+}
+
+const struct net_rule *dial_address_denial(const struct dial *dial,
+                                           char ret_address[INET6_ADDRSTRLEN])
+{
+	if (dial->through_proxy)
+		return NULL;
+	spell_address(&dial->addresses.items[dial->tried], ret_address);
+	return net_rules_any_denial(&dial->proxy->rules, ret_address, dial->to.port);
+}
+
+static enum dial_stage refuse_address(struct dial *dial, const struct in6_addr *address)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	spell_address(address, text);
+
+	const struct net_rule *denial = net_rules_denial(&dial->proxy->rules, text, dial->to.port);
+
+	if (denial) {
+		error_format(&dial->fault, 0, "%s resolves to %s, and the policy denies %s",
+		             dial->to.host, text, denial->text);
+		return DIAL_REFUSED;
+	}
 	error_format(&dial->fault, 0,
 	             "%s resolves to %s; put that address in the policy's `network`, or the name "
 	             "both there and in the host's /etc/hosts",

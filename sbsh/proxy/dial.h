@@ -47,5 +47,11 @@ NEVER_NULL struct dial *dial_new(struct proxy *proxy, const struct authority *to
 enum dial_stage dial_advance(struct dial *dial);
 /* Whether requests on it are read by the further proxy, and not only carried. */
 bool dial_ends_at_proxy(const struct dial *dial);
+/*
+ * A deny of any method or path at the address that a finished dial has reached, or NULL. Behind a
+ * further proxy that address is not known.
+ */
+const struct net_rule *dial_address_denial(const struct dial *dial,
+                                           char ret_address[INET6_ADDRSTRLEN]);
 /* Leaves the stream alone. Tolerates NULL. */
 void dial_free(struct dial *dial);

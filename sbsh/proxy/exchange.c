@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "proxy/server.h"
+#include "proxy/steering.h"
 #include "proxy/upgrade.h"
 
 #define NOTICE_URL_MAX 200
@@ -198,6 +199,31 @@ static void refuse_for_limit(struct exchange *exchange, const char *why)
 	exchange_fail(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, why);
 }
 
+/* A deny of a method or path at an address holds for each name that resolves to it. */
+static void start_unless_denied(struct exchange *exchange)
+{
+	const struct net_rules *rules = &exchange->link->proxy->rules;
+	struct route *route = &exchange->route;
+	struct error err;
+
+	if (!dial_address_denial(exchange->server->dial, route->address)) {
+		relay_start(exchange);
+		return;
+	}
+
+	const struct net_rule *denial =
+		net_rules_request_denial(rules, route->address, route->to.port,
+	                                 http_method(&exchange->request), route->target);
+
+	if (denial)
+		error_format(&err, 0, "the policy denies %s", denial->text);
+	exchange->allowed = !denial && !steering_check(rules, &exchange->request, route, &err);
+	if (exchange->allowed)
+		relay_start(exchange);
+	else
+		exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, err.text);
+}
+
 static void await_server(struct exchange *exchange)
 {
 	if (!exchange->server) {
@@ -216,7 +242,7 @@ static void await_server(struct exchange *exchange)
 	if (server_is_ready(exchange->server) && server_is_overbooked(exchange->server)) {
 		leave_server(exchange, ENDED_CUT);
 	} else if (server_is_ready(exchange->server)) {
-		relay_start(exchange);
+		start_unless_denied(exchange);
 	} else if (dial->stage > DIAL_DONE) {
 		exchange->allowed = dial->stage != DIAL_REFUSED;
 		exchange_fail(exchange,

@@ -14,6 +14,7 @@ struct arrival {
 
 struct route {
 	struct authority to;
+	char address[INET6_ADDRSTRLEN]; /* That the host resolved to; "" until that is known. */
 	const char *target; /* Borrowed from the request, in the form that is sent on. */
 	const struct net_rule *rule;
 	bool websocket;

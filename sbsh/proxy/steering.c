@@ -115,6 +115,9 @@ static bool takes_method(const struct net_rules *rules, const struct route *rout
 	const struct net_rule *rule =
 		net_rule_for_request(rules, to->host, to->port, method, route->target);
 
+	if (route->address[0] && net_rules_request_denial(rules, route->address, to->port, method,
+	                                                  any_path ? NULL : route->target))
+		return false;
 	return rule &&
 	       !(any_path &&
 	         (rule->path || net_rules_request_denial(rules, to->host, to->port, method, NULL)));

@@ -75,8 +75,14 @@ static void await_server(struct link *link)
 {
 	static const struct step relaying = { .advance = relay };
 	const struct dial *dial = link->tunnel->server->dial;
+	char address[INET6_ADDRSTRLEN];
+	const struct net_rule *denial =
+		dial->stage == DIAL_DONE ? dial_address_denial(dial, address) : NULL;
+	auto_free char *why = denial ? xasprintf("the policy denies %s", denial->text) : NULL;
 
-	if (dial->stage == DIAL_DONE)
+	if (why)
+		fail(link, false, why);
+	else if (dial->stage == DIAL_DONE)
 		link_go(link, &relaying, 0);
 	else if (dial->stage > DIAL_DONE)
 		fail(link, dial->stage != DIAL_REFUSED, dial->fault.text);

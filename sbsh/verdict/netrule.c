@@ -271,16 +271,21 @@ static bool opens(const struct net_rule *rule, const char *host, uint16_t port)
 	return opens_port(rule, port) && host_covers(rule->host, host_unaliased(host));
 }
 
+const struct net_rule *net_rules_any_denial(const struct net_rules *rules, const char *host,
+                                            uint16_t port)
+{
+	for (size_t i = 0; i < rules->len; i++)
+		if (concerns(&rules->items[i], host, port))
+			return &rules->items[i];
+	return NULL;
+}
+
 const struct net_rule *net_rules_tunnel_denial(const struct net_rules *rules, const char *host,
                                                uint16_t port)
 {
-	bool has_tunnel = false;
-
 	for (size_t i = 0; i < rules->len; i++)
-		has_tunnel |= rules->items[i].tunnel && opens(&rules->items[i], host, port);
-	for (size_t i = 0; i < rules->len && has_tunnel; i++)
-		if (concerns(&rules->items[i], host, port))
-			return &rules->items[i];
+		if (rules->items[i].tunnel && opens(&rules->items[i], host, port))
+			return net_rules_any_denial(rules, host, port);
 	return NULL;
 }
 

@@ -62,6 +62,9 @@ const struct net_rule *net_rules_denial(const struct net_rules *rules, const cha
 const struct net_rule *net_rules_request_denial(const struct net_rules *rules, const char *host,
                                                 uint16_t port, const char *method,
                                                 const char *target);
+/* A deny rule for this host and port, whatever its method and path, or NULL. */
+const struct net_rule *net_rules_any_denial(const struct net_rules *rules, const char *host,
+                                            uint16_t port);
 /* The deny rule that closes an allowed tunnel, or NULL. Any does: a tunnel hides method and path.
  */
 const struct net_rule *net_rules_tunnel_denial(const struct net_rules *rules, const char *host,

@@ -47,6 +47,25 @@ GET='get() { curl -so /dev/null -w "%{http_code} " --path-as-is "$@"; }'
 	same "$(served .path)" /x
 }
 
+@test "a deny at an address holds for a name that resolves to it" {
+	local line="$GET"'; get -X DELETE https://api.test/x; get https://api.test/admin
+		get -X POST -H "X-HTTP-Method-Override: DELETE" https://api.test/x
+		get -X DELETE http://other.test:8080/x; get https://api.test/kept; echo'
+	network 'api.test, tunnel other.test:8080'
+	agent "$line"
+	gives '200 200 200 200 200 '
+	: >"$SERVICE/requests.jsonl"
+	network 'api.test, tunnel other.test:8080' 'deny = DELETE 127.0.0.0/8, 127.0.0.1/admin'
+	agent "$line"
+	out_is '403 403 403 000 200 '
+	err_has 'other.test:8080: the policy denies DELETE 127.0.0.0/8'
+	same "$(served .path)" /kept
+	logged http '.method == "DELETE" and .status == 403 and .allowed == false'
+	network api.test 'deny = 127.0.0.0/8'
+	agent 'curl -s https://api.test/x'
+	out_has 'resolves to 127.0.0.1, and the policy denies 127.0.0.0/8'
+}
+
 @test "such a deny still denies a program of that name" {
 	install /usr/bin/true /usr/local/bin/other.test
 	network '*.test' 'deny = other.test'
