@@ -3,6 +3,7 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "policy/netkeys.h"
+#include "verdict/deny.h"
 
 /* How many rules the sets in `runs` may come to, since each use of one copies it. */
 #define HELPERS_MAX 1000000
@@ -98,6 +99,24 @@ static int add_one(struct rules_builder *builder, const struct target *target,
 	                        item->text, &source, err);
 }
 
+/* `wc -l;sort` may be two rules. */
+static int deny_parts(struct rules_builder *builder, const struct target *target,
+                      const struct setting *item, struct error *err)
+{
+	auto_strv struct strv parts = { 0 };
+
+	if (target->slot == RULE_DENY && strchr(item->text, ';'))
+		deny_split(item->text, strlen(item->text), &parts);
+	for (size_t i = 0; i < parts.len; i++) {
+		struct setting part = *item;
+
+		part.text = parts.items[i];
+		part.next = NULL;
+		TRY(add_one(builder, target, &part, NULL, err));
+	}
+	return 0;
+}
+
 static int add_set(struct rules_builder *builder, const struct target *target,
                    const struct setting *use, unsigned depth, struct error *err)
 {
@@ -147,6 +166,7 @@ int rules_add(struct rules_builder *builder, const struct section *section,
 	if (takes_sets && *setting->text == '@')
 		return add_set(builder, &target, setting, 0, err);
 	TRY_AT(err, setting->place, add_one(builder, &target, setting, NULL, err));
+	TRY_AT(err, setting->place, deny_parts(builder, &target, setting, err));
 	return 0;
 }
 

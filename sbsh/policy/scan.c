@@ -1,6 +1,5 @@
 /* Lines to statements: which line is a section, a key, a comment, or more of the last value. */
 #include <ctype.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "policy/encoding.h"
@@ -10,7 +9,6 @@
 
 #define KEY_BYTES_MAX 64
 #define TAB_COLUMNS 8
-#define RULE_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _+-*/.,="
 
 struct scanner {
 	struct ini *ini;
@@ -93,72 +91,36 @@ static int add_checked(struct scanner *s, enum ini_kind kind, struct bytes text)
 	return *copy || kind == INI_SECTION ? add(s, kind, copy) : 0;
 }
 
-static bool could_be_rules(const char *comment)
+/* In a deny, what follows a ; may be more rules, and is then taken for them. */
+static void scan_deny_comment(struct scanner *s, const char *comment)
 {
 	const char *words = comment + 1 + strspn(comment + 1, BLANKS);
+	auto_strv struct strv rules = { 0 };
+	const char *reading = "a comment, and denies nothing";
 
-	return strpbrk(words, ",*") || (*comment == ';' && !strchr(words, ' '));
-}
-
-/* Adds the pieces of a text that cannot be anything but sound rules. */
-static void add_pieces(struct scanner *s, const char *text, size_t len, const char *separators)
-{
-	auto_free char *copy = xstrndup(text, len);
-
-	for (char *rest = copy; rest;) {
-		const char *piece = strsep(&rest, separators);
-
-		piece += strspn(piece, BLANKS);
-		if (!piece[strspn(piece, RULE_CHARS)] &&
-		    (islower((unsigned char)*piece) || *piece == '/'))
-			add(s, INI_ITEM, arena_strdup(s->ini->arena, piece));
+	if (*comment == ';' && !deny_is_prose(words))
+		deny_split(words, strcspn(words, "#"), &rules);
+	for (size_t i = 0; i < rules.len; i++) {
+		add(s, INI_ITEM, arena_strdup(s->ini->arena, rules.items[i]));
+		reading = "more rules; start a comment with #";
 	}
-}
-
-/* Whether the first word is a program, a path or a host, and not the start of a remark. */
-static bool starts_like_rule(const char *text)
-{
-	const char *start = text + strspn(text, BLANKS);
-	auto_free char *word = xstrndup(start, strcspn(start, ",;" BLANKS));
-	auto_free char *path = xasprintf("/usr/bin/%s", word);
-	const char *mark = strpbrk(word, "./");
-
-	return mark ? isalpha((unsigned char)mark[1])
-	            : *word && (deny_knows_program(word) || access(path, X_OK) == 0);
-}
-
-/* In a deny, what follows a ; may be more rules, and is then taken for them. */
-static void deny_comment_too(struct scanner *s, const char *comment)
-{
-	if (!streq(s->key, "deny") || !comment)
-		return;
-	if (*comment == ';' && starts_like_rule(comment + 1)) {
-		add_pieces(s, comment + 1, strcspn(comment + 1, "#"), ",;");
+	if (rules.len > 0 || strpbrk(words, ",*") || (*comment == ';' && !strchr(words, ' ')))
 		strv_push(s->ini->notes,
-		          place_printf(s->place,
-		                       "'%.80s' is read as more rules; start a comment with #",
-		                       comment));
-	} else if (could_be_rules(comment)) {
-		strv_push(s->ini->notes,
-		          place_printf(s->place, "'%.80s' is read as a comment, and denies nothing",
-		                       comment));
-	}
+		          place_printf(s->place, "'%.80s' is read as %s", comment, reading));
 }
 
-static void deny_around_semicolons(struct scanner *s, struct value *value, struct bytes item)
+/* The item stays whole here. rules_add() denies its parts too. */
+static void note_semicolon(struct scanner *s, struct bytes item)
 {
-	if (!streq(s->key, "deny") || !value->semicolon_seen)
+	auto_strv struct strv rules = { 0 };
+
+	if (!streq(s->key, "deny") || !memchr(item.data, ';', item.len))
 		return;
-
-	const char *semicolon = memchr(item.data, ';', item.len);
-	bool ends_rule = semicolon && starts_like_rule(semicolon + 1);
-
-	value->semicolon_seen = false;
-	if (ends_rule)
-		add_pieces(s, item.data, item.len, ";");
-	strv_push(s->ini->notes,
-	          place_printf(s->place, "the ; is read as part of a rule%s; commas separate rules",
-	                       ends_rule ? ", and also as its end" : ""));
+	deny_split(item.data, item.len, &rules);
+	if (rules.len > 1)
+		strv_push(s->ini->notes,
+		          place_printf(s->place, "the ; is read as part of a rule, and also as its "
+		                                 "end; commas separate rules"));
 }
 
 /* As in "ps -o pid,comm". A deny holds with the comma as a part of its argument too. */
@@ -173,9 +135,11 @@ static void note_tight_comma(struct scanner *s, struct bytes item)
 		return;
 
 	size_t more = strcspn(end, BLANKS);
+	auto_free char *whole = xstrndup(item.data, item.len + more - (end[more - 1] == ','));
 
+	denies = denies && deny_is_plain_rule(whole);
 	if (denies)
-		add_pieces(s, item.data, item.len + more - (end[more - 1] == ','), "");
+		add(s, INI_ITEM, arena_strdup(s->ini->arena, whole));
 	strv_push(s->ini->notes, place_printf(s->place,
 	                                      "the comma after '%.*s' ends the rule%s; "
 	                                      "quote an argument that has one",
@@ -200,9 +164,10 @@ static int scan_items(struct scanner *s, struct value *value)
 			continue;
 		TRY(add_checked(s, INI_ITEM, item));
 		note_tight_comma(s, item);
-		deny_around_semicolons(s, value, item);
+		note_semicolon(s, item);
 	}
-	deny_comment_too(s, value->comment);
+	if (value->comment && streq(s->key, "deny"))
+		scan_deny_comment(s, value->comment);
 	return 0;
 }
 

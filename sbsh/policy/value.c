@@ -121,7 +121,8 @@ static bool is_doubtful_comment(const char *marker)
 }
 
 /* Judges an unquoted # or ; within an item. Returns 1 if it starts a comment. */
-static int judge_marker(struct value *value, const char *start, const char *at, struct error *err)
+static int judge_marker(const struct value *value, const char *start, const char *at,
+                        struct error *err)
 {
 	bool after_blank = is_one_of(at[-1], BLANKS);
 	bool ends_word = is_one_of(at[1], BLANKS) || (*at == ';' && (!at[1] || at[1] == ','));
@@ -133,7 +134,6 @@ static int judge_marker(struct value *value, const char *start, const char *at, 
 		                 "the %c in '%.80s' is ambiguous; " HOW_TO_SAY
 		                 " (items are separated by commas)",
 		                 *at, start);
-	value->semicolon_seen |= *at == ';';
 	return 0;
 }
 

@@ -15,7 +15,6 @@
 struct value {
 	const char *next;
 	bool has_comments;   /* A flag's value has none. */
-	bool semicolon_seen; /* Set by an unquoted ; within an item. */
 	const char *comment; /* Set once it is reached. */
 };
 

@@ -24,9 +24,9 @@ struct compound {
 	const struct rule *rule;
 	struct pattern text; /* In the form that add_spaced() gives. */
 	bool spans_commands;
-	bool is_one_pipe;
 	struct rule *parts; /* NULL if one of the commands is no ordinary rule. */
 	size_t part_count;
+	bool follows_pipe[PARTS_MAX];
 	struct pipe_ends *ends; /* Those that each part has had, once the gate has met one. */
 };
 
@@ -148,8 +148,8 @@ static void split(struct ruleset *rules, const char *body, struct compound *comp
 		                parse_part(rules, compound->rule, at, len, &parts[count++]);
 		at += len;
 		compound->spans_commands |= *at != '\0';
-		if (*at)
-			compound->is_one_pipe = count == 1 && at[0] == '|' && at[1] != '|';
+		if (count < PARTS_MAX)
+			compound->follows_pipe[count] = at[0] == '|' && at[1] != '|';
 	}
 	if (!all_are_rules || count == 0 || (count == 1 && compound->spans_commands))
 		return;
@@ -209,6 +209,22 @@ static bool step_matches(const struct ruleset *rules, const struct rule *part,
 	       part_matches(rules, part, step->words[0].text, &arguments);
 }
 
+/* Whether a | or |& comes just before the step, or before one that runs it. */
+static bool follows_pipe(const struct step *step)
+{
+	for (; step; step = step->parent) {
+		const char *text = step->source;
+		size_t at = step->range.begin;
+
+		while (at > 0 && strchr(" \t\n\\({", text[at - 1]))
+			at--;
+		at -= at > 0 && text[at - 1] == '&';
+		if (at > 1 && text[at - 1] == '|' && text[at - 2] != '|')
+			return true;
+	}
+	return false;
+}
+
 /* A step's text from its variables, from its first word, and from that without its directory. */
 static void spell_step(const struct step *step, bool looks_ahead, struct strv *ret_texts)
 {
@@ -252,8 +268,8 @@ const struct rule *compound_for_step(const struct ruleset *rules, const struct s
 	for (const struct compound *at = rules->compounds; at; at = at->next, seen++) {
 		if (fits_any(at, at->spans_commands ? &ahead : &own))
 			return at->rule;
-		if (*seen < at->part_count && step_matches(rules, &at->parts[*seen], step) &&
-		    ++*seen == at->part_count)
+		if (*seen < at->part_count && (!at->follows_pipe[*seen] || follows_pipe(step)) &&
+		    step_matches(rules, &at->parts[*seen], step) && ++*seen == at->part_count)
 			return at->rule;
 	}
 	return NULL;
@@ -321,7 +337,7 @@ const struct rule *compound_for_exec(struct ruleset *rules, const struct program
                                      pid_t pid)
 {
 	for (struct compound *at = rules->compounds; at; at = at->next)
-		if (at->is_one_pipe && at->part_count == 2 &&
+		if (at->part_count == 2 && at->follows_pipe[1] &&
 		    (completes_pipe(rules, at, 0, program, pid) ||
 		     completes_pipe(rules, at, 1, program, pid)))
 			return at->rule;

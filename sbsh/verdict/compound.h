@@ -3,7 +3,7 @@
  * program's arguments show that, so they hold in three other ways:
  *
  * - for a line whose text fits, apart from its blanks and quotes;
- * - for a line that has each of the rule's commands in order, however they are joined;
+ * - for a line that has each of the rule's commands in order, with a pipe where it has one;
  * - at the gate, for the two programs of `A | B` when one pipe joins them.
  */
 #pragma once

@@ -1,22 +1,70 @@
 #include "verdict/deny.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "verdict/compound.h"
+#include "verdict/netrule_text.h"
 #include "verdict/words.h"
 
-/* A program's name after one of these is neither a subcommand nor a command to run. */
+#define BLANKS " \t"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define PLAIN_CHARS LETTERS "0123456789 _+-*/.,:=~"
+
+/* None of these takes a subcommand or a program as its argument, as git, xargs and pkill do. */
 #define PLAIN_PROGRAMS \
 	"rm rmdir unlink mv cp ln dd shred truncate touch mkdir chmod chown chgrp tee tar mount " \
 	"umount mkfs fdisk curl wget nc ncat netcat socat ssh scp sftp rsync ftp telnet kill " \
-	"pkill " \
-	"killall reboot shutdown poweroff python python3 perl ruby node php cat tac head tail " \
-	"sed " \
-	"awk grep find ls wc sort uniq cut nl base64"
-#define OTHER_PROGRAMS "sudo su doas bash sh git gh docker kubectl npm npx pip pip3 make env xargs"
+	"reboot shutdown poweroff python python3 perl ruby node php cat tac head tail sed awk " \
+	"grep find ls wc sort uniq cut nl base64"
+#define OTHER_PROGRAMS \
+	"sudo su doas bash sh git gh docker kubectl npm npx pip pip3 make env xargs pkill killall"
 
-bool deny_knows_program(const char *word)
+static bool is_common_program(const char *word)
 {
 	return words_contain(PLAIN_PROGRAMS " " OTHER_PROGRAMS, word);
+}
+
+bool deny_is_prose(const char *text)
+{
+	auto_free char *first = xstrndup(text, strcspn(text, " "));
+	const char *rest = text + strlen(first) + strspn(text + strlen(first), " ");
+
+	return isalpha((unsigned char)*rest) && strchr("#", text[strspn(text, LETTERS " ")]) &&
+	       !is_common_program(first);
+}
+
+bool deny_is_plain_rule(const char *text)
+{
+	const char *inside = text_after(text, "Bash(");
+	size_t word = strcspn(text, " ");
+
+	if (inside)
+		return islower((unsigned char)*inside) &&
+		       streq(inside + strspn(inside, PLAIN_CHARS), ")");
+	return !text[strspn(text, PLAIN_CHARS)] &&
+	       (islower((unsigned char)*text) || isdigit((unsigned char)*text) || *text == '/' ||
+	        text_after(text, "./") || text_after(text, "*.") ||
+	        (net_is_method(text, word, RULE_ALLOW) && isupper((unsigned char)text[1])));
+}
+
+void deny_split(const char *text, size_t len, struct strv *ret_rules)
+{
+	auto_free char *copy = xstrndup(text, len);
+
+	for (char *rest = copy; rest;) {
+		char *part = strsep(&rest, ",;");
+
+		part += strspn(part, BLANKS);
+		for (char *end = part + strlen(part); end > part && strchr(BLANKS, end[-1]);)
+			*--end = '\0';
+		if (*part && !deny_is_plain_rule(part)) {
+			strv_free(ret_rules);
+			return;
+		}
+		if (*part)
+			strv_add(ret_rules, part);
+	}
 }
 
 bool deny_lists_programs(const char *text)
@@ -27,7 +75,7 @@ bool deny_lists_programs(const char *text)
 	if (!words_contain(PLAIN_PROGRAMS, strsep(&rest, " ")) || !rest)
 		return false;
 	while (rest)
-		if (!deny_knows_program(strsep(&rest, " ")))
+		if (!is_common_program(strsep(&rest, " ")))
 			return false;
 	return true;
 }

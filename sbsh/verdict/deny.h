@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "base/strv.h"
+
 struct rule;
 struct ruleset;
 
@@ -11,5 +13,13 @@ void deny_add_readings(struct ruleset *rules, const struct rule *deny);
 
 /* Whether the text is programs without the commas between them, as in "curl wget". */
 bool deny_lists_programs(const char *text);
-/* Whether a word is one of the programs that policies often deny. */
-bool deny_knows_program(const char *word);
+
+/*
+ * Whether the text has no quotes or other punctuation, and starts as a program, a path, a host or a
+ * method does. Such a rule always loads.
+ */
+bool deny_is_plain_rule(const char *text);
+/* Whether the text, up to a #, is several words of letters, the first of them no common program. */
+bool deny_is_prose(const char *text);
+/* The parts between commas and semicolons if each is a plain rule, and otherwise none. */
+void deny_split(const char *text, size_t len, struct strv *ret_rules);

@@ -126,14 +126,23 @@ static bool runs_scripts(const char *name)
 bool script_in_arguments(const struct program *loaded, struct script *ret_script)
 {
 	const struct arguments *arguments = &loaded->arguments;
+	const char *name = path_name(loaded->path);
 	size_t at = 0;
 	struct stat st;
 
-	if (!runs_scripts(path_name(loaded->path)))
+	if (!runs_scripts(name))
 		return false;
-	for (; at < arguments->count && arguments->items[at][0] == '-'; at++)
-		if (words_contain("-c -lc -m -n --check", arguments->items[at]))
+	for (; at < arguments->count && strchr("-+", arguments->items[at][0]); at++) {
+		const char *option = arguments->items[at];
+
+		if (!*option || words_contain("-c -lc -m -n --check", option))
 			return false;
+		/* These have a value, as in `bash -euo pipefail` and `python3 -W ignore`. */
+		if (words_contain(WORDS_SHELLS, name))
+			at += option[1] != '-' && strpbrk(option, "oO");
+		else if (text_after(name, "python"))
+			at += words_contain("-W -X", option);
+	}
 
 	auto_close int fd = at < arguments->count ? openat(loaded->cwd_fd, arguments->items[at],
 	                                                   O_PATH | O_CLOEXEC)

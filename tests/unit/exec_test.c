@@ -112,6 +112,8 @@ static const struct {
 	{ "*,!./run.sh", "bash -e run.sh", false },
 	{ "*,!./pkg/cli.py push", "python3 pkg/cli.py push", false },
 	{ "*,!./pkg/cli.py push", "python3 pkg/cli.py pull", true },
+	{ "*,!./run.sh", "bash -euo pipefail +x run.sh", false },
+	{ "*,!./pkg/cli.py", "python3 -W ignore -O pkg/cli.py", false },
 	{ "*,!./run.sh", "bash -n run.sh", true },
 	{ "*,!./run.sh", "cat run.sh", true },
 	{ "*,!run.sh", "./run.sh", false },

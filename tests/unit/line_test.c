@@ -49,6 +49,7 @@ static const struct {
 	{ "git,!git push --force", "git push --force-if-includes origin", 0 },
 	{ "git,!git -c", "git grep -c x", 0 },
 	{ "*,!rm cat", "cat x", 126 },
+	{ "*,!pkill node", "node x", 0 },
 	{ "*,!git grep", "git log; grep x", 0 },
 	{ "*,!./my tool", "'./my tool'", 126 },
 
@@ -58,6 +59,9 @@ static const struct {
 	{ "*,!Bash(cat * | bash)", "sh -c 'cat x | bash'", 126 },
 	{ "*,!Bash(cat * | bash)", "cat x | sort", 0 },
 	{ "*,!Bash(cat * | bash)", "ls | bash; bash -c 'cat x'", 0 },
+	{ "*,!Bash(cat * | bash)", "cat x && bash y; cat x || bash y; cat x & bash y", 0 },
+	{ "*,!Bash(cat * | bash)", "cat x | sort; bash y", 0 },
+	{ "*,!Bash(cat * | bash)", "cat x | sort |& ( A=1 exec %/bin/bash )", 126 },
 	{ "*,!cat * | bash", "cat x | bash", 126 },
 	{ "*,!Bash(ls | rm -rf ~)", "ls|rm -rf ~", 126 },
 	{ "*,!Bash(ls | rm -rf /)", "ls | rm -rf /tmp/x", 0 },

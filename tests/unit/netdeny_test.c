@@ -36,6 +36,8 @@ static const struct {
 	{ OPEN "deny = DELETE a.test/*", "DELETE", "a.test", "/", 8443, false },
 	{ OPEN "deny = DELETE a.test/*", "GET", "a.test", "/x", 443, true },
 	{ OPEN "deny = delete a.test", "\"delete\"", "a.test", "/x", 443, false },
+	{ OPEN "deny = rm ; DELETE a.test", "DELETE", "a.test", "/", 443, false },
+	{ OPEN "deny = PUT b.test;a.test", "GET", "a.test", "/", 443, false },
 	{ OPEN "deny = GET a.test", "HEAD", "a.test", "/", 443, false },
 	{ OPEN "deny = MKCOL a.test", "MKCOL", "a.test", "/", 443, false },
 	{ OPEN "deny = PATCH a.test", "PROPPATCH", "a.test", "/", 443, true },
