@@ -28,8 +28,9 @@ static const char *const plain_helpers[] = { "store *", "cache *", "!*gh auth gi
 
 /* In a command or a query, each is followed by a credential, unless a variable stands for that. */
 static const char *const secret_markers[] = {
-	"authorization:", "token:",     "token=",      "password=", "secret=",    "key=",
-	"sig=",           "signature=", "--password ", "--token ",  "sshpass -p",
+	"authorization:", "token:",     "token=",      "password=",   "secret=",     "key=",
+	"sig=",           "signature=", "--password ", "--token ",    "sshpass -p",  "api-key:",
+	"apikey:",        "auth=",      "_pat=",       "access_key ", "access-key ",
 };
 
 static bool matches(const char *text, const char *const *patterns, size_t count)
@@ -48,13 +49,18 @@ static bool has_secret_marker(struct bytes bytes)
 
 	for (size_t i = 0; i < ARRAY_LEN(secret_markers); i++) {
 		for (const char *at = text; (at = strcasestr(at, secret_markers[i]));) {
+			/* As in the format %(trailers:key=Fixes,key=Closes). */
+			bool is_format =
+				text_after(at, "key=") && at > text && strchr(":,", at[-1]);
+
 			at += strlen(secret_markers[i]);
 			at += strspn(at, " \"'");
-			if (*at && *at != '$')
+			if (*at && *at != '$' && !is_format)
 				return true;
 		}
 	}
-	return false;
+	return fnmatch("*curl* -u [!$]*", text, 0) == 0 ||
+	       fnmatch("*curl* --user [!$]*", text, 0) == 0;
 }
 
 /* How many bytes precede the first of stops. */
