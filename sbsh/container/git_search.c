@@ -369,8 +369,19 @@ static int visit_git_dir(struct git_search *search, const char *dir, const char 
 	return result;
 }
 
+static int visit_user_config(struct git_search *search, const char *path, struct error *err)
+{
+	struct visit home = { .dir = "", .top = "" };
+	int result = visit_include(search, &home, "", path, err);
+
+	free(home.worktree);
+	return result;
+}
+
 static int visit_repository(struct git_search *search, const char *path, struct error *err)
 {
+	if (text_after(path_name(path), ".gitconfig") && !is_git_dir(search, path))
+		return visit_user_config(search, path, err);
 	if (!streq(path_name(path), ".git"))
 		return visit_git_dir(search, path, NULL, err);
 
@@ -397,15 +408,13 @@ bool git_search_is_needed(int fd, const struct strv *repositories)
 int git_search(struct git_search *search, const struct strv *repositories, struct error *err)
 {
 	const char *top = streq(path_name(search->source), ".git") ? ".." : NULL;
-	struct visit home = { .dir = "", .top = "" };
 	int result = is_git_dir(search, "") ? visit_git_dir(search, "", top, err)
 	                                    : visit_repository(search, ".git", err);
 
 	for (size_t i = 0; i < repositories->len && result == 0; i++)
 		result = visit_repository(search, repositories->items[i], err);
 	for (size_t i = 0; i < ARRAY_LEN(user_configs) && result == 0; i++)
-		result = visit_include(search, &home, "", user_configs[i], err);
-	free(home.worktree);
+		result = visit_user_config(search, user_configs[i], err);
 	return result;
 }
 

@@ -20,7 +20,7 @@ struct git_search {
 
 /* False if a search of the view fd would find nothing. It reads no file. */
 bool git_search_is_needed(int fd, const struct strv *repositories);
-/* repositories has each .git and bare repository in the view. */
+/* repositories has each .git, bare repository and untracked .gitconfig* in the view. */
 int git_search(struct git_search *search, const struct strv *repositories, struct error *err);
 void git_search_free(struct git_search *search);
 

@@ -32,7 +32,7 @@ struct hide_spec {
 	struct strv edit_globs; /* edit_patterns, from the top of the workspace. */
 	struct strv searched;   /* The directories whose search is complete. */
 	struct strv found;
-	struct strv repositories; /* Each .git and each bare repository that the search met. */
+	struct strv repositories; /* Each .git, bare repository and untracked .gitconfig* met. */
 
 	/* For hide_is_current(). These are not packed. */
 	struct buf resolved_rules;

@@ -245,8 +245,14 @@ static int visit_file(struct hide_walk *walk, const struct dir *dir, const char 
 
 	if (dir->scope == SCOPE_UNTRACKED && !credential_is_template(name))
 		kind = NAME_CREDENTIAL;
-	if (kind == NAME_HARMLESS || (dir->scope == SCOPE_NAMES && kind < NAME_KEY) ||
-	    (kind == NAME_NEUTRAL && strv_contains(&dir->data_extensions, extension_of(name))))
+
+	/* An includeIf in the home often names such a file, in a directory of projects. */
+	bool is_git_config = *name == '.' && text_after(name, ".gitconfig");
+	bool is_harmless =
+		kind == NAME_HARMLESS || (dir->scope == SCOPE_NAMES && kind < NAME_KEY) ||
+		(kind == NAME_NEUTRAL && strv_contains(&dir->data_extensions, extension_of(name)));
+
+	if (is_harmless && !is_git_config)
 		return 0;
 
 	auto_free char *path = join(dir, name);
@@ -257,6 +263,10 @@ static int visit_file(struct hide_walk *walk, const struct dir *dir, const char 
 		hide_stamps_add_answer(walk->stamps, path, dir->has_git, true);
 		return 0;
 	}
+	if (is_git_config)
+		strv_add(walk->repositories, path);
+	if (is_harmless)
+		return 0;
 	if (kind != NAME_CREDENTIAL)
 		hide_stamps_add(walk->stamps, path, -1);
 

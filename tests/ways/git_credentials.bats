@@ -82,6 +82,13 @@ hides_in() {
 	gives "$PLAIN_URL" me
 }
 
+@test "untracked settings for a directory of projects, at any depth" {
+	on_host 'set -e; mkdir -p work/client; git config -f work/.gitconfig include.path client/mail
+		git config -f work/client/mail sendemail.smtpPass SECRET
+		git config -f work/client/.gitconfig-client github.token SECRET'
+	hides_in work/client/{mail,.gitconfig-client}
+}
+
 @test "no commit or patch carries a replacement back" {
 	on_host "git config -f shared.conf user.name Me && git add -A && git commit -qm Shared &&
 		git config -f shared.conf github.token SECRET && git config include.path ../shared.conf"
