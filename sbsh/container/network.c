@@ -36,9 +36,9 @@ static int pass_out(struct channel *door, int fd)
 	return result;
 }
 
-static int offer_ssh_agent(struct channel *door, const char *known_hosts, struct error *err)
+static int offer_ssh_agent(struct channel *door, const char *ssh_config, struct error *err)
 {
-	int fd = ssh_agent_lay_out(known_hosts, err);
+	int fd = ssh_agent_lay_out(ssh_config, err);
 
 	TRY(fd);
 
@@ -66,6 +66,10 @@ static int make_files(const struct container_spec *spec, struct channel *door, s
 	int result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
 
 	if (result == 0 && message.type == NETWORK_KNOWN_HOSTS) {
+		TRY(ssh_known_hosts_lay_out(network_text_unpack(&message) ?: "", err));
+		result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
+	}
+	if (result == 0 && message.type == NETWORK_SSH_AGENT) {
 		TRY(offer_ssh_agent(door, network_text_unpack(&message) ?: "", err));
 		result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
 	}

@@ -18,18 +18,24 @@ int git_settings_add(const char *text)
 	return fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
 }
 
-static int make_files(const char *known_hosts)
+static int make_ssh_file(const char *path, const char *text)
 {
-	TRY(git_settings_add(GIT_SETTINGS));
-	TRY(dir_create(AT_FDCWD, "etc/ssh", 0755));
-	return file_create(AT_FDCWD, "etc/ssh/ssh_known_hosts", 0644, known_hosts);
+	return dir_create(AT_FDCWD, "etc/ssh", 0755) ?: file_create(AT_FDCWD, path, 0644, text);
 }
 
-int ssh_agent_lay_out(const char *known_hosts, struct error *err)
+int ssh_known_hosts_lay_out(const char *text, struct error *err)
+{
+	int result = make_ssh_file("etc/ssh/ssh_known_hosts", text);
+
+	return result < 0 ? error_set(err, -result, "cannot make the container's known_hosts") : 0;
+}
+
+int ssh_agent_lay_out(const char *ssh_config, struct error *err)
 {
 	static const struct sockaddr_un address = { AF_UNIX, "." INSIDE_SSH_AGENT };
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	int result = make_files(known_hosts);
+	int result =
+		git_settings_add(GIT_SETTINGS) ?: make_ssh_file("etc/ssh/ssh_config", ssh_config);
 
 	if (result < 0)
 		return error_set(err, -result, "cannot make the container's files for SSH");

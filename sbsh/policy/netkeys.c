@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "policy/ssh_keys.h"
 #include "policy/value.h"
 #include "verdict/netmap.h"
 #include "verdict/netrule_text.h"
@@ -300,11 +301,6 @@ static int grant_ssh_key(const struct section *section, const struct account *ac
 	if (network->ssh_key_count == SECRETS_MAX)
 		return fault_at(err, section->place, "an account can have at most %d SSH keys",
 		                SECRETS_MAX);
-	if (setting_of(section, "hosts") && network->known_hosts_files.len == 0) {
-		strv_add(&network->known_hosts_files, "/etc/ssh/ssh_known_hosts");
-		strv_push(&network->known_hosts_files,
-		          xasprintf("%s/.ssh/known_hosts", account->home));
-	}
 	return fill_secret(section, account, &network->ssh_keys[network->ssh_key_count++], err);
 }
 
@@ -373,6 +369,7 @@ int netkeys_finish(const struct policy *policy, const struct account *account,
 	struct endpoints endpoints;
 
 	network->root_only = policy->trust == POLICY_ROOT_ONLY;
+	ssh_keys_name_known_hosts(network, account->home);
 	/* A shipped secret may have a file for sbshd and a variable for agent-sandbox. */
 	for (struct secret *at = network->secrets; at < network->secrets + network->secret_count;
 	     at++)

@@ -29,7 +29,7 @@ struct network_profile {
 	size_t secret_count;
 	struct secret ssh_keys[SECRETS_MAX]; /* pass = ssh-agent. These have no env. */
 	size_t ssh_key_count;
-	struct strv known_hosts_files; /* Empty unless an SSH key has hosts. */
+	struct strv known_hosts_files; /* Empty without a tunnel or an SSH key's hosts. */
 	struct strv secret_files;      /* Of the whole policy, whoever is granted them. */
 	bool root_only;                /* The policy is sbshd's: its files must be root's. */
 };

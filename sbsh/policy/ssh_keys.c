@@ -1,15 +1,18 @@
 #include "policy/ssh_keys.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/locked.h"
 #include "base/text.h"
 
 #define KNOWN_HOSTS_BYTES_MAX (1024UL * 1024)
+#define OWN_KNOWN_HOSTS ".ssh/known_hosts"
 #define OPENSSH_BEGINNING "-----BEGIN OPENSSH PRIVATE KEY-----"
 /* In base64: that format's magic, and the cipher "none". */
 #define OPENSSH_UNENCRYPTED "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
@@ -37,22 +40,54 @@ int ssh_key_read(const struct network_profile *network, const struct secret *key
 	return error_msg(err, "[secret %s] %s", key->name, reason);
 }
 
-static int read_known_hosts(const char *path, struct buf *out, struct error *err)
+static bool some_key_has_hosts(const struct network_profile *network)
 {
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	for (size_t i = 0; i < network->ssh_key_count; i++)
+		if (network->ssh_keys[i].hosts.len > 0)
+			return true;
+	return false;
+}
+
+void ssh_keys_name_known_hosts(struct network_profile *network, const char *home)
+{
+	bool is_needed = some_key_has_hosts(network);
+
+	for (size_t i = 0; i < network->rules.len; i++)
+		is_needed |= network->rules.items[i].tunnel;
+	if (!is_needed)
+		return;
+	strv_add(&network->known_hosts_files, "/etc/ssh/ssh_known_hosts");
+	strv_push(&network->known_hosts_files, xasprintf("%s/" OWN_KNOWN_HOSTS, home));
+}
+
+/* Root follows none of the account's links, which could lead to what only root may read. */
+static int open_known_hosts(const char *path, bool is_root)
+{
+	const int flags = O_RDONLY | O_NOCTTY | O_NONBLOCK;
+	const char *name = strstr(path, "/" OWN_KNOWN_HOSTS);
+
+	if (!is_root || !name)
+		return dir_open(AT_FDCWD, path, flags, 0);
+
+	auto_free char *home = xstrndup(path, (size_t)(name + 1 - path));
+	auto_close int home_fd = dir_open(AT_FDCWD, home, O_PATH | O_DIRECTORY, 0);
+
+	return home_fd < 0 ? home_fd : dir_open(home_fd, name + 1, flags, RESOLVE_NO_SYMLINKS);
+}
+
+static int read_known_hosts(const char *path, bool is_root, struct buf *out)
+{
+	auto_close int fd = open_known_hosts(path, is_root);
 	auto_buf struct buf text = { 0 };
 	struct stat st;
 
-	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return 0;
-	if (fd < 0 || fstat(fd, &st) < 0)
-		return error_set(err, errno, "cannot read %s", path);
-
+	if (fd < 0)
+		return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -EACCES ? 0 : fd;
+	if (fstat(fd, &st) < 0)
+		return -errno;
 	/* People link it to /dev/null. */
-	int result = S_ISREG(st.st_mode) ? fd_read_all(fd, KNOWN_HOSTS_BYTES_MAX, &text) : 0;
-
-	if (result < 0)
-		return error_set(err, -result, "cannot read %s, of which 1 MiB is the limit", path);
+	if (S_ISREG(st.st_mode))
+		TRY(fd_read_all(fd, KNOWN_HOSTS_BYTES_MAX, &text));
 	buf_printf(out, "%s\n", buf_str(&text));
 	return 0;
 }
@@ -60,8 +95,15 @@ static int read_known_hosts(const char *path, struct buf *out, struct error *err
 int ssh_keys_read_known_hosts(const struct network_profile *network, struct buf *out,
                               struct error *err)
 {
-	for (size_t i = 0; i < network->known_hosts_files.len; i++)
-		TRY(read_known_hosts(network->known_hosts_files.items[i], out, err));
+	for (size_t i = 0; i < network->known_hosts_files.len; i++) {
+		const char *path = network->known_hosts_files.items[i];
+		int result = read_known_hosts(path, network->root_only, out);
+
+		/* A tunnel need not be for SSH. */
+		if (result < 0 && some_key_has_hosts(network))
+			return error_set(err, -result, "cannot read %s%s", path,
+			                 result == -EFBIG ? ", of which 1 MiB is the limit" : "");
+	}
 	return 0;
 }
 

@@ -8,7 +8,9 @@
 /* As secret_read(), for a private key without a passphrase. */
 int ssh_key_read(const struct network_profile *network, const struct secret *key, char **ret_text,
                  struct error *err);
-/* Appends the text of those known_hosts files that exist, if any key has hosts. */
+/* Fills known_hosts_files, once the rules and the keys are known. */
+void ssh_keys_name_known_hosts(struct network_profile *network, const char *home);
+/* Appends the text of those that exist. */
 int ssh_keys_read_known_hosts(const struct network_profile *network, struct buf *out,
                               struct error *err);
 

@@ -5,11 +5,13 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
+#include "base/ssh_wire.h"
 #include "base/text.h"
 #include "policy/ssh_keys.h"
 
 #define BLANKS " \t\r"
 #define HASH_MARK "|1|"
+#define MARK_REVOKED "@revoked"
 #define SHA1_BASE64_LEN 28
 
 struct entry {
@@ -87,10 +89,10 @@ static bool matches_patterns(const char *patterns, const char *name)
 	return found;
 }
 
-bool known_hosts_select(const char *text, const char *name, struct buf *out)
+static void add_matches(const char *text, const char *name, struct strv *revoked, struct strv *keys,
+                        struct strv *authorities)
 {
 	auto_free char *copy = xstrdup(text);
-	bool has_key = false;
 	struct entry entry;
 
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
@@ -98,15 +100,57 @@ bool known_hosts_select(const char *text, const char *name, struct buf *out)
 			continue;
 
 		const char *hashed = text_after(entry.hosts, HASH_MARK);
+		struct strv *list = !entry.marker                         ? keys
+		                    : streq(entry.marker, MARK_AUTHORITY) ? authorities
+		                    : streq(entry.marker, MARK_REVOKED)   ? revoked
+		                                                          : NULL;
 
-		if (hashed ? !matches_hash(hashed, name) : !matches_patterns(entry.hosts, name))
-			continue;
-		if (entry.marker)
-			buf_printf(out, "%s ", entry.marker);
-		buf_printf(out, "%s %s %s\n", name, entry.type, entry.key);
-		has_key |= !entry.marker || streq(entry.marker, "@cert-authority");
+		if (list &&
+		    (hashed ? matches_hash(hashed, name) : matches_patterns(entry.hosts, name)))
+			strv_push(list, xasprintf("%s %s", entry.type, entry.key));
 	}
-	return has_key;
+}
+
+/* Returns whether it added a line. */
+static bool add_lines(const char *marker, const char *name, const struct strv *keys,
+                      const struct strv *except, struct buf *out)
+{
+	size_t start = out->len;
+
+	for (size_t i = 0; i < keys->len; i++)
+		if (!strv_contains(except, keys->items[i]))
+			buf_printf(out, "%s%s %s\n", marker, name, keys->items[i]);
+	return out->len > start;
+}
+
+bool known_hosts_select(const char *text, const struct net_rule *host, const char *label,
+                        struct buf *out)
+{
+	auto_free char *name = known_hosts_name(host);
+	auto_strv struct strv revoked = { 0 };
+	auto_strv struct strv keys = { 0 };
+	auto_strv struct strv authorities = { 0 };
+
+	add_matches(text, name, &revoked, &keys, &authorities);
+	/* As ssh does, for a port that has no lines of its own. */
+	if (keys.len + authorities.len == 0 && !streq(name, host->host))
+		add_matches(text, host->host, &revoked, &keys, &authorities);
+	add_lines(MARK_REVOKED " ", label, &revoked, &(struct strv){ 0 }, out);
+
+	/* ssh-add would not mind that a key is revoked. */
+	bool has_key = add_lines("", label, &keys, &revoked, out);
+
+	return add_lines(MARK_AUTHORITY " ", label, &authorities, &revoked, out) || has_key;
+}
+
+/* Only ssh-agent can say whether the certificate is valid. */
+static bool is_principal(const char *name, struct bytes certificate)
+{
+	auto_buf struct buf principal = { 0 };
+
+	name += *name == '[';
+	ssh_add_string(&principal, name, strcspn(name, "]"));
+	return memmem(certificate.data, certificate.len, principal.data, principal.len);
 }
 
 char *known_hosts_identify(const char *selected, struct bytes key)
@@ -117,7 +161,8 @@ char *known_hosts_identify(const char *selected, struct bytes key)
 	struct entry entry;
 
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
-		if (parse_entry(line, &entry) && !entry.marker && streq(entry.key, key_text))
+		if (parse_entry(line, &entry) &&
+		    (entry.marker ? is_principal(entry.hosts, key) : streq(entry.key, key_text)))
 			return xstrdup(entry.hosts);
 	SHA256((const unsigned char *)key.data, key.len, digest);
 

@@ -76,7 +76,7 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 	net_rules_unpack(&in, &proxy->rules);
 
 	int result = read_secrets(proxy, &in, err)
-	                     ?: ssh_agents_prepare(&proxy->ssh_agents, &in,
+	                     ?: ssh_agents_prepare(&proxy->ssh_agents, &proxy->rules, &in,
 	                                           &proxy->supervisor.received, err);
 
 	if (result < 0)
@@ -93,9 +93,12 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 	TRY(fit_connections(proxy, err));
 	TRY(tls_init(&proxy->tls, settings.roots, err));
 	/* If the container is gone, the supervisor knows why and will shut the channel. */
-	if (proxy->ssh_agents.names.len > 0)
+	if (proxy->ssh_agents.known_hosts.len > 0)
 		(void)network_text_send(&proxy->door, NETWORK_KNOWN_HOSTS,
 		                        buf_str(&proxy->ssh_agents.known_hosts));
+	if (proxy->ssh_agents.names.len > 0)
+		(void)network_text_send(&proxy->door, NETWORK_SSH_AGENT,
+		                        buf_str(&proxy->ssh_agents.ssh_config));
 	(void)trust_stores_send(&proxy->door, proxy->tls.ca, &proxy->rules, settings.roots);
 	return 0;
 }

@@ -174,6 +174,22 @@ static const char *switch_protocols(struct exchange *exchange)
 	return NULL;
 }
 
+/* Git would only say that it cannot ask for a user's name. */
+static void explain_git_login(const struct exchange *exchange)
+{
+	struct reporter *reporter = &exchange->link->proxy->reporter;
+	const struct strv *secrets = &exchange->secrets;
+
+	if (secrets->len > 0)
+		report_notice(
+			reporter,
+			"%s did not accept [secret %s]; it may have expired, or need git_user",
+			exchange->route.to.host, secrets->items[secrets->len - 1]);
+	else if (exchange->route.rule->repository)
+		report_notice(reporter, "GitHub wants a token, which sbshd reads from "
+		                        "/etc/sbsh/secrets/github and agent-sandbox from GH_TOKEN");
+}
+
 static const char *begin_response(struct exchange *exchange, unsigned status)
 {
 	struct http_message *response = &exchange->response;
@@ -183,14 +199,9 @@ static const char *begin_response(struct exchange *exchange, unsigned status)
 	if (exchange->guarded && !has_none && is_encoded(response))
 		return "the server compressed its response unasked, so it cannot be searched for "
 		       "secrets";
-	/* Git would only say that it cannot ask for a user's name. */
-	if (status == HTTP_STATUS_UNAUTHORIZED && exchange->secrets.len > 0 &&
+	if (status == HTTP_STATUS_UNAUTHORIZED &&
 	    git_route_lacks_login(&exchange->request, &exchange->route))
-		report_notice(
-			&exchange->link->proxy->reporter,
-			"%s did not accept [secret %s]; it may have expired, or need git_user",
-			exchange->route.to.host,
-			exchange->secrets.items[exchange->secrets.len - 1]);
+		explain_git_login(exchange);
 	http_begin_body(response, has_none, choose_reader(exchange), exchange);
 	exchange->status = status;
 	exchange->received.gzip = is_gzip(response);

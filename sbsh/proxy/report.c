@@ -209,7 +209,7 @@ void report_sign(struct reporter *reporter, struct sign_report report)
 
 	report.destination = destination;
 	if (report.reason[0])
-		report_notice(reporter, "refused: a signature: %s", report.reason);
+		report_notice(reporter, "refused: a request to the SSH agent: %s", report.reason);
 	if (admit(reporter, (struct report_stage){ 0 }, !report.reason[0], destination))
 		sent_or_die(sign_report_send(reporter->channel, &report));
 }

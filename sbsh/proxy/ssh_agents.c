@@ -18,6 +18,25 @@
 
 #define START_PATIENCE_MS 30000
 
+/* Adds a host's lines to the container's known_hosts, once. */
+static void show_host(struct ssh_agents *agents, const char *all_known_hosts,
+                      const struct net_rule *host)
+{
+	auto_free char *name = known_hosts_name(host);
+
+	if (strv_contains(&agents->shown, name))
+		return;
+	strv_add(&agents->shown, name);
+
+	size_t start = agents->known_hosts.len;
+
+	/* ssh takes a certificate for the plain key in it, but ssh-agent does not. */
+	if (known_hosts_select(all_known_hosts, host, name, &agents->known_hosts) &&
+	    !strstr(agents->known_hosts.data + start, MARK_AUTHORITY))
+		buf_printf(&agents->ssh_config, "Host %s\n\tHostKeyAlgorithms -*-cert-*\n",
+		           host->host);
+}
+
 static void add_key(struct ssh_agents *agents, const char *all_known_hosts, struct reader *in,
                     struct ssh_starter_key *key)
 {
@@ -26,10 +45,13 @@ static void add_key(struct ssh_agents *agents, const char *all_known_hosts, stru
 	*key = (struct ssh_starter_key){ .name = grant.name, .text = grant.text };
 	strv_add(&agents->names, grant.name);
 	for (size_t i = 0; i < grant.hosts.len; i++) {
-		char *name = known_hosts_name(&grant.hosts.items[i]);
-		bool is_known = known_hosts_select(all_known_hosts, name, &agents->known_hosts);
+		const struct net_rule *host = &grant.hosts.items[i];
 
-		strv_push(is_known ? &key->hosts : &agents->unknown, name);
+		show_host(agents, all_known_hosts, host);
+		if (known_hosts_select(all_known_hosts, host, host->host, &key->known_hosts))
+			strv_add(&key->hosts, host->host);
+		else
+			strv_push(&agents->unknown, known_hosts_name(host));
 	}
 	net_rules_free(&grant.hosts);
 }
@@ -59,8 +81,8 @@ static int fork_starter(struct ssh_agents *agents, struct ssh_starter *starter,
 	return pid < 0 ? error_set(err, errno, "cannot start a process for the SSH keys") : 0;
 }
 
-int ssh_agents_prepare(struct ssh_agents *agents, struct reader *in, struct buf *settings,
-                       struct error *err)
+int ssh_agents_prepare(struct ssh_agents *agents, const struct net_rules *rules, struct reader *in,
+                       struct buf *settings, struct error *err)
 {
 	if (in->left == 0)
 		return 0;
@@ -69,17 +91,24 @@ int ssh_agents_prepare(struct ssh_agents *agents, struct reader *in, struct buf 
 	struct ssh_starter starter = { .proxy = channel_of(-1), .key_count = reader_u32(in) };
 	int result = 0;
 
-	if (starter.key_count == 0 || starter.key_count > ARRAY_LEN(starter.keys)) {
+	if (starter.key_count > ARRAY_LEN(starter.keys)) {
 		in->bad = true;
 		return 0;
 	}
 	for (size_t i = 0; i < starter.key_count; i++)
 		add_key(agents, all_known_hosts, in, &starter.keys[i]);
-	starter.known_hosts = buf_str(&agents->known_hosts);
-	if (!in->bad)
+	for (size_t i = 0; i < rules->len; i++) {
+		const struct net_rule *rule = &rules->items[i];
+
+		if (rule->tunnel && rule->effect == RULE_ALLOW && rule->host[0] != '*')
+			show_host(agents, all_known_hosts, rule);
+	}
+	if (!in->bad && starter.key_count > 0)
 		result = fork_starter(agents, &starter, settings, err);
-	for (size_t i = 0; i < starter.key_count; i++)
+	for (size_t i = 0; i < starter.key_count; i++) {
 		strv_free(&starter.keys[i].hosts);
+		buf_free(&starter.keys[i].known_hosts);
+	}
 	return result;
 }
 
@@ -119,7 +148,9 @@ void ssh_agents_free(struct ssh_agents *agents)
 {
 	channel_close(&agents->starter);
 	strv_free(&agents->names);
+	strv_free(&agents->shown);
 	strv_free(&agents->unknown);
 	buf_free(&agents->listing);
 	buf_free(&agents->known_hosts);
+	buf_free(&agents->ssh_config);
 }

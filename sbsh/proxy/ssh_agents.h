@@ -9,14 +9,17 @@
 #pragma once
 
 #include "base/error.h"
+#include "verdict/netrule.h"
 #include "wire/channel.h"
 
 struct ssh_agents {
 	struct channel starter; /* Its fd is -1 if the command has no SSH key. */
 	struct strv names;      /* Of the secrets. */
 	struct buf listing;     /* Their public keys in the same order, once the agents run. */
-	struct buf known_hosts; /* The lines for the keys' hosts. */
-	struct strv unknown;    /* The hosts that have none. */
+	struct buf known_hosts; /* The lines for the hosts of the keys and of the tunnels. */
+	struct buf ssh_config;  /* For the container. */
+	struct strv shown;      /* The hosts that known_hosts is for. */
+	struct strv unknown;    /* The keys' hosts that have no line. */
 };
 
 struct ssh_agent_fds {
@@ -24,10 +27,9 @@ struct ssh_agent_fds {
 	int git;
 };
 
-/* Takes the keys, if any, from the end of the proxy's settings. The starter wipes its copy of
- * settings. */
-int ssh_agents_prepare(struct ssh_agents *agents, struct reader *in, struct buf *settings,
-                       struct error *err);
+/* Reads the end of the proxy's settings. The starter wipes its own copy of them. */
+int ssh_agents_prepare(struct ssh_agents *agents, const struct net_rules *rules, struct reader *in,
+                       struct buf *settings, struct error *err);
 /* A new connection to each, which the caller closes. */
 int ssh_agents_connect(struct ssh_agents *agents, struct ssh_agent_fds *ret_fds, struct error *err);
 /* "" for a key that is none of the secrets. */

@@ -116,6 +116,15 @@ static bool list_keys(const struct ssh_client *client, struct bytes message, str
 	return true;
 }
 
+static void refuse(const struct ssh_client *client, const char *reason)
+{
+	report_sign(&client->proxy->reporter, (struct sign_report){ .purpose = "other",
+	                                                            .secret = "",
+	                                                            .destination = "",
+	                                                            .digest = "",
+	                                                            .reason = reason });
+}
+
 /* Returns whether the connection goes on. */
 static bool answer(struct ssh_client *client, struct bytes message)
 {
@@ -126,9 +135,12 @@ static bool answer(struct ssh_client *client, struct bytes message)
 
 	switch (request.kind) {
 	case SSH_REQUEST_OTHER:
+		/* Clients try extensions to learn whether the agent has them. */
+		if (message.len == 0 || message.data[0] != SSH_AGENT_EXTENSION)
+			refuse(client, "keys cannot be added, removed or locked");
 		break;
 	case SSH_REQUEST_BIND_FORWARDED:
-		report_notice(&client->proxy->reporter, "refused: SSH keys are not forwarded");
+		refuse(client, "SSH keys are not forwarded");
 		return false;
 	case SSH_REQUEST_LIST:
 		passed = list_keys(client, message, &reply);

@@ -32,8 +32,7 @@ enum {
 struct agents {
 	char dir[sizeof("/tmp/sbsh-ssh-XXXXXX")];
 	char *paths[AGENT_COUNT];
-	int path_fds[AGENT_COUNT]; /* A socket can be reached through these once its name has gone.
-	                            */
+	int path_fds[AGENT_COUNT]; /* These reach the sockets once their names have gone. */
 	struct buf listing;
 };
 
@@ -135,13 +134,20 @@ static int run_ssh_add(const struct strv *argv, const char *socket_path,
 }
 
 static int add_key(const struct agents *agents, int which, const struct ssh_starter_key *key,
-                   int known_hosts_fd, struct error *err)
+                   struct error *err)
 {
 	auto_strv struct strv argv = { 0 };
 
 	/* Without a host it would have no limit. */
 	if (which == AGENT_LOGIN && key->hosts.len == 0)
 		return 0;
+
+	/* ssh-add inherits this. */
+	auto_close int known_hosts_fd = memfd_create("known_hosts", 0);
+
+	if (known_hosts_fd < 0 ||
+	    fd_write_all(known_hosts_fd, buf_str(&key->known_hosts), key->known_hosts.len) < 0)
+		return error_set(err, errno, "cannot pass known_hosts to ssh-add");
 	strv_add(&argv, SSH_ADD);
 	strv_add(&argv, "-q");
 	strv_push(&argv, xasprintf("-H/proc/self/fd/%d", known_hosts_fd));
@@ -166,16 +172,10 @@ static int list_keys(const struct ssh_starter *starter, struct agents *agents, s
 
 static int start_agents(const struct ssh_starter *starter, struct agents *agents, struct error *err)
 {
-	/* Each ssh-add inherits this. */
-	auto_close int known_hosts_fd = memfd_create("known_hosts", 0);
-
-	if (known_hosts_fd < 0 ||
-	    fd_write_all(known_hosts_fd, starter->known_hosts, strlen(starter->known_hosts)) < 0)
-		return error_set(err, errno, "cannot pass known_hosts to ssh-add");
 	for (int which = 0; which < AGENT_COUNT; which++) {
 		TRY(start_agent(agents, which, err));
 		for (size_t i = 0; i < starter->key_count; i++)
-			TRY(add_key(agents, which, &starter->keys[i], known_hosts_fd, err));
+			TRY(add_key(agents, which, &starter->keys[i], err));
 	}
 	return list_keys(starter, agents, err);
 }

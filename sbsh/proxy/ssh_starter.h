@@ -6,11 +6,12 @@
 
 struct ssh_starter {
 	struct channel proxy;
-	const char *known_hosts;
 	struct ssh_starter_key {
 		const char *name;
 		const char *text;
-		struct strv hosts; /* As known_hosts spells them. */
+		/* Both without ports, since ssh-agent looks for the name in a certificate. */
+		struct strv hosts;
+		struct buf known_hosts;
 	} keys[SECRETS_MAX];
 	size_t key_count;
 };

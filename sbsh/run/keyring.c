@@ -120,7 +120,7 @@ void keyring_pack(const struct keyring *keyring, struct buf *out)
 		                                          .exposed = key->secret->exposed,
 		                                          .hosts = key->secret->hosts },
 		                  out);
-	if (keyring->network->ssh_key_count == 0)
+	if (keyring->network->ssh_key_count == 0 && keyring->known_hosts.len == 0)
 		return;
 	pack_str(out, buf_str(&keyring->known_hosts));
 	pack_u32(out, (uint32_t)keyring->network->ssh_key_count);

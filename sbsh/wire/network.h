@@ -41,7 +41,8 @@ enum network_message {
 	NETWORK_NOTICE,      /* A line for the command's standard error. */
 	NETWORK_FAILED,      /* Why the proxy gives up. */
 	NETWORK_SIGN,        /* struct sign_report, of wire/ssh.h */
-	NETWORK_KNOWN_HOSTS, /* Comes before ROOTS, if there are SSH keys. */
+	NETWORK_KNOWN_HOSTS, /* Comes before ROOTS, if there are any lines. */
+	NETWORK_SSH_AGENT,   /* Comes between those two, if there are SSH keys: the ssh_config. */
 	NETWORK_DONE,        /* How many refusals were left out of the log. */
 };
 

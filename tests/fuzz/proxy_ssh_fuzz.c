@@ -31,11 +31,13 @@ static void check_known_hosts(const char *text)
 	auto_buf struct buf once = { 0 };
 	auto_buf struct buf twice = { 0 };
 	auto_buf struct buf other = { 0 };
-	bool has_key = known_hosts_select(text, "[git.test]:2222", &once);
+	static const struct net_rule host = { .host = (char *)"git.test", .port = 2222 };
+	static const struct net_rule usual = { .host = (char *)"git.test" };
+	bool has_key = known_hosts_select(text, &host, "[git.test]:2222", &once);
 
-	require(known_hosts_select(buf_str(&once), "[git.test]:2222", &twice) == has_key);
+	require(known_hosts_select(buf_str(&once), &host, "[git.test]:2222", &twice) == has_key);
 	require(streq(buf_str(&once), buf_str(&twice)));
-	require(!known_hosts_select(buf_str(&once), "git.test", &other) && other.len == 0);
+	require(!known_hosts_select(buf_str(&once), &usual, "git.test", &other) && other.len == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -132,3 +132,11 @@ github() { policy "ca_file = $ROOTS" 'github = acme/shop' "$@"; }
 	same "$(served .headers.authorization)" "token $KEY"
 	logged http '.secrets == "a"'
 }
+
+@test "git is told where the missing token goes" {
+	rm /etc/sbsh/secrets/github
+	github
+	agent 'git ls-remote https://github.com/acme/shop'
+	status_is 128
+	err_has '^sbsh: GitHub wants a token, .*/etc/sbsh/secrets/github'
+}

@@ -7,12 +7,15 @@ DEPLOY=/etc/sbsh/secrets/deploy
 KNOWN=/etc/ssh/ssh_known_hosts
 SSH='ssh -o BatchMode=yes -o KexAlgorithms=curve25519-sha256'
 
-# git.test is the host's own sshd. elsewhere.test:2222 is a second one, with another key.
+# git.test is the host's own sshd. elsewhere.test:2222 is a second one, with another key, for
+# which it also offers a certificate.
 setup_file() {
 	echo '127.0.0.1 git.test elsewhere.test' >>/etc/hosts
 	ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/elsewhere
 	ln -s /usr/sbin/sshd /run/test/sshd-elsewhere
-	daemon /run/test/sshd-elsewhere -D -p 2222 -h /etc/ssh/elsewhere -o PidFile=none
+	ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/authority
+	ssh-keygen -q -s /etc/ssh/authority -h -I host -n elsewhere.test /etc/ssh/elsewhere.pub
+	daemon /run/test/sshd-elsewhere -D -p 2222 -h /etc/ssh/elsewhere -c /etc/ssh/elsewhere-cert.pub -o PidFile=none
 	await is_listening -t src 127.0.0.1:2222
 	as other git init -q /home/other/shop
 	as other git -C /home/other/shop -c user.name=A -c user.email=a@test commit -q --allow-empty -m first
@@ -55,7 +58,7 @@ COMMIT='cd /tmp && git init -q && git commit -qS --allow-empty -m signed && git 
 @test "git fetches with the key, which is nowhere inside, and the login is recorded" {
 	agent "cd /tmp && git clone -q other@git.test:shop && git -C shop log --format=%s
 		cat $DEPLOY; grep -rs PRIVATE /run /etc /proc/self/environ; cut -d ' ' -f 1 $KNOWN"
-	gives first git.test
+	gives first git.test '[elsewhere.test]:2222'
 	logged sign '.purpose == "login" and .allowed and .secret == "deploy" and .destination == "other@git.test"'
 	not grep -F "$(sed -n 4p "$DEPLOY")" "$LOG" "$SYSLOG"
 	await nothing_left
@@ -76,7 +79,7 @@ COMMIT='cd /tmp && git init -q && git commit -qS --allow-empty -m signed && git 
 	local line="$SSH -o StrictHostKeyChecking=no -p 2222 other@elsewhere.test echo in"
 	agent "$line"
 	status_is 255
-	err_has 'refused: no SSH key has the host SHA256:'
+	err_has 'refused: no SSH key has the host .elsewhere.test.:2222 '
 	not has_record sign .allowed
 	with_key
 	agent "$SSH -o StrictHostKeyChecking=no other@git.test echo in"
@@ -94,7 +97,9 @@ COMMIT='cd /tmp && git init -q && git commit -qS --allow-empty -m signed && git 
 		ssh-add -q own; echo $?; ssh-add -qD; echo $?; ssh-add -L | grep -c ^ssh'
 	agent "$line"
 	out_is 255 255 1 1 1
-	same "$(records sign '[.purpose, .allowed]')" '["other",false]'$'\n''["other",false]'
+	same "$(records sign '[.purpose, .allowed]' | uniq)" '["other",false]'
+	same "$(records sign .reason | grep -c 'signs only logins')" 2
+	logged sign '.reason == "keys cannot be added, removed or locked"'
 	try ssh-agent bash -c "ssh-add -q $DEPLOY; $line"
 	out_is 0 0 0 0 0
 }
@@ -118,6 +123,7 @@ COMMIT='cd /tmp && git init -q && git commit -qS --allow-empty -m signed && git 
 	agent "$SSH -A other@git.test ssh-add -L"
 	out_lacks ssh-ed25519
 	err_has 'SSH keys are not forwarded'
+	logged sign '.reason == "SSH keys are not forwarded"'
 }
 
 @test "hosts are found in the account's hashed known_hosts, and one that is missing is named" {
@@ -149,4 +155,43 @@ COMMIT='cd /tmp && git init -q && git commit -qS --allow-empty -m signed && git 
 	cat "$DEPLOY.pub" >"$DEPLOY"
 	agent true
 	stopped 125 'is no private key'
+}
+
+@test "a host may be known by its authority, on any port, and not once that is revoked" {
+	local line="$SSH -p 2222 other@elsewhere.test echo in"
+	echo "@cert-authority *.test $(</etc/ssh/authority.pub)" >"$KNOWN"
+	with_key 'hosts = elsewhere.test:2222'
+	agent "$line"
+	gives in
+	logged sign '.allowed and .destination == "other@[elsewhere.test]:2222"'
+	with_key 'hosts = git.test'
+	agent "$line"
+	status_is 255
+	with_key 'hosts = elsewhere.test:2222'
+	echo "@revoked * $(</etc/ssh/authority.pub)" >>"$KNOWN"
+	agent "${line/ssh/ssh -o GlobalKnownHostsFile=none -o StrictHostKeyChecking=no -o HostKeyAlgorithms=ssh-ed25519-cert-v01@openssh.com}"
+	status_is 255
+	err_has 'no SSH key logs in to .elsewhere.test.:2222'
+}
+
+@test "a tunnel's host is known without any key, and too large a file stops nothing" {
+	policy 'allow = cut, echo, ssh' 'network = tunnel git.test:22'
+	agent "cut -d ' ' -f 1 $KNOWN; echo \"\${SSH_AUTH_SOCK-none}\"; $SSH other@git.test true"
+	out_is git.test none
+	err_has 'Permission denied'
+	truncate -s 2M /home/agent/.ssh/known_hosts
+	agent 'echo ran'
+	gives ran
+}
+
+@test "root follows no link from the account's known_hosts" {
+	only su ssh docker "only sbshd reads it with more rights than the account has"
+	install -m 600 <(echo '* private text') /root/notes
+	ln -s /root/notes /home/agent/.ssh/known_hosts
+	agent "cat $KNOWN"
+	out_has '^git.test '
+	out_lacks private
+	cp --remove-destination /root/notes /home/agent/.ssh/known_hosts
+	agent "cat $KNOWN"
+	out_has private
 }
