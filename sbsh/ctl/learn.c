@@ -37,8 +37,11 @@ struct learning {
 	json_t *commands; /* The id of each command that ran in learn mode, with its user. */
 	json_t *lessons;  /* For each user and key, an object whose keys are the rules. */
 	json_t *left_out; /* Its keys are the hosts that a remark has been made on. */
+	/* With `network = *`, since a profile keeps only the denies that overlap a rule. */
+	const struct policy *open_policy;
 	char *network_user;
-	struct profile *network_profile; /* That user's, or NULL if it cannot be had. */
+	struct profile *own_profile; /* That user's, under each policy. NULL if it cannot be had. */
+	struct profile *open_profile;
 	size_t remarks;
 };
 
@@ -130,30 +133,40 @@ static void learn_exec(struct learning *learning, const char *user, const json_t
 }
 
 /* A refusal's record does not say whether a deny caused it, so the user's own policy is asked. */
-static const struct net_rules *network_of(struct learning *learning, const char *user)
+static void resolve_network(struct learning *learning, const char *user)
 {
-	static const struct net_rules none;
 	struct account account;
 	struct error ignored;
 
-	if (!learning->network_user || !streq(learning->network_user, user)) {
-		free(learning->network_user);
-		learning->network_user = xstrdup(user);
-		profile_free(take_ptr(&learning->network_profile));
-		if (account_by_name(user, &account, &ignored) < 0)
-			account_stand_in(user, &account);
-		(void)policy_resolve(learning->subject->policy, &account,
-		                     &learning->network_profile, &ignored);
-		account_free(&account);
-	}
-	return learning->network_profile ? &learning->network_profile->network.rules : &none;
+	if (learning->network_user && streq(learning->network_user, user))
+		return;
+	free(learning->network_user);
+	learning->network_user = xstrdup(user);
+	profile_free(take_ptr(&learning->own_profile));
+	profile_free(take_ptr(&learning->open_profile));
+	if (account_by_name(user, &account, &ignored) < 0)
+		account_stand_in(user, &account);
+	(void)policy_resolve(learning->subject->policy, &account, &learning->own_profile, &ignored);
+	(void)policy_resolve(learning->open_policy, &account, &learning->open_profile, &ignored);
+	account_free(&account);
+}
+
+static const struct net_rules *network_of(const struct profile *profile)
+{
+	static const struct net_rules none;
+
+	return profile ? &profile->network.rules : &none;
 }
 
 static void learn_refusal(struct learning *learning, const char *user, const json_t *record)
 {
+	resolve_network(learning, user);
+
 	json_t *rules = rules_of(learning, user, "network");
 	const char *why;
-	auto_free char *rule = learn_network_rule(network_of(learning, user), record, &why);
+	auto_free char *rule = learn_network_rule(
+		network_of(learning->own_profile),
+		network_of(learning->open_profile ?: learning->own_profile), record, &why);
 	const char *place = *field(record, "url") ? field(record, "url") : field(record, "host");
 
 	if (rule && json_object_size(rules) >= NET_RULES_MAX)
@@ -266,6 +279,7 @@ static char *default_log(void)
 static int learn(const struct subject_flags *flags, struct error *err)
 {
 	auto_subject struct subject subject = { 0 };
+	auto_subject struct subject open = { 0 };
 	auto_free char *path = flags->operand ? xstrdup(flags->operand) : default_log();
 	auto_strv struct strv users = { 0 };
 	json_auto_t *commands = json_object();
@@ -274,8 +288,11 @@ static int learn(const struct subject_flags *flags, struct error *err)
 
 	/* The policy gives the PATH and the tools' global options. */
 	TRY(subject_load(&subject, flags->config, flags->user, err));
+	TRY(subject_load_policy(&open, flags->config, err));
+	TRY(policy_override(open.policy, "learn", "network", "*", err));
 
 	struct learning learning = { .subject = &subject,
+		                     .open_policy = open.policy,
 		                     .only_user = flags->user,
 		                     .commands = commands,
 		                     .lessons = lessons,
@@ -285,7 +302,8 @@ static int learn(const struct subject_flags *flags, struct error *err)
 	                     ?: learn_log(&learning, path, !flags->operand, err);
 
 	free(learning.network_user);
-	profile_free(learning.network_profile);
+	profile_free(learning.own_profile);
+	profile_free(learning.open_profile);
 	TRY(result);
 	if (learning.remarks > REMARKS_MAX)
 		say("and %zu more such lines", learning.remarks - REMARKS_MAX);

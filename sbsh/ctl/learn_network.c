@@ -47,13 +47,14 @@ static bool is_allowed(const struct net_rules *rules, const struct refusal *refu
 	                : net_map_address(rules, to->host) != 0;
 }
 
-static const char *objection(const struct net_rules *rules, const struct refusal *refusal)
+static const char *objection(const struct net_rules *rules, const struct net_rules *denies,
+                             const struct refusal *refusal)
 {
 	const struct authority *to = &refusal->to;
 
-	if (refusal->method ? net_rules_request_denial(rules, to->host, to->port, refusal->method,
+	if (refusal->method ? net_rules_request_denial(denies, to->host, to->port, refusal->method,
 	                                               refusal->target)
-	                    : net_rules_denial(rules, to->host, to->port))
+	                    : net_rules_denial(denies, to->host, to->port))
 		return "the policy denies it";
 	if (is_private(to->host) && !refusal->method)
 		return "it is a local name or a private address";
@@ -114,7 +115,8 @@ static bool read_connection(const json_t *record, struct refusal *ret_refusal)
 	return true;
 }
 
-char *learn_network_rule(const struct net_rules *rules, const json_t *record, const char **ret_why)
+char *learn_network_rule(const struct net_rules *rules, const struct net_rules *denies,
+                         const json_t *record, const char **ret_why)
 {
 	bool is_request = streq(field_text(record, "event"), "http");
 	struct refusal refusal = { 0 };
@@ -127,7 +129,7 @@ char *learn_network_rule(const struct net_rules *rules, const json_t *record, co
 		*ret_why = NOT_PLAIN;
 		return NULL;
 	}
-	if (is_allowed(rules, &refusal) || (*ret_why = objection(rules, &refusal)))
+	if (is_allowed(rules, &refusal) || (*ret_why = objection(rules, denies, &refusal)))
 		return NULL;
 
 	char *rule = rule_of(&refusal);

@@ -82,9 +82,9 @@ rules() { sed -n '2,${s/^allow =//; s/^ *//; s/,$//; p}' "$OUT" | paste -sd '|';
 refused() { jq -nc --arg id "$id" --arg event "$1" "{\$event, \$id, allowed: false, status: 403} + {$2}" >>"$LOG"; }
 
 @test "refused names, ports and requests become network rules, less what is denied, allowed, private or not plain" {
-	printf '%s\n' '[user ann]' 'network = GET api.test, *.wild.test' 'deny = DELETE api.test, b.wild.test' >"$SCRATCH/ann.conf"
+	printf '%s\n' '[user ann]' 'network = GET api.test, *.wild.test' 'deny = DELETE api.test, b.wild.test, lone.test' >"$SCRATCH/ann.conf"
 	start 1 ann learn
-	for host in new.test new.test b.wild.test api.test wpad 'x.test, *' '*.test' $'x.test\nallow = *'; do
+	for host in new.test new.test b.wild.test lone.test api.test wpad 'x.test, *' '*.test' $'x.test\nallow = *'; do
 		refused connect "host: $(jq -n --arg host "$host" '$host'), port: null"
 	done
 	refused connect 'host: "api.test", port: 8443'
@@ -101,6 +101,7 @@ refused() { jq -nc --arg id "$id" --arg event "$1" "{\$event, \$id, allowed: fal
 	learn --config "$SCRATCH/ann.conf"
 	gives '[user ann]' 'network = POST api.test/v1/items,' '          api.test:8443,' '          new.test'
 	err_has 'left out, since the policy denies it: b.wild.test'
+	err_has 'left out, since the policy denies it: lone.test'
 	err_has 'left out, since it needs a tunnel'
 	err_has 'private address: 10.0.0.5'
 }
