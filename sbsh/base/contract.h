@@ -44,7 +44,7 @@ enum {
 #define INSIDE_CHANGES "/run/sbsh/changes"
 #define CHANGES_BASE "base"   /* The workspace as the host has it, less what is hidden. */
 #define CHANGES_UPPER "upper" /* The overlay's upper layer. */
-#define CHANGES_ABOUT "about" /* Packed: the workspace, when the layer began, the hidden globs. */
+#define CHANGES_ABOUT "about" /* From layer_describe(). */
 #define CHANGES_TRAIL "trail" /* See container/trail.h. */
 #define CHANGES_RESET "reset" /* A FIFO, on which any byte drops the layer. */
 #define BASH_PLACES "/usr/bin/bash", "/bin/bash", "/usr/local/bin/bash"

@@ -357,33 +357,6 @@ int hide_find(const struct hide_spec *spec, const char *source, int source_fd, s
 	return hide_find_with_repositories(spec, source, source_fd, found, &repositories, err);
 }
 
-/* By the modes alone: the caller may be root, with the account's groups. */
-static bool account_may_list(const struct hide_spec *spec, const char *path, size_t from)
-{
-	for (const char *slash = path + from; (slash = strchr(slash + 1, '/'));) {
-		auto_free char *dir = xstrndup(path, (size_t)(slash - path));
-		struct stat st;
-
-		if (stat(dir, &st) < 0 || !(st.st_uid == spec->uid || (st.st_mode & S_IROTH) ||
-		                            ((st.st_mode & S_IRGRP) && group_member(st.st_gid))))
-			return false;
-	}
-	return true;
-}
-
-void hide_list_globs(const struct hide_spec *spec, const char *source, struct strv *globs)
-{
-	hide_list_below(&spec->globs, source, globs);
-	for (size_t i = 0; i < spec->found.len; i++) {
-		const char *path = spec->found.items[i];
-		const char *below = path_below(path, source);
-
-		if (below && *below && !hide_covers(&spec->globs, path) &&
-		    account_may_list(spec, path, strlen(source)))
-			hide_add(globs, below, "");
-	}
-}
-
 void hide_pack_rules(const struct hide_spec *spec, struct buf *out)
 {
 	pack_strv(out, &spec->tops);

@@ -8,10 +8,10 @@
 #include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
-#include "base/pack.h"
 #include "base/text.h"
 #include "container/hide_layer.h"
 #include "container/hide_update.h"
+#include "container/layer_about.h"
 #include "container/overlay_rights.h"
 
 int layer_make_own_dir(const struct layer *layer, const char *path, mode_t mode)
@@ -99,39 +99,6 @@ static int mount_base(const struct layer *layer, const struct layer_source *sour
 	return result;
 }
 
-/* A running command may be reading the file that this replaces. */
-static int describe(const struct layer *layer, const struct hide_spec *hide,
-                    const struct strv *replaced, struct error *err)
-{
-	const char *workspace = layer->sources[0].path;
-	auto_close int fd =
-		open(SCRATCH "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-	auto_strv struct strv within = { 0 };
-	auto_buf struct buf about = { 0 };
-
-	hide_list_globs(hide, workspace, &within);
-	for (size_t i = 0; i < replaced->len; i++)
-		hide_add(&within, replaced->items[i], "");
-	/* These are no deletions of the agent's, even once the policy has ceased to hide them. */
-	for (size_t i = 0; i < layer->whiteouts.len; i++) {
-		const char *path = text_after(layer->whiteouts.items[i], layer->sources[0].name);
-
-		if (path)
-			hide_add(&within, path + 1, "");
-	}
-	pack_str(&about, workspace);
-	pack_u64(&about, (uint64_t)layer->began.tv_sec);
-	pack_u64(&about, (uint64_t)layer->began.tv_nsec);
-	pack_strv(&about, &within);
-	pack_strv(&about, &hide->edit_globs);
-
-	int result = fd < 0 ? -errno : fd_write_all(fd, about.data, about.len);
-
-	if (result == 0 && rename(SCRATCH "/" CHANGES_ABOUT, CHANGES "/" CHANGES_ABOUT) < 0)
-		result = -errno;
-	return result < 0 ? error_set(err, -result, "cannot describe the layer") : 0;
-}
-
 /*
  * Makes the directory hiding, and returns its descriptor. `sbsh diff` learns what the workspace's
  * hides before that is in use, so that it takes no newly hidden file for a deleted one.
@@ -147,7 +114,7 @@ static int make_hiding_layer(const struct layer *layer, size_t index, const stru
 
 	TRY(fd);
 	if (index == 0)
-		TRY(describe(layer, &spec->hide, &git->paths, err));
+		TRY(layer_describe(layer, spec, &git->paths, err));
 	return take_fd(&fd);
 }
 
@@ -357,9 +324,9 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 	size_t whiteouts = layer->whiteouts.len;
 
 	result = hide_update_finish(&update, err);
-	/* The first description has no names from a directory whose mode is private. */
+	/* The first description has no names from a directory that the account cannot list. */
 	if (index == 0 && layer->whiteouts.len > whiteouts)
-		TRY(describe(layer, &spec->hide, &git.paths, err));
+		TRY(layer_describe(layer, spec, &git.paths, err));
 	return result;
 }
 

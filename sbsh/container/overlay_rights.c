@@ -22,6 +22,16 @@ static bool meet_files_as(uid_t uid, gid_t gid)
 	return (gid_t)setfsgid(gid) == gid && (uid_t)setfsuid(uid) == uid;
 }
 
+bool file_ids_assume(const struct file_ids *ids)
+{
+	return setgroups(ids->group_count, ids->groups) == 0 && meet_files_as(ids->uid, ids->gid);
+}
+
+void file_ids_restore(void)
+{
+	meet_files_as(0, 0);
+}
+
 static int no_rights(uid_t uid, struct error *err)
 {
 	return error_set(err, EPERM, "cannot take on the rights of user %u", uid);
@@ -45,13 +55,11 @@ static bool drop_file_capabilities(cap_t held)
 int overlay_mount_as(const struct file_ids *ids, const struct overlay_spec *spec, struct error *err)
 {
 	cap_t held = cap_get_proc();
-	int result = held && setgroups(ids->group_count, ids->groups) == 0 &&
-	                             meet_files_as(ids->uid, ids->gid) &&
-	                             drop_file_capabilities(held)
+	int result = held && file_ids_assume(ids) && drop_file_capabilities(held)
 	                     ? overlay_mount(spec, err)
 	                     : no_rights(ids->uid, err);
 
-	meet_files_as(0, 0);
+	file_ids_restore();
 	if (held)
 		cap_set_proc(held);
 	cap_free(held);

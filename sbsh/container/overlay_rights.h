@@ -19,3 +19,10 @@ int overlay_mount_as(const struct file_ids *ids, const struct overlay_spec *spec
  */
 int overlay_mount_contained(const struct account *account, const struct overlay_spec *spec,
                             const char *hiding, const char *source, struct error *err);
+
+/*
+ * Root meets files with these ids until file_ids_restore(), which it calls whatever the result. It
+ * keeps their groups.
+ */
+bool file_ids_assume(const struct file_ids *ids);
+void file_ids_restore(void);

@@ -225,7 +225,15 @@ static void remove_change(struct changes *changes, size_t position)
 	memmove(change, change + 1, (--changes->len - position) * sizeof(*change));
 }
 
-/* No file can take the place of a directory in which a denied one stays. */
+static bool holds_hidden(const struct trees *trees, const char *dir)
+{
+	for (size_t i = 0; i < trees->hidden_parents.len; i++)
+		if (path_below(trees->hidden_parents.items[i], dir))
+			return true;
+	return false;
+}
+
+/* No file can take the place of a directory in which a denied or hidden one stays. */
 static void compare(struct walk *walk, const struct entry *entry)
 {
 	struct changes *changes = walk->changes;
@@ -238,10 +246,14 @@ static void compare(struct walk *walk, const struct entry *entry)
 
 	if (is_dir(entry, OLD) || is_dir(entry, NEW))
 		descend(walk, entry);
-	if (is_change && is_dir(entry, OLD) &&
-	    changes->omitted[OMITTED_DENIED].len > denied_before) {
+	if (!is_change || !is_dir(entry, OLD))
+		return;
+
+	bool holds_denied = changes->omitted[OMITTED_DENIED].len > denied_before;
+
+	if (holds_denied || holds_hidden(walk->trees, entry->path)) {
 		remove_change(changes, position);
-		omit(walk, OMITTED_DENIED, entry->path);
+		omit(walk, holds_denied ? OMITTED_DENIED : OMITTED_HIDDEN, entry->path);
 	}
 }
 

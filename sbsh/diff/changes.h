@@ -17,10 +17,11 @@ struct trees {
 	int upper_fd;
 	int trail_fd;
 	char *workspace;
-	char *repository;      /* From repository_place(). */
-	struct strv hidden;    /* Globs. */
-	struct strv denied;    /* Globs for what the policy keeps out of patches. */
-	struct timespec began; /* The layer's birth. */
+	char *repository;           /* From repository_place(). */
+	struct strv hidden;         /* Globs. */
+	struct strv hidden_parents; /* The host's directories that have a hidden file. */
+	struct strv denied;         /* Globs for what the policy keeps out of patches. */
+	struct timespec began;      /* The layer's birth. */
 };
 
 /* Git's modes. 0 stands for absence. */

@@ -62,6 +62,7 @@ static int open_trees(struct trees *trees, struct error *err)
 	trees->began.tv_sec = (time_t)reader_u64(&in);
 	trees->began.tv_nsec = (long)reader_u64(&in);
 	reader_strv(&in, &trees->hidden);
+	reader_strv(&in, &trees->hidden_parents);
 	reader_strv(&in, &trees->denied);
 	if (result < 0 || !reader_finish(&in))
 		return error_msg(err, "sbsh-diff works only as `sbsh diff`, where `writes` is set");

@@ -110,11 +110,11 @@ is_absent() {
 	gives secret secret
 }
 
-@test "nor is one in a directory that only an ACL opens" {
+@test "nor is one in a directory that the account can no longer list" {
 	policy "${KEEP[@]}"
 	chown -R other: "$WORKSPACE"
-	chmod 700 "$WORKSPACE/dir" && acl 5 dir
-	hold 'cd dir'
+	hold 'cd dir; chmod 755 .'
+	chmod 711 "$WORKSPACE/dir"
 	install -o other -m 644 <(echo A=secret) "$WORKSPACE/dir/.env.local"
 	agent 'cat dir/.env.local'
 	status_is 1

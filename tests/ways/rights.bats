@@ -77,6 +77,30 @@ SURVEY='for f in * */inner {d700,d711,d750}/inner; do cat $f; done 2>/dev/null; 
 	done
 }
 
+@test "a hidden file stays out of the patch, in a directory that a group or an ACL opens" {
+	local dir
+	their_dir 750 by-group
+	their_dir 700 by-acl && acl 5 by-acl
+	their_dir 711 unlisted
+	for dir in by-group by-acl unlisted; do theirs 644 $dir/.env.production; done
+	gpasswd -a agent other
+	WAY=su agent 'echo own | tee by-{group,acl}/.env.production >/dev/null; sbsh diff; grep -c unlisted /run/sbsh/changes/about'
+	out_is 0
+	err_has 'hidden by the policy: by-acl/.env.production, by-group/.env.production$'
+}
+
+@test "no patch puts a file in the place of a directory that holds a hidden one" {
+	policy 'allow = *' 'writes = discard' 'hide = **/*.db, plain/absent'
+	chown agent: "$WORKSPACE"
+	put a/deep/.env.production A=secret
+	put b/users.db secret
+	put plain/file text
+	agent 'rm -r a b plain; echo own | tee a plain >/dev/null; ln -s plain b; sbsh diff'
+	err_has 'hidden by the policy: a, b$'
+	apply_to_copy "$OUT"
+	same "$(cat "$COPY"/{a/deep/.env.production,b/users.db,plain} | xargs)" 'A=secret secret own'
+}
+
 @test "what becomes private is closed to the next command, in a busy session too" {
 	theirs 644 file
 	their_dir 755 dir
