@@ -169,12 +169,8 @@ server = socket.create_server(("127.0.0.1", 7001))
 signal.pause()'
 	await is_listening -t src 127.0.0.1:7001
 	network 'tunnel api.test:7001'
-	agent 'python3 -c "
-import socket
-peer = socket.create_connection((\"api.test\", 7001), 1)
-try:
-    while True: peer.send(bytes(1 << 16))
-except TimeoutError: pass"'
+	# The write goes on until every buffer on the way is full.
+	agent 'timeout 2 cat /dev/zero >/dev/tcp/api.test/7001'
 	stop python3
 	err_has '^sbsh: failed: api.test:7001 did not get all that the command sent'
 	logged connect '.reason == "the command ended"'
