@@ -59,9 +59,6 @@ int hide_find(const struct hide_spec *spec, const char *source, int source_fd, s
 int hide_find_with_repositories(const struct hide_spec *spec, const char *source, int source_fd,
                                 struct strv *found, struct strv *repositories, struct error *err);
 
-/* Adds globs, relative to source, for what is hidden there. The agent may read them. */
-void hide_list_globs(const struct hide_spec *spec, const char *source, struct strv *globs);
-
 /* Whether an error means that the agent, too, would find nothing there. */
 bool hide_is_dead_end(int errnum);
 
