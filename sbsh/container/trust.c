@@ -79,9 +79,15 @@ static int cover_java_stores(const char *pattern, struct error *err)
 
 static int cover_jdk(const char *home, struct error *err)
 {
-	auto_free char *path = xasprintf(".%s" JDK_STORE, home);
+	/* The usual layout, Java 8's, conda's and Homebrew's. */
+	static const char *const layouts[] = { "", "/jre", "/lib/jvm", "/libexec" };
 
-	return cover(path, INSIDE_JAVA_STORE, err);
+	for (size_t i = 0; i < ARRAY_LEN(layouts); i++) {
+		auto_free char *path = xasprintf(".%s%s" JDK_STORE, home, layouts[i]);
+
+		TRY(cover(path, INSIDE_JAVA_STORE, err));
+	}
+	return 0;
 }
 
 int trust_cover_stores(const struct profile *profile, struct error *err)

@@ -91,16 +91,8 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 	    (result = vault_withhold_login(&proxy->vault, proxy->upstream_login)) < 0)
 		return error_set(err, -result, "cannot lock secrets in memory (ulimit -l)");
 	TRY(fit_connections(proxy, err));
-	TRY(tls_init(&proxy->tls, settings.roots, err));
-	/* If the container is gone, the supervisor knows why and will shut the channel. */
-	if (proxy->ssh_agents.known_hosts.len > 0)
-		(void)network_text_send(&proxy->door, NETWORK_KNOWN_HOSTS,
-		                        buf_str(&proxy->ssh_agents.known_hosts));
-	if (proxy->ssh_agents.names.len > 0)
-		(void)network_text_send(&proxy->door, NETWORK_SSH_AGENT,
-		                        buf_str(&proxy->ssh_agents.ssh_config));
-	(void)trust_stores_send(&proxy->door, proxy->tls.ca, &proxy->rules, settings.roots);
-	return 0;
+	proxy->more_roots = xstrdup(settings.roots);
+	return tls_init(&proxy->tls, settings.roots, err);
 }
 
 int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *err)
@@ -176,8 +168,21 @@ static void deliver_the_rest(struct proxy *proxy)
 		count++;
 }
 
+/* If the container is gone, the supervisor knows why and will shut the channel. */
+static void send_container_files(struct proxy *proxy)
+{
+	const struct ssh_agents *ssh = &proxy->ssh_agents;
+
+	if (ssh->known_hosts.len > 0)
+		(void)network_text_send(&proxy->door, NETWORK_KNOWN_HOSTS, ssh->known_hosts.data);
+	if (ssh->names.len > 0)
+		(void)network_text_send(&proxy->door, NETWORK_SSH_AGENT, buf_str(&ssh->ssh_config));
+	(void)trust_stores_send(&proxy->door, proxy->tls.ca, &proxy->rules, proxy->more_roots);
+}
+
 int proxy_run(struct proxy *proxy, struct error *err)
 {
+	send_container_files(proxy);
 	if (event_base_once(proxy->base, proxy->supervisor.fd, EV_READ, on_supervisor, proxy->base,
 	                    NULL) < 0)
 		out_of_memory();
@@ -205,6 +210,7 @@ void proxy_free(struct proxy *proxy)
 	ssh_agents_free(&proxy->ssh_agents);
 	net_rules_free(&proxy->rules);
 	free(proxy->upstream_login);
+	free(proxy->more_roots);
 	channel_close(&proxy->door);
 	channel_close(&proxy->supervisor);
 }

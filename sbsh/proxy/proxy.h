@@ -18,6 +18,7 @@ struct proxy {
 	struct tls tls;
 	struct authority upstream; /* Of a further proxy; its port is 0 if there is none. */
 	char *upstream_login;
+	char *more_roots; /* The text of every `ca_file`. */
 	struct resolver resolver;
 	struct reporter reporter;
 	struct channel supervisor;
@@ -33,9 +34,12 @@ struct proxy {
 	size_t packed_bytes; /* As in proxy/grpc.h. */
 };
 
-/* Reads its settings from the supervisor and sends its certificate through the door. */
+/* Reads its settings from the supervisor. */
 int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *err);
-/* Serves until the supervisor shuts its side, then reports what was still under way. */
+/*
+ * Sends the files that the container waits for. Serves until the supervisor shuts its side, then
+ * reports what was still under way.
+ */
 int proxy_run(struct proxy *proxy, struct error *err);
 void proxy_free(struct proxy *proxy);
 

@@ -19,6 +19,15 @@ JAVA_CLIENT='public class Get { public static void main(String[] words) throws E
 	logged http '.url == "https://api.test/" and .status == 200'
 }
 
+@test "Maven asks a repository" {
+	needs mvn
+	put settings.xml '<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://api.test/files</url></mirror></mirrors></settings>'
+	network api.test
+	agent 'mvn -B -q -s settings.xml a.b:c:1:go'
+	out_has 'Could not find artifact a.b:c:jar:1'
+	logged http '.url == "https://api.test/files/a/b/c/1/c-1.pom" and .status == 404'
+}
+
 @test "of Java's and Maven's settings, none that is meant for a password is shown" {
 	local files=(/etc/java-99-openjdk/{management/jmxremote.password,net.properties}
 		/etc/maven/settings.xml /etc/chromium.d/apikeys /etc/java-99-openjdk/security/java.security)

@@ -24,3 +24,11 @@ setup() { reset_network; }
 	agent "cat $store; ls -A ~"
 	gives original
 }
+
+@test "so do the JDKs of Java 8, conda and Homebrew, whose stores lie deeper" {
+	local stores=(/srv/java/{jre,lib/jvm,libexec}/lib/security/cacerts) store
+	for store in "${stores[@]}"; do install -D -m 644 <(echo original) "$store"; done
+	network api.test 'toolchains = /srv/java'
+	agent "for store in ${stores[*]}; do cmp \$store /run/sbsh/cacerts || exit; done"
+	status_is 0
+}
