@@ -131,6 +131,7 @@ void job_free(struct job *job)
 	keyring_close(&job->keyring);
 	profile_free(job->profile);
 	hide_spec_free(&job->hide);
+	strv_free(&job->kept.git_credentials);
 	fd_close(&job->places_fd);
 	fd_close(&job->note_fd);
 	cgroup_free(&job->cgroup);

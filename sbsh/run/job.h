@@ -14,7 +14,8 @@ struct kept {
 	uint64_t returned_at; /* 0 while the line runs. */
 	struct ticket next;   /* Its client is set while init checks the line. */
 	bool is_admitted;
-	const char *stale; /* Why the container can take no further command, or NULL. */
+	const char *stale;           /* Why the container can take no further command, or NULL. */
+	struct strv git_credentials; /* From kept_prepare(). */
 	bool memory_was_blamed;
 	/* What earlier commands have used. The runner counts from the container's start. */
 	uint64_t cpu_us;

@@ -7,6 +7,12 @@
 #include "run/note.h"
 #include "run/records.h"
 #include "run/roster.h"
+#include "run/withhold.h"
+
+int kept_prepare(struct job *job, struct error *err)
+{
+	return withhold_list_git_credentials(&job->hide, &job->kept.git_credentials, err);
+}
 
 void kept_admit(const struct job *job)
 {
@@ -15,6 +21,7 @@ void kept_admit(const struct job *job)
 	pack_str(&body, job->profile->digest);
 	pack_strv(&body, &job->hide.found);
 	pack_strv(&body, &job->hide.repositories);
+	pack_strv(&body, &job->kept.git_credentials);
 	channel_send(job->ticket->client, MESSAGE_ADMITTED, &body, NULL);
 }
 
@@ -34,15 +41,19 @@ static bool on_admitted(struct job *job, const struct message *message)
 	const char *digest = reader_str(&in);
 	auto_strv struct strv hidden = { 0 };
 	auto_strv struct strv repositories = { 0 };
+	auto_strv struct strv git_credentials = { 0 };
 
 	reader_strv(&in, &hidden);
 	reader_strv(&in, &repositories);
+	reader_strv(&in, &git_credentials);
 	if (!streq(digest, job->profile->digest))
 		job->kept.stale = "the policy has changed";
 	else if (!includes(&job->hide.found, &hidden))
 		job->kept.stale = "a file that must be hidden has appeared";
 	else if (!includes(&job->hide.repositories, &repositories)) /* It may hold credentials. */
 		job->kept.stale = "a git repository has appeared";
+	else if (!includes(&job->kept.git_credentials, &git_credentials))
+		job->kept.stale = "a credential has appeared in git's files";
 	job->kept.is_admitted = true;
 	return reader_finish(&in);
 }

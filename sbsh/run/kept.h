@@ -10,6 +10,9 @@
 
 #include "run/job.h"
 
+/* Call it before link_seal(), for a job that may serve a script. */
+int kept_prepare(struct job *job, struct error *err);
+
 /* For that new supervisor: answers MESSAGE_ADMIT, and runs nothing. */
 void kept_admit(const struct job *job);
 

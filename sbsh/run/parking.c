@@ -1,4 +1,5 @@
 #include "run/parking.h"
+#include "run/kept.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -100,8 +101,8 @@ bool parking_prepare(struct link *link, const struct account *account, const str
 	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
 	       witness_job(job, &job->hide, &ret_parking->witness) == 0 &&
 	       witness_list_views(job->profile, &ret_parking->views) == 0 &&
-	       job_order(job, &ignored) == 0 && job_plan(job, &ignored) == 0 &&
-	       job_build(job, &ignored) == 0;
+	       kept_prepare(job, &ignored) == 0 && job_order(job, &ignored) == 0 &&
+	       job_plan(job, &ignored) == 0 && job_build(job, &ignored) == 0;
 }
 
 static bool announce(struct job *job)

@@ -46,6 +46,14 @@ int supervisor_run_ordered(struct job *job, struct ticket *ticket, const char *r
 	return see_through(job, refusal);
 }
 
+static int prepare(struct job *job, struct channel *client, struct error *err)
+{
+	TRY(job_resolve(job, err));
+	if (ticket_may_have_state(client))
+		TRY(kept_prepare(job, err));
+	return job_order(job, err);
+}
+
 int supervisor_run(const struct caller *caller, struct channel *client)
 {
 	auto_ticket struct ticket ticket = { 0 };
@@ -55,8 +63,7 @@ int supervisor_run(const struct caller *caller, struct channel *client)
 	int result = 0;
 
 	job_init(&job, caller->link, caller->account, caller->user);
-	if (job_open_log(&job, &err) == 0 && !refusal &&
-	    (job_resolve(&job, &err) ?: job_order(&job, &err)) < 0)
+	if (job_open_log(&job, &err) == 0 && !refusal && prepare(&job, client, &err) < 0)
 		refusal = err.text;
 	link_seal(caller->link);
 

@@ -47,19 +47,34 @@ int ticket_check(const struct ticket *ticket, struct error *err)
 	return client_check_line(ticket->request.line, err);
 }
 
+/* False unless a message has arrived whole. It is still to be received. */
+static bool peek(struct channel *client, struct message *ret_message)
+{
+	client->bytes_max = REQUEST_BYTES_MAX;
+	if (channel_fill(client) < 0 || channel_next(client, ret_message) <= 0)
+		return false;
+	client->consumed = 0;
+	return true;
+}
+
+bool ticket_may_have_state(struct channel *client)
+{
+	struct message message;
+
+	return !peek(client, &message) || message.fd_count > STREAM_COUNT;
+}
+
 bool ticket_forward_unread(struct channel *client, struct channel *runner)
 {
 	struct message message;
 
-	client->bytes_max = REQUEST_BYTES_MAX;
-	if (channel_fill(client) < 0 || channel_next(client, &message) <= 0)
+	if (!peek(client, &message))
 		return false;
 
 	struct buf body = { .data = (char *)message.body.data, .len = message.body.len };
 	struct fd_list streams = client->received_fds;
 
 	streams.len = message.fd_count;
-	client->consumed = 0;
 	return message.type == MESSAGE_REQUEST &&
 	       channel_send(runner, MESSAGE_REQUEST, &body, &streams) == 0;
 }

@@ -19,6 +19,8 @@ bool ticket_receive(struct channel *client, struct ticket *ret_ticket);
 int ticket_take(struct ticket *ticket, struct message message, struct error *err);
 /* Fails for one that is past a limit. */
 int ticket_check(const struct ticket *ticket, struct error *err);
+/* False if the request has arrived and is of no prompt or script. It looks only at the frame. */
+bool ticket_may_have_state(struct channel *client);
 /* Copies a request that has arrived whole, without looking into it. It is still to be received. */
 bool ticket_forward_unread(struct channel *client, struct channel *runner);
 /* Sends the request with copies of the streams. If that fails, the runner has left word of why. */

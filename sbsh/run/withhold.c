@@ -7,6 +7,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "container/git_search.h"
 #include "container/image.h"
 #include "container/worktree.h"
 #include "policy/claude_paths.h"
@@ -106,4 +107,30 @@ bool withhold_is_current(const struct engine *engine, const struct profile *prof
 
 	set_rules(engine, profile, &fresh);
 	return hide_is_current(hide, &fresh);
+}
+
+static int list_git_credentials_in(const struct hide_spec *hide, const char *view,
+                                   struct strv *paths, struct error *err)
+{
+	auto_close int fd = open(view, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_git_search struct git_search search = { .source = view, .fd = fd };
+	auto_strv struct strv hidden = { 0 };
+	auto_strv struct strv repositories = { 0 };
+
+	if (fd < 0)
+		return hide_is_dead_end(errno) ? 0 : error_set(err, errno, "cannot open %s", view);
+	TRY(hide_find_with_repositories(hide, view, fd, &hidden, &repositories, err));
+	TRY(git_search(&search, &repositories, err));
+	for (size_t i = 0; i < search.stripped.len; i++)
+		strv_push(paths, xasprintf("%s/%s", view, search.stripped.items[i]));
+	return 0;
+}
+
+int withhold_list_git_credentials(const struct hide_spec *hide, struct strv *paths,
+                                  struct error *err)
+{
+	for (size_t i = 0; i < hide->searched.len; i++)
+		TRY(list_git_credentials_in(hide, hide->searched.items[i], paths, err));
+	strv_sort_unique(paths);
+	return 0;
 }

@@ -13,3 +13,6 @@ int withhold_search(const struct engine *engine, const struct profile *profile, 
 /* Whether that search is sure to find the same now. */
 bool withhold_is_current(const struct engine *engine, const struct profile *profile,
                          const struct hide_spec *hide);
+/* Lists, sorted, the files of git's that a view would show without their credentials. */
+int withhold_list_git_credentials(const struct hide_spec *hide, struct strv *paths,
+                                  struct error *err);
