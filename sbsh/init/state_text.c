@@ -140,6 +140,14 @@ static void load_functions(struct buf *out, const char *directory)
 		"\n[[ $1 ]] && OLDPWD=$1 || { builtin unset -v OLDPWD; builtin export OLDPWD; }\n");
 }
 
+/*
+ * For a script on standard input the call stack is empty, which is how an installer tells that it
+ * is piped. Bash unsets an element of these arrays only through a reference.
+ */
+static const char forget_script_file[] =
+	"declare -n __sbsh='BASH_SOURCE[0]' __sbsh_item='BASH_LINENO[0]'\n"
+	"unset __sbsh __sbsh_item 'FUNCNAME[0]'; unset -n __sbsh __sbsh_item\n";
+
 static bool names_last_job(const char *text)
 {
 	return strstr(text, "$!") || strstr(text, "${!");
@@ -159,7 +167,7 @@ char *state_text_load(const struct carry *carry, const char *line, bool plain)
 	    (names_last_job(line) || names_last_job(state->functions)))
 		buf_add_str(&out, "exit 127 & wait\n");
 	if (carry->is_script) { /* Its bash starts in STATE_DIR. */
-		buf_add_str(&out, "cd ");
+		buf_printf(&out, "%scd ", forget_script_file);
 		text_add_quoted(&out, state->directory);
 		buf_add_str(&out, "; unset OLDPWD; export OLDPWD\n");
 	}

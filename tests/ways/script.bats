@@ -135,6 +135,17 @@ script_like_bash() {
 	script_like_bash <<<$'sleep 600 & job=$!; kill $job; while kill -0 $job 2>&-; do :; done\nwait $job'
 }
 
+@test "a script can tell that it is piped, and not in a file" {
+	put lib.sh 'echo "${BASH_SOURCE[*]} / ${FUNCNAME[*]} / ${BASH_LINENO[*]}"'
+	script_like_bash <<-'END'
+		[[ -z ${BASH_SOURCE-} ]] && echo piped
+		main() { echo "${FUNCNAME[*]} / ${BASH_SOURCE[*]} / ${BASH_LINENO[*]}"; caller; }
+		[[ ${BASH_SOURCE[0]} == "$0" ]] && echo in a file
+		main; . ./lib.sh; declare -p BASH_SOURCE BASH_LINENO FUNCNAME
+	END
+	out_has '^piped$'
+}
+
 @test "a script whose state cannot be saved does not end in success" {
 	feed <<<$'builtin() { :; }\necho next'
 	stopped 125 'could not save'
@@ -219,6 +230,39 @@ start_kept_script() {
 	status_is 125
 	out_is ready 'same policy'
 	err_has 'the policy has changed'
+}
+
+@test "a kept container takes no command once git's settings gain a credential" {
+	as agent git init -q "$WORKSPACE"
+	start_kept_script
+	as agent git -C "$WORKSPACE" remote add plain https://git.test/plain
+	echo 'echo no credential' >&7
+	await grep -q 'no credential' "$OUT"
+	as agent git -C "$WORKSPACE" remote add origin https://me:hunter2@git.test/shop
+	echo 'grep shop .git/config' >&7
+	finish
+	status_is 125
+	out_is ready 'no credential'
+	err_has "a credential has appeared in git's files"
+	feed <<<$'exec 3<notes.txt\ngrep -o "https.*shop" .git/config'
+	gives https://git.test/shop
+}
+
+@test "a kept container takes no command of a closed account, and holds its one place" {
+	only su "it needs sbshd"
+	policy 'allow = @default' 'max_commands = 1'
+	start_kept_script
+	not send 'echo second'
+	echo 'echo same place' >&7
+	await grep -q 'same place' "$OUT"
+	usermod -e 1 agent
+	echo 'echo never' >&7
+	finish
+	usermod -e '' agent
+	status_is 125
+	out_is ready 'same place'
+	same "$(records end .id)" "$(records start .id | uniq)"
+	await nothing_left
 }
 
 @test "a kept container is listed, stopped and swept under its latest command" {
