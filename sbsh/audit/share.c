@@ -265,6 +265,9 @@ static int admit_end(struct share *share, json_t *record, struct error *err)
 	add_count(record, "execs_not_recorded", share->execs);
 	if (share->left_out)
 		mark(record);
+	/* A script's kept container has further commands. */
+	share->output_bytes = share->execs = 0;
+	share->left_out = false;
 	return 1;
 }
 

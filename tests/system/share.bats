@@ -49,6 +49,12 @@ set_back() {
 	second_is_recorded_whole
 }
 
+@test "each command of a kept container counts only what its own record lacks" {
+	try su - agent <<<$'exec 3<notes.txt\nyes abcdefg | head -c 3000000\nprintf four\n:'
+	status_is 0
+	same "$(records end '[.not_captured // 0, .over_share // false]' | tail -n 2 | xargs)" '[4,true] [0,false]'
+}
+
 @test "an account's commands have one share between them" {
 	local pids=()
 	for _ in {1..4}; do
