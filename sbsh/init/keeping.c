@@ -54,16 +54,19 @@ static bool makes_own_state(const char *line)
 void keeping_decide(struct keeping *keeping, const struct line_end *end)
 {
 	const struct leftovers *left = end->left;
-	const char *job = end->flags & CARRY_HAD_JOB ? after_job(end->line) : NULL;
+	const char *job = end->had_job ? after_job(end->line) : NULL;
+	bool has_waited = is_line_end(after_command(end->line, "wait"));
+	/* Also for <(...), and for a killed job of a function's, which no text or list shows. */
+	bool may_be_awaited = end->had_job && end->wait_follows && !has_waited;
 
 	/* Bash no longer lists a job that a signal has ended, and still remembers its status. */
 	keeping->knows_jobs |= end->lists_jobs || (job && !strstr(job, "wait"));
-	keeping->knows_jobs &= !is_line_end(after_command(end->line, "wait"));
+	keeping->knows_jobs &= !has_waited;
 	keeping->has_own_state |= makes_own_state(end->line);
 
-	bool is_needed = keeping->knows_jobs || keeping->has_own_state || left->has_processes ||
-	                 left->has_open_files || left->is_in_removed_directory ||
-	                 (end->flags & CARRY_DEBUG_TRAP);
+	bool is_needed = keeping->knows_jobs || may_be_awaited || keeping->has_own_state ||
+	                 left->has_processes || left->has_open_files ||
+	                 left->is_in_removed_directory || (end->flags & CARRY_DEBUG_TRAP);
 	/* What the jobs and descriptors have written is yet to be read. */
 	bool holds_results = !end->is_saved || (left->has_written && !end->keeps_files);
 

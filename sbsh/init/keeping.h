@@ -15,6 +15,8 @@ struct line_end {
 	const char *line;
 	uint32_t flags; /* Of the carry. */
 	bool lists_jobs;
+	bool had_job; /* This bash has set $!. */
+	bool wait_follows;
 	bool is_saved;    /* The state is whole. */
 	bool keeps_files; /* writes = keep */
 	const struct leftovers *left;

@@ -203,18 +203,20 @@ static void notify_loss(struct state *state)
 	                                : "bash could not write them to " STATE_DIR));
 }
 
-/* Returns whether the state was whole. If not, the last one stands. */
-static bool take_saved(struct state *state, const struct leftovers *left)
+/* If the state is not whole, the last one stands. */
+static void take_saved(struct state *state, struct line_end *end)
 {
+	const struct leftovers *left = end->left;
 	struct state_pipes *pipes = &state->pipes;
 	unsigned long status = pipes->saved.len ? strtoul(pipes->saved.data, NULL, 10) : ULONG_MAX;
 	const struct shell_state *last = &state->carry.state;
 	struct carry next = state->carry;
 	struct saved saved;
-	bool is_whole = !pipes->is_too_large && state_text_parse(&pipes->saved, &saved);
 
-	if (is_whole)
+	end->is_saved = !pipes->is_too_large && state_text_parse(&pipes->saved, &saved);
+	if (end->is_saved)
 		next.state = saved.state;
+	end->had_job = next.state.flags & CARRY_HAD_JOB;
 	next.state.flags &= ~(uint32_t)CARRY_OPEN_FILES;
 	next.state.flags |=
 		(last->flags & CARRY_HAD_JOB) | (left->has_open_files ? CARRY_OPEN_FILES : 0);
@@ -224,7 +226,7 @@ static bool take_saved(struct state *state, const struct leftovers *left)
 	next.status = status <= STATUS_MAX ? (uint32_t)status : STATUS_FAILED;
 	next.fate = FATE_GOES_ON;
 	replace_carry(state, &next);
-	return is_whole;
+	end->flags = state->carry.state.flags;
 }
 
 /* Says what the next container will lack. Returns the line's status. */
@@ -251,13 +253,13 @@ struct outcome state_pause(struct state *state, pid_t bash)
 	struct leftovers left;
 	struct line_end end = { .line = state->line,
 		                .lists_jobs = state->pipes.has_jobs,
+		                .wait_follows = state->carry.wait_follows,
 		                .keeps_files = state->keeps_files,
 		                .left = &left };
 
 	unlinkat(state->dir_fd, STATE_REACHED, 0);
 	leftovers_find(&state->baseline, bash, state->pipes.waiter, &left);
-	end.is_saved = take_saved(state, &left);
-	end.flags = state->carry.state.flags;
+	take_saved(state, &end);
 	if (state->carry.is_script)
 		keeping_decide(&state->keeping, &end);
 	leftovers_free(&left);
@@ -286,6 +288,7 @@ int state_enter_again(struct state *state, const struct command *command, pid_t 
 	carry->status = sent.status;
 	carry->first_line = sent.first_line;
 	carry->is_last = sent.is_last;
+	carry->wait_follows = sent.wait_follows;
 	return 0;
 }
 

@@ -41,8 +41,11 @@ static int run_script(struct prompt *self, struct error *err)
 		if (got < 0 && errno != EAGAIN && errno != EINTR)
 			return error_set(err, errno, "cannot read the script");
 		splitter_add(&self->splitter, text, got > 0 ? (size_t)got : 0);
-		for (; next_command(self, got == 0, &piece); free(piece.text))
+		for (; next_command(self, got == 0, &piece); free(piece.text)) {
+			self->shell.carry.wait_follows =
+				strstr(splitter_rest(&self->splitter), "wait");
 			shell_run(&self->shell, &piece, &no_keys);
+		}
 	}
 	shell_end(&self->shell);
 	return 0;

@@ -17,14 +17,14 @@ void splitter_add(struct splitter *splitter, const char *text, size_t len)
 	}
 }
 
-static const char *rest_of(const struct splitter *splitter)
+const char *splitter_rest(const struct splitter *splitter)
 {
 	return buf_str(&splitter->text) + splitter->start;
 }
 
 static void advance(struct splitter *splitter, size_t len)
 {
-	const char *text = rest_of(splitter);
+	const char *text = splitter_rest(splitter);
 
 	for (size_t i = 0; i < len; i++)
 		splitter->lines_done += text[i] == '\n';
@@ -34,7 +34,7 @@ static void advance(struct splitter *splitter, size_t len)
 static void skip_empty_lines(struct splitter *splitter, bool at_end)
 {
 	for (;;) {
-		const char *text = rest_of(splitter);
+		const char *text = splitter_rest(splitter);
 		const char *end = text + strspn(text, " \t");
 
 		if (*end == '#')
@@ -82,7 +82,7 @@ bool splitter_next(struct splitter *splitter, unsigned flags, struct piece *ret_
 
 	skip_empty_lines(splitter, at_end);
 
-	const char *text = rest_of(splitter);
+	const char *text = splitter_rest(splitter);
 	size_t left = splitter->text.len - splitter->start;
 	size_t window = 0;
 	size_t len = 0;

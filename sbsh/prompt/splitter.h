@@ -29,6 +29,8 @@ void splitter_add(struct splitter *splitter, const char *text, size_t len);
  * invalid or too long is handed out as well, for the line check to refuse.
  */
 bool splitter_next(struct splitter *splitter, unsigned flags, struct piece *ret_piece);
+/* The text that has not been handed out. */
+const char *splitter_rest(const struct splitter *splitter);
 /* Whether a command has been begun. */
 bool splitter_is_within(const struct splitter *splitter);
 /* Also forgets such a command. */

@@ -26,6 +26,7 @@ void carry_pack(const struct carry *carry, struct buf *out)
 	pack_u32(out, carry->interactive);
 	pack_u32(out, carry->is_script);
 	pack_u32(out, carry->is_last);
+	pack_u32(out, carry->wait_follows);
 	pack_u32(out, carry->first_line);
 	pack_u32(out, carry->status);
 	pack_u32(out, carry->fate);
@@ -58,6 +59,7 @@ bool carry_unpack(struct bytes packed, struct carry *carry)
 	found.interactive = reader_u32(&in);
 	found.is_script = reader_u32(&in);
 	found.is_last = reader_u32(&in);
+	found.wait_follows = reader_u32(&in);
 	found.first_line = reader_u32(&in);
 	found.status = reader_u32(&in);
 	found.fate = reader_u32(&in);

@@ -52,6 +52,7 @@ struct carry {
 	bool interactive;
 	bool is_script;      /* So the container may be kept for the next command. */
 	bool is_last;        /* Nothing may follow the line, as within a here-document. */
+	bool wait_follows;   /* What has been read of the later commands has the word `wait`. */
 	uint32_t first_line; /* Its number in the script. */
 	uint32_t status;     /* $? */
 	uint32_t fate;

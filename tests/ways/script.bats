@@ -112,6 +112,16 @@ script_like_bash() {
 	await nothing_left
 }
 
+@test "wait gives the status of a process substitution, and of a function's killed job" {
+	script_like_bash <<<$'set -e\nmapfile -t lines < <(echo a)\nwait $!\nmapfile < <(exit 3)\npid=$!\nwait $pid'
+	status_is 3
+	policy 'allow = @default, sleep'
+	feed <<<$'f() { sleep 600 & kill -9 $!; while kill -0 $! 2>&-; do :; done; }\nf\nwait $!'
+	status_is 137
+	feed <<<$'mapfile < <(:); while kill -0 $! 2>&-; do :; done\n: >/tmp/file\nls /tmp'
+	gives
+}
+
 @test "files opened by exec stay open" {
 	script_like_bash <<-'END'
 		log=/tmp/log.$PPID; exec 3>&1 >|$log 4<notes.txt {fd}< <(echo one; echo two)
