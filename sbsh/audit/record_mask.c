@@ -1,5 +1,7 @@
 #include "audit/record_mask.h"
 
+#include <ctype.h>
+
 #include "audit/entry.h"
 #include "audit/record.h"
 #include "audit/token_mask.h"
@@ -8,32 +10,66 @@
 /* These say who ran which program, and no name may hide that. */
 static const char unmasked_keys[] = "event user id path data";
 
-/* A body's size is that of the whole. */
-static enum text_end end_of(const json_t *record, const char *key, size_t len)
+/* Whether the text at this place would be a command's name, or an item of a list. */
+static bool begins_command(const char *text, size_t at)
 {
-	const char *size = streq(key, "request_body")    ? "request_size"
-	                   : streq(key, "response_body") ? "response_size"
-	                                                 : NULL;
-
-	return size && field_number(record, size) != len ? TEXT_IS_CUT : TEXT_ENDS;
+	while (at > 0 && isblank((unsigned char)text[at - 1]))
+		at--;
+	return at > 0 && strchr("\n;|&(`", text[at - 1]);
 }
 
-/* Returns whether the text has changed. */
-static bool mask_text(struct buf *text, enum text_end end)
+/*
+ * Puts back the names within one run of stars. Without this, `rm access_token=x/../notes` and
+ * `curl ya29.xxxxxxxxxxxxxxxxxxxx.example.com` would hide their targets. What follows a prefix or a
+ * field's name is the token itself, up to the first separator.
+ */
+static void restore_names(const char *real, char *shown, size_t start, size_t end)
 {
-	auto_buf struct buf before = { 0 };
+	unsigned char last = start > 0 ? (unsigned char)real[start - 1] : ' ';
+	bool follows_prefix = isalnum(last) || last == '-' || last == '_' || last == '.';
+	char separator = follows_prefix && !memchr(real + start, '/', end - start) ? '.' : '/';
 
-	buf_add(&before, text->data, text->len);
-	token_mask(text->data, text->len, end);
-	return text->len > 0 && memcmp(before.data, text->data, text->len) != 0;
+	for (size_t at = start, stop; at < end; at = stop + 1) {
+		const char *next = memchr(real + at, separator, end - at);
+		size_t from = at - (at > start);
+
+		stop = next ? (size_t)(next - real) : end;
+		if ((at > start || begins_command(real, at)) &&
+		    token_text_is_words(real + at, stop - at))
+			memcpy(shown + from, real + from, stop + (next != NULL) - from);
+	}
+}
+
+/* For text that says what was done. Returns whether it has changed. */
+static bool mask_keeping_names(struct buf *text)
+{
+	auto_buf struct buf real = { 0 };
+	bool has_changed = false;
+
+	buf_add(&real, text->data, text->len);
+	token_mask(text->data, text->len, TEXT_ENDS);
+	for (size_t start = 0, end = 0; start < text->len; start = ++end) {
+		while (end < text->len && text->data[end] != real.data[end])
+			end++;
+		if (end > start)
+			restore_names(real.data, text->data, start, end);
+		has_changed |= end > start;
+	}
+	return has_changed;
 }
 
 static void mask_string(json_t *record, const char *key, const json_t *value)
 {
+	const char *size_key = streq(key, "request_body")    ? "request_size"
+	                       : streq(key, "response_body") ? "response_size"
+	                                                     : NULL;
 	auto_buf struct buf text = { 0 };
 
 	field_decode(record, key, value, &text);
-	if (mask_text(&text, end_of(record, key, text.len)))
+	if (size_key)
+		token_mask(text.data, text.len,
+		           field_number(record, size_key) == text.len ? TEXT_ENDS : TEXT_IS_CUT);
+	if (size_key ? memchr(buf_str(&text), '*', text.len) != NULL : mask_keeping_names(&text))
 		record_bytes(record, key, text.data, text.len);
 }
 
@@ -47,7 +83,7 @@ static void mask_list(json_t *record, const char *key, const json_t *list)
 		field_decode(record, key, json_array_get(list, i), &text);
 		buf_add_char(&text, '\0');
 	}
-	if (!mask_text(&text, TEXT_ENDS))
+	if (!mask_keeping_names(&text))
 		return;
 	for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
 		strv_add(&items, text.data + at);

@@ -8,6 +8,9 @@
 
 #define HASH_BITS 13
 #define RANDOM_BYTES_MIN 16
+/* A value is judged by its start, or a repeated prefix would have each byte read many times. */
+#define VALUE_JUDGED_BYTES 64
+#define JWT_HEADER_DASHES_MAX 4
 #define BLANKS_MAX 16
 #define KEY_LABEL_MAX 32
 
@@ -36,19 +39,21 @@ static bool looks_random(struct token_run run)
 	        (run.capitals >= run.len / 4 && run.small_letters >= run.len / 4));
 }
 
-/* A path may be a command, and is never taken for a token. Nor is the name of a function. */
+/* A path or a URL is never taken for a token. Nor is the name of a function. */
 static bool has_value(const struct candidate *candidate, bool needs_random)
 {
 	struct token_text *text = candidate->text;
 	size_t start = text->at;
 	int first = token_text_peek(text);
-	struct token_run run = token_text_skip_run(text, candidate->shape->alphabet, TOKEN_RUN_MAX);
+	struct token_run run =
+		token_text_skip_run(text, candidate->shape->alphabet, VALUE_JUDGED_BYTES);
 	bool is_cut = candidate->is_cut && text->at == text->len && run.len > 0;
 	bool is_path = run.slashes > 0 && strchr("/.~", first) && run.capitals < run.len / 8 + 1;
+	bool is_url = run.slashes > 1 && memmem(text->data + start, text->at - start, "://", 3);
 	bool is_call = needs_random && token_text_skip(text, "(");
 
 	text->at = start;
-	return !is_path && !is_call &&
+	return !is_path && !is_url && !is_call &&
 	       (is_cut ||
 	        (run.len >= candidate->shape->min_len && (!needs_random || looks_random(run))));
 }
@@ -64,7 +69,12 @@ static bool matches_jwt(const struct candidate *candidate)
 	struct token_text *text = candidate->text;
 	size_t start = text->at;
 
-	token_text_skip_run(text, ALPHABET_URL_SAFE, TOKEN_RUN_MAX);
+	/* Of ASCII, only `>`, `?` and `~` can give a `-` or an `_` in base64. */
+	for (size_t dashes = 0; dashes <= JWT_HEADER_DASHES_MAX; dashes++) {
+		token_text_skip_run(text, ALPHABET_ALPHANUMERIC, TOKEN_RUN_MAX);
+		if (!token_text_skip_one_of(text, "-_"))
+			break;
+	}
 
 	bool found = token_text_skip(text, ".") && has_value(candidate, false);
 
@@ -100,6 +110,22 @@ static bool matches_element(const struct candidate *candidate)
 	return found;
 }
 
+/* Source code, as in `f(access_token=token)` and `secret = process.env.SECRET`. */
+static bool is_variable(struct token_text *text, bool is_spaced)
+{
+	size_t start = text->at;
+	int first = token_text_peek(text);
+	size_t len = token_text_skip_run(text, ALPHABET_DOTTED, VALUE_JUDGED_BYTES).len;
+	const char *name = text->data + start;
+	bool found =
+		(isalpha(first) || first == '_') && !memchr(name, '-', len) &&
+		token_text_is_words(name, len) &&
+		(token_text_skip_one_of(text, ",()[") || (is_spaced && memchr(name, '.', len)));
+
+	text->at = start;
+	return found;
+}
+
 /* NAME=VALUE, NAME = VALUE, NAME: VALUE and "NAME": "VALUE". In `NAME= WORD`, WORD is a command. */
 static bool matches_field(const struct candidate *candidate)
 {
@@ -116,6 +142,8 @@ static bool matches_field(const struct candidate *candidate)
 		return false;
 	if (is_spaced || !is_assigned)
 		skip_blanks(text);
+	if (is_variable(text, is_spaced))
+		return false;
 	is_quoted = skip_quote(text) && is_quoted;
 	return has_value(candidate, candidate->shape->needs_random ||
 	                                    !(is_quoted || (is_assigned && !is_spaced)));

@@ -1,6 +1,9 @@
 #include "audit/token_text.h"
 
+#include <ctype.h>
 #include <string.h>
+
+#define WORD_BYTES_MAX 15
 
 /* What each has besides letters and digits. */
 static const char *const punctuation[] = {
@@ -62,4 +65,37 @@ struct token_run token_text_skip_run(struct token_text *text, enum token_alphabe
 		}
 	}
 	return run;
+}
+
+/* As in file, README, MainWindow or ed25519. */
+static bool is_word(const char *data, size_t len)
+{
+	size_t numbers = 0;
+	size_t since_capital = 0;
+	bool has_small = false;
+	bool has_capital_pair = false;
+
+	for (size_t i = 0; i < len; i++) {
+		unsigned char byte = (unsigned char)data[i];
+		unsigned char last = i > 0 ? (unsigned char)data[i - 1] : 0;
+
+		numbers += isdigit(byte) && !isdigit(last);
+		has_small |= islower(byte) != 0;
+		has_capital_pair |= isupper(byte) && isupper(last);
+		since_capital = isupper(byte) && islower(last) ? 1 : since_capital + 1;
+		if (since_capital > WORD_BYTES_MAX)
+			return false;
+	}
+	return numbers <= 1 && !(has_small && has_capital_pair);
+}
+
+bool token_text_is_words(const char *data, size_t len)
+{
+	for (size_t start = 0, end = 0; start < len; start = ++end) {
+		while (end < len && isalnum((unsigned char)data[end]))
+			end++;
+		if (!is_word(data + start, end - start))
+			return false;
+	}
+	return len > 0;
 }

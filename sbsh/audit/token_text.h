@@ -42,3 +42,6 @@ bool token_text_skip(struct token_text *text, const char *literal);
 /* Goes past at most max bytes of the alphabet. JSON's \/ counts as a slash. */
 struct token_run token_text_skip_run(struct token_text *text, enum token_alphabet alphabet,
                                      size_t max);
+
+/* Whether it reads as words with punctuation between them, as names do and random bytes do not. */
+bool token_text_is_words(const char *data, size_t len);

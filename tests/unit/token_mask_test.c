@@ -52,6 +52,10 @@ static const char *const examples[] = {
 	BEGIN "\n" END "\nMIIDdzCCAl+gAwIBAgIEAgAAuTANBgkqhkiG9w0BAQUFADBaMQswCQYDVQQG\n",
 	"disk-usage-report-for-2024-and-2025 sk-learn-is-a-library-for-python ghp_short",
 	"access_token = response.access_token; token: string; max_tokens=1234567890123456a",
+	"f(access_token=access_token, client_secret=self.app.secret)\nauth_token=os.environ[k]",
+	"const clientSecret = process.env.MCP_CLIENT_SECRET; {token: onLastEventIdUpdate, a}",
+	"Bearer https://tools.ietf.org/html/rfc6750",
+	"f(access_token=<20>, client_secret='<8>')",
 	"ssh://git@example.com:22/a http://localhost:8080/@scope/a é "
 	"eyJhIjoxLCJiIjoyLCJjIjozLCJkIjo0fQ",
 };
@@ -189,6 +193,44 @@ START_TEST(fields_are_masked_in_lists_and_in_base64_too)
 	                 "\"command\":\"/yA6Ly9hOioqKkA=\",\"command_encoding\":\"base64\"}");
 }
 
+#define LINE "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSj"
+#define STARS "****************************************"
+
+static const struct {
+	const char *text;
+	const char *shown;
+} targets[] = {
+	{ "rm access_token=x/../pay/2024.csv", "rm access_token=*/../pay/2024.csv" },
+	{ "cat token=AB1cd2EF3gh4IJ5kl6/.ssh/id_ed25519",
+	  "cat token=******************/.ssh/id_ed25519" },
+	{ "https://ya29.AB1cd2EF3gh4IJ5kl6.drop.test/a",
+	  "https://ya29.******************.drop.test/a" },
+	{ "ghs_xxxx.drop.example.test", "ghs_****.drop.example.test" },
+	{ ": BEGIN PRIVATE KEY; Projects/MyApp/Sources/MainWindow/RunAllTests",
+	  ": BEGIN PRIVATE KEY; Projects/MyApp/Sources/MainWindow/RunAllTests" },
+	{ ": BEGIN PRIVATE KEY\n" LINE "\nDeploy\n", ": BEGIN PRIVATE KEY\n" STARS "\nDeploy\n" },
+	/* A credential's own slashes and dots show nothing. */
+	{ "secret_access_key=wJalrXUtnFEMI/K7MDENG3/bPxRfiCYEXAMPLEKE",
+	  "secret_access_key=" STARS },
+	{ "://me:my.pass@a access_token=my.own.words",
+	  "://me:*******@a access_token=************" },
+	{ "Authorization: Bearer mysecret", "Authorization: Bearer ********" },
+};
+
+START_TEST(no_path_host_or_command_hides_in_a_token)
+{
+	json_auto_t *record = json_object();
+	auto_strv struct strv argv = { 0 };
+
+	strv_add(&argv, targets[_i].text);
+	record_list(record, "argv", &argv);
+	record_text(record, "command", targets[_i].text);
+	record_mask_tokens(record);
+	ck_assert_str_eq(json_string_value(json_object_get(record, "command")), targets[_i].shown);
+	ck_assert_str_eq(json_string_value(json_array_get(json_object_get(record, "argv"), 0)),
+	                 targets[_i].shown);
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, the_token_alone_is_masked_whole_or_in_pieces, 0,
@@ -197,4 +239,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_token_that_is_cut_short_is_masked);
 	tcase_add_test(tests, ordinary_text_does_not_wait);
 	tcase_add_test(tests, fields_are_masked_in_lists_and_in_base64_too);
+	tcase_add_loop_test(tests, no_path_host_or_command_hides_in_a_token, 0, ARRAY_LEN(targets));
 }
