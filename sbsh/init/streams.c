@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -23,6 +24,9 @@ static struct ends open_pipe(bool is_input)
 
 	if (pipe2(fds, O_CLOEXEC) < 0)
 		return (struct ends){ -1, -1 };
+	/* Input that the command wrote back through /dev/stdin would count as unread. */
+	if (is_input)
+		(void)fchmod(fds[0], 0400);
 	return (struct ends){ fds[!is_input], fds[is_input] };
 }
 

@@ -19,6 +19,14 @@ int terminal_open_inner(int master)
 	return ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 }
 
+bool terminal_has_unread(int master)
+{
+	auto_close int inner = terminal_open_inner(master);
+
+	/* This poll() also waits for the kernel to work through what was written to the master. */
+	return poll(&(struct pollfd){ .fd = inner, .events = POLLIN }, 1, 0) > 0;
+}
+
 int input_log_open(struct input_log *log, int fd, bool is_terminal, struct capture *capture)
 {
 	log->capture = capture;
@@ -27,17 +35,11 @@ int input_log_open(struct input_log *log, int fd, bool is_terminal, struct captu
 	return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
 }
 
-/* An inner terminal that never echoes shows a password prompt only by a change of its flags. */
-static bool echoes(const struct input_log *log)
+static bool echoes(int terminal)
 {
 	struct termios modes;
 
-	if (tcgetattr(log->fd, &modes) < 0)
-		return false;
-	if (log->outer_terminal >= 0 &&
-	    (modes.c_lflag != log->inner_flags || tcgetattr(log->outer_terminal, &modes) < 0))
-		return false;
-	return modes.c_lflag & ECHO;
+	return tcgetattr(terminal, &modes) == 0 && (modes.c_lflag & ECHO);
 }
 
 static size_t count_readable(int fd)
@@ -62,7 +64,7 @@ static size_t count_unread_keys(const struct input_log *log)
 
 	/* This waits for the kernel to work through what was written to the master. */
 	poll(&(struct pollfd){ .fd = inner, .events = POLLIN }, 1, 0);
-	if (tcgetattr(inner, &modes) == 0 && (modes.c_lflag & ICANON))
+	if (tcgetattr(inner, &modes) == 0 && (modes.c_lflag & (ICANON | EXTPROC)) == ICANON)
 		while (partial < keys->len &&
 		       !ends_line(&modes, keys->data[keys->len - partial - 1]))
 			partial++;
@@ -97,7 +99,7 @@ static void update_locked(struct input_log *log)
 /* Echo is tested first: the command may answer these keys by switching it on or off. */
 static ssize_t write_keys(struct input_log *log, const char *data, size_t len)
 {
-	bool echoed = echoes(log);
+	bool echoed = echoes(log->fd) && (log->outer_terminal < 0 || echoes(log->outer_terminal));
 	ssize_t sent = write(log->fd, data, len);
 
 	if (sent <= 0)

@@ -16,7 +16,6 @@ struct input_log {
 	bool is_terminal;
 	/* Set by the owner where the caller's terminal does the echoing; otherwise -1. */
 	int outer_terminal;
-	tcflag_t inner_flags; /* The c_lflag that the command's terminal was then given. */
 	struct buf pending;   /* Written, and not yet known to be read. */
 	struct buf is_secret; /* A flag for each of those bytes, on a terminal. */
 	bool is_full;
@@ -36,3 +35,5 @@ void input_log_close_pipe(struct input_log *log);
  * last descriptor of that side has closed.
  */
 int terminal_open_inner(int master);
+/* Whether keys wait there for the command to read them. */
+bool terminal_has_unread(int master);

@@ -16,14 +16,6 @@
 #define WAITING_BYTES_MAX (TYPED_BYTES_MAX / 2)
 #define LOOK_AGAIN_MS 10
 
-static bool has_unread(const struct keyboard *self)
-{
-	auto_close int inner = terminal_open_inner(self->master);
-
-	/* This poll() also waits for the kernel to work through what was written to the master. */
-	return poll(&(struct pollfd){ .fd = inner, .events = POLLIN }, 1, 0) > 0;
-}
-
 static void pass_on(struct keyboard *self, size_t max)
 {
 	ssize_t sent = input_log_write(self->log, self->waiting.data,
@@ -46,10 +38,10 @@ static void pass_on_unseen(struct keyboard *self)
 
 	struct termios silent = modes;
 
-	silent.c_lflag &= ~(tcflag_t)(ECHO | ECHONL);
+	silent.c_lflag &= ~(tcflag_t)(ECHO | ECHONL | EXTPROC);
 	tcsetattr(self->master, TCSANOW, &silent);
 	pass_on(self, PIECE_BYTES);
-	self->holds_back = has_unread(self) && self->waiting.len > 0;
+	self->holds_back = terminal_has_unread(self->master) && self->waiting.len > 0;
 	tcsetattr(self->master, TCSANOW, &modes);
 }
 
@@ -92,7 +84,7 @@ static void *relay_keys(void *argument)
 		}
 		if (fds[2].revents)
 			pass_on(self, SIZE_MAX);
-		self->holds_back = self->holds_back && has_unread(self);
+		self->holds_back = self->holds_back && terminal_has_unread(self->master);
 	}
 }
 

@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #define COPY_BYTES (64 * 1024)
 #define LOAN_BYTES 4096
 #define PAUSE_US 50000
+#define LINE_FIRST_PAUSE_US 100
 #define BULK_AFTER_BYTES (1024UL * 1024)
 #define BULK_PIPE_BYTES (512 * 1024)
 #define GATHER_US 100
@@ -117,6 +119,16 @@ static bool await_reader(struct input_pump *pump)
 	return reading;
 }
 
+/* A terminal with EXTPROC keeps no lines apart, and sees an end of file only if it comes alone. */
+static void await_line_read(const struct input_pump *pump)
+{
+	for (useconds_t pause = LINE_FIRST_PAUSE_US;
+	     pump->log->outer_terminal >= 0 && pump->end_of_file >= 0 &&
+	     terminal_has_unread(pump->to);
+	     pause = MIN(pause * 2, PAUSE_US))
+		usleep(pause);
+}
+
 /* A terminal is awaited in poll(), since a read that has begun could not be called off. */
 static size_t read_input(const struct input_pump *pump, char *data, size_t size)
 {
@@ -147,7 +159,7 @@ static void *pump_input(void *argument)
 	if (await_reader(pump))
 		while ((len = read_input(pump, data, sizeof(data))) > 0 &&
 		       write_input(pump, data, len))
-			continue;
+			await_line_read(pump);
 	if (pump->end_of_file < 0)
 		input_log_close_pipe(pump->log);
 	else

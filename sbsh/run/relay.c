@@ -84,10 +84,11 @@ static int join_terminals(struct relay *relay)
 	struct termios raw = relay->saved_modes;
 
 	if (!takes_over) {
-		inner.c_lflag &= ~(tcflag_t)(ECHO | ECHONL | ISIG);
+		/* EXTPROC stops the echo and leaves ECHO set, for a password prompt to clear. */
+		inner.c_lflag &= ~(tcflag_t)(ECHONL | ISIG);
+		inner.c_lflag |= EXTPROC;
 		inner.c_oflag &= ~(tcflag_t)OPOST;
 		relay->input_log.outer_terminal = relay->caller.fds[STDIN_FILENO];
-		relay->input_log.inner_flags = inner.c_lflag;
 	}
 	cfmakeraw(&raw);
 	relay_tick(relay);

@@ -106,6 +106,36 @@ open_terminal() {
 	input_is one
 }
 
+@test "a prompt that only switches echo off has its password left out in a pipeline too" {
+	only su sandbox 'ssh gives the command a terminal for all streams'
+	open_terminal 'echo ready; read -r a; b=$(python3 -c "import getpass; print(getpass.getpass())")
+		read -rp Next: c; echo "<$a ${#b} $c>"' '| cat'
+	press 'one\r'
+	see Password:
+	press 'hunter22\r'
+	see Next:
+	press 'three\r'
+	see '<one 8 three>'
+	logged end
+	input_is $'one\nthree'
+}
+
+@test "in a pipeline, lines that are typed ahead are read one by one, up to Ctrl-D" {
+	only su sandbox 'ssh gives the command a terminal for all streams'
+	open_terminal 'echo ready; until read -t 0; do :; done; echo "<$(head -n 1) $(wc -l)>"' '| cat'
+	press 'one\rtwo\rthree\r\004'
+	see '<one 2>'
+	same "$(screen | grep -c three)" 1
+	logged end
+	input_is $'one\ntwo\nthree'
+}
+
+@test "input that is written back is on record all the same" {
+	agent 'read -r line; echo "$line" >/dev/stdin; head -c 1 /dev/stdin' <<<$'first\nsecond'
+	logged end
+	input_is $'first\ns'
+}
+
 @test "what is typed at an inner bash is in its output alone" {
 	open_terminal 'PS1=ready: TERM=xterm bash --norc'
 	press 'echo $((6 * 7)); exit\r'
