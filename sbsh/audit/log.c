@@ -226,6 +226,7 @@ int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t
 
 	if (result <= 0)
 		return result;
+	syslog_sink_count_missed(&log->syslog, record);
 	if ((result = fd_lock(log->head_fd, LOCK_EX)) == 0) {
 		result = append_locked(log, record, &line, note_fd, note_offset);
 		(void)fd_lock(log->head_fd, LOCK_UN);

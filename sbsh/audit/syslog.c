@@ -18,6 +18,8 @@
 #include "base/text.h"
 
 #define PATIENCE_SECONDS 2
+/* No later record of the same writer is sure to follow one of these. */
+#define COUNTING_EVENTS "end refuse login logout drop reload"
 /* What a part has besides its text, with a host name of 64 escaped bytes. */
 #define PART_FIELDS_MAX 540
 
@@ -185,20 +187,36 @@ static void send_summary(struct syslog_socket *to, const json_t *record)
 
 void syslog_sink_send(struct syslog_sink *sink, const json_t *record, const char *line)
 {
-	sink->missed += !send_record(&sink->whole, record, line);
+	sink->missed += !sink->skips_next && !send_record(&sink->whole, record, line);
+	sink->skips_next = false;
 	/* One rsyslog may be behind both sockets. */
 	sink->shared.stalled |= sink->whole.stalled;
 	if (!record_is_stream(record))
 		send_summary(&sink->shared, record);
 }
 
-uint64_t syslog_sink_count_missed(struct syslog_sink *sink)
+static bool await_room(struct syslog_socket *to)
 {
-	if (sink->missed == 0)
-		return 0;
+	fd_close(&to->fd); /* A socket whose daemon has gone would seem to have room. */
+	if (!connect_socket(to))
+		return false;
 
-	bool has_room = connect_socket(&sink->whole) &&
-	                poll(&(struct pollfd){ sink->whole.fd, POLLOUT, 0 }, 1, 0) > 0;
+	struct pollfd out = { to->fd, POLLOUT, 0 };
+	bool has_room =
+		TEMP_FAILURE_RETRY(poll(&out, 1, to->stalled ? 0 : PATIENCE_SECONDS * 1000)) > 0;
 
-	return sink->missed + !has_room;
+	to->stalled |= !has_room;
+	return has_room;
+}
+
+void syslog_sink_count_missed(struct syslog_sink *sink, json_t *record)
+{
+	const char *event = json_string_value(json_object_get(record, "event"));
+
+	if (!event || !text_lists(COUNTING_EVENTS, event))
+		return;
+	sink->skips_next = !await_room(&sink->whole);
+	if (sink->missed + sink->skips_next > 0)
+		record_number(record, "not_in_syslog", sink->missed + sink->skips_next);
+	sink->missed = 0;
 }

@@ -31,7 +31,8 @@ struct syslog_sink {
 		int fd; /* -1 until the first record. */
 		bool stalled;
 	} whole, shared;
-	uint64_t missed; /* Records that the whole copy lacks. */
+	uint64_t missed; /* Records that the whole copy lacks, and that no record has counted. */
+	bool skips_next; /* The next record has counted itself as missed. */
 };
 
 /* For a log that this user owns. */
@@ -40,8 +41,11 @@ struct syslog_sink syslog_sink_of(uid_t owner);
 void syslog_sink_connect(struct syslog_sink *sink);
 /* Never fails, and waits for a stalled syslog only once. */
 void syslog_sink_send(struct syslog_sink *sink, const json_t *record, const char *line);
-/* The records that were missed, and the next one if syslog still takes none. */
-uint64_t syslog_sink_count_missed(struct syslog_sink *sink);
+/*
+ * Call it before a record is written. One that ends a command, or stands alone, gets not_in_syslog:
+ * the records that were missed, and itself if syslog has no room for it.
+ */
+void syslog_sink_count_missed(struct syslog_sink *sink, json_t *record);
 void syslog_sink_close(struct syslog_sink *sink);
 
 /* Returns a socket, or a negative errno. */

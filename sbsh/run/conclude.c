@@ -78,8 +78,6 @@ int job_write_end(struct job *job, struct error *err)
 		record_number(record, "execs_not_recorded", job->execs_not_recorded);
 	if (job->gateway.refusals_not_recorded)
 		record_number(record, "refusals_not_recorded", job->gateway.refusals_not_recorded);
-	if (job->log->syslog.missed)
-		record_number(record, "not_in_syslog", syslog_sink_count_missed(&job->log->syslog));
 	return note_append(job->log, job->note_fd, NOTE_END, record, err);
 }
 

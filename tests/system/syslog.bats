@@ -106,6 +106,19 @@ doctor_says() {
 	same "$(($(grep -c '"seq"' "$SYSLOG") + missed))" "$(new_lines | wc -l)"
 }
 
+@test "a login and a refusal that rsyslog misses are counted too" {
+	policy 'allow = echo'
+	restart_rsyslogd
+	agent 'rm notes.txt'
+	logged logout
+	same "$(new_lines | jq -s 'map(.not_in_syslog // 0) | add')" 0
+	stop rsyslogd
+	mark_log
+	agent 'rm notes.txt'
+	logged logout
+	same "$(new_lines | jq -r '"\(.event) \(.not_in_syslog)"' | xargs)" 'login 1 refuse 1 logout 1'
+}
+
 @test "with another daemon alone on /dev/log, no output goes there, and the doctor says so" {
 	: >"$SETTINGS"
 	restart_rsyslogd
@@ -116,11 +129,31 @@ doctor_says() {
 	doctor_says 'warn +syslog .*no whole copy'
 }
 
-@test "an upgrade replaces the released settings, unless they were edited" {
+@test "an upgrade keeps the whole copy, and its forwarding, under edited settings" {
+	local forwarded=$SCRATCH/forwarded
+	sed -e "s/#if/if/; s/DAEMON_UID/$(id -u sbsh-daemon)/; s/#stop/stop/" -e '/#\t\t/d' \
+		-e "s|#\taction.*|action(type=\"omfile\" file=\"$forwarded\" template=\"sbsh_record\")|" \
+		"$RELEASED" | tee "$SCRATCH/edited" >"$SETTINGS"
+	run_install
+	err_has 'sbsh.conf.old'
+	cmp "$SETTINGS.old" "$SCRATCH/edited"
+	restart_rsyslogd
+	agent 'cat notes.txt'
+	await grep -q '"event":"logout"' "$AUTH"
+	await copy_is_whole
+	await cmp "$SYSLOG" "$forwarded"
+	not grep alpha "$AUTH"
+	doctor_says 'ok +syslog'
+	out_lacks '^FAIL +syslog'
+	as other agent-sandbox --dir "$WORKSPACE" -c 'cat notes.txt'
+	await grep -q alpha "$USERS_COPY"
+}
+
+@test "an upgrade replaces the released settings, and reports those that it cannot convert" {
 	cp "$RELEASED" "$SETTINGS"
 	run_install
 	cmp "$SETTINGS" "$SOURCE/install/rsyslog.conf"
-	sed 's/#stop/stop/' "$RELEASED" >"$SETTINGS"
+	sed 's/#stop/stop/; s/ and .* then/ then/' "$RELEASED" >"$SETTINGS"
 	run_install
 	err_has 'sbsh.conf is out of date'
 	grep -xE '\s*stop' "$SETTINGS"
