@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -183,4 +184,47 @@ void leftovers_free(struct leftovers *leftovers)
 {
 	buf_free(&leftovers->limits);
 	buf_free(&leftovers->redirections);
+}
+
+static bool is_among(const struct stat *file, const struct stat files[STREAM_COUNT])
+{
+	for (int i = 0; i < STREAM_COUNT; i++)
+		if (is_same(file, &files[i]))
+			return true;
+	return false;
+}
+
+void filters_find(const struct baseline *baseline, pid_t bash, struct filters *filters)
+{
+	for (int fd = STDOUT_FILENO; fd < STREAM_COUNT; fd++) {
+		auto_free char *path = xasprintf("/proc/%d/fd/%d", bash, fd);
+		struct stat file;
+
+		if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode) &&
+		    !is_among(&file, baseline->streams))
+			filters->pipes[fd] = file;
+	}
+}
+
+static bool has_no_writer(const char *pipe_path)
+{
+	auto_close int fd = open(pipe_path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	return poll(&(struct pollfd){ .fd = fd }, 1, 0) == 1;
+}
+
+bool filters_are_finishing(const struct filters *filters)
+{
+	auto_strv struct strv names = { 0 };
+
+	(void)dir_list(AT_FDCWD, "/proc", &names);
+	for (size_t i = 0; i < names.len; i++) {
+		auto_free char *path = xasprintf("/proc/%s/fd/0", names.items[i]);
+		struct stat input;
+
+		if (stat(path, &input) == 0 && is_among(&input, filters->pipes) &&
+		    has_no_writer(path))
+			return true;
+	}
+	return false;
 }

@@ -26,6 +26,15 @@ struct leftovers {
 	uint64_t cpu_us;  /* Of bash, and of the children that it has waited for. */
 };
 
+/* The last pipes that `exec > >(FILTER)` has made standard output and error. Zeroed for none. */
+struct filters {
+	struct stat pipes[STREAM_COUNT];
+};
+
+void filters_find(const struct baseline *baseline, pid_t bash, struct filters *filters);
+/* Whether a filter has reached the end of its input, or soon will, and has yet to exit. */
+bool filters_are_finishing(const struct filters *filters);
+
 /* script_fd may be -1. */
 void baseline_take(const int streams[STREAM_COUNT], int script_fd, struct baseline *ret_baseline);
 

@@ -205,6 +205,12 @@ static int hear_script(const struct message *message, struct error *err)
 	return 0;
 }
 
+/* The end of a script's output may still be in its `tee`. The timeout bounds the wait. */
+static bool awaits_filter(void)
+{
+	return state.keeping.is_kept && !watch.empty && filters_are_finishing(&state.filters);
+}
+
 static int serve(struct error *err)
 {
 	struct message message;
@@ -213,11 +219,13 @@ static int serve(struct error *err)
 	watch.bash = bash.pid;
 	watch.pipes = state.directory ? &state.pipes : NULL;
 	watch_start(&watch);
-	while ((event = watch_next(&watch, &message)) != WATCH_ENDED) {
+	while ((event = watch_next(&watch, &message)) != WATCH_ENDED || awaits_filter()) {
 		if (event < 0)
 			return error_set(err, -event, "init cannot reach its runner");
 		if (event == WATCH_PAUSED)
 			on_pause();
+		else if (event == WATCH_ENDED)
+			watch_linger(&watch);
 		else
 			TRY(hear_script(&message, err));
 	}

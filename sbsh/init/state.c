@@ -259,6 +259,8 @@ struct outcome state_pause(struct state *state, pid_t bash)
 
 	unlinkat(state->dir_fd, STATE_REACHED, 0);
 	leftovers_find(&state->baseline, bash, state->pipes.waiter, &left);
+	if (left.has_open_files)
+		filters_find(&state->baseline, bash, &state->filters);
 	take_saved(state, &end);
 	if (state->carry.is_script)
 		keeping_decide(&state->keeping, &end);

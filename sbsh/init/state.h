@@ -24,6 +24,7 @@ struct state {
 	int script_fd; /* Bash reads it as it grows. -1 where bash gets its line by -c. */
 	struct state_pipes pipes;
 	struct baseline baseline;
+	struct filters filters;
 	char *directory;   /* Where the command starts, as $PWD has it. */
 	char *line;        /* As it was written. */
 	struct buf notice; /* For the command's standard error. */

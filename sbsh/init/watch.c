@@ -13,6 +13,11 @@
 /* So that a flood of events cannot keep signals waiting. */
 #define EVENTS_AT_ONCE 64
 
+void watch_linger(struct watch *watch)
+{
+	watch->deadline = clock_deadline(LINGER_MS);
+}
+
 static int reap(struct watch *watch)
 {
 	for (int i = 0; i < EVENTS_AT_ONCE; i++) {
@@ -25,7 +30,7 @@ static int reap(struct watch *watch)
 			break;
 		if (pid == watch->bash && !WIFSTOPPED(status) && watch->deadline == NO_DEADLINE) {
 			watch->bash_status = status;
-			watch->deadline = clock_deadline(LINGER_MS);
+			watch_linger(watch);
 		}
 
 		int result = gate_handle(watch->gate, pid, status);

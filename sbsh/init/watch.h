@@ -30,3 +30,5 @@ void watch_start(struct watch *watch);
  */
 int watch_next(struct watch *watch, struct message *ret_message);
 struct outcome watch_outcome(const struct watch *watch);
+/* Once bash has ended: gives the other processes a moment before WATCH_ENDED. */
+void watch_linger(struct watch *watch);

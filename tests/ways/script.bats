@@ -134,6 +134,17 @@ script_like_bash() {
 	gives hi 'alpha one beta two' LAST
 }
 
+@test "a script's end waits for the filters of its output, and for no job" {
+	policy 'allow = @default, sleep'
+	feed <<<$'exec > >(sleep 0.5; cat) 2> >(sleep 1; cat >&2)\nsleep 600 &>/dev/null &\necho out; echo err >&2\nexit 3'
+	status_is 3
+	out_is out
+	err_is err
+	feed <<<$'exec > >(cat)\nsleep 600 &\nexit 4'
+	status_is 4
+	await nothing_left
+}
+
 @test "a script starts as bash does, and keeps what bash cannot print" {
 	only sandbox "the way in makes no difference"
 	policy 'allow = @default, mkdir, rmdir, sleep'
