@@ -108,7 +108,7 @@ open_terminal() {
 
 @test "a prompt that only switches echo off has its password left out in a pipeline too" {
 	only su sandbox 'ssh gives the command a terminal for all streams'
-	open_terminal 'echo ready; read -r a; b=$(python3 -c "import getpass; print(getpass.getpass())")
+	open_terminal 'echo ready; read -r a; stty -echo; read -rp Password: b; stty echo
 		read -rp Next: c; echo "<$a ${#b} $c>"' '| cat'
 	press 'one\r'
 	see Password:
