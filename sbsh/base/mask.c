@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/error.h"
 #include "base/locked.h"
 #include "base/wrapping.h"
 
@@ -129,7 +128,7 @@ int mask_add(struct mask *mask, const char *value, const char *placeholder)
 		for (size_t at = strlen(form.shown); at < form.len; at++)
 			form.shown[at] = 'x';
 		insert_form(mask, form);
-		TRY(sampling_add(&mask->sampling, form.real, form.len));
+		sampling_add(&mask->sampling, form.real, form.len);
 	}
 	return 0;
 }
@@ -141,7 +140,6 @@ void mask_free(struct mask *mask)
 		free(mask->forms[i].shown);
 	}
 	free(mask->forms);
-	sampling_free(&mask->sampling);
 	*mask = (struct mask){ 0 };
 }
 

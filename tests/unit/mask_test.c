@@ -214,6 +214,25 @@ static void add_random_letters(struct buf *out, size_t count)
 		                                        : "013adnrtux"[unit_random(10)]));
 }
 
+/* Letters among bytes that sampling can pass over. */
+static void add_random_text(struct buf *out)
+{
+	for (unsigned words = unit_random(12); words > 0; words--) {
+		add_random_letters(out, unit_random(50));
+		buf_add_char(out, ",\"\x01\xff a"[unit_random(6)]);
+	}
+}
+
+/* Otherwise whoever chooses the text and times the search could read the secret piece by piece. */
+START_TEST(sampling_is_the_same_for_all_secrets_of_one_length_and_kind)
+{
+	struct sampling first = { 0 }, second = { 0 };
+
+	sampling_add(&first, "sk-0123456789abcdefgh", 21);
+	sampling_add(&second, "ZYXWVUTSRQ_PONMLKJIHG", 21);
+	ck_assert_mem_eq(&first, &second, sizeof(first));
+}
+
 START_TEST(sampling_passes_over_no_secret)
 {
 	static const char *const more[] = { " ",       "\t",     "\\t",        "\\u000A",
@@ -223,7 +242,7 @@ START_TEST(sampling_passes_over_no_secret)
 
 	add_random_letters(&value, 16 + 9 * (size_t)_i);
 	for (size_t at = 0; _i % 2 && at < value.len; at += 5)
-		value.data[at] = '\xe9';
+		value.data[at] = _i % 4 == 1 ? '\xe9' : ',';
 
 	auto_free char *shown = memset(xstrdup(value.data), '*', value.len);
 
@@ -236,14 +255,14 @@ START_TEST(sampling_passes_over_no_secret)
 		auto_buf struct buf text = { 0 }, pieces = { 0 };
 		unsigned odds = 1 + unit_random(40);
 
-		add_random_letters(&text, unit_random(300));
+		add_random_text(&text);
 		for (size_t i = 0; i < value.len; i++) {
 			buf_add_char(&text, value.data[i]);
 			if (unit_random(odds) == 0)
 				buf_add_str(&text, round % 2 ? wraps[unit_random(ARRAY_LEN(wraps))]
 				                             : more[unit_random(ARRAY_LEN(more))]);
 		}
-		add_random_letters(&text, unit_random(300));
+		add_random_text(&text);
 
 		auto_free char *expected = xstrdup(text.data);
 
@@ -283,6 +302,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_placeholder_has_the_shape_of_its_value, 0, ARRAY_LEN(shapes));
 	tcase_add_loop_test(tests, base64_is_masked_however_it_is_wrapped_and_cut, 0, 2);
 	tcase_add_test(tests, a_passphrase_keeps_none_of_its_words);
+	tcase_add_test(tests, sampling_is_the_same_for_all_secrets_of_one_length_and_kind);
 	tcase_add_loop_test(tests, sampling_passes_over_no_secret, 0, 8);
 	tcase_add_test(tests, a_child_finds_locked_memory_empty);
 }
