@@ -1,5 +1,6 @@
 #include "proxy/http2.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -9,6 +10,8 @@
 #define READS_MAX 8
 /* Past this many frames for a peer that does not read, nothing more is read from it. */
 #define QUEUED_FRAMES_MAX (2UL * HTTP2_STREAMS_MAX + 64)
+#define FRAME_BYTES (16UL * 1024)
+#define FRAME_BUFFER_BYTES (FRAME_BYTES + 4096)
 #define FIELD_OVERHEAD_BYTES 32 /* As RFC 9113 counts the size of a head. */
 
 static struct http2_stream *stream_of(nghttp2_session *session, int32_t id)
@@ -186,21 +189,46 @@ static void *allocate_zeroed(size_t count, size_t size, void *unused)
 	return xcalloc(count, size);
 }
 
-static void *reallocate(void *memory, size_t size, void *unused)
+static void deallocate(void *memory, void *pointer)
 {
-	(void)unused;
-	return realloc_wiping(memory, size);
+	struct http2 *http2 = pointer;
+
+	if (!memory || memory != http2->frame_buffer) {
+		free_wiping(memory);
+		return;
+	}
+	explicit_bzero(memory, FRAME_BUFFER_BYTES);
+	(void)munmap(take_ptr(&http2->frame_buffer), FRAME_BUFFER_BYTES);
 }
 
-static void deallocate(void *memory, void *unused)
+/*
+ * Most connections send only small frames. In a mapping of its own, the rest of the library's
+ * buffer for them takes no memory, as it would in a part of the heap that has been used before.
+ */
+static void *reallocate(void *memory, size_t size, void *pointer)
 {
-	(void)unused;
-	free_wiping(memory);
+	struct http2 *http2 = pointer;
+
+	if (!memory && !http2->session && !http2->frame_buffer && size > FRAME_BYTES &&
+	    size <= FRAME_BUFFER_BYTES) {
+		http2->frame_buffer = mmap(NULL, FRAME_BUFFER_BYTES, PROT_READ | PROT_WRITE,
+		                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		if (http2->frame_buffer == MAP_FAILED)
+			out_of_memory();
+		return http2->frame_buffer;
+	}
+	if (!memory || memory != http2->frame_buffer)
+		return realloc_wiping(memory, size);
+
+	void *moved = memcpy(xmalloc(size), memory, MIN(size, FRAME_BUFFER_BYTES));
+
+	deallocate(memory, http2);
+	return moved;
 }
 
 static nghttp2_session *session_new(struct http2 *http2)
 {
-	nghttp2_mem memory = { NULL, allocate, deallocate, allocate_zeroed, reallocate };
+	nghttp2_mem memory = { http2, allocate, deallocate, allocate_zeroed, reallocate };
 	nghttp2_session_callbacks *callbacks;
 	nghttp2_option *options;
 	nghttp2_session *session;

@@ -54,6 +54,7 @@ struct http2 {
 	struct proxy *proxy;
 	struct stream *connection;
 	nghttp2_session *session;
+	void *frame_buffer; /* The session's, if it is in a mapping of its own. */
 	TAILQ_HEAD(, http2_stream) streams;
 	bool to_client;
 	bool greeted;          /* The peer's settings have come. */
