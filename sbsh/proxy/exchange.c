@@ -114,12 +114,6 @@ static char *say_why(struct exchange *exchange, const char *why)
 	return line;
 }
 
-void exchange_cut(struct exchange *exchange, enum ending ending, const char *why)
-{
-	free(say_why(exchange, why));
-	exchange_close(exchange, ending, why);
-}
-
 static void respond(struct exchange *exchange, unsigned status, const char *type, struct bytes body)
 {
 	const struct side_ops *client = exchange->client.ops;
@@ -169,7 +163,8 @@ void exchange_fail(struct exchange *exchange, unsigned status, const char *why)
 		return;
 	}
 	if (exchange->status) {
-		exchange_cut(exchange, ENDED_CUT, why);
+		free(say_why(exchange, why));
+		exchange_close(exchange, ENDED_CUT, why);
 		return;
 	}
 
@@ -255,7 +250,7 @@ void exchange_retry(struct exchange *exchange)
 {
 	leave_server(exchange, ENDED_CUT);
 	http_reset(&exchange->response);
-	exchange->unprocessed = false;
+	exchange->unprocessed = exchange->bad_http2 = false;
 	exchange->phase = EXCHANGE_CONNECTING;
 	exchange->deadline = NO_DEADLINE;
 }

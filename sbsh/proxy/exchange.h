@@ -84,6 +84,7 @@ struct exchange {
 	bool reused;      /* The connection to the server has served a request before. */
 	bool replayable;  /* The body so far is all in body_start. */
 	bool unprocessed; /* Set by the server's side: the server says that it did nothing. */
+	bool bad_http2;   /* Likewise: one end has found that the other broke that protocol. */
 	bool abandoned;   /* Set by the client's side: nobody waits for the response. */
 };
 
@@ -98,9 +99,7 @@ void exchange_announce(struct exchange *exchange);
 void exchange_retry(struct exchange *exchange);
 /* Records the exchange and frees it. why is "" if all went well. */
 void exchange_close(struct exchange *exchange, enum ending ending, const char *why);
-/* Says why on the command's standard error, and closes it. The response has begun. */
-void exchange_cut(struct exchange *exchange, enum ending ending, const char *why);
-/* The same, with a response of our own if none has begun. */
+/* Says why on the command's standard error, responds if no response has begun, and closes it. */
 void exchange_fail(struct exchange *exchange, unsigned status, const char *why);
 /* The same before any server has been asked, with a body that the client's own protocol needs. */
 void exchange_answer(struct exchange *exchange, unsigned status, const char *type,

@@ -69,6 +69,8 @@ static bool server_read(struct exchange *exchange)
 	struct http2_stream *stream = exchange->service.stream;
 	bool has_read = read_message(stream, &exchange->response);
 
+	exchange->bad_http2 = stream->fault || stream->http2->fault ||
+	                      stream->error_code == NGHTTP2_PROTOCOL_ERROR;
 	if (!exchange->response.cut || exchange->response.started)
 		return has_read;
 	if (stream->error_code == NGHTTP2_HTTP_1_1_REQUIRED)
@@ -179,9 +181,11 @@ static void client_release(struct exchange *exchange, enum ending ending)
 {
 	struct http2_stream *stream = exchange->client.stream;
 
-	if (ending != ENDED_WHOLE && exchange->status)
+	if (ending == ENDED_UNCONFIRMED)
+		http2_end(stream, (struct http_fields){ 0 });
+	else if (ending == ENDED_CUT && exchange->status)
 		http2_fail(stream);
-	else if (ending != ENDED_WHOLE)
+	else if (ending == ENDED_CUT)
 		http2_reset(stream, NGHTTP2_INTERNAL_ERROR);
 	http2_release(stream);
 }

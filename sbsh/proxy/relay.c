@@ -230,8 +230,9 @@ static void finish(struct exchange *exchange)
 	auto_wipe struct buf trailers = { 0 };
 
 	pass_response_piece(exchange, "", 0, true);
+	/* Many servers end so and most clients accept it, so only the record tells of the doubt. */
 	if (exchange->response.unconfirmed) {
-		exchange_cut(
+		exchange_close(
 			exchange, ENDED_UNCONFIRMED,
 			"the response may be cut short: it has no length, and the server closed "
 			"without TLS's close_notify");
@@ -255,9 +256,13 @@ static void server_failed(struct exchange *exchange)
 	const struct http_message *response = &exchange->response;
 	/* A kept connection can close just as a request is sent on it. */
 	bool was_stale = exchange->reused && response->cut && !response->started;
+	bool may_repeat = (was_stale || exchange->bad_http2) && is_idempotent(&exchange->request);
 
 	if (exchange->replayable && exchange->attempts < ATTEMPTS_MAX &&
-	    (exchange->unprocessed || (was_stale && is_idempotent(&exchange->request)))) {
+	    (exchange->unprocessed || may_repeat)) {
+		/* Some servers get only HTTP/1.1 right, and their usual clients never notice. */
+		if (exchange->bad_http2)
+			server_insists_on_http1(exchange->server);
 		exchange_retry(exchange);
 	} else if ((was_stale && !exchange->grpc) || exchange->link->client.ended) {
 		/* Clients know when to try again. */

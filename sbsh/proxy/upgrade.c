@@ -28,8 +28,8 @@ void upgrade_advance(struct exchange *exchange)
 
 	(void)pump_frames(exchange, &exchange->outward, client, server, &exchange->sent);
 	if (!pump_frames(exchange, &exchange->inward, server, client, &exchange->received))
-		exchange_cut(exchange, ENDED_CUT,
-		             "the server sent frames that cannot be searched for secrets");
+		exchange_fail(exchange, HTTP_STATUS_BAD_GATEWAY,
+		              "the server sent frames that cannot be searched for secrets");
 	else if (server->ended || (client->ended && !stream_queued(server)) || client->unwritable)
 		exchange_close(exchange, ENDED_WHOLE,
 		               server->broken ? "the connection was reset" : "");

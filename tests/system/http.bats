@@ -82,7 +82,7 @@ raw() {
 	agent 'wget -qt1 -O- https://api.test/unsized/unconfirmed'
 	status_is 4
 	out_is 'until the end'
-	err_has '^sbsh: failed: GET .* may be cut short'
+	err_is
 	logged http '.reason | test("close_notify")'
 	agent 'wget -qt1 -O- https://api.test/unsized'
 	gives 'until the end'

@@ -169,9 +169,37 @@ frames() {
 		not status_is 0
 		err_has '^sbsh: failed: GET .*/cut: '
 	done
-	agent 'curl -s https://api.test/unsized/unconfirmed'
-	not status_is 0
-	err_has 'may be cut short'
+}
+
+@test "a response that ends without close_notify serves curl as it does directly, with the doubt on record" {
+	local protocol
+	unconfined "curl -sS --cacert $ROOTS https://api.test/unsized/unconfirmed"
+	gives 'until the end'
+	for protocol in http1.1 http2; do
+		agent "curl -sS --$protocol https://api.test/unsized/unconfirmed"
+		gives 'until the end'
+		err_is
+	done
+	same "$(records http '.reason | test("close_notify")' | xargs)" 'true true'
+}
+
+@test "a service that breaks HTTP/2 is asked again in HTTP/1.1, if the request is safe to repeat" {
+	agent 'curl -sS --http1.1 https://api.test:9443/invalid; curl -sS --http2 https://api.test:9443/invalid'
+	gives old old
+	err_is
+	agent 'curl -sf -d abc https://api.test:9443/invalid'
+	stopped 22 'response is unusable'
+	same "$(served .method | xargs)" 'GET GET POST'
+}
+
+@test "any method, and a target beyond ASCII, reach a service of HTTP/2" {
+	local protocol
+	for protocol in http1.1 http2; do
+		agent "curl -sS --$protocol -X QUERY -d a 'https://api.test:9443/sum/?q=café'"
+		gives "$(printf a | sha256sum)"
+	done
+	# The service reads its bytes as Latin-1.
+	same "$(served '"\(.method) \(.path)"' | iconv -f utf-8 -t latin1 | uniq -c | xargs)" '2 QUERY /sum/?q=café'
 }
 
 @test "a stream that nobody reads holds up no other, and waits outside the proxy's memory" {

@@ -117,6 +117,11 @@ class Service(socketserver.BaseRequestHandler):
             return self.h2.close_connection(last_stream_id=max(0, self.id - 2))
         self.on_sum()
 
+    def on_invalid(self):
+        """As nginx in front of Apache, which passes on a header that HTTP/2 forbids."""
+        self.h2.config.validate_outbound_headers = self.h2.config.normalize_outbound_headers = False
+        self.reply(b"hello\n", ("upgrade", "h2,h2c"))
+
     def on_old(self):
         self.h2.reset_stream(self.id, errors.ErrorCodes.HTTP_1_1_REQUIRED)
 
