@@ -20,53 +20,16 @@
 #include "base/fd.h"
 #include "container/apparmor.h"
 #include "container/root.h"
+#include "container/userns.h"
 #include "wire/messages.h"
 
 #define NAMESPACES \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
 #define ADOPTED_PATIENCE_MS 2000
 
-int container_no_namespace(int errnum, struct error *err)
-{
-	int result = error_set(err, errnum, "cannot make the container's namespaces");
-
-	if (errnum == EAGAIN || errnum == ENOMEM)
-		error_advise(err, "the host is short of processes or memory; try again");
-	else if (apparmor_restricts_namespaces())
-		error_advise(err,
-		             "AppArmor keeps them from programs without a profile: as root, "
-		             "`make install`, which loads one for the installed agent-sandbox");
-	else
-		error_advise(err,
-		             "allow unprivileged user namespaces: see the sysctls "
-		             "user.max_user_namespaces, kernel.unprivileged_userns_clone and "
-		             "kernel.apparmor_restrict_unprivileged_userns, and leave any chroot");
-	return result;
-}
-
-static int map_id(const char *file, unsigned id)
-{
-	auto_free char *map = xasprintf("%u %u 1", id, id);
-
-	return file_write(AT_FDCWD, file, map);
-}
-
-/* The account keeps its own ids, and its other groups go on granting access, unmapped. */
-int container_map_ids(const struct account *account, struct error *err)
-{
-	/* The files below belong to root while this process is not dumpable. */
-	int result = prctl(PR_SET_DUMPABLE, 1) < 0 ? -errno : 0;
-
-	if (result < 0 || (result = file_write(AT_FDCWD, "/proc/self/setgroups", "deny")) < 0 ||
-	    (result = map_id("/proc/self/uid_map", account->uid)) < 0 ||
-	    (result = map_id("/proc/self/gid_map", account->gid)) < 0)
-		return container_no_namespace(-result, err);
-	return 0;
-}
-
 static int map_ids(const struct container_spec *spec, struct error *err)
 {
-	return container_map_ids(spec->account, err);
+	return userns_map_ids(spec->account, err);
 }
 
 static int enter_cgroup(const struct container_spec *spec, struct error *err)
@@ -74,7 +37,7 @@ static int enter_cgroup(const struct container_spec *spec, struct error *err)
 	int result = cgroup_join(spec->cgroup, err);
 
 	if (result == 0 && unshare(CLONE_NEWCGROUP) < 0)
-		return container_no_namespace(errno, err);
+		return userns_failure(errno, err);
 	return result;
 }
 
@@ -232,7 +195,7 @@ int container_start(const struct container_spec *spec, struct container *ret_con
 	channel_close(&container.channel);
 	if (pid == 0)
 		become_init(spec, &inner);
-	return container_no_namespace(errno, err);
+	return userns_failure(errno, err);
 }
 
 void container_stop(struct container *container)

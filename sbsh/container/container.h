@@ -34,11 +34,6 @@ int container_start(const struct container_spec *spec, struct container *ret_con
 /* Ends every process of the container and waits until they are gone. The channel stays open. */
 void container_stop(struct container *container);
 
-/* For a process in a new user namespace, in which the account is to keep its own ids. */
-int container_map_ids(const struct account *account, struct error *err);
-/* The failure to make a namespace, with its remedy. Returns -errnum. */
-int container_no_namespace(int errnum, struct error *err);
-
 /* How a limit is kept: "cgroup v1", "cgroup v2", "rlimit" or "none". */
 const char *container_limit_kind(const struct profile *profile, const struct cgroup *cgroup,
                                  enum controller controller);

@@ -14,10 +14,10 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "container/closed_dirs.h"
-#include "container/container.h"
 #include "container/hide_update.h"
 #include "container/layer_views.h"
 #include "container/overlay.h"
+#include "container/userns.h"
 
 #define BYTES_PER_FILE 4096
 /* For a small layer to be of use, and for an overlay to be mounted on a full one. */
@@ -34,9 +34,9 @@ char *layer_view_name(const char *path)
 static int enter_namespaces(const struct layer *layer, struct error *err)
 {
 	if (unshare(CLONE_NEWNS | (layer->by_root ? 0 : CLONE_NEWUSER)) < 0)
-		return container_no_namespace(errno, err);
+		return userns_failure(errno, err);
 
-	int result = layer->by_root ? 0 : container_map_ids(layer->account, err);
+	int result = layer->by_root ? 0 : userns_map_ids(layer->account, err);
 
 	/* What the host mounts and unmounts later shows here too, where the host shares it. */
 	if (result == 0 &&

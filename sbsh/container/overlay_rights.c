@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
-#include "container/container.h"
+#include "container/userns.h"
 #include "wire/messages.h"
 
 /* Neither call tells of a failure, but each returns the id in force. */
@@ -69,7 +69,7 @@ int overlay_mount_as(const struct file_ids *ids, const struct overlay_spec *spec
 static int enter_namespaces(int namespace_fd, struct error *err)
 {
 	if (setns(namespace_fd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)
-		return container_no_namespace(errno, err);
+		return userns_failure(errno, err);
 	return 0;
 }
 
@@ -114,7 +114,7 @@ int overlay_mount_contained(const struct account *account, const struct overlay_
 	auto_close int work_fd = open(spec->work, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (namespace_fd < 0)
-		return container_no_namespace(-namespace_fd, err);
+		return userns_failure(-namespace_fd, err);
 	/* What an overlay of root's has left there is beyond the account's power to clear. */
 	if (work_fd < 0 || fchown(work_fd, account->uid, account->gid) < 0 ||
 	    dir_remove(work_fd, "work") < 0)

@@ -47,11 +47,6 @@ void network_profile_free(struct network_profile *network)
 	strv_free(&network->secret_files);
 }
 
-bool network_needs_proxy(const struct network_profile *network)
-{
-	return net_rules_allow_any(&network->rules) || network->ssh_key_count > 0;
-}
-
 int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login, struct error *err)
 {
 	const char *rest = strncasecmp(url, "http://", 7) == 0 ? url + 7 : url;

@@ -37,7 +37,10 @@ struct network_profile {
 void secret_free(struct secret *secret);
 void network_profile_free(struct network_profile *network);
 
-bool network_needs_proxy(const struct network_profile *network);
+static inline bool network_needs_proxy(const struct network_profile *network)
+{
+	return net_rules_allow_any(&network->rules) || network->ssh_key_count > 0;
+}
 
 /* Reads http://[user:password@]host[:port]. Appends host:port, and the decoded user:password. */
 int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login,

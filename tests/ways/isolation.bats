@@ -202,12 +202,12 @@ out_of_reach() {
 }
 
 @test "a FIFO in the image leads nowhere once mounts names its directory" {
-	mkfifo -m 666 /usr/local/fifo
-	exec 7<>/usr/local/fifo
-	local line='dd of=/usr/local/fifo oflag=nonblock conv=notrunc <<<text'
+	mkfifo -m 666 /usr/local/share/fifo
+	exec 7<>/usr/local/share/fifo
+	local line='dd of=/usr/local/share/fifo oflag=nonblock conv=notrunc <<<text'
 	unconfined "$line"
 	status_is 0
-	policy 'allow = *' 'mounts = /usr/local'
+	policy 'allow = *' 'mounts = /usr/local/share'
 	agent "$line"
 	status_is 1
 	err_has 'No such device'
