@@ -184,7 +184,7 @@ static bool is_in_view(const struct views *views, const char *path)
 	return false;
 }
 
-/* The host's own /usr is a bind mount, in which nothing can be hidden. */
+/* The host's own /usr has no layer of whiteouts, so nothing in it can be hidden. */
 static int check_image(const struct container_spec *spec, const struct views *views,
                        struct error *err)
 {
