@@ -346,7 +346,5 @@ int cgroup_remove(const char *path)
 	auto_free char *account = account_dir(path);
 
 	/* It fails while another command has a cgroup there. */
-	if (account)
-		rmdir(account);
-	return 0;
+	return account && rmdir(account) < 0 && is_shortage(errno) ? -errno : 0;
 }

@@ -1,13 +1,13 @@
 #include "container/docker_cgroup.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "container/docker_api.h"
 
@@ -19,20 +19,20 @@
  */
 static void plan_placeholders(struct docker *docker)
 {
-	glob_t found = { 0 };
+	auto_strv struct strv found = { 0 };
 
 	/* The one hierarchy of cgroup v2, or else those of v1. */
-	if (glob(CGROUP_ROOT "/cgroup.procs", 0, NULL, &found) == GLOB_NOMATCH)
-		(void)glob(CGROUP_ROOT "/*/cgroup.procs", 0, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *file = found.gl_pathv[i];
+	glob_add(CGROUP_ROOT "/cgroup.procs", 0, &found);
+	if (found.len == 0)
+		glob_add(CGROUP_ROOT "/*/cgroup.procs", 0, &found);
+	for (size_t i = 0; i < found.len; i++) {
+		const char *file = found.items[i];
 
 		if (access(file, W_OK) == 0)
 			strv_push(&docker->placeholders,
 			          xasprintf("%.*s%s/sbsh-%s", (int)(path_name(file) - file) - 1,
 			                    file, docker->cgroup_parent, docker->id));
 	}
-	globfree(&found);
 }
 
 int docker_cgroup_plan(struct docker *docker, uid_t uid, const struct limits *limits,

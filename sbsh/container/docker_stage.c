@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <fts.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "container/docker_config.h"
 #include "container/image.h"
@@ -50,7 +50,7 @@ int docker_stage_remove(const char *stage, struct error *err)
 int docker_stage_furnish(const char *stage, const struct container_spec *spec, struct strv *paths,
                          struct error *err)
 {
-	glob_t found;
+	auto_strv struct strv found = { 0 };
 
 	if (chdir(stage) < 0 || mkdir(FURNITURE, 0755) < 0 || chdir(FURNITURE) < 0 ||
 	    mkdir("etc", 0755) < 0)
@@ -60,11 +60,11 @@ int docker_stage_furnish(const char *stage, const struct container_spec *spec, s
 
 	if (result < 0)
 		return result;
-	if (glob("{etc,run}/*", GLOB_BRACE, NULL, &found) != 0)
+	glob_add("{etc,run}/*", GLOB_BRACE, &found);
+	if (found.len == 0)
 		return error_msg(err, "cannot list the container's files in %s", stage);
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		strv_push(paths, xasprintf("/%s", found.gl_pathv[i]));
-	globfree(&found);
+	for (size_t i = 0; i < found.len; i++)
+		strv_push(paths, xasprintf("/%s", found.items[i]));
 	return 0;
 }
 

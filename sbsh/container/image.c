@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "container/mount.h"
 #include "container/overlay.h"
@@ -80,21 +80,10 @@ bool image_shows(const char *path)
 	return false;
 }
 
-static void add_matches(const char *pattern, struct strv *paths)
-{
-	glob_t found = { 0 };
-
-	if (glob(pattern, GLOB_NOMAGIC, NULL, &found) == GLOB_NOSPACE)
-		out_of_memory();
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		strv_add(paths, found.gl_pathv[i]);
-	globfree(&found);
-}
-
 static void list_borrowed(struct strv *paths)
 {
 	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
-		add_matches(borrowed[i], paths);
+		glob_add(borrowed[i], GLOB_NOMAGIC, paths);
 }
 
 static int overlay_directory(const char *path, struct error *err)
@@ -134,7 +123,7 @@ static int show_programs(const char *path, struct error *err)
 	if (!needs_bind(result))
 		return result;
 	TRY(mount_bind(path, path + 1, MOUNT_READ_ONLY, err));
-	add_matches(pattern, &parts);
+	glob_add(pattern, 0, &parts);
 	for (size_t i = 0; i < parts.len; i++)
 		if (!needs_bind(result = overlay_directory(parts.items[i], err)))
 			TRY(result);

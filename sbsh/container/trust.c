@@ -1,12 +1,12 @@
 #include "container/trust.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/glob.h"
 #include "container/mount.h"
 
 #define INSIDE_ROOTS "/run/sbsh/ca.pem"
@@ -66,15 +66,12 @@ static int cover(const char *path, const char *store, struct error *err)
 
 static int cover_java_stores(const char *pattern, struct error *err)
 {
-	glob_t found = { 0 };
-	int result = 0;
+	auto_strv struct strv found = { 0 };
 
-	if (glob(pattern + 1, GLOB_NOSORT, NULL, &found) == GLOB_NOSPACE)
-		out_of_memory();
-	for (size_t i = 0; i < found.gl_pathc && result == 0; i++)
-		result = cover(found.gl_pathv[i], INSIDE_JAVA_STORE, err);
-	globfree(&found);
-	return result;
+	glob_add(pattern + 1, GLOB_NOSORT, &found);
+	for (size_t i = 0; i < found.len; i++)
+		TRY(cover(found.items[i], INSIDE_JAVA_STORE, err));
+	return 0;
 }
 
 static int cover_jdk(const char *home, struct error *err)

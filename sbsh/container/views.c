@@ -1,12 +1,12 @@
 #include "container/views.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "container/hide_layer.h"
 #include "container/image.h"
@@ -190,7 +190,7 @@ static int check_image(const struct container_spec *spec, const struct views *vi
 {
 	for (size_t i = 0; i < spec->hide->patterns.len; i++) {
 		const char *pattern = spec->hide->patterns.items[i];
-		glob_t found = { 0 };
+		auto_strv struct strv found = { 0 };
 
 		if (!streq(spec->profile->image, HOST_IMAGE) || !text_after(pattern, "//") ||
 		    !image_shows(pattern + 1) || is_in_view(views, pattern + 1))
@@ -199,10 +199,9 @@ static int check_image(const struct container_spec *spec, const struct views *vi
 		const char *deep = strstr(pattern, "**");
 		auto_free char *start =
 			xstrndup(pattern + 1, deep ? (size_t)(deep - pattern) : SIZE_MAX);
-		bool exists = glob(start, GLOB_NOSORT, NULL, &found) == 0;
 
-		globfree(&found);
-		if (exists)
+		glob_add(start, GLOB_NOSORT, &found);
+		if (found.len > 0)
 			return error_msg(
 				err,
 				"cannot hide %s, since the image shows it; name a directory "

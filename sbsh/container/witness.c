@@ -1,12 +1,12 @@
 #include "container/witness.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/pack.h"
 #include "base/text.h"
 #include "container/hide_layer.h"
@@ -152,11 +152,10 @@ static int add_view(const char *path, const struct hide_spec *hide, struct buf *
 static void add_toolchains(const struct strv *patterns, struct buf *out)
 {
 	for (size_t i = 0; i < patterns->len; i++) {
-		glob_t found = { 0 };
+		auto_strv struct strv found = { 0 };
 
-		(void)glob(patterns->items[i], GLOB_NOSORT, NULL, &found);
-		pack_u64(out, found.gl_pathc);
-		globfree(&found);
+		glob_add(patterns->items[i], GLOB_NOSORT, &found);
+		pack_u64(out, found.len);
 	}
 }
 

@@ -1,8 +1,8 @@
 #include "policy/toolchain.h"
 
-#include <glob.h>
 #include <sys/stat.h>
 
+#include "base/glob.h"
 #include "base/text.h"
 
 #define MATCHES_MAX 16
@@ -83,12 +83,13 @@ static char *add_dir(struct profile *profile, const char *dir)
 static char *add_matches(struct profile *profile, const char *pattern)
 {
 	char *chosen = NULL;
-	glob_t found = { 0 };
+	auto_strv struct strv found = { 0 };
 
-	if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
-		qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_newest_first);
-	for (size_t i = 0; i < found.gl_pathc && i < MATCHES_MAX; i++) {
-		const char *path = found.gl_pathv[i];
+	glob_add(pattern, GLOB_NOSORT, &found);
+	if (found.len > 0)
+		qsort(found.items, found.len, sizeof(char *), compare_newest_first);
+	for (size_t i = 0; i < found.len && i < MATCHES_MAX; i++) {
+		const char *path = found.items[i];
 		auto_free char *bin =
 			is_dir(path) ? add_dir(profile, path) : add_program(profile, path);
 
@@ -97,7 +98,6 @@ static char *add_matches(struct profile *profile, const char *pattern)
 			chosen = take_ptr(&bin);
 		}
 	}
-	globfree(&found);
 	return chosen;
 }
 
