@@ -73,6 +73,13 @@ uint64_t reader_u64(struct reader *in)
 	return value;
 }
 
+struct bytes reader_raw(struct reader *in, size_t len)
+{
+	const char *data = take(in, len);
+
+	return in->bad ? (struct bytes){ "", 0 } : (struct bytes){ data, len };
+}
+
 struct bytes reader_bytes(struct reader *in)
 {
 	size_t len = reader_u32(in);

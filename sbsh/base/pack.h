@@ -33,6 +33,8 @@ void pack_strv(struct buf *out, const struct strv *list);
 struct reader reader_of(const void *data, size_t len);
 uint32_t reader_u32(struct reader *in);
 uint64_t reader_u64(struct reader *in);
+/* That many bytes as they are, borrowed from the reader's input. No NUL follows. */
+struct bytes reader_raw(struct reader *in, size_t len);
 /* The next two borrow from the reader's input. A NUL follows either; a string has none within. */
 struct bytes reader_bytes(struct reader *in);
 NEVER_NULL const char *reader_str(struct reader *in);

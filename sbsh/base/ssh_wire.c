@@ -3,22 +3,9 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-struct bytes ssh_read_raw(struct reader *in, size_t len)
-{
-	struct bytes taken = { in->next, len };
-
-	if (in->bad || len > in->left) {
-		in->bad = true;
-		return (struct bytes){ "", 0 };
-	}
-	in->next += len;
-	in->left -= len;
-	return taken;
-}
-
 uint8_t ssh_read_u8(struct reader *in)
 {
-	return (uint8_t)ssh_read_raw(in, 1).data[0];
+	return (uint8_t)reader_raw(in, 1).data[0];
 }
 
 uint32_t ssh_read_u32(struct reader *in)
@@ -28,7 +15,7 @@ uint32_t ssh_read_u32(struct reader *in)
 
 struct bytes ssh_read_string(struct reader *in)
 {
-	return ssh_read_raw(in, ssh_read_u32(in));
+	return reader_raw(in, ssh_read_u32(in));
 }
 
 void ssh_add_u32(struct buf *out, uint32_t value)

@@ -5,8 +5,7 @@
 
 uint8_t ssh_read_u8(struct reader *in);
 uint32_t ssh_read_u32(struct reader *in);
-/* These two borrow from the reader's input. No NUL follows. */
-struct bytes ssh_read_raw(struct reader *in, size_t len);
+/* Borrows from the reader's input. No NUL follows. */
 struct bytes ssh_read_string(struct reader *in);
 
 void ssh_add_u32(struct buf *out, uint32_t value);

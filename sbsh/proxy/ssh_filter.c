@@ -170,7 +170,7 @@ static bool serve(struct ssh_client *client)
 	for (;;) {
 		struct reader in = reader_of(received->data, received->len);
 		uint32_t len = ssh_read_u32(&in);
-		struct bytes message = ssh_read_raw(&in, len);
+		struct bytes message = reader_raw(&in, len);
 
 		if (len > SSH_MESSAGE_BYTES_MAX || in.bad)
 			return len <= SSH_MESSAGE_BYTES_MAX;

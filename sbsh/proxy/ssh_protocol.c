@@ -25,7 +25,7 @@ static enum ssh_request_kind read_bind(struct reader *in, struct ssh_request *re
 /* What ssh-keygen -Y sign asks for: PROTOCOL.sshsig in OpenSSH's source. */
 static bool read_git_data(struct reader in, struct ssh_request *request)
 {
-	if (!bytes_are(ssh_read_raw(&in, sizeof(SIGNATURE_MAGIC) - 1), SIGNATURE_MAGIC) ||
+	if (!bytes_are(reader_raw(&in, sizeof(SIGNATURE_MAGIC) - 1), SIGNATURE_MAGIC) ||
 	    !bytes_are(ssh_read_string(&in), "git") || ssh_read_string(&in).len > 0)
 		return false;
 

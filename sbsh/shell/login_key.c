@@ -70,10 +70,10 @@ static bool read_certificate(struct reader *in, int key_strings, struct login_ke
 	ssh_read_string(in); /* The nonce. */
 	while (key_strings-- > 0)
 		ssh_read_string(in);
-	ssh_read_raw(in, SERIAL_AND_TYPE_BYTES);
+	reader_raw(in, SERIAL_AND_TYPE_BYTES);
 	ssh_read_string(in); /* The id. */
 	key->principals = ssh_read_string(in);
-	ssh_read_raw(in, VALIDITY_BYTES);
+	reader_raw(in, VALIDITY_BYTES);
 
 	struct bytes options = ssh_read_string(in);
 
