@@ -12,7 +12,7 @@ ALL_CFLAGS = -std=gnu11 $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash
 ALL_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 
 # The objects of some folders of sbsh/, without any main().
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(wildcard $(1:%=sbsh/%/*.c))))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c sbsh/container/filters/%,$(wildcard $(1:%=sbsh/%/*.c) $(1:%=sbsh/%/*/*.c))))
 # The objects of a program's own folder.
 program = $(BUILD)/obj/sbsh/$(1)/main.o $(call objects,$(1))
 
@@ -26,7 +26,7 @@ endif
 
 # Programs take from this archive, and from LIBS, only what they use.
 LIBRARY = $(BUILD)/libsbsh.a
-LIBRARY_FOLDERS = diff prompt mcp run container audit policy wire verdict syntax git base
+LIBRARY_FOLDERS = diff prompt mcp client supervisor monitor runner session container audit policy wire verdict syntax git base
 LIBS = $(LLHTTP_LIBS) -larchive -liniparser -ljansson -lmd -lcap -lapparmor -pthread
 LINK = mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 
@@ -52,7 +52,7 @@ $(BUILD)/obj/%.o: %.c
 
 # The shipped policy and tool sets are built in.
 $(BUILD)/obj/sbsh/policy/shipped.o: $(wildcard conf/*.conf)
-$(BUILD)/obj/sbsh/ctl/image_build.o: install/Dockerfile.agent
+$(BUILD)/obj/sbsh/ctl/image/build.o: install/Dockerfile.agent
 
 $(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 	@mkdir -p $(@D)
@@ -72,7 +72,7 @@ $(BUILD)/gen/filters.inc: $(BUILD)/gen/filters
 $(BUILD)/gen/docker_seccomp.inc: $(BUILD)/gen/filters
 	$< docker >$@
 
-$(BUILD)/obj/sbsh/container/docker_config.o: $(BUILD)/gen/docker_seccomp.inc
+$(BUILD)/obj/sbsh/container/docker/config.o: $(BUILD)/gen/docker_seccomp.inc
 $(BUILD)/obj/sbsh/container/filter.o: $(BUILD)/gen/filters.inc
 
 $(BUILD)/bin/sbshd: $(call program,daemon) $(LIBRARY)
@@ -102,4 +102,4 @@ $(BUILD)/unit/children_test: $(BUILD)/obj/sbsh/daemon/children.o
 include sbsh/proxy/proxy.mk sbsh/pam/pam.mk sbsh/editor/editor.mk
 include install/install.mk .ci/lint.mk tests/tests.mk tests/soak/soak.mk
 
--include $(wildcard $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

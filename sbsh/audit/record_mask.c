@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "audit/entry.h"
+#include "audit/read/entry.h"
 #include "audit/record.h"
 #include "audit/token_mask.h"
 #include "base/text.h"

@@ -45,7 +45,7 @@ enum {
 #define CHANGES_BASE "base"   /* The workspace as the host has it, less what is hidden. */
 #define CHANGES_UPPER "upper" /* The overlay's upper layer. */
 #define CHANGES_ABOUT "about" /* From layer_describe(). */
-#define CHANGES_TRAIL "trail" /* See container/trail.h. */
+#define CHANGES_TRAIL "trail" /* See container/layer/overwritten_files.h. */
 #define CHANGES_RESET "reset" /* A FIFO, on which any byte drops the layer. */
 #define BASH_PLACES "/usr/bin/bash", "/bin/bash", "/usr/local/bin/bash"
 #define IMAGE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "container/cgroup.h"
-#include "container/hide.h"
+#include "container/hide/hide.h"
 #include "policy/account.h"
 #include "wire/channel.h"
 

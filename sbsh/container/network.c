@@ -13,10 +13,10 @@
 #include "container/routes.h"
 #include "container/ssh_agent.h"
 #include "container/trust.h"
-#include "container/witness.h"
+#include "container/image/host_fingerprint.h"
 #include "policy/ssh_keys.h"
-#include "verdict/github.h"
-#include "verdict/netmap.h"
+#include "verdict/network/github.h"
+#include "verdict/network/netmap.h"
 #include "wire/network.h"
 
 #define PROXY_PATIENCE_MS 30000

@@ -6,8 +6,8 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
-#include "container/graft.h"
-#include "container/image.h"
+#include "container/image/image_mount.h"
+#include "container/image/image.h"
 #include "container/mount.h"
 #include "container/network.h"
 #include "container/trust.h"

@@ -1,7 +1,7 @@
 /* Addresses and routes within a container's network namespace. All of them end on its loopback. */
 #pragma once
 
-#include "verdict/netmap.h"
+#include "verdict/network/netmap.h"
 
 /*
  * Makes each endpoint's address local. Where the kernel has routing rules, it does so for every

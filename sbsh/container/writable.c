@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/contract.h"
-#include "container/layer.h"
+#include "container/layer/layer.h"
 #include "container/mount.h"
 
 #define TREE "/proc/fs/layer/"

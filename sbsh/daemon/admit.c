@@ -4,8 +4,8 @@
 
 #include "base/contract.h"
 #include "base/text.h"
-#include "run/detach.h"
-#include "run/supervisor.h"
+#include "base/detach.h"
+#include "supervisor/supervisor.h"
 
 static bool is_closed_shell(const char *shell)
 {

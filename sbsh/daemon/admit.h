@@ -1,7 +1,7 @@
 /* Who is calling, and whether sbshd serves them. */
 #pragma once
 
-#include "run/parking.h"
+#include "supervisor/parking.h"
 
 /*
  * Looks the account up, and supervises its command or refuses it, with the result of

@@ -1,7 +1,7 @@
 /* The processes that sbshd has forked, and which of them wait with a parked container. */
 #pragma once
 
-#include "run/parking.h"
+#include "supervisor/parking.h"
 
 /* Stands for the caller of a child that serves none. */
 #define NO_CALLER UINT32_MAX

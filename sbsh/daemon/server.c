@@ -14,7 +14,7 @@
 #include "base/signals.h"
 #include "daemon/admit.h"
 #include "daemon/children.h"
-#include "run/note.h"
+#include "supervisor/state_file.h"
 #include "wire/messages.h"
 
 /* Bounds the processes that one account can make sbshd fork, whatever max_commands says. */

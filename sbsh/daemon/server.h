@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/listener.h"
-#include "run/engine.h"
+#include "supervisor/engine.h"
 
 /*
  * Serves until SIGTERM or SIGINT, then stops every command and waits for its record. config is the

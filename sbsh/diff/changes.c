@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/hide_glob.h"
-#include "container/trail.h"
+#include "container/hide/glob.h"
+#include "container/layer/overwritten_files.h"
 #include "diff/ignore.h"
 #include "git/tracked.h"
 

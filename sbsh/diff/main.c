@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/hide_glob.h"
+#include "container/hide/glob.h"
 #include "diff/patch.h"
 #include "diff/renames.h"
 #include "diff/repository.h"

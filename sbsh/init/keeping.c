@@ -2,7 +2,7 @@
 #include "init/keeping.h"
 
 #include "base/text.h"
-#include "wire/carry.h"
+#include "wire/shell_state.h"
 
 static bool is_at_command(const char *line, const char *at)
 {

@@ -17,10 +17,10 @@
 #include "init/bash.h"
 #include "init/dock.h"
 #include "init/nss.h"
-#include "init/spare.h"
+#include "init/preloaded_bash.h"
 #include "init/state.h"
 #include "init/watch.h"
-#include "verdict/line.h"
+#include "verdict/line/line.h"
 
 static bool under_docker;
 static struct channel runner;

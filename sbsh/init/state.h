@@ -13,8 +13,8 @@
 
 #include "init/keeping.h"
 #include "init/state_pipes.h"
-#include "verdict/line.h"
-#include "wire/carry.h"
+#include "verdict/line/line.h"
+#include "wire/shell_state.h"
 
 struct state {
 	struct carry carry;

@@ -1,7 +1,7 @@
 /* The bash text that loads and saves a shell's state, and the reading of what it saved. */
 #pragma once
 
-#include "wire/carry.h"
+#include "wire/shell_state.h"
 
 /* Unlike /tmp, this place is never shared between commands. */
 #define STATE_DIR "/dev/shm/.sbsh"

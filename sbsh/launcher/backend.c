@@ -2,8 +2,8 @@
 
 #include "base/contract.h"
 #include "base/text.h"
-#include "container/docker_api.h"
-#include "container/store.h"
+#include "container/docker/api.h"
+#include "container/image/store.h"
 
 static bool docker_has(const char *name)
 {

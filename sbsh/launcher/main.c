@@ -12,8 +12,8 @@
 #include "launcher/patch.h"
 #include "mcp/mcp.h"
 #include "prompt/prompt.h"
-#include "run/lease.h"
-#include "run/local.h"
+#include "session/session_handle.h"
+#include "supervisor/local.h"
 
 static int load_policy(const struct options *options, const char *workspace, struct engine *engine,
                        struct error *err)

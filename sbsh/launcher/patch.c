@@ -7,7 +7,7 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
-#include "policy/fault.h"
+#include "policy/file/fault.h"
 
 static _Noreturn void stand_in(pid_t child, const sigset_t *signals)
 {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "mcp/errand.h"
+#include "mcp/tool_command.h"
 #include "mcp/passage.h"
 
 /* What a model gets of one stream or file at a time. */

@@ -1,7 +1,7 @@
 /* A Model Context Protocol server on standard input and output, whose tools are commands. */
 #pragma once
 
-#include "run/client.h"
+#include "client/client.h"
 
 /* Whether the line is `sbsh mcp` and nothing else. */
 bool mcp_is_asked_by(const char *line);

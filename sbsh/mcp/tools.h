@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "run/client.h"
+#include "client/client.h"
 
 struct workbench {
 	const struct client *client;

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "policy/fault.h"
+#include "policy/file/fault.h"
 
 #define ENTRY_BYTES_MAX (64UL * 1024 * 1024)
 #define GROUPS_MAX 65536

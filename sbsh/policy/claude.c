@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "policy/claude_paths.h"
-#include "policy/encoding.h"
+#include "policy/file/encoding.h"
 #include "policy/netkeys.h"
-#include "policy/value.h"
+#include "policy/file/value.h"
 
 #define SEPARATORS ", \t\r\n"
 

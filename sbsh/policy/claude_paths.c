@@ -1,7 +1,7 @@
 #include "policy/claude_paths.h"
 
 #include "base/text.h"
-#include "policy/value.h"
+#include "policy/file/value.h"
 
 #define ALTERNATIVES_MAX 64
 

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "policy/ssh_keys.h"
-#include "verdict/github.h"
-#include "verdict/netmap.h"
+#include "verdict/network/github.h"
+#include "verdict/network/netmap.h"
 
 #define RULES_SHOWN_MAX 40
 

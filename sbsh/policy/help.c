@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "policy/hide_default.h"
 #include "policy/profile.h"
-#include "policy/quantity.h"
+#include "policy/file/quantity.h"
 
 #define PATHS_SHOWN_MAX 20
 

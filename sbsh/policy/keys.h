@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/arena.h"
-#include "policy/fault.h"
-#include "policy/ini.h"
+#include "policy/file/fault.h"
+#include "policy/file/ini.h"
 #include "policy/profile.h"
-#include "policy/quantity.h"
+#include "policy/file/quantity.h"
 
 enum key_type {
 	KEY_CHOICE,

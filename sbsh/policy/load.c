@@ -7,7 +7,7 @@
 #include "policy/netkeys.h"
 #include "policy/rules.h"
 #include "policy/shipped.h"
-#include "policy/source.h"
+#include "policy/file/source.h"
 
 #define KEYS_IN_SECTION_MAX 64
 

@@ -4,7 +4,7 @@
 #include <sha2.h>
 
 #include "base/arena.h"
-#include "policy/fault.h"
+#include "policy/file/fault.h"
 #include "policy/keys.h"
 #include "policy/policy.h"
 

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "policy/ssh_keys.h"
-#include "policy/value.h"
-#include "verdict/netmap.h"
-#include "verdict/netrule_text.h"
+#include "policy/file/value.h"
+#include "verdict/network/netmap.h"
+#include "verdict/network/netrule_text.h"
 
 #define METHODS_MAX 32
 #define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"

@@ -9,12 +9,12 @@
 #include "base/fd.h"
 #include "base/locked.h"
 #include "base/text.h"
-#include "policy/fault.h"
+#include "policy/file/fault.h"
 #include "policy/gitkeys.h"
-#include "policy/source.h"
+#include "policy/file/source.h"
 #include "policy/ssh_keys.h"
-#include "verdict/netrule_text.h"
-#include "verdict/urlpath.h"
+#include "verdict/network/netrule_text.h"
+#include "verdict/network/urlpath.h"
 
 /* A shorter value would be found, and masked, in text that has nothing to do with it. */
 #define SECRET_BYTES_MIN 8

@@ -1,7 +1,7 @@
 /* The part of a profile that says what a command may reach, and with which secrets. */
 #pragma once
 
-#include "verdict/netrule.h"
+#include "verdict/network/netrule.h"
 
 #define SECRETS_MAX 32
 /* GitHub asks for this name with an app's token. With other tokens, most servers take any. */

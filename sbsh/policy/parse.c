@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "policy/gitkeys.h"
 #include "policy/netkeys.h"
-#include "policy/source.h"
-#include "policy/value.h"
+#include "policy/file/source.h"
+#include "policy/file/value.h"
 
 static const char *const synonyms[][2] = {
 	{ "true", "yes" }, { "on", "yes" }, { "y", "yes" }, { "1", "yes" },

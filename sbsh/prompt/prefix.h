@@ -5,7 +5,7 @@
 #pragma once
 
 #include "prompt/wrapper.h"
-#include "run/client.h"
+#include "client/client.h"
 
 struct prefix {
 	struct wrapper wrapper;

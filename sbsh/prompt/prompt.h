@@ -1,7 +1,7 @@
 /* A shell that lasts: the prompt on a terminal, and otherwise a script on standard input. */
 #pragma once
 
-#include "run/client.h"
+#include "client/client.h"
 
 /* Runs commands from standard input, each in a container of its own. Returns the last status. */
 int prompt_run(const struct client *client);

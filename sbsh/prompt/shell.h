@@ -2,8 +2,8 @@
 #pragma once
 
 #include "prompt/splitter.h"
-#include "run/client.h"
-#include "wire/carry.h"
+#include "client/client.h"
+#include "wire/shell_state.h"
 
 struct shell {
 	const struct client *client;

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "base/locked.h"
 #include "base/text.h"
-#include "proxy/http1_text.h"
+#include "proxy/http/http1_text.h"
 
 #define HOSTS_FILE_MAX (16UL * 1024 * 1024)
 /* For each address but the last, so that a dead IPv6 route does not use up all the time. */

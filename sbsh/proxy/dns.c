@@ -3,7 +3,7 @@
 #include <arpa/nameser.h>
 
 #include "base/text.h"
-#include "verdict/netmap.h"
+#include "verdict/network/netmap.h"
 
 #define TTL_SECONDS 3600
 

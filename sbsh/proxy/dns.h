@@ -1,7 +1,7 @@
 /* The DNS stub. It answers from the rules alone and asks nobody, so a name carries nothing out. */
 #pragma once
 
-#include "verdict/netrule.h"
+#include "verdict/network/netrule.h"
 
 #define DNS_PACKET_MAX 512
 

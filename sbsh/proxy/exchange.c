@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "proxy/server.h"
-#include "proxy/steering.h"
-#include "proxy/upgrade.h"
+#include "proxy/http/steering.h"
+#include "proxy/http/upgrade.h"
 
 #define NOTICE_URL_MAX 200
 

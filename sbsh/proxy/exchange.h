@@ -8,11 +8,11 @@
  */
 #pragma once
 
-#include "proxy/grpc.h"
-#include "proxy/link.h"
-#include "proxy/push.h"
-#include "proxy/rewrite.h"
-#include "proxy/websocket.h"
+#include "proxy/http/grpc.h"
+#include "proxy/client_connection.h"
+#include "proxy/git/push.h"
+#include "proxy/http/rewrite.h"
+#include "proxy/http/websocket.h"
 
 enum exchange_phase {
 	EXCHANGE_IN_HEAD,

@@ -7,9 +7,9 @@
 
 #include "base/fd.h"
 #include "proxy/dns.h"
-#include "proxy/link.h"
-#include "proxy/ssh_filter.h"
-#include "verdict/netmap.h"
+#include "proxy/client_connection.h"
+#include "proxy/ssh/filter.h"
+#include "verdict/network/netmap.h"
 
 #define BATCH_MAX 64
 

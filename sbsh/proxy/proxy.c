@@ -6,11 +6,11 @@
 #include "base/clock.h"
 #include "base/locked.h"
 #include "base/text.h"
-#include "proxy/link.h"
+#include "proxy/client_connection.h"
 #include "proxy/listener.h"
-#include "proxy/ssh_filter.h"
-#include "proxy/trust_stores.h"
-#include "verdict/netmap.h"
+#include "proxy/ssh/filter.h"
+#include "proxy/tls/trust_stores.h"
+#include "verdict/network/netmap.h"
 
 #define SPARE_FDS (64 + 3 * SSH_CLIENTS_MAX)
 #define GRACE_SECONDS 1

@@ -6,8 +6,8 @@
 
 #include "proxy/report.h"
 #include "proxy/resolver.h"
-#include "proxy/ssh_agents.h"
-#include "proxy/tls.h"
+#include "proxy/ssh/agents.h"
+#include "proxy/tls/tls.h"
 #include "proxy/vault.h"
 
 struct proxy {
@@ -31,7 +31,7 @@ struct proxy {
 	size_t server_count;
 	size_t stream_count; /* Of HTTP/2, from clients. */
 	size_t window_bytes; /* By which all windows of HTTP/2 have grown. */
-	size_t packed_bytes; /* As in proxy/grpc.h. */
+	size_t packed_bytes; /* As in proxy/http/grpc.h. */
 };
 
 /* Reads its settings from the supervisor. */

@@ -5,7 +5,7 @@
 #include "base/locked.h"
 #include "base/text.h"
 #include "proxy/exchange.h"
-#include "proxy/git_route.h"
+#include "proxy/git/route.h"
 #include "proxy/server.h"
 
 #define REPLAY_BYTES_MAX (64UL * 1024)

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/text.h"
-#include "verdict/github.h"
-#include "verdict/netmap.h"
+#include "verdict/network/github.h"
+#include "verdict/network/netmap.h"
 
 #define NOTICES_MAX 20
 #define HELD_BYTES_MORE (4UL * 1024 * 1024) /* Besides the two bodies of one request. */

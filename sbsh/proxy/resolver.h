@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/stream.h"
-#include "verdict/host.h"
+#include "verdict/network/host.h"
 
 #define ADDRESSES_MAX 16
 

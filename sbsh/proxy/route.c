@@ -4,9 +4,9 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "proxy/git_route.h"
-#include "proxy/steering.h"
-#include "verdict/netmap.h"
+#include "proxy/git/route.h"
+#include "proxy/http/steering.h"
+#include "verdict/network/netmap.h"
 
 #define refuse(err, status, ...) (error_format(err, 0, __VA_ARGS__), (unsigned)(status))
 

@@ -1,12 +1,12 @@
 /* Where a request is going, and whether it may. Nothing here touches the system. */
 #pragma once
 
-#include "proxy/http.h"
-#include "verdict/netrule.h"
+#include "proxy/http/http.h"
+#include "verdict/network/netrule.h"
 
 /* What is known of a connection before its requests. */
 struct arrival {
-	uint32_t address; /* Where it came in, as in verdict/netmap.h. */
+	uint32_t address; /* Where it came in, as in verdict/network/netmap.h. */
 	uint16_t port;
 	bool tls;
 	const char *server_name; /* From the handshake, or NULL. */

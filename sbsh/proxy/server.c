@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "proxy/http1.h"
-#include "proxy/http2.h"
-#include "proxy/http2_side.h"
+#include "proxy/http/http1.h"
+#include "proxy/http/http2.h"
+#include "proxy/http/http2_side.h"
 
 static void server_free(struct server *server)
 {

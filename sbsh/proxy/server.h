@@ -1,7 +1,7 @@
 /* The connections that the proxy makes for one link. They serve no other link. */
 #pragma once
 
-#include "proxy/link.h"
+#include "proxy/client_connection.h"
 
 struct server {
 	LIST_ENTRY(server) list;

@@ -1,7 +1,7 @@
 /* A link whose bytes are passed on unread, and only counted. */
 #pragma once
 
-#include "proxy/link.h"
+#include "proxy/client_connection.h"
 
 void tunnel_open(struct link *link, const struct net_rule *rule);
 /* Records the link's tunnel, if it has one, as cut short for this reason. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/mask.h"
-#include "proxy/http.h"
+#include "proxy/http/http.h"
 #include "wire/network.h"
 
 struct vault {

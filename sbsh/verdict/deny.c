@@ -3,9 +3,9 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "verdict/compound.h"
-#include "verdict/netrule_text.h"
-#include "verdict/words.h"
+#include "verdict/line/compound.h"
+#include "verdict/network/netrule_text.h"
+#include "verdict/line/words.h"
 
 #define BLANKS " \t"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -3,7 +3,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "verdict/compound.h"
+#include "verdict/line/compound.h"
 #include "verdict/format.h"
 #include "verdict/refusal.h"
 #include "verdict/resolve.h"

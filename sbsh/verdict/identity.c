@@ -4,10 +4,10 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "verdict/circle.h"
+#include "verdict/rule_scope.h"
 #include "verdict/index.h"
 #include "verdict/resolve.h"
-#include "verdict/words.h"
+#include "verdict/line/words.h"
 
 static struct file_id file_of(const struct identity *identity)
 {

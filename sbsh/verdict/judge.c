@@ -5,7 +5,7 @@
 #include "verdict/options.h"
 #include "verdict/resolve.h"
 #include "verdict/shortlist.h"
-#include "verdict/words.h"
+#include "verdict/line/words.h"
 
 /* A search for the best match among the rules of one kind. */
 struct search {

@@ -1,7 +1,7 @@
 #include "verdict/refusal.h"
 
 #include "base/text.h"
-#include "verdict/words.h"
+#include "verdict/line/words.h"
 
 #define EXCERPT_BYTES 200
 #define OFFERS_MAX 6

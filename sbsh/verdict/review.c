@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "verdict/deny.h"
 #include "verdict/refusal.h"
-#include "verdict/words.h"
+#include "verdict/line/words.h"
 
 static const char *const interpreters[] = {
 	"python", "pypy",   "node",  "nodejs", "deno",    "bun",   "perl", "ruby", "php",

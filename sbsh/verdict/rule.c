@@ -4,7 +4,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
-#include "verdict/words.h"
+#include "verdict/line/words.h"
 
 static const char any_arguments[] = { '\0', WILDCARD };
 

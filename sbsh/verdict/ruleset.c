@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "verdict/deny.h"
 #include "verdict/index.h"
-#include "verdict/words.h"
+#include "verdict/line/words.h"
 
 /* The kinds of call in a journal: a rule_effect, or one of these. */
 enum {

@@ -1,6 +1,6 @@
 /*
  * The rules of one account. Build one with ruleset_new() and the ruleset_add*() calls, or receive
- * one with ruleset_unpack(); then ask verdict/line.h and verdict/exec.h.
+ * one with ruleset_unpack(); then ask verdict/line/line.h and verdict/exec.h.
  */
 #pragma once
 

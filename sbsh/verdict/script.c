@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "verdict/format.h"
 #include "verdict/resolve.h"
-#include "verdict/words.h"
+#include "verdict/line/words.h"
 
 #define CHAIN_MAX 5     /* The kernel follows no more #! lines. */
 #define ENV_WORDS_MAX 8 /* Between an interpreter and its script. */

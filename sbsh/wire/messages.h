@@ -18,7 +18,7 @@
  *        |           writes `end`
  *        |<--- ANSWER ----|
  *
- * Where a script keeps the container (run/kept.h), RETURNED takes the place of FINISHED and ANSWER.
+ * Where a script keeps the container (supervisor/kept.h), RETURNED takes the place of FINISHED and ANSWER.
  * The client then sends ADMITTED and its next REQUEST on the same connection, or SCRIPT_END.
  *
  * Each x_unpack() says whether the message was well formed. Strings borrow from the message; lists

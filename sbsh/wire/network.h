@@ -18,7 +18,7 @@
  */
 #pragma once
 
-#include "verdict/netrule.h"
+#include "verdict/network/netrule.h"
 #include "wire/channel.h"
 
 /* The descriptors that the proxy starts with. */

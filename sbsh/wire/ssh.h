@@ -1,7 +1,7 @@
 /* The part of wire/network.h that is about secrets which are SSH keys. */
 #pragma once
 
-#include "verdict/netrule.h"
+#include "verdict/network/netrule.h"
 #include "wire/channel.h"
 
 struct ssh_key_grant {

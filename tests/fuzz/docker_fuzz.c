@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "container/docker_api.h"
+#include "container/docker/api.h"
 #include "fuzz.h"
 
 static struct sockaddr_un address = { .sun_family = AF_UNIX };

@@ -1,7 +1,7 @@
 /* A pattern of `hide`, a path and a file's content, with a newline after each of the first two. */
 #include "base/text.h"
-#include "container/credentials.h"
-#include "container/hide_glob.h"
+#include "container/hide/credentials.h"
+#include "container/hide/glob.h"
 #include "fuzz.h"
 
 static char *take_line(struct bytes *rest)

@@ -3,7 +3,7 @@
  * line N. The image that is chosen is for Linux, and is known by the digest of one of the
  * documents.
  */
-#include "ctl/manifest.h"
+#include "ctl/image/manifest.h"
 
 #include "base/dir.h"
 #include "base/text.h"

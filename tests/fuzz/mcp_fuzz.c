@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "mcp/errand.h"
+#include "mcp/tool_command.h"
 #include "mcp/workers.h"
 #include "syntax/syntax.h"
 

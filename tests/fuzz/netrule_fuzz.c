@@ -1,7 +1,7 @@
 /* Lines as network rules, then each as a host and as a target. */
 #include "base/text.h"
 #include "fuzz.h"
-#include "verdict/netmap.h"
+#include "verdict/network/netmap.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -7,12 +7,12 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "proxy/grpc.h"
-#include "proxy/http1_text.h"
-#include "proxy/http2.h"
-#include "proxy/http2_head.h"
-#include "proxy/rewrite.h"
-#include "verdict/netmap.h"
+#include "proxy/http/grpc.h"
+#include "proxy/http/http1_text.h"
+#include "proxy/http/http2.h"
+#include "proxy/http/http2_head.h"
+#include "proxy/http/rewrite.h"
+#include "verdict/network/netmap.h"
 
 #define SETTINGS "\0\0\0\4\0\0\0\0\0"
 

@@ -4,9 +4,9 @@
  */
 #include "base/text.h"
 #include "fuzz.h"
-#include "proxy/http1_text.h"
-#include "proxy/rewrite.h"
-#include "verdict/netmap.h"
+#include "proxy/http/http1_text.h"
+#include "proxy/http/rewrite.h"
+#include "verdict/network/netmap.h"
 
 static struct net_rules rules;
 static struct vault vault;

@@ -2,12 +2,12 @@
  * Any bytes as a request to the SSH agent, and as a known_hosts file. What passes for git's
  * signature is exactly that, and the lines selected for a host select themselves again.
  */
-#include "proxy/ssh_protocol.h"
+#include "proxy/ssh/protocol.h"
 
 #include "base/ssh_wire.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "proxy/known_hosts.h"
+#include "proxy/ssh/known_hosts.h"
 
 static void check_request(struct bytes message)
 {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "proxy/websocket.h"
+#include "proxy/http/websocket.h"
 
 #define SECRET "s3cr"
 

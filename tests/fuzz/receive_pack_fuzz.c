@@ -5,7 +5,7 @@
  */
 #include "base/text.h"
 #include "fuzz.h"
-#include "proxy/receive_pack.h"
+#include "proxy/git/receive_pack.h"
 
 #define IDS_BYTES (40 + 1 + 40 + 1)
 #define auto_receive_pack __attribute__((cleanup(receive_pack_free)))

@@ -4,10 +4,10 @@
  */
 #include "audit/record.h"
 
-#include "audit/entry.h"
-#include "audit/scan.h"
+#include "audit/read/entry.h"
+#include "audit/read/scan.h"
 #include "audit/syslog.h"
-#include "audit/verify.h"
+#include "audit/read/verify.h"
 #include "base/text.h"
 #include "fuzz.h"
 

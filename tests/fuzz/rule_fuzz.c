@@ -1,7 +1,7 @@
 /* The first three lines are an allow, a deny and a grant; the rest is a command line. */
 #include "base/text.h"
 #include "fuzz.h"
-#include "verdict/line.h"
+#include "verdict/line/line.h"
 
 static struct ruleset *read_rules(char **text, size_t variant)
 {

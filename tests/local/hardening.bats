@@ -43,6 +43,6 @@ PROGRAMS=("$BUILD"/bin/* "$BUILD"/libexec/sbsh/*)
 	status_is 0
 	sed -i '/with .writes.$/,$d' "$OUT"
 	(($(head -n 1 "$OUT" | cut -d ' ' -f 1) < 3000))
-	out_has run/warden.c
+	out_has monitor/monitor.c
 	out_lacks 'policy/|verdict/|syntax/|audit/log|run/(supervisor|ticket|oversee)'
 }

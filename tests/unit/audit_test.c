@@ -9,11 +9,11 @@
 
 #include "audit/files.h"
 #include "audit/log.h"
-#include "audit/verify.h"
+#include "audit/read/verify.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "run/inventory.h"
-#include "run/note.h"
+#include "monitor/cleanup_list.h"
+#include "supervisor/state_file.h"
 #include "unit.h"
 
 #define LOG "audit.log"

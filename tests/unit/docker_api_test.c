@@ -1,5 +1,5 @@
 /* The client against a mock, for replies that a real engine cannot be made to give. */
-#include "container/docker_api.h"
+#include "container/docker/api.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

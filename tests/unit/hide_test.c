@@ -7,8 +7,8 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
-#include "container/credentials.h"
-#include "container/hide.h"
+#include "container/hide/credentials.h"
+#include "container/hide/hide.h"
 #include "policy.h"
 
 static char top[32];

@@ -1,6 +1,6 @@
 #include "base/contract.h"
 #include "rule_fixture.h"
-#include "verdict/line.h"
+#include "verdict/line/line.h"
 
 static const struct {
 	const char *policy;

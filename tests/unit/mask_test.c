@@ -5,7 +5,7 @@
 #include "base/locked.h"
 #include "base/mask.h"
 #include "base/text.h"
-#include "run/placeholder.h"
+#include "supervisor/placeholder.h"
 #include "unit.h"
 
 #define VALUE "s3/cr+t\"value?>"

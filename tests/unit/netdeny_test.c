@@ -1,6 +1,6 @@
 /* What `deny` and lists of methods do to the network. */
 #include "policy.h"
-#include "verdict/urlpath.h"
+#include "verdict/network/urlpath.h"
 
 #define OPEN "network = *, *:8443, 10.1.2.3, localhost:81\n"
 

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "unit.h"
-#include "verdict/netmap.h"
-#include "verdict/urlpath.h"
+#include "verdict/network/netmap.h"
+#include "verdict/network/urlpath.h"
 
 /* Rules end at commas, and ! makes one a deny. */
 static struct net_rules rules_of(const char *list)

@@ -3,7 +3,7 @@
 
 #include "base/contract.h"
 #include "policy.h"
-#include "verdict/line.h"
+#include "verdict/line/line.h"
 
 static bool admits(const struct profile *profile, const char *line)
 {

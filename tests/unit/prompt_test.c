@@ -4,7 +4,7 @@
 #include "base/contract.h"
 #include "prompt/splitter.h"
 #include "unit.h"
-#include "wire/carry.h"
+#include "wire/shell_state.h"
 
 static const char *const commands[] = {
 	"ls",

@@ -4,12 +4,12 @@
 
 #include "base/text.h"
 #include "proxy/dns.h"
-#include "proxy/http1_text.h"
+#include "proxy/http/http1_text.h"
 #include "proxy/resolver.h"
-#include "proxy/rewrite.h"
-#include "proxy/websocket.h"
+#include "proxy/http/rewrite.h"
+#include "proxy/http/websocket.h"
 #include "unit.h"
-#include "verdict/netmap.h"
+#include "verdict/network/netmap.h"
 
 #define GET "GET / HTTP/1.1\r\n"
 #define POST "POST / HTTP/1.1\r\nHost: a.test\r\n"

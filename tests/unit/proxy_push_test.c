@@ -1,9 +1,9 @@
 /* The keys `git_push` and `github`, and the reader of a push's commands. */
 #include "base/text.h"
-#include "proxy/receive_pack.h"
+#include "proxy/git/receive_pack.h"
 #include "unit.h"
-#include "verdict/github.h"
-#include "verdict/netrule.h"
+#include "verdict/network/github.h"
+#include "verdict/network/netrule.h"
 
 #define ID "1111111111111111111111111111111111111111"
 #define IDS ID " " ID " "

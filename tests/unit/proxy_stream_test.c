@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 #include "proxy/stream.h"
-#include "proxy/tls.h"
+#include "proxy/tls/tls.h"
 #include "unit.h"
 
 static const struct {

@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "audit/chain.h"
-#include "audit/ledger.h"
-#include "audit/lines.h"
+#include "audit/read/ledger.h"
+#include "audit/read/lines.h"
 #include "audit/record.h"
-#include "audit/rotation.h"
-#include "audit/scan.h"
+#include "audit/read/rotation.h"
+#include "audit/read/scan.h"
 #include "audit/syslog.h"
 #include "base/fd.h"
 #include "base/text.h"

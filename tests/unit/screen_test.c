@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "run/screen.h"
+#include "runner/screen.h"
 #include "unit.h"
 
 static const struct {

@@ -1,0 +1,26 @@
+/*
+ * A container shows the host's files as they are whenever it looks, but some things are settled
+ * when it is made: which directories it shows, and what is hidden in them. A witness is those facts
+ * as bytes. While a new witness equals the one taken before a container or an overlay was made,
+ * and nothing has used that, it is as good as a new one.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "container/hide/hide.h"
+#include "policy/profile.h"
+
+/*
+ * Appends the facts of the workspace, `mounts` and `toolchains`. hide has been through
+ * hide_search(). It reads names, attributes and git's small files. Fails if it cannot see
+ * what the account might.
+ */
+int witness_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out);
+
+/* Adds the canonical path of each of those, the workspace first, and of a worktree's repository. */
+int witness_list_views(const struct profile *profile, struct strv *views);
+
+/* Appends which file has this name, or that none has, its rights, and when it last changed. */
+int witness_file(const char *path, struct buf *out);
+/* The same but for the time. */
+int witness_identity(const char *path, struct buf *out);

@@ -1,0 +1,244 @@
+#include "container/layer/layer.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sha2.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/sendfile.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "container/layer/closed_dirs.h"
+#include "container/hide/update.h"
+#include "container/layer/views.h"
+#include "container/overlay.h"
+#include "container/userns.h"
+
+#define BYTES_PER_FILE 4096
+/* For a small layer to be of use, and for an overlay to be mounted on a full one. */
+#define SPARE_FILES 256
+
+char *layer_view_name(const char *path)
+{
+	char *name = xmalloc(SHA256_DIGEST_STRING_LENGTH);
+
+	SHA256Data((const uint8_t *)path, strlen(path), name);
+	return name;
+}
+
+static int enter_namespaces(const struct layer *layer, struct error *err)
+{
+	if (unshare(CLONE_NEWNS | (layer->by_root ? 0 : CLONE_NEWUSER)) < 0)
+		return userns_failure(errno, err);
+
+	int result = layer->by_root ? 0 : userns_map_ids(layer->account, err);
+
+	/* What the host mounts and unmounts later shows here too, where the host shares it. */
+	if (result == 0 &&
+	    (prctl(PR_SET_DUMPABLE, 0) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
+		return error_set(err, errno, "cannot part the layer's mounts from the host's");
+	return result;
+}
+
+static int make_store(struct layer *layer, struct error *err)
+{
+	const unsigned long flags = MS_NOSUID | MS_NODEV;
+	/* Only root may ask for noswap, from Linux 6.4 on. Otherwise that is the cgroups' job. */
+	int result =
+		layer->by_root ? mount_new("tmpfs", STORE, flags, "mode=700,noswap", err) : -EPERM;
+
+	layer->is_unswapped = result == 0;
+	if (result < 0 && (result = mount_new("tmpfs", STORE, flags, "mode=700", err)) < 0)
+		return result;
+	if ((result = layer_make_own_dir(layer, STORE "/tmp", 01777)) < 0 ||
+	    (result = layer_make_own_dir(layer, STORE INSIDE_HOME, 0700)) < 0)
+		return error_set(err, -result, "cannot make the layer's /tmp");
+	return 0;
+}
+
+static uint64_t count_files(void)
+{
+	struct statfs fs;
+
+	return statfs(STORE, &fs) < 0 ? 0 : fs.f_files - fs.f_ffree;
+}
+
+static int copy_program(const char *from, const char *to, struct error *err)
+{
+	auto_close int in = open(from, O_RDONLY | O_CLOEXEC);
+	auto_close int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
+	ssize_t sent = out < 0 ? -1 : 1;
+
+	while (sent > 0)
+		sent = sendfile(out, in, NULL, INT32_MAX);
+	return sent < 0 ? error_set(err, errno, "cannot copy %s", from) : 0;
+}
+
+int layer_open(const struct account *account, const char *diff, bool is_kept,
+               struct layer *ret_layer, struct error *err)
+{
+	struct layer layer = { .account = account, .by_root = geteuid() == 0, .loan = LOAN_NONE };
+	struct stat reset;
+	int result;
+
+	umask(022);
+	if ((result = enter_namespaces(&layer, err)) < 0 ||
+	    (result = mount_new("tmpfs", STAGE, MS_NOSUID | MS_NODEV, "mode=700", err)) < 0)
+		return result;
+	if (chdir(STAGE) < 0 || mkfifo("reset", 0600) < 0 ||
+	    chown("reset", account->uid, account->gid) < 0 ||
+	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
+	    fstat(layer.reset_fd, &reset) < 0 || mkdir(CHANGES_TRAIL, 0711) < 0 ||
+	    (layer.trail.fd = open(CHANGES_TRAIL, O_PATH | O_CLOEXEC)) < 0 ||
+	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0)
+		return error_set(err, errno, "cannot prepare the layer");
+	if ((result = is_kept ? copy_program(diff, LAYER_DIFF, err)
+	                      : mount_bind(diff, LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
+	    (result = make_store(&layer, err)) < 0)
+		return result;
+	layer.began = reset.st_ctim;
+	layer.own_files = count_files();
+	*ret_layer = layer;
+	return 0;
+}
+
+/* It fails, to no harm, where the layer holds more already. Most kernels want noswap said again. */
+static int set_limit(const struct layer *layer, const char *option, uint64_t value)
+{
+	auto_free char *options =
+		xasprintf("%s=%" PRIu64 "%s", option, value, layer->is_unswapped ? ",noswap" : "");
+
+	return mount(NULL, STORE, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options) < 0 ? -errno
+	                                                                                : 0;
+}
+
+int layer_limit(const struct layer *layer, uint64_t bytes)
+{
+	struct statfs fs;
+
+	if (statfs(STORE, &fs) < 0)
+		return -errno;
+
+	uint64_t block = (uint64_t)fs.f_bsize;
+	uint64_t allowed = howmany(MIN(bytes, layer->size), block);
+	/* To the kernel, 0 is no limit. */
+	uint64_t blocks = MAX(allowed, MAX(fs.f_blocks - fs.f_bfree, 1));
+
+	return blocks == fs.f_blocks ? 0 : set_limit(layer, "nr_blocks", blocks);
+}
+
+static int mount_fixtures(struct error *err)
+{
+	int result;
+
+	if ((result = mount_new("tmpfs", SCRATCH, MS_NOSUID | MS_NODEV, "mode=755", err)) < 0 ||
+	    (result = mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err)) < 0 ||
+	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
+	    (result = mount_bind(CHANGES_TRAIL, CHANGES "/" CHANGES_TRAIL, MOUNT_INERT, err)) < 0)
+		return result;
+	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);
+}
+
+static void limit_files(const struct layer *layer, uint64_t more)
+{
+	set_limit(layer, "nr_inodes", layer->size / BYTES_PER_FILE + SPARE_FILES + more);
+}
+
+int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
+{
+	hide_update_undo(STORE, &layer->whiteouts);
+	git_marks_retire(&layer->git_marks);
+
+	uint64_t files = count_files();
+
+	layer->size = spec->size;
+	layer->trail.looked = (struct timespec){ 0 };
+	limit_files(layer, SPARE_FILES);
+
+	int result = mount_fixtures(err);
+
+	if (result == 0)
+		result = layer_views_mount(layer, spec, err);
+	limit_files(layer, 0);
+	layer->own_files += count_files() - files;
+	if (result == 0 && (result = layer_limit(layer, layer->size)) < 0)
+		error_format(err, -result, "cannot limit the size of the layer");
+	if (result < 0)
+		layer_unmount(layer);
+	return result;
+}
+
+int layer_update(struct layer *layer, const struct layer_spec *spec, struct error *err)
+{
+	limit_files(layer, SPARE_FILES);
+
+	int result = layer_views_update(layer, spec, err);
+
+	limit_files(layer, 0);
+	return result;
+}
+
+void layer_mark_indexes(struct layer *layer, bool is_idle)
+{
+	const struct file_ids writer = file_ids_of(layer->account);
+
+	git_marks_apply(&layer->git_marks, TREE, STORE, &writer, is_idle);
+}
+
+int layer_share(struct error *err)
+{
+	return mount_copy(TREE, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
+}
+
+bool layer_gained_mount(const struct layer *layer)
+{
+	return overlay_gained_mount(layer->mounts_fd, &layer->views);
+}
+
+void layer_note_edits(struct layer *layer)
+{
+	auto_close int upper_fd = open(CHANGES "/" CHANGES_UPPER, O_PATH | O_CLOEXEC);
+	auto_close int base_fd = open(CHANGES "/" CHANGES_BASE, O_PATH | O_CLOEXEC);
+
+	if (upper_fd >= 0 && base_fd >= 0)
+		trail_extend(&layer->trail, layer->views.items[0], upper_fd, base_fd);
+}
+
+bool layer_has_closed_dir(const struct layer *layer)
+{
+	for (size_t i = 0; i < layer->views.len; i++) {
+		const struct layer_source *source = &layer->sources[i];
+		auto_free char *upper = xasprintf(STORE "/%s", source->name);
+		auto_free char *base = xasprintf(SCRATCH "/%s.base", source->name);
+		auto_close int upper_fd = open(upper, O_PATH | O_CLOEXEC);
+		/* Root has the account's rights only through the base. */
+		auto_close int base_fd = layer->by_root ? open(base, O_PATH | O_CLOEXEC) : -1;
+
+		if (closed_dirs_exist(upper_fd, layer->by_root ? base_fd : source->fd))
+			return true;
+	}
+	return false;
+}
+
+void layer_unmount(struct layer *layer)
+{
+	umount2(SCRATCH, MNT_DETACH);
+	layer_views_free(layer);
+}
+
+struct layer_usage layer_usage(const struct layer *layer)
+{
+	struct statfs fs = { 0 };
+
+	statfs(STORE, &fs);
+
+	uint64_t files = fs.f_files - fs.f_ffree;
+
+	return (struct layer_usage){ (fs.f_blocks - fs.f_bfree) * (uint64_t)fs.f_bsize,
+		                     files > layer->own_files ? files - layer->own_files : 0 };
+}

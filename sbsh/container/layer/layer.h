@@ -1,0 +1,105 @@
+/*
+ * What takes a command's writes: one tmpfs, which holds /tmp and the upper layers of overlays of
+ * the workspace and `mounts`. It lives in the mount namespace of a process set aside for it:
+ * layer_open() once, then layer_mount(), layer_share() for each container, and layer_unmount().
+ * The files outlast the overlays, which show the host as it was at layer_mount() or
+ * layer_forget().
+ *
+ * Root's overlays copy any owner's files up, and work on kernels whose tmpfs has no user.*
+ * attributes. Each lies on a read-only one that has only the account's rights. An ordinary user's
+ * are made in a user namespace.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "container/hide/git_marks.h"
+#include "container/hide/hide.h"
+#include "container/layer/idmap.h"
+#include "container/layer/overwritten_files.h"
+
+/* Within a shared tree. Besides these it has one directory for each view: layer_view_name(). */
+#define LAYER_TMP "tmp"
+#define LAYER_CHANGES "changes" /* For INSIDE_CHANGES. */
+#define LAYER_DIFF "sbsh-diff"  /* For INSIDE_DIFF. */
+
+struct layer_spec {
+	const char *workspace; /* As the policy spells it. */
+	struct strv mounts;
+	struct hide_spec hide;
+	uint64_t size;
+	/*
+	 * The account's ids on the host, which decide what it may read. Its groups may have changed
+	 * since layer_open(), and under Docker's userns-remap it writes with other ids.
+	 */
+	struct file_ids reader;
+};
+
+/* A directory of the host that takes writes. */
+struct layer_source {
+	char *path; /* Canonical. */
+	int fd;
+	int shown_fd; /* The same, or its idmapped mount. */
+	char *name;   /* From layer_view_name(). */
+};
+
+struct layer {
+	const struct account *account;
+	bool by_root;
+	bool is_unswapped;
+	struct loan loan;
+	struct strv views;            /* The canonical paths of those that are mounted. */
+	struct layer_source *sources; /* One for each of views, the workspace first. */
+	struct strv whiteouts;        /* Those that layer_update() has put among the files. */
+	unsigned updates;             /* How many views it has updated. */
+	int mounts_fd;                /* Tells when the mount table has changed. */
+	uint64_t size;                /* From the last layer_spec. */
+	struct git_marks git_marks;
+	struct trail trail;
+	struct timespec began;
+	uint64_t own_files; /* How many of the tmpfs's files are ours. */
+	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */
+};
+
+struct layer_usage {
+	uint64_t bytes;
+	uint64_t files;
+};
+
+/*
+ * Moves the caller, which has one thread, into new namespaces. diff is the path of sbsh-diff, which
+ * a layer that is kept copies: an upgrade unlinks that file, and it can then be mounted no more.
+ */
+int layer_open(const struct account *account, const char *diff, bool is_kept,
+               struct layer *ret_layer, struct error *err);
+int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err);
+/*
+ * In place of new overlays, while containers use these: hides what spec hides too, in every tree
+ * that is shared from now on. The rest of spec but its size must be that of layer_mount().
+ */
+int layer_update(struct layer *layer, const struct layer_spec *spec, struct error *err);
+/* Before each command: corrects the skip-worktree bits of the agent's own git indexes. */
+void layer_mark_indexes(struct layer *layer, bool is_idle);
+/* A detached copy of the tree that layer_mount() has made, or a negative errno. */
+int layer_share(struct error *err);
+/*
+ * Has the overlays look at the host anew, but for what is open or someone's directory in them.
+ * Returns whether it could.
+ */
+bool layer_forget(const struct layer *layer);
+/* Whether the host has closed a directory that the agent has written in. */
+bool layer_has_closed_dir(const struct layer *layer);
+/* Whether the host has mounted something within a view since the last call. */
+bool layer_gained_mount(const struct layer *layer);
+/* Every copy should be gone before the next layer_mount(). */
+void layer_unmount(struct layer *layer);
+
+struct layer_usage layer_usage(const struct layer *layer);
+/* Lets the files grow to bytes, or to the layer's size if that is less. They keep what they have.
+ */
+int layer_limit(const struct layer *layer, uint64_t bytes);
+/* Extends the workspace's trail. */
+void layer_note_edits(struct layer *layer);
+
+/* Where a shared tree has the view of this canonical path. The caller frees it. */
+char *layer_view_name(const char *path);

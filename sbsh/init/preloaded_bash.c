@@ -1,0 +1,133 @@
+#include "init/preloaded_bash.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "init/tracee.h"
+
+#define LINE_ROOM 8192
+/* It is ud2 on x86-64 and udf on arm64: SIGILL, with the program counter still at this word. */
+#define ILLEGAL_WORD 0x0b0fL
+#define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
+
+static char line[LINE_ROOM];
+
+static bool stops_with(pid_t pid, int code)
+{
+	siginfo_t info = { 0 };
+
+	/* One that has died stays to be waited for, so that its number is safe to signal. */
+	return waitid(P_PID, (id_t)pid, &info, WEXITED | WSTOPPED | WNOWAIT) == 0 &&
+	       info.si_code == CLD_TRAPPED && info.si_status == code;
+}
+
+static bool run_to(pid_t pid, uintptr_t address)
+{
+	errno = 0;
+
+	long word = ptrace(PTRACE_PEEKTEXT, pid, address, 0L);
+
+	return errno == 0 && ptrace(PTRACE_POKETEXT, pid, address, ILLEGAL_WORD) == 0 &&
+	       ptrace(PTRACE_CONT, pid, 0L, 0L) == 0 && stops_with(pid, SIGILL) &&
+	       ptrace(PTRACE_POKETEXT, pid, address, word) == 0;
+}
+
+/* The kernel lays out the arguments, the environment and the program's path end to end. */
+static bool find_line(struct spare *spare, uintptr_t path_address)
+{
+	const struct strv *env = &spare->forecast.env;
+	auto_free char *found = xmalloc(LINE_ROOM);
+
+	spare->line_address = path_address - LINE_ROOM;
+	for (size_t i = 0; i < env->len; i++)
+		spare->line_address -= strlen(env->items[i]) + 1;
+	return process_vm_readv(spare->pid, &(struct iovec){ found, LINE_ROOM }, 1,
+	                        &(struct iovec){ (void *)spare->line_address, LINE_ROOM }, 1,
+	                        0) == LINE_ROOM &&
+	       memcmp(found, line, LINE_ROOM) == 0;
+}
+
+static bool load(struct spare *spare)
+{
+	if (!stops_with(spare->pid, EXEC_STOP))
+		return false;
+
+	auto_free char *dir = xasprintf("/proc/%d", spare->pid);
+	auto_close int proc_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	uintptr_t path_address = 0;
+	uintptr_t entry = 0;
+
+	return tracee_auxv(proc_fd, AT_EXECFN, &path_address) == 0 &&
+	       tracee_auxv(proc_fd, AT_ENTRY, &entry) == 0 && find_line(spare, path_address) &&
+	       run_to(spare->pid, entry);
+}
+
+static void end(struct spare *spare)
+{
+	int status = 0;
+
+	if (spare->pid > 0 && kill(spare->pid, SIGKILL) == 0)
+		while (waitpid(spare->pid, &status, 0) > 0 && WIFSTOPPED(status))
+			continue;
+	spare->pid = 0;
+	streams_close(&spare->streams);
+}
+
+void spare_start(const struct message *forecast, struct spare *spare)
+{
+	struct bash bash = { .latch_fd = -1 };
+	struct error ignored; /* The command's own bash will meet it again. */
+
+	if (!command_unpack(forecast, &spare->forecast) ||
+	    streams_open(spare->forecast.streams, &spare->streams, &ignored) < 0)
+		return;
+	spare->forecast.line = memset(line, ' ', LINE_ROOM - 1);
+
+	int result = bash_prepare(&spare->forecast, &spare->streams, true, &bash, &ignored);
+
+	spare->pid = bash.pid;
+	if (result == 0)
+		bash_release(&bash);
+	fd_close(&bash.latch_fd);
+	if (result < 0 || !load(spare))
+		end(spare);
+}
+
+/* /proc/PID/cmdline is the one place where the room that is left over shows, as NULs. */
+static bool suits(const struct spare *spare, const struct command *command)
+{
+	const struct command *forecast = &spare->forecast;
+
+	return strlen(command->line) < LINE_ROOM && !bash_takes_for_option(command->line) &&
+	       !strstr(command->line, "cmdline") && command->args.len == 0 &&
+	       command->carry.len == 0 && strv_equal(&command->env, &forecast->env) &&
+	       memcmp(command->streams, forecast->streams, sizeof(command->streams)) == 0;
+}
+
+static bool write_line(const struct spare *spare, const char *text)
+{
+	memcpy(memset(line, 0, LINE_ROOM), text, strlen(text) + 1);
+	return process_vm_writev(spare->pid, &(struct iovec){ line, LINE_ROOM }, 1,
+	                         &(struct iovec){ (void *)spare->line_address, LINE_ROOM }, 1,
+	                         0) == LINE_ROOM;
+}
+
+bool spare_take(struct spare *spare, const struct command *command, struct streams *ret_streams,
+                struct bash *ret_bash)
+{
+	if (spare->pid == 0)
+		return false;
+	if (!suits(spare, command) || !write_line(spare, command->line)) {
+		end(spare);
+		return false;
+	}
+	*ret_streams = spare->streams;
+	*ret_bash = (struct bash){ .pid = spare->pid, .latch_fd = -1 };
+	return true;
+}

@@ -1,0 +1,176 @@
+#include "monitor/root.h"
+
+#include <grp.h>
+#include <poll.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "container/capability.h"
+#include "base/detach.h"
+#include "monitor/monitor.h"
+#include "wire/messages.h"
+
+/* Room for a session's name, which is all that a sealed supervisor has to say. */
+#define SEALED_BYTES_MAX 1024
+
+static int answer(struct warden *warden, struct channel *supervisor, const struct message *request)
+{
+	auto_reply struct reply reply = { 0 };
+	struct error err;
+	int result = warden_handle(warden, request, &reply, &err);
+
+	if (!warden_answers(request->type))
+		return result;
+	if (result == 0)
+		return channel_send(supervisor, WARDEN_DONE, &reply.body, &reply.fds);
+	buf_resize(&reply.body, 0);
+	pack_u32(&reply.body, (uint32_t)-result);
+	pack_str(&reply.body, err.text);
+	return channel_send(supervisor, WARDEN_FAILED, &reply.body, NULL)
+	               ?: result == -EPROTO ? result
+	                                    : 0;
+}
+
+static _Noreturn void be_warden(const struct engine *engine, struct channel supervisor)
+{
+	static struct warden warden; /* It is never released. */
+	struct message request;
+
+	if (fd_close_others((const int[]){ supervisor.fd, engine->init_fd }, 2) < 0)
+		_exit(STATUS_FAILED);
+	process_detach("sbsh-warden");
+	warden_init(&warden, engine);
+	while (channel_wait(&supervisor, NO_DEADLINE, &request) == 0 &&
+	       answer(&warden, &supervisor, &request) == 0)
+		if (warden.is_sealed)
+			supervisor.bytes_max = SEALED_BYTES_MAX;
+	works_empty(&warden.works);
+	_exit(warden.note_fd >= 0 ? STATUS_FAILED : 0);
+}
+
+static void reap(struct channel *daemon, int flags)
+{
+	int wait_status;
+
+	while (waitpid(-1, &wait_status, flags) > 0)
+		if (wait_status != 0)
+			channel_offer(daemon, MESSAGE_FAILED, 0);
+}
+
+static _Noreturn void clear_up(const struct engine *engine, bool owns_socket)
+{
+	if (owns_socket)
+		unlink(DAEMON_SOCKET);
+	while (wait(NULL) > 0)
+		continue;
+	lease_stop_keepers(engine);
+	_exit(0);
+}
+
+/* Where the fork fails, or the socket was lost on the way, the supervisor finds it closed. */
+static void hear(const struct engine *engine, int daemon_fd, bool owns_socket)
+{
+	auto_channel struct channel daemon = channel_of(daemon_fd);
+	struct message message;
+	int result = channel_wait(&daemon, 0, &message);
+
+	if (result == 0 && message.type == MESSAGE_FINISHED) {
+		reap(&daemon, 0);
+		channel_insist(&daemon, MESSAGE_FINISHED);
+	}
+	daemon.fd = -1;
+	if (result == -EPIPE)
+		_exit(0);
+	if (result == 0 && message.type == MESSAGE_STOP)
+		clear_up(engine, owns_socket);
+	if (result == 0 && message.fd_count == 1 && fork() == 0)
+		be_warden(engine, channel_of(daemon.received_fds.fds[0]));
+}
+
+/* It leaves with sbshd, and heeds no signal that a terminal or a shutdown sends to both. */
+static _Noreturn void be_root(const struct engine *engine, struct channel daemon, bool owns_socket)
+{
+	prctl(PR_SET_NAME, "sbsh-root");
+	setsid();
+
+	int closed = fd_close_others((const int[]){ daemon.fd, engine->init_fd }, 2);
+	int signal_fd = signals_open((const int[]){ SIGCHLD, 0 });
+	struct pollfd fds[] = { { signal_fd, POLLIN, 0 }, { daemon.fd, POLLIN, 0 } };
+
+	if (closed < 0 || signal_fd < 0)
+		_exit(STATUS_FAILED);
+	for (;;) {
+		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
+			continue;
+		while (fds[0].revents && signals_next(signal_fd))
+			reap(&daemon, WNOHANG);
+		if (fds[1].revents)
+			hear(engine, daemon.fd, owns_socket);
+	}
+}
+
+/* Root was not held to these, and all accounts' commands count against them together. */
+static void raise_limits(void)
+{
+	static const int limits[] = { RLIMIT_NPROC, RLIMIT_MEMLOCK, RLIMIT_NOFILE };
+
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+		struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+		if (setrlimit(limits[i], &limit) < 0 && getrlimit(limits[i], &limit) == 0)
+			setrlimit(limits[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	}
+}
+
+static int leave_root(struct error *err)
+{
+	const struct passwd *user = getpwnam(DAEMON_USER);
+
+	if (!user)
+		return error_msg(err,
+		                 "cannot find the user " DAEMON_USER "; run " ADD_USER DAEMON_USER);
+
+	uid_t uid = user->pw_uid;
+	gid_t gid = user->pw_gid;
+
+	/* Whoever shares the id can signal the supervisors. */
+	if (uid == 0 || uid == NOBODY)
+		return error_msg(err, "the user " DAEMON_USER
+		                      " is root or nobody; give it an id of its own");
+	raise_limits();
+	/* Only an ordinary user has a log or images at home. */
+	unsetenv("HOME");
+	unsetenv("XDG_DATA_HOME");
+	unsetenv("XDG_STATE_HOME");
+	if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setgroups(0, NULL) < 0 ||
+	    setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ||
+	    capabilities_hold("cap_dac_read_search=ep") < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return error_set(err, errno, "cannot give up root");
+	return 0;
+}
+
+int root_split(struct engine *engine, const struct listener *listener, struct error *err)
+{
+	int fds[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
+		return error_set(err, errno, "cannot make a socket to root's process");
+
+	auto_close int inner_fd = fds[1];
+	pid_t pid = fork();
+
+	if (pid == 0)
+		be_root(engine, channel_of(inner_fd), !listener->activated);
+	engine->root_fd = fds[0];
+	return pid < 0 ? error_set(err, errno, "cannot start root's process") : leave_root(err);
+}

@@ -1,0 +1,103 @@
+#include "runner/capture.h"
+
+#include "base/text.h"
+#include "runner/hint.h"
+
+#define RECORD_BYTES (32UL * 1024)
+
+void capture_init(struct capture *capture, struct channel *supervisor, uint64_t limit)
+{
+	*capture = (struct capture){ .lock = PTHREAD_MUTEX_INITIALIZER,
+		                     .supervisor = supervisor,
+		                     .limit = limit };
+	for (int i = 0; i < STREAM_COUNT; i++)
+		capture->streams[i].room = limit;
+}
+
+/* A character that is cut short waits for its rest, or the whole record would count as binary. */
+static void send_pending(struct capture *capture, int stream, bool all)
+{
+	struct buf *pending = &capture->streams[stream].pending;
+	size_t len = all ? pending->len : text_whole_chars(pending->data, pending->len);
+
+	if (len == 0)
+		return;
+	output_report_send(capture->supervisor,
+	                   &(struct output_report){ (uint32_t)stream, { pending->data, len } });
+	buf_drop_front(pending, len);
+}
+
+bool capture_add(struct capture *capture, int stream, const char *data, size_t len)
+{
+	struct captured_stream *own = &capture->streams[stream];
+
+	pthread_mutex_lock(&capture->lock);
+
+	size_t kept = len < own->room ? len : own->room;
+
+	if (stream == capture->error_stream)
+		hint_scan(data, len, &capture->signs);
+	buf_add(&own->pending, data, kept);
+	own->room -= kept;
+	capture->not_captured += len - kept;
+	if (own->pending.len >= RECORD_BYTES || own->room == 0)
+		send_pending(capture, stream, false);
+
+	bool has_room = own->room > 0;
+
+	pthread_mutex_unlock(&capture->lock);
+	return has_room;
+}
+
+void capture_skip(struct capture *capture, size_t len)
+{
+	pthread_mutex_lock(&capture->lock);
+	capture->not_captured += len;
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void capture_flush(struct capture *capture)
+{
+	pthread_mutex_lock(&capture->lock);
+	for (int i = 0; i < STREAM_COUNT; i++)
+		send_pending(capture, i, false);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void capture_forward(struct capture *capture, const struct message *message)
+{
+	pthread_mutex_lock(&capture->lock);
+	channel_forward(capture->supervisor, message);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void capture_fail(struct capture *capture, const char *reason)
+{
+	pthread_mutex_lock(&capture->lock);
+	failure_send(capture->supervisor, MESSAGE_FAILED, reason);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void capture_return(struct capture *capture, struct outcome outcome)
+{
+	pthread_mutex_lock(&capture->lock);
+	for (int i = 0; i < STREAM_COUNT; i++) {
+		send_pending(capture, i, true);
+		capture->streams[i].room = capture->limit;
+	}
+	outcome.not_captured = capture->not_captured;
+	outcome.signs = capture->signs;
+	capture->signs = 0;
+	outcome_send_returned(capture->supervisor, &outcome);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+uint64_t capture_finish(struct capture *capture)
+{
+	pthread_mutex_lock(&capture->lock);
+	for (int i = 0; i < STREAM_COUNT; i++) {
+		send_pending(capture, i, true);
+		buf_free(&capture->streams[i].pending);
+	}
+	return capture->not_captured;
+}

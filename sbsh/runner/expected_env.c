@@ -1,0 +1,36 @@
+#include "runner/expected_env.h"
+
+#include "base/text.h"
+#include "container/image/image.h"
+
+/* Commands of a prompt differ in more than their lines. */
+void forecast_pack(const struct command *command, struct buf *out)
+{
+	struct command like = *command;
+
+	like.line = "";
+	if (command->args.len == 0 && command->carry.len == 0)
+		command_pack(&like, out);
+}
+
+/* The loader runs before the command is on record, so the agent must have no say in its work. */
+static bool may_load_early(const struct profile *profile, const struct command *command)
+{
+	bool writes = profile->options->writes != WRITES_NONE;
+
+	for (size_t i = 0; i < command->env.len; i++)
+		if (text_after(command->env.items[i], "LD_"))
+			return false;
+	for (size_t i = 0; i < profile->mounts.len; i++)
+		if (writes && image_shows(profile->mounts.items[i]))
+			return false;
+	return !writes || !image_shows(profile->workspace);
+}
+
+bool forecast_unpack(struct bytes packed, const struct profile *profile,
+                     struct command *ret_command)
+{
+	const struct message message = { .type = MESSAGE_FORECAST, .body = packed };
+
+	return command_unpack(&message, ret_command) && may_load_early(profile, ret_command);
+}

@@ -1,0 +1,168 @@
+/* The end of a job: its last record, what it leaves to remove, and the caller's answer. */
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/contract.h"
+#include "base/fd.h"
+#include "runner/hint.h"
+#include "supervisor/job.h"
+#include "supervisor/state_file.h"
+#include "supervisor/parking.h"
+#include "supervisor/records.h"
+
+#define COURTESY_MS 2
+
+void job_end(struct job *job, enum ending ending, uint32_t status, const char *reason)
+{
+	if (job->has_ending)
+		return;
+	job->has_ending = true;
+	job->outcome.ending = ending;
+	job->outcome.status = status;
+	free(job->reason);
+	free(job->message);
+	job->reason = reason ? xstrdup(reason) : NULL;
+	job->message = reason ? said(reason) : NULL;
+}
+
+void job_overrule(struct job *job, enum ending ending, uint32_t status, const char *reason)
+{
+	job->has_ending = false;
+	job_end(job, ending, status, reason);
+}
+
+static bool ran_out_of_memory(const struct job *job)
+{
+	/* Docker's cgroup lasts only as long as init. */
+	return cgroup_ran_out_of_memory(&job->cgroup) ||
+	       (job_uses_docker(job) && !job->outcome.only_init_left && !job->kept.returned_at &&
+	        link_tell(job->link, WARDEN_CHECK_MEMORY));
+}
+
+/* The kernel kills the largest process, which need not be the one whose status counts. */
+void job_blame_memory(struct job *job)
+{
+	const struct outcome *outcome = &job->outcome;
+	bool by_itself = outcome->ending == ENDING_EXIT || outcome->ending == ENDING_SIGNAL;
+
+	if ((!by_itself && outcome->ending != ENDING_FAILED) || job->kept.memory_was_blamed ||
+	    !ran_out_of_memory(job))
+		return;
+
+	auto_free char *reason =
+		xasprintf("a process was killed at the memory limit (memory = %" PRIu64
+	                  "M, files in /tmp and the account's other commands included)",
+	                  job->profile->limits.memory.value >> 20);
+
+	job_overrule(job, ENDING_MEMORY, by_itself ? outcome->status : STATUS_SIGNAL_BASE + SIGKILL,
+	             reason);
+}
+
+int job_write_end(struct job *job, struct error *err)
+{
+	uint64_t peak = cgroup_peak_memory(&job->cgroup);
+
+	job_blame_memory(job);
+	if (peak > 0)
+		job->outcome.peak_memory = peak;
+
+	json_auto_t *record = record_of_end(job->user, job->id, &job->outcome);
+
+	record_number(record, "duration_ms",
+	              ((job->kept.returned_at ?: clock_us()) - job->started_at) / 1000);
+	if (job->reason)
+		record_text(record, "reason", job->reason);
+	if (job->execs_not_recorded)
+		record_number(record, "execs_not_recorded", job->execs_not_recorded);
+	if (job->gateway.refusals_not_recorded)
+		record_number(record, "refusals_not_recorded", job->gateway.refusals_not_recorded);
+	return note_append(job->log, job->note_fd, NOTE_END, record, err);
+}
+
+static int write_refusal(struct job *job, struct error *err)
+{
+	struct answer refusal = { .status = job->outcome.status,
+		                  .reason = job->reason ? job->reason : "the caller gave up" };
+	json_auto_t *record =
+		record_of_refusal(job->user, job->id, &job->ticket->request, &refusal);
+
+	return audit_append(job->log, record, err);
+}
+
+static void await_container(struct job *job)
+{
+	if (job->note_fd >= 0 && !link_tell(job->link, WARDEN_EMPTY))
+		channel_close(&job->runner);
+}
+
+static void answer(struct job *job)
+{
+	auto_buf struct buf message = { 0 };
+	auto_free char *hint =
+		job->started_at && !job->message
+			? hint_for(job->profile, job->outcome.signs, job->outcome.status)
+			: NULL;
+
+	if (hint)
+		job->message = said(hint);
+	lease_release(&job->lease);
+	fd_close(&job->places_fd);
+	gateway_add_unsaid(&job->gateway, &message);
+	buf_add_str(&message, job->message ? job->message : "");
+	answer_send(job->ticket->client, MESSAGE_ANSWER,
+	            &(struct answer){ job->outcome.status, "", buf_str(&message) });
+	/* What is left to do would take the processors from a caller that is about to exit. */
+	poll(&(struct pollfd){ job->ticket->client->fd, POLLIN, 0 }, 1, COURTESY_MS);
+	wish_send(job);
+}
+
+static int clear_up(struct job *job)
+{
+	struct error err;
+	int result;
+
+	await_container(job);
+	lease_close(&job->lease);
+	if (job->note_fd < 0 ||
+	    (result = note_settle(job->link, job->log, job->id, job->note_fd, &err)) == 0)
+		return 0;
+	say("%s", err.text);
+	return result;
+}
+
+int job_abandon(struct job *job)
+{
+	gateway_stop(&job->gateway);
+
+	int result = clear_up(job);
+
+	fd_close(&job->note_fd);
+	return result;
+}
+
+int job_conclude(struct job *job)
+{
+	/*
+	 * Taking a container apart costs as much as making it, and concerns nobody once it is
+	 * empty. But only sbshd is sure to be there to finish with Docker.
+	 */
+	bool answers_early =
+		job->outcome.only_init_left && (!job_uses_docker(job) || job->link->is_remote);
+	struct error err;
+
+	keyring_mask(&job->keyring, job->reason);
+	if (!job->outcome.only_init_left)
+		await_container(job);
+	if ((job->started_at ? job_write_end(job, &err) : write_refusal(job, &err)) < 0)
+		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
+	if (answers_early)
+		answer(job);
+
+	int result = clear_up(job);
+
+	if (!answers_early)
+		answer(job);
+	return result;
+}

@@ -1,0 +1,27 @@
+/* What all commands of one sbshd, or one agent-sandbox, have in common. */
+#pragma once
+
+#include "audit/id.h"
+#include "container/cgroup.h"
+#include "policy/policy.h"
+
+#define DAEMON_SCOPE "sbshd"
+
+struct engine {
+	struct policy *policy;
+	char *log_path;   /* Absolute. */
+	char *patch_path; /* Canonical, or NULL. An agent that removed it would spoil the patch. */
+	struct cgroup_home cgroups;
+	int init_fd;
+	int wish_fd; /* To sbshd, for parking; -1 where there is none. */
+	int root_fd; /* To the part of sbshd that is root: monitor/root.h. Or -1. */
+	/* Root chose the workspace, so the account need not be able to reach it from above. */
+	bool root_enters_workspace;
+	/* Engines of one scope share their kept layers, which end with the owner. 0 starts none. */
+	char scope[RECORD_ID_SIZE];
+	pid_t owner;
+};
+
+/* Sets all but the policy. Call it before forking, and engine_close() whatever the result. */
+int engine_open(const char *log_path, struct engine *ret_engine, struct error *err);
+void engine_close(struct engine *engine);

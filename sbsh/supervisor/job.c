@@ -1,0 +1,144 @@
+/* What a job holds, and the making of it. None of this needs the request. */
+#include "supervisor/job.h"
+
+#include <stdio.h>
+
+#include "base/fd.h"
+#include "supervisor/state_file.h"
+#include "supervisor/withhold.h"
+#include "wire/messages.h"
+
+void job_init(struct job *job, struct link *link, const struct account *account, const char *user)
+{
+	*job = (struct job){ .engine = link->engine,
+		             .link = link,
+		             .account = account,
+		             .user = user,
+		             .places_fd = -1,
+		             .note_fd = -1,
+		             .cgroup = cgroup_none(),
+		             .runner = channel_of(-1),
+		             .lease = LEASE_NONE,
+		             .gateway = GATEWAY_NONE };
+	record_new_id(job->id);
+}
+
+int job_open_log(struct job *job, struct error *err)
+{
+	return link_open_log(job->link, job->user, &job->log, &job->places_fd, err);
+}
+
+int job_resolve(struct job *job, struct error *err)
+{
+	int result = policy_resolve(job->engine->policy, job->account, &job->profile, err);
+
+	if (result < 0)
+		return result;
+	share_set_limit(&job->log->share, job->profile->log_share);
+	return withhold_search(job->engine, job->profile, job->is_ahead, &job->hide, err);
+}
+
+int job_plan(struct job *job, struct error *err)
+{
+	auto_reply struct reply reply = { 0 };
+	int result = link_ask(job->link, WARDEN_PLAN, NULL, &reply, err);
+
+	if (result < 0)
+		return result;
+	snprintf(job->id, sizeof(job->id), "%s", buf_str(&reply.body));
+	job->note_fd = take_fd(&reply.fds.fds[0]);
+	return note_begin(job->log, job->note_fd, job->user, err);
+}
+
+static void take_works(struct job *job, struct reply *reply)
+{
+	struct reader in = reader_of(reply->body.data, reply->body.len);
+
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+		const char *path = reader_str(&in);
+
+		job->cgroup.dirs[i].path = path[0] ? xstrdup(path) : NULL;
+		job->cgroup.dirs[i].v2 = reader_u32(&in);
+	}
+	job->lease.bytes_kept = reader_u64(&in);
+	job->runner = channel_of(take_fd(&reply->fds.fds[0]));
+	if (reply->fds.len > 1)
+		job->lease.keeper = channel_of(take_fd(&reply->fds.fds[1]));
+}
+
+/* If this fails, the runner has died, and its silence is noticed. */
+static void send_secrets(struct job *job)
+{
+	auto_strv struct strv env = { 0 };
+	auto_buf struct buf body = { 0 };
+
+	keyring_add_variables(&job->keyring, &env);
+	pack_strv(&body, &env);
+	channel_send(&job->runner, MESSAGE_SECRETS, &body, NULL);
+}
+
+int job_build(struct job *job, struct error *err)
+{
+	auto_reply struct reply reply = { 0 };
+	auto_buf struct buf occasion = { 0 };
+
+	pack_str(&occasion, job->profile->options->writes == WRITES_KEEP ? job->session : "");
+	pack_u32(&occasion, job->is_ahead);
+
+	int result = gateway_open(&job->gateway, job->link, job->profile, &job->keyring, err)
+	                     ?: link_ask(job->link, WARDEN_BUILD, &occasion, &reply, err);
+
+	if (result < 0)
+		return result;
+	take_works(job, &reply);
+	if (job->keyring.len > 0)
+		send_secrets(job);
+	return 0;
+}
+
+void job_renew(struct job *job)
+{
+	record_new_id(job->id);
+	job->is_ahead = false;
+	job->lease = LEASE_NONE;
+	cgroup_free(&job->cgroup);
+	channel_close(&job->runner);
+	gateway_forget_proxy(&job->gateway);
+}
+
+/* A warden that is out of reach kills it too, on finding its own socket closed. */
+void job_stop_runner(struct job *job)
+{
+	if (!link_tell(job->link, WARDEN_STOP_RUNNER))
+		channel_close(&job->runner);
+}
+
+int job_take_place(struct job *job, struct error *err)
+{
+	return note_take_place(job->log, job->places_fd, job->account, job->profile->max_commands,
+	                       err);
+}
+
+bool job_uses_docker(const struct job *job)
+{
+	return job->profile && job->profile->backend == BACKEND_DOCKER;
+}
+
+void job_free(struct job *job)
+{
+	audit_close(job->log);
+	gateway_free(&job->gateway);
+	keyring_close(&job->keyring);
+	profile_free(job->profile);
+	hide_spec_free(&job->hide);
+	strv_free(&job->kept.git_credentials);
+	fd_close(&job->places_fd);
+	fd_close(&job->note_fd);
+	cgroup_free(&job->cgroup);
+	lease_close(&job->lease);
+	channel_close(&job->runner);
+	buf_free(&job->forecast);
+	free(job->session);
+	free(job->reason);
+	free(job->message);
+}

@@ -1,0 +1,96 @@
+/*
+ * One command as its supervisor sees it: job_init(), job_open_log(), job_resolve() and job_order(),
+ * which all come before link_seal(); job_plan() and job_build(), which may come before the command
+ * does; then job_oversee() and job_conclude(), or job_abandon(); and job_free().
+ */
+#pragma once
+
+#include "container/hide/hide.h"
+#include "supervisor/proxy_client.h"
+#include "supervisor/client_request.h"
+
+/* For a script's container that outlives a command: supervisor/kept.h. */
+struct kept {
+	uint64_t returned_at; /* 0 while the line runs. */
+	struct ticket next;   /* Its client is set while init checks the line. */
+	bool is_admitted;
+	const char *stale;           /* Why the container can take no further command, or NULL. */
+	struct strv git_credentials; /* From kept_prepare(). */
+	bool memory_was_blamed;
+	/* What earlier commands have used. The runner counts from the container's start. */
+	uint64_t cpu_us;
+	uint64_t not_captured;
+};
+
+struct job {
+	const struct engine *engine;
+	struct link *link;
+	const struct account *account;
+	const char *user;
+	char id[RECORD_ID_SIZE];
+
+	struct ticket *ticket;
+	char *session;
+	bool is_ahead; /* It was made before its command came. */
+	bool parks_no_next;
+	struct buf forecast; /* The runner's, which only another runner reads. */
+
+	struct audit_log *log;
+	struct profile *profile;
+	struct hide_spec hide;
+	int places_fd;
+	int note_fd;
+	struct cgroup cgroup; /* Only to be read. */
+	struct lease lease;
+	struct channel runner;
+	struct keyring keyring;
+	struct gateway gateway;
+	struct kept kept;
+
+	uint64_t started_at; /* 0 until `start` is written. */
+	uint64_t exec_bytes;
+	uint64_t execs_not_recorded;
+
+	/* How it ended. The first cause stands. */
+	bool has_ending;
+	bool was_refused;
+	struct outcome outcome;
+	char *reason;  /* For the record; may be NULL. */
+	char *message; /* For the caller; may be NULL. */
+};
+
+void job_init(struct job *job, struct link *link, const struct account *account, const char *user);
+int job_open_log(struct job *job, struct error *err);
+/* Works out the profile, and searches for the paths that it hides. */
+int job_resolve(struct job *job, struct error *err);
+/* Reads the secrets and all else that takes rights, and tells the warden what may be made. */
+int job_order(struct job *job, struct error *err);
+/* Gets the note. */
+int job_plan(struct job *job, struct error *err);
+/* Starts the proxy, the container and the runner. */
+int job_build(struct job *job, struct error *err);
+/* Counts it among the account's `max_commands`. */
+int job_take_place(struct job *job, struct error *err);
+/* After job_abandon(): makes it ready for another job_plan() on the same order. */
+void job_renew(struct job *job);
+bool job_uses_docker(const struct job *job);
+void job_free(struct job *job);
+
+/* Sets how the job ends, unless that is known already. reason may be NULL. */
+void job_end(struct job *job, enum ending ending, uint32_t status, const char *reason);
+void job_overrule(struct job *job, enum ending ending, uint32_t status, const char *reason);
+
+/* Init dies with the runner, and the rest of the container with init. */
+void job_stop_runner(struct job *job);
+
+/* Serves the client and the runner until the runner has gone, or only init is left. */
+void job_oversee(struct job *job);
+
+/* Sets how the job ends if a process was killed at the memory limit. */
+void job_blame_memory(struct job *job);
+int job_write_end(struct job *job, struct error *err);
+
+/* Writes `end` or `refuse`, cleans up, and answers. Fails if it leaves work for a sweep. */
+int job_conclude(struct job *job);
+/* The same for a job that never had a command, and so has no record and no caller. */
+int job_abandon(struct job *job);

@@ -1,0 +1,231 @@
+#include "supervisor/parking.h"
+#include "supervisor/kept.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "audit/files.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "container/image/image.h"
+#include "container/network.h"
+#include "container/overlay.h"
+#include "container/image/host_fingerprint.h"
+#include "supervisor/withhold.h"
+
+enum {
+	FROM_DAEMON,
+	FROM_RUNNER,
+	FROM_KEEPER,
+	FROM_SIGNALS,
+	SOURCE_COUNT
+};
+
+/* It never waits: a wish that is lost costs the next command some time. */
+static int tell_daemon(const struct engine *engine, enum message_type type, const struct buf *body)
+{
+	struct channel daemon = channel_of(engine->wish_fd);
+
+	return channel_send(&daemon, type, body, NULL);
+}
+
+static bool is_worth_repeating(const struct job *job)
+{
+	uint32_t ending = job->outcome.ending;
+
+	return job->started_at ? ending != ENDING_FAILED && ending != ENDING_STOPPED
+	                       : job->was_refused;
+}
+
+void wish_send(const struct job *job)
+{
+	auto_buf struct buf body = { 0 };
+
+	if (job->engine->wish_fd < 0 || job->parks_no_next || !is_worth_repeating(job) ||
+	    job->profile->parked == 0)
+		return;
+	pack_u32(&body, (uint32_t)job->profile->parked);
+	pack_str(&body, job->session);
+	pack_bytes(&body, job->forecast.data, job->forecast.len);
+	tell_daemon(job->engine, MESSAGE_WISH, &body);
+}
+
+bool wish_unpack(const struct message *message, struct wish *ret_wish)
+{
+	struct reader in = message_reader(message);
+
+	ret_wish->parked_max = reader_u32(&in);
+	ret_wish->session = reader_str(&in);
+	ret_wish->forecast = reader_bytes(&in);
+	return reader_finish(&in) && message->type == MESSAGE_WISH &&
+	       strlen(ret_wish->session) <= SESSION_BYTES_MAX;
+}
+
+/* The chain would fork if this supervisor went on with state that others no longer use. */
+static int witness_log(const char *log_path, struct buf *out)
+{
+	auto_free char *dir = audit_state_dir(log_path);
+	auto_free char *head = xasprintf("%s/" AUDIT_HEAD_FILE, dir);
+
+	return witness_identity(dir, out) ?: witness_identity(head, out);
+}
+
+static int witness_job(const struct job *job, const struct hide_spec *hide, struct buf *out)
+{
+	return witness_log(job->engine->log_path, out)
+	               ?: witness_take(job->profile, hide, out)
+	               ?: image_witness(job->profile, out)
+	               ?: network_witness(&job->profile->network, out);
+}
+
+bool parking_prepare(struct link *link, const struct account *account, const struct wish *wish,
+                     struct parking *ret_parking)
+{
+	struct job *job = &ret_parking->job;
+	struct error ignored; /* The next command will meet it again, and has someone to tell. */
+
+	*ret_parking =
+		(struct parking){ .mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC) };
+	job_init(job, link, account, account->name);
+	job->is_ahead = true;
+	job->session = xstrdup(wish->session);
+	buf_add(&job->forecast, wish->forecast.data, wish->forecast.len);
+	/* The witness comes first, so that it misses no change that the container has missed. */
+	return ret_parking->mounts_fd >= 0 && job_open_log(job, &ignored) == 0 &&
+	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
+	       witness_job(job, &job->hide, &ret_parking->witness) == 0 &&
+	       witness_list_views(job->profile, &ret_parking->views) == 0 &&
+	       kept_prepare(job, &ignored) == 0 && job_order(job, &ignored) == 0 &&
+	       job_plan(job, &ignored) == 0 && job_build(job, &ignored) == 0;
+}
+
+static bool announce(struct job *job)
+{
+	struct message message;
+
+	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
+		return false;
+	lease_settle(&job->lease);
+	audit_warm_up(job->log);
+	link_prepare_seal(job->link);
+	return tell_daemon(job->engine, MESSAGE_READY, NULL) == 0 &&
+	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
+}
+
+/* Returns whether the runner has spoken, and nobody else. */
+static bool hears_runner(struct pollfd *sources, uint64_t deadline)
+{
+	return TEMP_FAILURE_RETRY(poll(sources, SOURCE_COUNT, clock_ms_until(deadline))) == 1 &&
+	       sources[FROM_RUNNER].revents;
+}
+
+int parking_await(struct parking *parking, struct channel *daemon)
+{
+	struct job *job = &parking->job;
+	uint64_t deadline = clock_deadline(job->profile->park_for_ms);
+	auto_close int signal_fd = signals_open((const int[]){ SIGTERM, 0 });
+	struct pollfd sources[] = { [FROM_DAEMON] = { daemon->fd, POLLIN, 0 },
+		                    [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
+		                    [FROM_KEEPER] = { job->lease.keeper.fd, POLLIN, 0 },
+		                    [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } };
+	struct message message;
+
+	if (signal_fd >= 0 && hears_runner(sources, deadline) && announce(job))
+		hears_runner(sources, deadline);
+	/* From here on sbshd cannot send a client, but it may have done so just now. */
+	shutdown(daemon->fd, SHUT_RD);
+	if (channel_wait(daemon, 0, &message) < 0 || message.fd_count != 1)
+		return -1;
+	return channel_take_fds(daemon, &message).fds[0];
+}
+
+static bool has_news(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) != 0;
+}
+
+/* A runner that has anything to say before its request is lost, and so is a proxy before GO. */
+static bool is_lost(const struct parking *parking)
+{
+	return (!parking->has_head_start && has_news(parking->job.runner.fd)) ||
+	       has_news(parking->job.gateway.channel.fd);
+}
+
+void parking_give_head_start(struct parking *parking, struct channel *client)
+{
+	struct job *job = &parking->job;
+
+	parking->has_head_start = job->keyring.len == 0 && job->lease.keeper.fd < 0 &&
+	                          !is_lost(parking) && ticket_forward_unread(client, &job->runner);
+}
+
+static int witness_job_again(const struct job *job, struct buf *out)
+{
+	auto_hide_spec struct hide_spec hide = { 0 };
+	struct error ignored;
+
+	if (withhold_is_current(job->engine, job->profile, &job->hide))
+		return witness_job(job, &job->hide, out);
+	TRY(withhold_search(job->engine, job->profile, false, &hide, &ignored));
+	return witness_job(job, &hide, out);
+}
+
+bool parking_is_current(const struct parking *parking, const struct account *account)
+{
+	const struct job *job = &parking->job;
+	auto_buf struct buf now = { 0 };
+
+	return account_equal(account, job->account) && witness_job_again(job, &now) == 0 &&
+	       now.len == parking->witness.len &&
+	       memcmp(now.data, parking->witness.data, now.len) == 0 &&
+	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
+	       (!job_uses_docker(job) || link_tell(job->link, WARDEN_CHECK_IMAGE));
+}
+
+static bool keeps_files(const struct job *job)
+{
+	return job->profile->options->writes == WRITES_KEEP;
+}
+
+bool parking_is_for(const struct parking *parking, const char *session)
+{
+	return !keeps_files(&parking->job) || streq(session, parking->job.session);
+}
+
+/* The container's limit on memory allows for the files that were kept when it was made. */
+static bool takes_layer(struct job *job)
+{
+	uint64_t kept = job->lease.bytes_kept;
+	struct error ignored;
+
+	return lease_begin(&job->lease, &ignored) == 0 && job->lease.bytes_kept == kept;
+}
+
+bool parking_offer(struct parking *parking, struct ticket *ticket)
+{
+	struct job *job = &parking->job;
+	struct error ignored;
+
+	if (ticket_check(ticket, &ignored) < 0 || is_lost(parking) ||
+	    !parking_is_for(parking, ticket->request.session) || !takes_layer(job) ||
+	    job_take_place(job, &ignored) < 0)
+		return false;
+	job->ticket = ticket;
+	if (!parking->has_head_start)
+		ticket_pass_on(ticket, &job->keyring, &job->runner);
+	return true;
+}
+
+void parking_free(struct parking *parking)
+{
+	job_free(&parking->job);
+	buf_free(&parking->witness);
+	strv_free(&parking->views);
+	fd_close(&parking->mounts_fd);
+}

@@ -1,0 +1,201 @@
+#include "supervisor/proxy_events.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "wire/network.h"
+#include "wire/ssh.h"
+
+#define FINISH_PATIENCE_MS 10000
+/* These few always fit in the runner's socket, so sending them never waits. */
+#define NOTICES_MAX 32
+#define NOTICE_BYTES_MAX 1000
+/* A proxy has fewer connections, and shortens what it says of each. */
+#define UNDER_WAY_MAX 2048
+#define UNDER_WAY_BYTES_MAX (16UL * 1024)
+
+static int broke_protocol(struct error *err)
+{
+	return error_msg(err, "the proxy broke the protocol");
+}
+
+static void record_if_any(json_t *record, const char *key, const char *text)
+{
+	if (text[0])
+		record_text(record, key, text);
+}
+
+static int hold_or_append(struct job *job, json_t *record, struct report_stage stage, size_t size,
+                          struct error *err)
+{
+	auto_free char *ticket = xasprintf("%" PRIu64, stage.ticket);
+	json_t **held = &job->gateway.under_way;
+
+	if (!stage.under_way) {
+		json_object_del(*held, ticket);
+		return audit_append(job->log, record, err);
+	}
+	if (json_object_size(*held) >= UNDER_WAY_MAX || size > UNDER_WAY_BYTES_MAX)
+		return broke_protocol(err);
+	*held = *held ?: json_object();
+	record_text(record, "reason", "the proxy was lost while this was under way");
+	record_set(*held, ticket, json_incref(record));
+	return 0;
+}
+
+/* The command fails anyway if any are left, so a failure of the log adds nothing. */
+static void stop_proxy(struct job *job)
+{
+	json_auto_t *held = take_ptr(&job->gateway.under_way);
+	struct error ignored;
+
+	gateway_stop(&job->gateway);
+	for (void *at = json_object_iter(held); at; at = json_object_iter_next(held, at))
+		(void)audit_append(job->log, json_object_iter_value(at), &ignored);
+}
+
+static int on_http(struct job *job, const struct message *message, struct error *err)
+{
+	json_auto_t *record = record_new("http", job->user, job->id);
+	struct http_report report;
+
+	if (!http_report_unpack(message, &report))
+		return broke_protocol(err);
+	record_text(record, "method", report.method);
+	record_text(record, "url", report.url);
+	record_set(record, "allowed", json_boolean(report.allowed));
+	record_number(record, "status", report.status);
+	record_if_any(record, "rule", report.rule);
+	record_if_any(record, "reason", report.reason);
+	record_if_any(record, "secrets", report.secrets);
+	record_number(record, "duration_ms", report.duration_us / 1000);
+	record_number(record, "request_size", report.request_size);
+	record_number(record, "response_size", report.response_size);
+	record_bytes(record, "request_body", report.request_body.data, report.request_body.len);
+	record_bytes(record, "response_body", report.response_body.data, report.response_body.len);
+	return hold_or_append(job, record, report.stage, message->body.len, err);
+}
+
+static int on_connect(struct job *job, const struct message *message, struct error *err)
+{
+	json_auto_t *record = record_new("connect", job->user, job->id);
+	struct connect_report report;
+
+	if (!connect_report_unpack(message, &report))
+		return broke_protocol(err);
+	/* Here `host` is the destination. Readers expect `machine` straight after `id`. */
+	record_set(record, "machine", json_incref(json_object_get(record, "host")));
+	record_text(record, "host", report.host);
+	record_set(record, "port", report.port ? json_integer(report.port) : json_null());
+	record_set(record, "allowed", json_boolean(report.allowed));
+	record_if_any(record, "rule", report.rule);
+	record_if_any(record, "reason", report.reason);
+	record_number(record, "duration_ms", report.duration_us / 1000);
+	record_number(record, "sent", report.sent);
+	record_number(record, "received", report.received);
+	return hold_or_append(job, record, report.stage, message->body.len, err);
+}
+
+static int on_sign(struct job *job, const struct message *message, struct error *err)
+{
+	json_auto_t *record = record_new("sign", job->user, job->id);
+	struct sign_report report;
+
+	if (!sign_report_unpack(message, &report))
+		return broke_protocol(err);
+	record_text(record, "purpose", report.purpose);
+	record_if_any(record, "secret", report.secret);
+	record_if_any(record, "destination", report.destination);
+	record_if_any(record, "digest", report.digest);
+	record_set(record, "allowed", json_boolean(!report.reason[0]));
+	record_if_any(record, "reason", report.reason);
+	return audit_append(job->log, record, err);
+}
+
+static int on_notice(struct job *job, const struct message *message, struct error *err)
+{
+	const char *text = network_text_unpack(message);
+	struct strv *unsaid = &job->gateway.unsaid;
+
+	if (!text || unsaid->len >= NOTICES_MAX)
+		return broke_protocol(err);
+	strv_push(unsaid, xstrndup(text, NOTICE_BYTES_MAX));
+	/* If the runner has gone, the notice goes with the answer. */
+	(void)network_text_send(&job->runner, NETWORK_NOTICE, unsaid->items[unsaid->len - 1]);
+	return 0;
+}
+
+static int on_failed(struct job *job, const struct message *message, struct error *err)
+{
+	const char *text = network_text_unpack(message);
+
+	(void)job;
+	return text ? error_msg(err, "%s", text) : broke_protocol(err);
+}
+
+static int on_done(struct job *job, const struct message *message, struct error *err)
+{
+	struct reader in = message_reader(message);
+
+	job->gateway.refusals_not_recorded = reader_u64(&in);
+	job->gateway.done = reader_finish(&in);
+	return job->gateway.done ? 0 : broke_protocol(err);
+}
+
+static const struct {
+	enum network_message type;
+	int (*handle)(struct job *job, const struct message *message, struct error *err);
+} handlers[] = {
+	/* Fixed events with fixed fields, under this command's user and id. */
+	{ NETWORK_HTTP, on_http },
+	{ NETWORK_CONNECT, on_connect },
+	{ NETWORK_SIGN, on_sign },
+	/* These reach only this command's caller and its `end`, as escaped text and a number. */
+	{ NETWORK_NOTICE, on_notice },
+	{ NETWORK_FAILED, on_failed },
+	{ NETWORK_DONE, on_done },
+};
+
+static int dispatch(struct job *job, const struct message *message, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(handlers); i++)
+		if (handlers[i].type == message->type)
+			return handlers[i].handle(job, message, err);
+	return broke_protocol(err);
+}
+
+int traffic_hear(struct job *job, struct error *err)
+{
+	struct channel *proxy = &job->gateway.channel;
+	struct message message;
+	int result = channel_fill(proxy);
+	int handled = 0;
+
+	while (handled == 0 && result >= 0 && (result = channel_next(proxy, &message)) > 0)
+		handled = dispatch(job, &message, err);
+	if (handled == 0 && result < 0)
+		handled = error_msg(err, "the command's proxy died");
+	/* No record, no traffic. */
+	if (handled < 0)
+		stop_proxy(job);
+	return handled;
+}
+
+int traffic_finish(struct job *job, struct error *err)
+{
+	struct gateway *gateway = &job->gateway;
+	struct pollfd readable = { .fd = gateway->channel.fd, .events = POLLIN };
+	int result = 0;
+
+	if (!gateway->link)
+		return 0;
+	shutdown(readable.fd, SHUT_WR);
+	while (job->started_at && result == 0 && !gateway->done)
+		result = poll(&readable, 1, FINISH_PATIENCE_MS) == 0
+		                 ? error_msg(err,
+		                             "the command's proxy hangs; its last records are lost")
+		                 : traffic_hear(job, err);
+	stop_proxy(job);
+	return result;
+}

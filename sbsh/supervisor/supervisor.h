@@ -1,0 +1,24 @@
+/*
+ * The supervisor: one process for one command. It applies the policy, has its warden make the
+ * container, and writes the records. Under sbshd it is not root.
+ */
+#pragma once
+
+#include "supervisor/job.h"
+
+#define SUPERVISOR_NAME "sbsh-supervisor"
+#define PARKING_NAME "sbsh-parking"
+
+struct caller {
+	struct link *link;
+	const char *user;
+	const struct account *account; /* May be NULL with a refusal. */
+	const char *refusal;           /* If set, the answer is status 125 and this reason. */
+};
+
+/* Each answers the client. A negative result means that note_sweep() has something to finish. */
+int supervisor_run(const struct caller *caller, struct channel *client);
+/* For a sealed job that has its order, or else a refusal, and no container. */
+int supervisor_run_ordered(struct job *job, struct ticket *ticket, const char *refusal);
+/* For a job that parking_offer() has let through. */
+int supervisor_run_parked(struct job *job);

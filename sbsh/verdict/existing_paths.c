@@ -1,0 +1,90 @@
+#include "verdict/existing_paths.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "verdict/place.h"
+
+#define PATHS_WORTH_LISTING 64
+
+int sieve_list(const char *dir, struct strv *names, struct error *err)
+{
+	DIR *stream = opendir(dir);
+
+	if (!stream)
+		return is_absence(-errno) ? 0 : error_set(err, errno, "cannot list %s", dir);
+	errno = 0;
+	for (const struct dirent *item; (item = readdir(stream)); errno = 0)
+		strv_add(names, item->d_name);
+
+	int failure = errno;
+
+	closedir(stream);
+	return failure ? error_set(err, failure, "cannot list %s", dir) : 0;
+}
+
+/* The first path that does not sort before the text. */
+static char **first_from(char **low, char **high, const char *text)
+{
+	while (low < high) {
+		char **middle = low + (high - low) / 2;
+
+		if (strcmp(*middle, text) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* With its last slash. */
+static char *common_dir(const char *one, const char *other)
+{
+	size_t len = 0;
+
+	for (size_t at = 0; one[at] && one[at] == other[at]; at++)
+		if (one[at] == '/')
+			len = at + 1;
+	return xstrndup(one, len);
+}
+
+static void sift(char **low, char **high, struct strv *kept);
+
+static void sift_name(char **low, char **high, const char *dir, const char *name, struct strv *kept)
+{
+	auto_buf struct buf path = { 0 };
+
+	buf_add_str(&path, dir);
+	buf_add_str(&path, name);
+	low = first_from(low, high, path.data);
+	if (low < high && streq(*low, path.data))
+		strv_add(kept, *low);
+	buf_add_char(&path, '/');
+	low = first_from(low, high, path.data);
+	path.data[path.len - 1] = '/' + 1;
+	sift(low, first_from(low, high, path.data), kept);
+}
+
+static void sift(char **low, char **high, struct strv *kept)
+{
+	auto_free char *dir = high - low > PATHS_WORTH_LISTING ? common_dir(*low, high[-1]) : NULL;
+	auto_strv struct strv names = { 0 };
+	struct error ignored;
+
+	/* A directory that cannot be read may still be passed through. */
+	if (!dir || sieve_list(dir, &names, &ignored) < 0) {
+		while (low < high)
+			strv_add(kept, *low++);
+		return;
+	}
+	strv_add(&names, ""); /* For the directory itself. */
+	for (size_t i = 0; i < names.len; i++)
+		sift_name(low, high, dir, names.items[i], kept);
+}
+
+void sieve_paths(const struct strv *paths, struct strv *kept)
+{
+	if (paths->len > 0)
+		sift(paths->items, paths->items + paths->len, kept);
+}

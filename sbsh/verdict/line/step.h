@@ -1,0 +1,16 @@
+/* What the rules say of one command of a line, as far as can be told before it runs. */
+#pragma once
+
+#include "verdict/judge.h"
+#include "verdict/line/line.h"
+#include "verdict/line/survey.h"
+
+struct step_verdict {
+	enum line_answer answer;
+	const char *why; /* NULL where the judgement says it all. */
+	struct judgement judgement;
+};
+
+/* A step's parent must have been judged before it. */
+void step_judge(struct ruleset *rules, const struct survey *survey, int workspace_fd,
+                struct step *step, struct step_verdict *ret_verdict);

@@ -1,0 +1,112 @@
+#include "wire/shell_state.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#define PACKED_BYTES_MAX (STATE_BYTES_MAX + TYPED_BYTES_MAX + 64UL * 1024)
+
+struct carry carry_new(bool interactive)
+{
+	return (struct carry){ .interactive = interactive,
+		               .first_line = 1,
+		               .state = { 0, "", "", DEFAULT_PS1, DEFAULT_PS2, "", "", "", "", "",
+		                          "", "", "" } };
+}
+
+void carry_free(struct carry *carry)
+{
+	buf_free(&carry->storage);
+}
+
+void carry_pack(const struct carry *carry, struct buf *out)
+{
+	pack_u32(out, carry->interactive);
+	pack_u32(out, carry->is_script);
+	pack_u32(out, carry->is_last);
+	pack_u32(out, carry->wait_follows);
+	pack_u32(out, carry->first_line);
+	pack_u32(out, carry->status);
+	pack_u32(out, carry->fate);
+	pack_u32(out, carry->state.flags);
+	pack_str(out, carry->state.directory);
+	pack_str(out, carry->state.names);
+	pack_str(out, carry->state.ps1);
+	pack_str(out, carry->state.ps2);
+	pack_str(out, carry->state.variables);
+	pack_str(out, carry->state.functions);
+	pack_str(out, carry->state.settings);
+	pack_str(out, carry->state.traps);
+	pack_str(out, carry->state.last_argument);
+	pack_str(out, carry->state.limits);
+	pack_str(out, carry->state.redirections);
+	pack_str(out, carry->state.pipe_status);
+	pack_bytes(out, carry->typed.data, carry->typed.len);
+}
+
+bool carry_unpack(struct bytes packed, struct carry *carry)
+{
+	struct carry found = { 0 };
+
+	if (packed.len > PACKED_BYTES_MAX)
+		return false;
+	buf_add(&found.storage, packed.data, packed.len);
+
+	struct reader in = reader_of(found.storage.data, found.storage.len);
+
+	found.interactive = reader_u32(&in);
+	found.is_script = reader_u32(&in);
+	found.is_last = reader_u32(&in);
+	found.wait_follows = reader_u32(&in);
+	found.first_line = reader_u32(&in);
+	found.status = reader_u32(&in);
+	found.fate = reader_u32(&in);
+	found.state.flags = reader_u32(&in);
+	found.state.directory = reader_str(&in);
+	found.state.names = reader_str(&in);
+	found.state.ps1 = reader_str(&in);
+	found.state.ps2 = reader_str(&in);
+	found.state.variables = reader_str(&in);
+	found.state.functions = reader_str(&in);
+	found.state.settings = reader_str(&in);
+	found.state.traps = reader_str(&in);
+	found.state.last_argument = reader_str(&in);
+	found.state.limits = reader_str(&in);
+	found.state.redirections = reader_str(&in);
+	found.state.pipe_status = reader_str(&in);
+	found.typed = reader_bytes(&in);
+
+	bool valid = reader_finish(&in) && found.fate <= FATE_EXITED &&
+	             found.typed.len <= TYPED_BYTES_MAX;
+
+	carry_free(valid ? carry : &found);
+	if (valid)
+		*carry = found;
+	return valid;
+}
+
+bool carry_read(int fd, struct carry *carry)
+{
+	auto_buf struct buf packed = { 0 };
+
+	return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, PACKED_BYTES_MAX, &packed) == 0 &&
+	       carry_unpack((struct bytes){ packed.data, packed.len }, carry);
+}
+
+int carry_write(int fd, const struct carry *carry)
+{
+	auto_buf struct buf packed = { 0 };
+
+	carry_pack(carry, &packed);
+	return ftruncate(fd, 0) < 0 ? -errno : fd_write_at(fd, packed.data, packed.len, 0);
+}
+
+bool carry_is_exit(const char *line)
+{
+	const char *word = line + strspn(line, " \t");
+	const char *rest = text_after(word, "exit") ?: text_after(word, "logout");
+
+	return rest && (!rest[0] || rest[0] == ' ') && !rest[strspn(rest, " 0123456789")];
+}
