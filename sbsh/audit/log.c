@@ -187,8 +187,8 @@ static int write_line(struct audit_log *log, struct buf *line, const struct chai
 	return result;
 }
 
-static int append_locked(struct audit_log *log, json_t *record, struct buf *line, int note_fd,
-                         off_t note_offset)
+static int append_locked(struct audit_log *log, json_t *record, struct buf *line, int state_file_fd,
+                         off_t state_file_offset)
 {
 	struct chain_head head;
 	struct stat st = { 0 };
@@ -205,18 +205,19 @@ static int append_locked(struct audit_log *log, json_t *record, struct buf *line
 	record_text(record, "prev", head.hash);
 	record_dump(record, line);
 
-	struct audit_place place = { st.st_ino, (uint64_t)st.st_size };
+	struct audit_position position = { st.st_ino, (uint64_t)st.st_size };
 
-	if (note_fd >= 0 && (result = fd_write_at(note_fd, &place, sizeof(place), note_offset)) < 0)
+	if (state_file_fd >= 0 && (result = fd_write_at(state_file_fd, &position, sizeof(position),
+	                                                state_file_offset)) < 0)
 		return result;
 	chain_hash(line->data, line->len, head.hash);
-	head.inode = place.inode;
-	head.size = place.offset + line->len + 1;
+	head.inode = position.inode;
+	head.size = position.offset + line->len + 1;
 	return write_line(log, line, &head, st.st_size);
 }
 
-int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t note_offset,
-                       struct error *err)
+int audit_append_noted(struct audit_log *log, json_t *record, int state_file_fd,
+                       off_t state_file_offset, struct error *err)
 {
 	auto_buf struct buf line = { 0 };
 
@@ -228,7 +229,7 @@ int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t
 		return result;
 	syslog_sink_count_missed(&log->syslog, record);
 	if ((result = fd_lock(log->head_fd, LOCK_EX)) == 0) {
-		result = append_locked(log, record, &line, note_fd, note_offset);
+		result = append_locked(log, record, &line, state_file_fd, state_file_offset);
 		(void)fd_lock(log->head_fd, LOCK_UN);
 	}
 	if (result < 0)
@@ -242,18 +243,19 @@ int audit_append(struct audit_log *log, json_t *record, struct error *err)
 	return audit_append_noted(log, record, -1, 0, err);
 }
 
-bool audit_holds(struct audit_log *log, struct audit_place place, const char *id, const char *event)
+bool audit_holds(struct audit_log *log, struct audit_position position, const char *id,
+                 const char *event)
 {
 	auto_free char *field = xasprintf("\"id\":\"%s\"", id);
 	auto_free char *kind = xasprintf("\"event\":\"%s\"", event);
 	char front[RECORD_FRONT_BYTES] = "";
 	struct stat st = { 0 };
 
-	if (place.inode == 0)
+	if (position.inode == 0)
 		return false;
-	if (follow_rotation(log, &st) < 0 || st.st_ino != place.inode ||
-	    (uint64_t)st.st_size < place.offset ||
-	    pread(log->fd, front, sizeof(front) - 1, (off_t)place.offset) < 0)
+	if (follow_rotation(log, &st) < 0 || st.st_ino != position.inode ||
+	    (uint64_t)st.st_size < position.offset ||
+	    pread(log->fd, front, sizeof(front) - 1, (off_t)position.offset) < 0)
 		return true;
 	front[strcspn(front, "\n")] = '\0';
 	return strstr(front, field) && strstr(front, kind);

@@ -25,7 +25,7 @@ struct audit_log {
 };
 
 /* Where in which file a record was to begin. */
-struct audit_place {
+struct audit_position {
 	uint64_t inode;
 	uint64_t offset;
 };
@@ -51,11 +51,11 @@ void audit_close(struct audit_log *log);
 int audit_append(struct audit_log *log, json_t *record, struct error *err);
 
 /*
- * The same, but first stores a struct audit_place at note_offset in note_fd. With it,
- * audit_holds() tells whether a writer that was killed got as far as writing.
+ * The same, but first stores a struct audit_position at state_file_offset in state_file_fd. With
+ * it, audit_holds() tells whether a writer that was killed got as far as writing.
  */
-int audit_append_noted(struct audit_log *log, json_t *record, int note_fd, off_t note_offset,
-                       struct error *err);
+int audit_append_noted(struct audit_log *log, json_t *record, int state_file_fd,
+                       off_t state_file_offset, struct error *err);
 /* A record in a file that has since been rotated is taken to be there. */
-bool audit_holds(struct audit_log *log, struct audit_place place, const char *id,
+bool audit_holds(struct audit_log *log, struct audit_position position, const char *id,
                  const char *event);

@@ -48,7 +48,7 @@ void share_close(struct share *share)
 /* No account gets more than it leaves free, so there is room for others on a disk of any size. */
 static uint64_t size_of(const struct share *share)
 {
-	uint64_t size = share->tally.limit;
+	uint64_t size = share->usage.limit;
 	struct statfs disk;
 
 	if (size == 0 || fstatfs(share->fd, &disk) < 0 || disk.f_blocks == 0)
@@ -61,59 +61,59 @@ static uint64_t size_of(const struct share *share)
 }
 
 /* A clock that was set back forgives nothing, and counts on from where it is. */
-static void forgive(struct share_tally *tally, uint64_t size, uint64_t now)
+static void forgive(struct share_usage *usage, uint64_t size, uint64_t now)
 {
-	uint64_t seconds = now > tally->used_at ? now - tally->used_at : 0;
+	uint64_t seconds = now > usage->used_at ? now - usage->used_at : 0;
 	unsigned __int128 forgiven = (unsigned __int128)size * seconds / DAY_SECONDS;
 
-	tally->used = size == 0 || forgiven > tally->used ? 0 : tally->used - (uint64_t)forgiven;
-	tally->used_at = now;
+	usage->used = size == 0 || forgiven > usage->used ? 0 : usage->used - (uint64_t)forgiven;
+	usage->used_at = now;
 }
 
-/* Locks the file, and makes the tally current. tally_end() must follow, whatever the result. */
-static int tally_begin(struct share *share)
+/* Locks the file, and makes the tally current. usage_end() must follow, whatever the result. */
+static int usage_begin(struct share *share)
 {
-	struct share_tally *tally = &share->tally;
+	struct share_usage *usage = &share->usage;
 	int result = fd_lock(share->fd, LOCK_EX);
-	ssize_t len = pread(share->fd, tally, sizeof(*tally), 0);
+	ssize_t len = pread(share->fd, usage, sizeof(*usage), 0);
 
 	if (result < 0 || len < 0)
 		return result < 0 ? result : -errno;
-	if (len != sizeof(*tally))
-		*tally = (struct share_tally){ .limit = SHARE_DEFAULT_BYTES };
+	if (len != sizeof(*usage))
+		*usage = (struct share_usage){ .limit = SHARE_DEFAULT_BYTES };
 	if (share->has_limit)
-		tally->limit = share->limit;
+		usage->limit = share->limit;
 	share->size = size_of(share);
-	forgive(tally, share->size, (uint64_t)time(NULL));
-	tally->used += share->unbilled;
+	forgive(usage, share->size, (uint64_t)time(NULL));
+	usage->used += share->unbilled;
 	share->unbilled = 0;
 	return 0;
 }
 
-static int tally_end(struct share *share, int result)
+static int usage_end(struct share *share, int result)
 {
 	if (result == 0)
-		result = fd_write_at(share->fd, &share->tally, sizeof(share->tally), 0);
+		result = fd_write_at(share->fd, &share->usage, sizeof(share->usage), 0);
 	(void)fd_lock(share->fd, LOCK_UN);
 	return result;
 }
 
 static bool has_room(const struct share *share, enum worth worth)
 {
-	return share->size == 0 || share->tally.used + share->unbilled < share->size / 8 * worth;
+	return share->size == 0 || share->usage.used + share->unbilled < share->size / 8 * worth;
 }
 
 /* Some may have been forgiven since the tally was read. */
 static bool has_room_now(struct share *share, enum worth worth)
 {
 	if (!has_room(share, worth))
-		(void)tally_end(share, tally_begin(share));
+		(void)usage_end(share, usage_begin(share));
 	return has_room(share, worth);
 }
 
 static int used_up(const struct share *share, struct error *err)
 {
-	if (share->size < share->tally.limit)
+	if (share->size < share->usage.limit)
 		return error_msg(err,
 		                 "%s has used up its share of the audit log, whose disk is nearly "
 		                 "full; try again later, or free some space on that disk",
@@ -138,9 +138,9 @@ static void mark(json_t *record)
 
 static void tell_untold(struct share *share, json_t *record)
 {
-	add_count(record, "commands_not_recorded", share->tally.untold);
-	add_count(record, "logins_not_recorded", share->tally.logins_untold);
-	share->tally.untold = share->tally.logins_untold = 0;
+	add_count(record, "commands_not_recorded", share->usage.untold);
+	add_count(record, "logins_not_recorded", share->usage.logins_untold);
+	share->usage.untold = share->usage.logins_untold = 0;
 }
 
 /* Base64 stays valid too, at a multiple of four. */
@@ -155,12 +155,12 @@ static void shorten(json_t *record, const char *key, size_t max)
 
 static int admit_start(struct share *share, json_t *record, struct error *err)
 {
-	int result = tally_begin(share);
+	int result = usage_begin(share);
 	bool fits = has_room(share, WORTH_COMMANDS);
 
 	if (result == 0 && fits)
 		tell_untold(share, record);
-	if ((result = tally_end(share, result)) < 0)
+	if ((result = usage_end(share, result)) < 0)
 		return error_set(err, -result, "cannot count %s's share of the audit log",
 		                 share->user);
 	return fits ? 1 : used_up(share, err);
@@ -179,35 +179,35 @@ static void shorten_refusal(json_t *record)
 
 static int admit_refusal(struct share *share, json_t *record, struct error *err)
 {
-	struct share_tally *tally = &share->tally;
-	int result = tally_begin(share);
+	struct share_usage *usage = &share->usage;
+	int result = usage_begin(share);
 	bool fits = result < 0 || has_room(share, WORTH_COMMANDS);
 	/* Unsigned, so that it is also due after the clock was set back. */
-	bool due = !fits && tally->used_at - tally->refused_at >= REFUSAL_SECONDS;
+	bool due = !fits && usage->used_at - usage->refused_at >= REFUSAL_SECONDS;
 
 	(void)err;
 	if (due) {
-		tally->refused_at = tally->used_at;
+		usage->refused_at = usage->used_at;
 		shorten_refusal(record);
 	}
 	if (fits || due)
 		tell_untold(share, record);
 	else
-		tally->untold++;
-	(void)tally_end(share, result);
+		usage->untold++;
+	(void)usage_end(share, result);
 	return fits || due;
 }
 
 static int admit_login(struct share *share, json_t *record, struct error *err)
 {
-	int result = tally_begin(share);
+	int result = usage_begin(share);
 	bool fits = result < 0 || has_room(share, WORTH_COMMANDS);
 
 	if (fits)
 		tell_untold(share, record);
 	else
-		share->tally.logins_untold++;
-	(void)tally_end(share, result);
+		share->usage.logins_untold++;
+	(void)usage_end(share, result);
 	return fits ? 1 : used_up(share, err);
 }
 
@@ -317,6 +317,6 @@ int share_charge(struct share *share, const json_t *record, size_t len, struct e
 		return 0;
 	share->unbilled += len;
 	if (event->is_last || share->unbilled >= UNBILLED_MAX)
-		(void)tally_end(share, tally_begin(share));
+		(void)usage_end(share, usage_begin(share));
 	return event->is_traffic && !has_room_now(share, WORTH_COMMANDS) ? used_up(share, err) : 0;
 }

@@ -13,7 +13,7 @@
 #include "base/error.h"
 
 /* The file holds this as it is. */
-struct share_tally {
+struct share_usage {
 	uint64_t limit; /* The last that a policy gave, for writers that have read none. */
 	uint64_t used;
 	uint64_t used_at;    /* In seconds since the epoch. */
@@ -28,7 +28,7 @@ struct share {
 	bool has_limit;
 	uint64_t limit; /* The policy's; 0 is none. */
 	uint64_t size;  /* The limit, or less where the disk has less. */
-	struct share_tally tally;
+	struct share_usage usage;
 	uint64_t unbilled;
 
 	/* What this command's `end` has to own up to. */

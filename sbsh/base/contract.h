@@ -42,10 +42,10 @@ enum {
 #define INSIDE_DIFF INSIDE_BIN "/sbsh-diff"
 /* Where the workspace takes writes, this holds what `sbsh diff` and `sbsh reset` need: */
 #define INSIDE_CHANGES "/run/sbsh/changes"
-#define CHANGES_BASE "base"   /* The workspace as the host has it, less what is hidden. */
-#define CHANGES_UPPER "upper" /* The overlay's upper layer. */
-#define CHANGES_ABOUT "about" /* From layer_describe(). */
-#define CHANGES_TRAIL "trail" /* See container/layer/overwritten_files.h. */
-#define CHANGES_RESET "reset" /* A FIFO, on which any byte drops the layer. */
+#define CHANGES_BASE "base"         /* The workspace as the host has it, less what is hidden. */
+#define CHANGES_UPPER "upper"       /* The overlay's upper layer. */
+#define CHANGES_ABOUT "about"       /* From layer_describe(). */
+#define CHANGES_OVERWRITTEN "trail" /* See container/layer/overwritten_files.h. */
+#define CHANGES_RESET "reset"       /* A FIFO, on which any byte drops the layer. */
 #define BASH_PLACES "/usr/bin/bash", "/bin/bash", "/usr/local/bin/bash"
 #define IMAGE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -17,7 +17,7 @@ struct container_spec {
 	const struct cgroup *cgroup;
 	int layer_fd;     /* From layer_share(), or -1 if only /tmp takes writes. */
 	int init_fd;      /* The program sbsh-init. */
-	int door_fd;      /* To the proxy, or -1 if there is none. */
+	int proxy_fd;     /* To the proxy, or -1 if there is none. */
 	const char *help; /* That of `sbsh help`. */
 };
 

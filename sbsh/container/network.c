@@ -10,10 +10,10 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "container/image/host_fingerprint.h"
 #include "container/routes.h"
 #include "container/ssh_agent.h"
 #include "container/trust.h"
-#include "container/image/host_fingerprint.h"
 #include "policy/ssh_keys.h"
 #include "verdict/network/github.h"
 #include "verdict/network/netmap.h"
@@ -23,7 +23,7 @@
 #define SEND_TRIES 5000
 
 /* Takes over fd, which may be a negative errno. */
-static int pass_out(struct channel *door, int fd)
+static int pass_out(struct channel *proxy_socket, int fd)
 {
 	auto_fd_list struct fd_list sockets = { { fd }, 1 };
 	int result = fd < 0 ? fd : -ETOOMANYREFS;
@@ -31,18 +31,18 @@ static int pass_out(struct channel *door, int fd)
 	/* The kernel bounds how many descriptors one user has under way. */
 	for (unsigned tries = 0; result == -ETOOMANYREFS && tries < SEND_TRIES; tries++) {
 		(void)poll(NULL, 0, tries > 0);
-		result = channel_send(door, NETWORK_SOCKETS, NULL, &sockets);
+		result = channel_send(proxy_socket, NETWORK_SOCKETS, NULL, &sockets);
 	}
 	return result;
 }
 
-static int offer_ssh_agent(struct channel *door, const char *ssh_config, struct error *err)
+static int offer_ssh_agent(struct channel *proxy_socket, const char *ssh_config, struct error *err)
 {
 	int fd = ssh_agent_lay_out(ssh_config, err);
 
 	TRY(fd);
 
-	int result = pass_out(door, fd);
+	int result = pass_out(proxy_socket, fd);
 
 	return result < 0 ? error_set(err, -result, "cannot pass the SSH agent's socket out") : 0;
 }
@@ -59,19 +59,20 @@ static int redirect_github_remotes(const struct net_rules *rules)
 	return git_settings_add(settings);
 }
 
-static int make_files(const struct container_spec *spec, struct channel *door, struct error *err)
+static int make_files(const struct container_spec *spec, struct channel *proxy_socket,
+                      struct error *err)
 {
 	struct trust_report stores;
 	struct message message;
-	int result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
+	int result = channel_wait(proxy_socket, clock_deadline(PROXY_PATIENCE_MS), &message);
 
 	if (result == 0 && message.type == NETWORK_KNOWN_HOSTS) {
 		TRY(ssh_known_hosts_lay_out(network_text_unpack(&message) ?: "", err));
-		result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
+		result = channel_wait(proxy_socket, clock_deadline(PROXY_PATIENCE_MS), &message);
 	}
 	if (result == 0 && message.type == NETWORK_SSH_AGENT) {
-		TRY(offer_ssh_agent(door, network_text_unpack(&message) ?: "", err));
-		result = channel_wait(door, clock_deadline(PROXY_PATIENCE_MS), &message);
+		TRY(offer_ssh_agent(proxy_socket, network_text_unpack(&message) ?: "", err));
+		result = channel_wait(proxy_socket, clock_deadline(PROXY_PATIENCE_MS), &message);
 	}
 	if (result < 0 || !trust_report_unpack(&message, &stores))
 		return error_set(err, result < 0 ? -result : EPROTO, "the proxy did not start");
@@ -116,55 +117,56 @@ static int open_watcher(void)
 	return take_fd(&fd);
 }
 
-static int pass_sockets_out(struct channel *door, const struct endpoints *endpoints)
+static int pass_sockets_out(struct channel *proxy_socket, const struct endpoints *endpoints)
 {
 	int result = routes_set_up(endpoints);
 
 	if (result == 0)
-		result = pass_out(door, open_bound(SOCK_DGRAM, (struct endpoint){ NET_DNS_ADDRESS,
-		                                                                  NET_DNS_PORT }));
+		result = pass_out(
+			proxy_socket,
+			open_bound(SOCK_DGRAM, (struct endpoint){ NET_DNS_ADDRESS, NET_DNS_PORT }));
 	for (size_t i = 0; i < endpoints->len && result == 0; i++)
-		result = pass_out(door, open_bound(SOCK_STREAM, endpoints->items[i]));
+		result = pass_out(proxy_socket, open_bound(SOCK_STREAM, endpoints->items[i]));
 	/* Without it such connections fail all the same, only unexplained. */
 	if (result == 0)
-		(void)pass_out(door, open_watcher());
+		(void)pass_out(proxy_socket, open_watcher());
 	return result;
 }
 
 int network_lay_out(const struct container_spec *spec, struct error *err)
 {
-	auto_channel struct channel door = channel_of(spec->door_fd);
+	auto_channel struct channel proxy_socket = channel_of(spec->proxy_fd);
 	struct endpoints endpoints;
 	int result;
 
-	if (door.fd < 0)
+	if (proxy_socket.fd < 0)
 		return 0;
-	if ((result = make_files(spec, &door, err)) < 0 ||
+	if ((result = make_files(spec, &proxy_socket, err)) < 0 ||
 	    (result = net_map_endpoints(&spec->profile->network.rules, &endpoints, err)) < 0)
 		return result;
-	result = pass_sockets_out(&door, &endpoints);
+	result = pass_sockets_out(&proxy_socket, &endpoints);
 	free(endpoints.items);
 	return result < 0 ? error_set(err, -result, "cannot open the sockets that `network` needs")
 	                  : 0;
 }
 
-int network_witness(const struct network_profile *network, struct buf *out)
+int network_fingerprint(const struct network_profile *network, struct buf *out)
 {
 	static const char *const files[] = { "/etc/hosts", "/etc/resolv.conf", SYSTEM_ROOTS };
 	size_t count = net_rules_allow_any(&network->rules) ? ARRAY_LEN(files) : 0;
 	int result = 0;
 
 	for (size_t i = 0; i < count && result == 0; i++)
-		result = witness_file(files[i], out);
+		result = fingerprint_file(files[i], out);
 	for (size_t i = 0; i < network->ca_files.len && result == 0; i++)
-		result = witness_file(network->ca_files.items[i], out);
+		result = fingerprint_file(network->ca_files.items[i], out);
 	for (size_t i = 0; i < network->secret_count && result == 0; i++)
 		if (network->secrets[i].file)
-			result = witness_file(network->secrets[i].file, out);
+			result = fingerprint_file(network->secrets[i].file, out);
 	for (size_t i = 0; i < network->ssh_key_count && result == 0; i++)
 		if (network->ssh_keys[i].file)
-			result = witness_file(network->ssh_keys[i].file, out);
+			result = fingerprint_file(network->ssh_keys[i].file, out);
 	for (size_t i = 0; i < network->known_hosts_files.len && result == 0; i++)
-		result = witness_file(network->known_hosts_files.items[i], out);
+		result = fingerprint_file(network->known_hosts_files.items[i], out);
 	return result;
 }

@@ -9,5 +9,5 @@
  */
 int network_lay_out(const struct container_spec *spec, struct error *err);
 
-/* Appends what the proxy and its container read when they start, as witness_take() does. */
-int network_witness(const struct network_profile *network, struct buf *out);
+/* Appends what the proxy and its container read when they start, as fingerprint_take() does. */
+int network_fingerprint(const struct network_profile *network, struct buf *out);

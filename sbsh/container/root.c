@@ -6,8 +6,8 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
-#include "container/image/image_mount.h"
 #include "container/image/image.h"
+#include "container/image/image_mount.h"
 #include "container/mount.h"
 #include "container/network.h"
 #include "container/trust.h"
@@ -86,7 +86,7 @@ static int build(const struct container_spec *spec, int *ret_image_fd, struct er
 	const char *image_root = spec->profile->image_root;
 	int result = chdir(NEW_ROOT) < 0 ? error_set(err, errno, "cannot enter the new root") : 0;
 
-	if (result == 0 && image_root && (*ret_image_fd = graft_hold(image_root, err)) < 0)
+	if (result == 0 && image_root && (*ret_image_fd = image_mount_hold(image_root, err)) < 0)
 		return *ret_image_fd;
 	for (size_t i = 0; i < ARRAY_LEN(parts) && result == 0; i++)
 		result = parts[i](spec, err);
@@ -111,8 +111,8 @@ int root_enter(const struct container_spec *spec, struct error *err)
 	    (result = views_open(spec, STAGE, &views, err)) < 0 ||
 	    (result = build(spec, &image_fd, err)) < 0 || (result = pivot(err)) < 0 ||
 	    (result = views_attach(&views, err)) < 0 ||
-	    (image_fd >= 0 && (result = graft_fill(image_fd, err)) < 0) ||
-	    (spec->door_fd >= 0 && (result = trust_cover_stores(spec->profile, err)) < 0) ||
+	    (image_fd >= 0 && (result = image_mount_fill(image_fd, err)) < 0) ||
+	    (spec->proxy_fd >= 0 && (result = trust_cover_stores(spec->profile, err)) < 0) ||
 	    (result = mount_seal("/", err)) < 0)
 		return result;
 	if (chdir(spec->workspace) < 0)

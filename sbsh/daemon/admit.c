@@ -3,8 +3,8 @@
 #include <sys/prctl.h>
 
 #include "base/contract.h"
-#include "base/text.h"
 #include "base/detach.h"
+#include "base/text.h"
 #include "supervisor/supervisor.h"
 
 static bool is_closed_shell(const char *shell)
@@ -35,25 +35,25 @@ static int look_up(uid_t uid, struct account *account, struct error *err)
 }
 
 /* err and number must outlast the result. */
-static struct caller identify(struct link *link, uid_t uid, const char *number,
+static struct caller identify(struct monitor_client *monitor, uid_t uid, const char *number,
                               struct account *account, struct error *err)
 {
 	const char *refusal = look_up(uid, account, err) < 0 ? err->text : NULL;
 
-	return (struct caller){ link, account->name ?: number, account, refusal };
+	return (struct caller){ monitor, account->name ?: number, account, refusal };
 }
 
 int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client)
 {
 	auto_account struct account account = { 0 };
 	auto_free char *number = xasprintf("%u", uid);
-	auto_link struct link link;
+	auto_monitor_client struct monitor_client monitor;
 	struct error err;
 
-	link_open(&link, engine);
+	monitor_client_open(&monitor, engine);
 	process_detach(SUPERVISOR_NAME);
 
-	struct caller caller = identify(&link, uid, number, &account, &err);
+	struct caller caller = identify(&monitor, uid, number, &account, &err);
 
 	if (!caller.refusal && !engine->policy)
 		caller.refusal = policy_error;
@@ -63,13 +63,13 @@ int admit(const struct engine *engine, const char *policy_error, uid_t uid, stru
 /* The order still holds, even if this container does not suit the request. */
 static int serve_on_order(struct parking *parking, struct channel *client)
 {
-	auto_ticket struct ticket ticket = { 0 };
+	auto_client_request struct client_request client_request = { 0 };
 	struct job *job = &parking->job;
 
-	link_seal(job->link);
-	if (!ticket_receive(client, &ticket))
+	monitor_client_seal(job->monitor);
+	if (!client_request_receive(client, &client_request))
 		return job_abandon(job);
-	if (!ticket.asks_admission && parking_offer(parking, &ticket))
+	if (!client_request.asks_admission && parking_offer(parking, &client_request))
 		return supervisor_run_parked(job);
 
 	int abandoned = job_abandon(job);
@@ -77,9 +77,9 @@ static int serve_on_order(struct parking *parking, struct channel *client)
 		abandoned < 0 ? "cannot remove the parked container; try again" : NULL;
 
 	/* Sessions that take turns would each remove the container of the other. */
-	job->parks_no_next = !parking_is_for(parking, ticket.request.session);
+	job->parks_no_next = !parking_is_for(parking, client_request.request.session);
 	job_renew(job);
-	return supervisor_run_ordered(job, &ticket, refusal) ?: abandoned;
+	return supervisor_run_ordered(job, &client_request, refusal) ?: abandoned;
 }
 
 static int admit_to(struct parking *parking, uid_t uid, struct channel *client)
@@ -91,35 +91,36 @@ static int admit_to(struct parking *parking, uid_t uid, struct channel *client)
 	prctl(PR_SET_NAME, SUPERVISOR_NAME);
 	parking_give_head_start(parking, client);
 
-	struct caller caller = identify(parking->job.link, uid, number, &account, &err);
+	struct caller caller = identify(parking->job.monitor, uid, number, &account, &err);
 
 	if (!caller.refusal && parking_is_current(parking, &account))
 		return serve_on_order(parking, client);
 
 	int abandoned = job_abandon(&parking->job);
 
-	link_renew(caller.link);
+	monitor_client_renew(caller.monitor);
 	return supervisor_run(&caller, client) ?: abandoned;
 }
 
-int admit_ahead(const struct engine *engine, const struct wish *wish, struct channel *daemon)
+int admit_ahead(const struct engine *engine, const struct park_request *park_request,
+                struct channel *daemon)
 {
 	auto_account struct account account = { 0 };
 	auto_channel struct channel client = channel_of(-1);
-	auto_link struct link link;
+	auto_monitor_client struct monitor_client monitor;
 	struct parking parking;
 	struct error ignored;
 
-	link_open(&link, engine);
+	monitor_client_open(&monitor, engine);
 	process_detach(PARKING_NAME);
-	if (look_up(wish->uid, &account, &ignored) < 0)
+	if (look_up(park_request->uid, &account, &ignored) < 0)
 		return 0;
-	if (parking_prepare(&link, &account, wish, &parking))
+	if (parking_prepare(&monitor, &account, park_request, &parking))
 		client.fd = parking_await(&parking, daemon);
 	channel_close(daemon);
 
-	int result =
-		client.fd < 0 ? job_abandon(&parking.job) : admit_to(&parking, wish->uid, &client);
+	int result = client.fd < 0 ? job_abandon(&parking.job)
+	                           : admit_to(&parking, park_request->uid, &client);
 
 	parking_free(&parking);
 	return result;

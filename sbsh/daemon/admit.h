@@ -10,4 +10,5 @@
 int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client);
 
 /* Parks a container, and does the same for the client that sbshd may bring. */
-int admit_ahead(const struct engine *engine, const struct wish *wish, struct channel *daemon);
+int admit_ahead(const struct engine *engine, const struct park_request *park_request,
+                struct channel *daemon);

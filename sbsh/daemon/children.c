@@ -24,7 +24,7 @@ struct children children_new(void)
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
                     int keep_fd)
 {
-	const int keep[] = { keep_fd, engine->wish_fd, engine->root_fd };
+	const int keep[] = { keep_fd, engine->park_request_fd, engine->root_fd };
 	pid_t pid = fork();
 
 	if (pid == 0 && fd_close_others(keep, ARRAY_LEN(keep)) < 0)
@@ -75,7 +75,7 @@ size_t children_of(const struct children *children, uid_t caller)
 	return count;
 }
 
-static bool has_room(const struct children *children, const struct wish *wish)
+static bool has_room(const struct children *children, const struct park_request *park_request)
 {
 	size_t all = 0;
 	size_t own = 0;
@@ -84,26 +84,27 @@ static bool has_room(const struct children *children, const struct wish *wish)
 		const struct child *child = &children->items[i];
 
 		all += child->parked.fd >= 0;
-		own += child->parked.fd >= 0 && child->caller == wish->uid;
+		own += child->parked.fd >= 0 && child->caller == park_request->uid;
 	}
 	/* In a rush no processor is free to work ahead, and parking takes a sixth more work. */
 	if (clock_ms_until(children->rush_until) > 0 && children->len - all > children->rush_size)
 		return false;
-	return all < PARKED_MAX && own < wish->parked_max;
+	return all < PARKED_MAX && own < park_request->parked_max;
 }
 
-static void park(struct children *children, const struct engine *engine, const struct wish *wish)
+static void park(struct children *children, const struct engine *engine,
+                 const struct park_request *park_request)
 {
 	auto_channel struct channel outer = channel_of(-1);
 	auto_channel struct channel inner = channel_of(-1);
 
-	if (!has_room(children, wish) || channel_pair(&outer, &inner) < 0)
+	if (!has_room(children, park_request) || channel_pair(&outer, &inner) < 0)
 		return;
 
-	pid_t pid = children_fork(children, engine, wish->uid, inner.fd);
+	pid_t pid = children_fork(children, engine, park_request->uid, inner.fd);
 
 	if (pid == 0)
-		_exit(admit_ahead(engine, wish, &inner) < 0);
+		_exit(admit_ahead(engine, park_request, &inner) < 0);
 	if (pid > 0)
 		children->items[children->len - 1].parked.fd = take_fd(&outer.fd);
 }
@@ -131,7 +132,7 @@ void children_hear(struct children *children, const struct engine *engine, int w
 	for (pid_t sender; (sender = peek_sender(wishes_fd)) >= 0;) {
 		struct child *child = find(children, sender);
 		auto_channel struct channel packet = channel_of(wishes_fd);
-		struct wish wish = { .uid = child ? child->caller : NO_CALLER };
+		struct park_request park_request = { .uid = child ? child->caller : NO_CALLER };
 		struct message message;
 		bool is_whole = channel_fill(&packet) == 0 && channel_next(&packet, &message) > 0;
 
@@ -140,9 +141,9 @@ void children_hear(struct children *children, const struct engine *engine, int w
 			continue;
 		if (message.type == MESSAGE_READY) {
 			child->is_ready = true;
-		} else if (!child->has_wished && wish_unpack(&message, &wish)) {
+		} else if (!child->has_wished && park_request_unpack(&message, &park_request)) {
 			child->has_wished = true;
-			park(children, engine, &wish);
+			park(children, engine, &park_request);
 		}
 	}
 }

@@ -9,7 +9,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
-#include "monitor/root.h"
+#include "daemon/root.h"
 #include "daemon/server.h"
 
 static const char usage[] = "usage: sbshd [--config FILE] [--log FILE]\n"

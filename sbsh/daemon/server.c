@@ -34,14 +34,14 @@ struct server {
 static void sweep(struct server *server)
 {
 	struct error err;
-	struct link link;
+	struct monitor_client monitor;
 	pid_t pid = children_fork(&server->children, server->engine, NO_CALLER, -1);
 
 	server->needs_sweep = pid < 0;
 	if (pid != 0)
 		return;
-	link_open(&link, server->engine);
-	if (note_sweep(&link, &err) == 0)
+	monitor_client_open(&monitor, server->engine);
+	if (state_file_sweep(&monitor, &err) == 0)
 		_exit(0);
 	say("%s", err.text);
 	_exit(STATUS_FAILED);
@@ -92,15 +92,15 @@ static _Noreturn void record_reload(const struct server *server, bool ok)
 	json_t *record = record_new("reload", NULL, NULL);
 	struct audit_log *log;
 	struct error err;
-	struct link link;
+	struct monitor_client monitor;
 
-	link_open(&link, server->engine);
+	monitor_client_open(&monitor, server->engine);
 	record_set(record, "ok", json_boolean(ok));
 	record_text(record, "reason", ok ? NULL : server->policy_error.text);
 
-	int result = link_open_log(&link, NULL, &log, NULL, &err);
+	int result = monitor_client_open_log(&monitor, NULL, &log, NULL, &err);
 
-	link_seal(&link);
+	monitor_client_seal(&monitor);
 	if (result < 0 || audit_append(log, record, &err) < 0)
 		say("%s", err.text);
 	_exit(0);
@@ -167,7 +167,7 @@ static int open_wishes(struct server *server, struct error *err)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) < 0)
 		return error_set(err, errno, "cannot make a socket for the supervisors");
 	server->wishes_fd = fds[0];
-	server->engine->wish_fd = fds[1];
+	server->engine->park_request_fd = fds[1];
 	if (setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
 		return error_set(err, errno, "cannot ask the kernel which supervisor speaks");
 	return 0;
@@ -218,8 +218,8 @@ static void warm_up(void)
 	account_by_uid(0, &root, &ignored);
 }
 
-/* A note cannot be swept while the warden of its dead supervisor still holds it. */
-static void sweep_after_wardens(struct server *server)
+/* A note cannot be swept while the monitor of its dead supervisor still holds it. */
+static void sweep_after_monitors(struct server *server)
 {
 	struct message message;
 
@@ -238,7 +238,7 @@ static void stop_all(struct server *server)
 	for (size_t i = 0; i < server->children.len; i++)
 		kill(server->children.items[i].pid, SIGTERM);
 	reap(server, 0);
-	sweep_after_wardens(server);
+	sweep_after_monitors(server);
 	channel_insist(&server->root, MESSAGE_STOP);
 	wait(NULL);
 }

@@ -150,7 +150,7 @@ static bool host_changed(const struct trees *trees, const struct entry *entry)
 {
 	if (git_mode(entry->sides[OLD].st_mode))
 		return clock_is_later(entry->sides[OLD].st_ctim, trees->began);
-	return trail_has(trees->trail_fd, trees->workspace, entry->path);
+	return overwritten_files_has(trees->overwritten_files_fd, trees->workspace, entry->path);
 }
 
 /* A symlink on the way to a denied path decides what that path holds. */

@@ -15,7 +15,7 @@ enum side {
 struct trees {
 	int fds[SIDE_COUNT];
 	int upper_fd;
-	int trail_fd;
+	int overwritten_files_fd;
 	char *workspace;
 	char *repository;           /* From repository_place(). */
 	struct strv hidden;         /* Globs. */

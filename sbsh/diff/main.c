@@ -68,7 +68,8 @@ static int open_trees(struct trees *trees, struct error *err)
 		return error_msg(err, "sbsh-diff works only as `sbsh diff`, where `writes` is set");
 	if ((trees->fds[NEW] = open(workspace, flags)) < 0 ||
 	    (trees->fds[OLD] = open(INSIDE_CHANGES "/" CHANGES_BASE, flags)) < 0 ||
-	    (trees->trail_fd = open(INSIDE_CHANGES "/" CHANGES_TRAIL, flags)) < 0 ||
+	    (trees->overwritten_files_fd = open(INSIDE_CHANGES "/" CHANGES_OVERWRITTEN, flags)) <
+	            0 ||
 	    (trees->upper_fd = open(INSIDE_CHANGES "/" CHANGES_UPPER, flags)) < 0)
 		return error_set(err, errno, "cannot open the workspace");
 	trees->workspace = xstrdup(workspace);

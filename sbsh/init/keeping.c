@@ -66,7 +66,7 @@ void keeping_decide(struct keeping *keeping, const struct line_end *end)
 
 	bool is_needed = keeping->knows_jobs || may_be_awaited || keeping->has_own_state ||
 	                 left->has_processes || left->has_open_files ||
-	                 left->is_in_removed_directory || (end->flags & CARRY_DEBUG_TRAP);
+	                 left->is_in_removed_directory || (end->flags & SHELL_STATE_DEBUG_TRAP);
 	/* What the jobs and descriptors have written is yet to be read. */
 	bool holds_results = !end->is_saved || (left->has_written && !end->keeps_files);
 

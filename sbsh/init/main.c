@@ -26,7 +26,7 @@ static bool under_docker;
 static struct channel runner;
 static struct command command;
 static struct state state;
-static struct spare spare;
+static struct preloaded_bash preloaded_bash;
 static struct bash bash;
 static struct gate gate = { .reports = &runner };
 static struct watch watch = { .gate = &gate };
@@ -77,9 +77,9 @@ static int receive_job(struct error *err)
 	gate.rules = ruleset_unpack(&in);
 	if ((result = hear(&message, err)) < 0)
 		return result;
-	if (gate.rules && message.type == MESSAGE_FORECAST) {
+	if (gate.rules && message.type == MESSAGE_EXPECTED_ENV) {
 		if (is_traced())
-			spare_start(&message, &spare);
+			preloaded_bash_start(&message, &preloaded_bash);
 		channel_send(&runner, MESSAGE_READY, NULL, NULL);
 		if ((result = expect(MESSAGE_COMMAND, &message, err)) < 0)
 			return result;
@@ -87,7 +87,8 @@ static int receive_job(struct error *err)
 	if (!gate.rules || !command_unpack(&message, &command))
 		return error_msg(err,
 		                 "sbsh-init is of another version than its runner; reinstall sbsh");
-	return command.carry.len ? state_enter(gate.rules, command.carry, &state, err) : 0;
+	return command.shell_state.len ? state_enter(gate.rules, command.shell_state, &state, err)
+	                               : 0;
 }
 
 static bool refuse_line(void)
@@ -95,7 +96,7 @@ static bool refuse_line(void)
 	struct line_context earlier = { 0 };
 	struct line_verdict verdict;
 
-	if (state.directory && carry_is_exit(command.line))
+	if (state.directory && shell_state_is_exit(command.line))
 		return false;
 	if (state.directory)
 		earlier = state_context(&state);
@@ -120,7 +121,7 @@ static void show_notice(void)
 
 static int prepare_bash(struct streams *ret_streams, struct error *err)
 {
-	if (spare_take(&spare, &command, ret_streams, &bash))
+	if (preloaded_bash_take(&preloaded_bash, &command, ret_streams, &bash))
 		return 0;
 
 	int result = streams_open(command.streams, ret_streams, err)
@@ -164,20 +165,20 @@ static int start(struct error *err)
 	return 0;
 }
 
-static void send_carry(void)
+static void send_shell_state(void)
 {
-	auto_buf struct buf carry = { 0 };
+	auto_buf struct buf shell_state = { 0 };
 
 	show_notice();
-	carry_pack(&state.carry, &carry);
-	channel_send(&runner, MESSAGE_CARRY, &carry, NULL);
+	shell_state_pack(&state.shell_state, &shell_state);
+	channel_send(&runner, MESSAGE_SHELL_STATE, &shell_state, NULL);
 }
 
 static void on_pause(void)
 {
 	returned = state_pause(&state, bash.pid);
 	if (state.keeping.is_kept) {
-		send_carry();
+		send_shell_state();
 		outcome_send_returned(&runner, &returned);
 		return;
 	}
@@ -193,7 +194,7 @@ static int hear_script(const struct message *message, struct error *err)
 	if (!state.keeping.is_kept || watch.deadline != NO_DEADLINE)
 		return 0;
 	if (message->type == MESSAGE_SCRIPT_END)
-		state.carry.status = returned.status;
+		state.shell_state.status = returned.status;
 	if (message->type == MESSAGE_GO || message->type == MESSAGE_SCRIPT_END)
 		return state_resume(&state, message->type == MESSAGE_GO, err);
 	command_free(&command);
@@ -246,7 +247,7 @@ static int finish(void)
 		/* A kept overlay could not forget a directory that init still stands in. */
 		if (chdir("/") < 0)
 			return -errno;
-		send_carry();
+		send_shell_state();
 	}
 	fd_close(&gate.notices.error_fd);
 	return outcome_send(&runner, &outcome);

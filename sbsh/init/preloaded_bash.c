@@ -39,95 +39,97 @@ static bool run_to(pid_t pid, uintptr_t address)
 }
 
 /* The kernel lays out the arguments, the environment and the program's path end to end. */
-static bool find_line(struct spare *spare, uintptr_t path_address)
+static bool find_line(struct preloaded_bash *preloaded_bash, uintptr_t path_address)
 {
-	const struct strv *env = &spare->forecast.env;
+	const struct strv *env = &preloaded_bash->expected_env.env;
 	auto_free char *found = xmalloc(LINE_ROOM);
 
-	spare->line_address = path_address - LINE_ROOM;
+	preloaded_bash->line_address = path_address - LINE_ROOM;
 	for (size_t i = 0; i < env->len; i++)
-		spare->line_address -= strlen(env->items[i]) + 1;
-	return process_vm_readv(spare->pid, &(struct iovec){ found, LINE_ROOM }, 1,
-	                        &(struct iovec){ (void *)spare->line_address, LINE_ROOM }, 1,
-	                        0) == LINE_ROOM &&
+		preloaded_bash->line_address -= strlen(env->items[i]) + 1;
+	return process_vm_readv(preloaded_bash->pid, &(struct iovec){ found, LINE_ROOM }, 1,
+	                        &(struct iovec){ (void *)preloaded_bash->line_address, LINE_ROOM },
+	                        1, 0) == LINE_ROOM &&
 	       memcmp(found, line, LINE_ROOM) == 0;
 }
 
-static bool load(struct spare *spare)
+static bool load(struct preloaded_bash *preloaded_bash)
 {
-	if (!stops_with(spare->pid, EXEC_STOP))
+	if (!stops_with(preloaded_bash->pid, EXEC_STOP))
 		return false;
 
-	auto_free char *dir = xasprintf("/proc/%d", spare->pid);
+	auto_free char *dir = xasprintf("/proc/%d", preloaded_bash->pid);
 	auto_close int proc_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	uintptr_t path_address = 0;
 	uintptr_t entry = 0;
 
 	return tracee_auxv(proc_fd, AT_EXECFN, &path_address) == 0 &&
-	       tracee_auxv(proc_fd, AT_ENTRY, &entry) == 0 && find_line(spare, path_address) &&
-	       run_to(spare->pid, entry);
+	       tracee_auxv(proc_fd, AT_ENTRY, &entry) == 0 &&
+	       find_line(preloaded_bash, path_address) && run_to(preloaded_bash->pid, entry);
 }
 
-static void end(struct spare *spare)
+static void end(struct preloaded_bash *preloaded_bash)
 {
 	int status = 0;
 
-	if (spare->pid > 0 && kill(spare->pid, SIGKILL) == 0)
-		while (waitpid(spare->pid, &status, 0) > 0 && WIFSTOPPED(status))
+	if (preloaded_bash->pid > 0 && kill(preloaded_bash->pid, SIGKILL) == 0)
+		while (waitpid(preloaded_bash->pid, &status, 0) > 0 && WIFSTOPPED(status))
 			continue;
-	spare->pid = 0;
-	streams_close(&spare->streams);
+	preloaded_bash->pid = 0;
+	streams_close(&preloaded_bash->streams);
 }
 
-void spare_start(const struct message *forecast, struct spare *spare)
+void preloaded_bash_start(const struct message *expected_env, struct preloaded_bash *preloaded_bash)
 {
 	struct bash bash = { .latch_fd = -1 };
 	struct error ignored; /* The command's own bash will meet it again. */
 
-	if (!command_unpack(forecast, &spare->forecast) ||
-	    streams_open(spare->forecast.streams, &spare->streams, &ignored) < 0)
+	if (!command_unpack(expected_env, &preloaded_bash->expected_env) ||
+	    streams_open(preloaded_bash->expected_env.streams, &preloaded_bash->streams, &ignored) <
+	            0)
 		return;
-	spare->forecast.line = memset(line, ' ', LINE_ROOM - 1);
+	preloaded_bash->expected_env.line = memset(line, ' ', LINE_ROOM - 1);
 
-	int result = bash_prepare(&spare->forecast, &spare->streams, true, &bash, &ignored);
+	int result = bash_prepare(&preloaded_bash->expected_env, &preloaded_bash->streams, true,
+	                          &bash, &ignored);
 
-	spare->pid = bash.pid;
+	preloaded_bash->pid = bash.pid;
 	if (result == 0)
 		bash_release(&bash);
 	fd_close(&bash.latch_fd);
-	if (result < 0 || !load(spare))
-		end(spare);
+	if (result < 0 || !load(preloaded_bash))
+		end(preloaded_bash);
 }
 
 /* /proc/PID/cmdline is the one place where the room that is left over shows, as NULs. */
-static bool suits(const struct spare *spare, const struct command *command)
+static bool suits(const struct preloaded_bash *preloaded_bash, const struct command *command)
 {
-	const struct command *forecast = &spare->forecast;
+	const struct command *expected_env = &preloaded_bash->expected_env;
 
 	return strlen(command->line) < LINE_ROOM && !bash_takes_for_option(command->line) &&
 	       !strstr(command->line, "cmdline") && command->args.len == 0 &&
-	       command->carry.len == 0 && strv_equal(&command->env, &forecast->env) &&
-	       memcmp(command->streams, forecast->streams, sizeof(command->streams)) == 0;
+	       command->shell_state.len == 0 && strv_equal(&command->env, &expected_env->env) &&
+	       memcmp(command->streams, expected_env->streams, sizeof(command->streams)) == 0;
 }
 
-static bool write_line(const struct spare *spare, const char *text)
+static bool write_line(const struct preloaded_bash *preloaded_bash, const char *text)
 {
 	memcpy(memset(line, 0, LINE_ROOM), text, strlen(text) + 1);
-	return process_vm_writev(spare->pid, &(struct iovec){ line, LINE_ROOM }, 1,
-	                         &(struct iovec){ (void *)spare->line_address, LINE_ROOM }, 1,
-	                         0) == LINE_ROOM;
+	return process_vm_writev(preloaded_bash->pid, &(struct iovec){ line, LINE_ROOM }, 1,
+	                         &(struct iovec){ (void *)preloaded_bash->line_address, LINE_ROOM },
+	                         1, 0) == LINE_ROOM;
 }
 
-bool spare_take(struct spare *spare, const struct command *command, struct streams *ret_streams,
-                struct bash *ret_bash)
+bool preloaded_bash_take(struct preloaded_bash *preloaded_bash, const struct command *command,
+                         struct streams *ret_streams, struct bash *ret_bash)
 {
-	if (spare->pid == 0)
+	if (preloaded_bash->pid == 0)
 		return false;
-	if (!suits(spare, command) || !write_line(spare, command->line)) {
-		end(spare);
+	if (!suits(preloaded_bash, command) || !write_line(preloaded_bash, command->line)) {
+		end(preloaded_bash);
 		return false;
 	}
-	*ret_streams = spare->streams;
-	*ret_bash = (struct bash){ .pid = spare->pid, .latch_fd = -1 };
+	*ret_streams = preloaded_bash->streams;
+	*ret_bash = (struct bash){ .pid = preloaded_bash->pid, .latch_fd = -1 };
 	return true;
 }

@@ -8,17 +8,18 @@
 
 #include "init/bash.h"
 
-/* A zeroed struct spare is none. */
-struct spare {
-	struct command forecast;
+/* A zeroed struct preloaded_bash is none. */
+struct preloaded_bash {
+	struct command expected_env;
 	struct streams streams;
 	pid_t pid;
 	uintptr_t line_address;
 };
 
 /* Leaves none if the forecast is empty or anything fails. */
-void spare_start(const struct message *forecast, struct spare *spare);
+void preloaded_bash_start(const struct message *expected_env,
+                          struct preloaded_bash *preloaded_bash);
 
 /* Gives it the command's line, ready for bash_release(); or ends it, if it does not suit. */
-bool spare_take(struct spare *spare, const struct command *command, struct streams *ret_streams,
-                struct bash *ret_bash);
+bool preloaded_bash_take(struct preloaded_bash *preloaded_bash, const struct command *command,
+                         struct streams *ret_streams, struct bash *ret_bash);

@@ -55,38 +55,39 @@ static void enter_nearest(struct state *state, const char *wanted)
 int state_enter(struct ruleset *rules, struct bytes packed, struct state *ret_state,
                 struct error *err)
 {
-	struct carry *carry = &ret_state->carry;
+	struct shell_state *shell_state = &ret_state->shell_state;
 
 	*ret_state = (struct state){ .plain = ruleset_options(rules)->plain,
 		                     .keeps_files = ruleset_options(rules)->writes == WRITES_KEEP,
 		                     .dir_fd = -1,
 		                     .script_fd = -1 };
-	if (!carry_unpack(packed, carry))
+	if (!shell_state_unpack(packed, shell_state))
 		return error_msg(err, "the shell's state is damaged; start the shell again");
 
-	const char *directory = carry->state.directory;
+	const char *directory = shell_state->state.directory;
 
 	/* A plain shell has nothing to keep, and a tool could rewrite its script. */
 	if (ret_state->plain) {
-		carry->state = carry_new(false).state;
-		carry->is_script = false;
+		shell_state->state = shell_state_new(false).state;
+		shell_state->is_script = false;
 	}
 	if (directory[0] == '/' && (!ret_state->plain || may_enter(rules, directory)))
 		enter_nearest(ret_state, directory);
 	else if (!(ret_state->directory = getcwd(NULL, 0)))
 		return error_set(err, errno, "cannot find the working directory");
-	carry->state.directory = ret_state->directory;
+	shell_state->state.directory = ret_state->directory;
 	return 0;
 }
 
 struct line_context state_context(const struct state *state)
 {
-	const struct shell_state *carried = &state->carry.state;
+	const struct shell_snapshot *carried = &state->shell_state.state;
 	struct line_context context = { .directory = ".",
-		                        .lines_before = state->carry.first_line - 1,
-		                        .extglob = carried->flags & CARRY_EXTGLOB,
-		                        .changes_names = carried->flags & CARRY_OWN_PATH,
-		                        .changes_expansion = carried->flags & CARRY_OWN_EXPANSION };
+		                        .lines_before = state->shell_state.first_line - 1,
+		                        .extglob = carried->flags & SHELL_STATE_EXTGLOB,
+		                        .changes_names = carried->flags & SHELL_STATE_OWN_PATH,
+		                        .changes_expansion =
+		                                carried->flags & SHELL_STATE_OWN_EXPANSION };
 
 	for (const char *name = carried->names; *name;) {
 		size_t len = strcspn(name, "\n");
@@ -100,27 +101,27 @@ struct line_context state_context(const struct state *state)
 static void add_line(const struct state *state, struct buf *out)
 {
 	buf_add_str(out, state->line);
-	buf_add_str(out, state->carry.is_last ? "" : state_text_epilogue(state->plain));
+	buf_add_str(out, state->shell_state.is_last ? "" : state_text_epilogue(state->plain));
 }
 
 static int write_files(struct state *state, const struct strv *env)
 {
-	const struct carry *carry = &state->carry;
+	const struct shell_state *shell_state = &state->shell_state;
 	bool saves = !state->plain;
-	auto_free char *load = state_text_load(carry, state->line, state->plain);
-	auto_free char *save = state_text_save(env, carry->interactive, false);
-	auto_free char *rescue = state_text_save(env, carry->interactive, true);
+	auto_free char *load = state_text_load(shell_state, state->line, state->plain);
+	auto_free char *save = state_text_save(env, shell_state->interactive, false);
+	auto_free char *rescue = state_text_save(env, shell_state->interactive, true);
 	auto_buf struct buf start = { 0 };
 
 	buf_add_str(&start, load);
-	state_text_add_prologue(&start, carry);
-	if (carry->is_script)
+	state_text_add_prologue(&start, shell_state);
+	if (shell_state->is_script)
 		add_line(state, &start);
 
 	const char *const files[][2] = {
-		{ carry->is_script ? STATE_SCRIPT : STATE_LOAD, start.data },
-		{ STATE_VARIABLES, carry->state.variables },
-		{ STATE_FUNCTIONS, carry->state.functions },
+		{ shell_state->is_script ? STATE_SCRIPT : STATE_LOAD, start.data },
+		{ STATE_VARIABLES, shell_state->state.variables },
+		{ STATE_FUNCTIONS, shell_state->state.functions },
 		{ STATE_SAVE, saves ? save : "" },
 		{ STATE_PAUSE, saves ? state_text_pause : "" },
 		{ STATE_RESCUE, saves ? rescue : "" },
@@ -147,7 +148,7 @@ static int run_as_line(const struct state *state, struct command *command, struc
 
 	add_line(state, &line);
 	strv_add(&command->env, "BASH_ENV=" STATE_DIR "/" STATE_LOAD);
-	command->is_login = state->carry.interactive && !state->plain;
+	command->is_login = state->shell_state.interactive && !state->plain;
 	command->line = buf_take(&line);
 	if (strlen(command->line) > LINE_BYTES_MAX)
 		return error_msg(err, "a command's limit is %zu bytes here",
@@ -175,8 +176,8 @@ int state_prepare(struct state *state, struct command *command, struct error *er
 	if (result < 0)
 		return error_set(err, -result, "cannot write the shell's state to " STATE_DIR);
 	strv_push(&command->env, xasprintf("PWD=%s", state->directory));
-	return state->carry.is_script ? run_as_script(state, command, err)
-	                              : run_as_line(state, command, err);
+	return state->shell_state.is_script ? run_as_script(state, command, err)
+	                                    : run_as_line(state, command, err);
 }
 
 void state_begin(struct state *state, const int streams[STREAM_COUNT])
@@ -185,14 +186,14 @@ void state_begin(struct state *state, const int streams[STREAM_COUNT])
 }
 
 /* next may borrow from the carry that it replaces. */
-static void replace_carry(struct state *state, struct carry *next)
+static void replace_shell_state(struct state *state, struct shell_state *next)
 {
 	auto_buf struct buf packed = { 0 };
 	auto_buf struct buf traps = { 0 };
 
-	state_text_keep_exit_trap(&state->carry.state, &next->state, &traps);
-	carry_pack(next, &packed);
-	carry_unpack((struct bytes){ packed.data, packed.len }, &state->carry);
+	state_text_keep_exit_trap(&state->shell_state.state, &next->state, &traps);
+	shell_state_pack(next, &packed);
+	shell_state_unpack((struct bytes){ packed.data, packed.len }, &state->shell_state);
 }
 
 static void notify_loss(struct state *state)
@@ -209,42 +210,43 @@ static void take_saved(struct state *state, struct line_end *end)
 	const struct leftovers *left = end->left;
 	struct state_pipes *pipes = &state->pipes;
 	unsigned long status = pipes->saved.len ? strtoul(pipes->saved.data, NULL, 10) : ULONG_MAX;
-	const struct shell_state *last = &state->carry.state;
-	struct carry next = state->carry;
+	const struct shell_snapshot *last = &state->shell_state.state;
+	struct shell_state next = state->shell_state;
 	struct saved saved;
 
 	end->is_saved = !pipes->is_too_large && state_text_parse(&pipes->saved, &saved);
 	if (end->is_saved)
 		next.state = saved.state;
-	end->had_job = next.state.flags & CARRY_HAD_JOB;
-	next.state.flags &= ~(uint32_t)CARRY_OPEN_FILES;
-	next.state.flags |=
-		(last->flags & CARRY_HAD_JOB) | (left->has_open_files ? CARRY_OPEN_FILES : 0);
+	end->had_job = next.state.flags & SHELL_STATE_HAD_JOB;
+	next.state.flags &= ~(uint32_t)SHELL_STATE_OPEN_FILES;
+	next.state.flags |= (last->flags & SHELL_STATE_HAD_JOB) |
+	                    (left->has_open_files ? SHELL_STATE_OPEN_FILES : 0);
 	next.state.limits = buf_str(&left->limits);
 	next.state.redirections =
 		left->has_open_files ? last->redirections : buf_str(&left->redirections);
 	next.status = status <= STATUS_MAX ? (uint32_t)status : STATUS_FAILED;
 	next.fate = FATE_GOES_ON;
-	replace_carry(state, &next);
-	end->flags = state->carry.state.flags;
+	replace_shell_state(state, &next);
+	end->flags = state->shell_state.state.flags;
 }
 
 /* Says what the next container will lack. Returns the line's status. */
 static uint32_t report_losses(struct state *state, const struct line_end *end)
 {
-	struct carry *carry = &state->carry;
-	const char *losses = carry->interactive ? keeping_losses(end) : NULL;
+	struct shell_state *shell_state = &state->shell_state;
+	const char *losses = shell_state->interactive ? keeping_losses(end) : NULL;
 
 	if (losses)
 		notify(state, xasprintf("at the prompt, %s end with their command; to keep them, "
 		                        "start bash first",
 		                        losses));
 	if (end->is_saved)
-		return losses && keeping_defeats_line(end) && carry->status == 0 ? STATUS_FAILED
-		                                                                 : carry->status;
+		return losses && keeping_defeats_line(end) && shell_state->status == 0
+		               ? STATUS_FAILED
+		               : shell_state->status;
 	notify_loss(state);
-	if (end->flags & CARRY_ERREXIT) /* The shell then ends, as after a refusal. */
-		carry->fate = FATE_UNKNOWN;
+	if (end->flags & SHELL_STATE_ERREXIT) /* The shell then ends, as after a refusal. */
+		shell_state->fate = FATE_UNKNOWN;
 	return STATUS_FAILED;
 }
 
@@ -253,7 +255,7 @@ struct outcome state_pause(struct state *state, pid_t bash)
 	struct leftovers left;
 	struct line_end end = { .line = state->line,
 		                .lists_jobs = state->pipes.has_jobs,
-		                .wait_follows = state->carry.wait_follows,
+		                .wait_follows = state->shell_state.wait_follows,
 		                .keeps_files = state->keeps_files,
 		                .left = &left };
 
@@ -262,10 +264,10 @@ struct outcome state_pause(struct state *state, pid_t bash)
 	if (left.has_open_files)
 		filters_find(&state->baseline, bash, &state->filters);
 	take_saved(state, &end);
-	if (state->carry.is_script)
+	if (state->shell_state.is_script)
 		keeping_decide(&state->keeping, &end);
 	leftovers_free(&left);
-	return (struct outcome){ .status = state->keeping.is_kept ? state->carry.status
+	return (struct outcome){ .status = state->keeping.is_kept ? state->shell_state.status
 		                                                  : report_losses(state, &end),
 		                 .cpu_us = left.cpu_us };
 }
@@ -274,23 +276,23 @@ int state_enter_again(struct state *state, const struct command *command, pid_t 
                       struct error *err)
 {
 	auto_free char *directory = xasprintf("/proc/%d/cwd", bash);
-	auto_carry struct carry sent = { 0 };
-	struct carry *carry = &state->carry;
+	auto_shell_state struct shell_state sent = { 0 };
+	struct shell_state *shell_state = &state->shell_state;
 
-	if (!state->pipes.is_paused || !carry_unpack(command->carry, &sent))
+	if (!state->pipes.is_paused || !shell_state_unpack(command->shell_state, &sent))
 		return error_msg(err, "the shell's state is damaged; start the shell again");
 	if (chdir(directory) < 0)
 		return error_set(err, errno, "cannot find the working directory");
 	free(state->directory);
 	free(state->line);
-	state->directory = xstrdup(carry->state.directory);
+	state->directory = xstrdup(shell_state->state.directory);
 	state->line = xstrdup(command->line);
-	if (carry->status != sent.status) /* A refusal has come between. */
-		carry->state.pipe_status = "";
-	carry->status = sent.status;
-	carry->first_line = sent.first_line;
-	carry->is_last = sent.is_last;
-	carry->wait_follows = sent.wait_follows;
+	if (shell_state->status != sent.status) /* A refusal has come between. */
+		shell_state->state.pipe_status = "";
+	shell_state->status = sent.status;
+	shell_state->first_line = sent.first_line;
+	shell_state->is_last = sent.is_last;
+	shell_state->wait_follows = sent.wait_follows;
 	return 0;
 }
 
@@ -298,7 +300,7 @@ int state_resume(struct state *state, bool has_command, struct error *err)
 {
 	auto_buf struct buf text = { 0 };
 
-	state_text_add_prologue(&text, &state->carry);
+	state_text_add_prologue(&text, &state->shell_state);
 	if (has_command)
 		add_line(state, &text);
 
@@ -327,7 +329,7 @@ static bool names_exit(const char *text)
 /* Whether the line, or a function or alias that it names, has the words to end a shell. */
 static bool line_may_exit(const struct state *state)
 {
-	const struct shell_state *carried = &state->carry.state;
+	const struct shell_snapshot *carried = &state->shell_state.state;
 	auto_free char *names = xstrdup(carried->names);
 
 	for (char *rest = names, *name; (name = strsep(&rest, "\n"));)
@@ -343,9 +345,9 @@ static bool line_may_exit(const struct state *state)
  */
 static bool died_of_error(const struct state *state, const struct saved *saved, uint32_t status)
 {
-	uint32_t flags = saved ? saved->state.flags : state->carry.state.flags;
+	uint32_t flags = saved ? saved->state.flags : state->shell_state.state.flags;
 
-	if ((status != 1 && status != 2 && status != 127) || (flags & CARRY_ERREXIT) ||
+	if ((status != 1 && status != 2 && status != 127) || (flags & SHELL_STATE_ERREXIT) ||
 	    line_may_exit(state))
 		return false;
 	return saved || (!strstr(state->line, "exec") && !strstr(state->line, "set -"));
@@ -354,7 +356,7 @@ static bool died_of_error(const struct state *state, const struct saved *saved, 
 void state_leave(struct state *state, struct outcome *outcome)
 {
 	auto_buf struct buf rescued = { 0 };
-	struct carry next = state->carry;
+	struct shell_state next = state->shell_state;
 	struct saved saved;
 
 	state_pipes_read(&state->pipes);
@@ -383,8 +385,8 @@ void state_leave(struct state *state, struct outcome *outcome)
 		next.fate = reached_end ? FATE_GOES_ON : FATE_EXITED;
 	/* Unless the rescue stood in for it, bash has run the trap, or an exec has dropped it. */
 	if (!is_whole && (next.fate == FATE_EXITED || !next.interactive))
-		next.state.flags &= ~(uint32_t)CARRY_EXIT_TRAP;
+		next.state.flags &= ~(uint32_t)SHELL_STATE_EXIT_TRAP;
 	if (next.fate == FATE_GOES_ON && !is_whole)
 		notify_loss(state);
-	replace_carry(state, &next);
+	replace_shell_state(state, &next);
 }

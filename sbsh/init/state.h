@@ -17,7 +17,7 @@
 #include "wire/shell_state.h"
 
 struct state {
-	struct carry carry;
+	struct shell_state shell_state;
 	bool plain;
 	bool keeps_files; /* writes = keep */
 	int dir_fd;

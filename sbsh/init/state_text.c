@@ -153,9 +153,9 @@ static bool names_last_job(const char *text)
 	return strstr(text, "$!") || strstr(text, "${!");
 }
 
-char *state_text_load(const struct carry *carry, const char *line, bool plain)
+char *state_text_load(const struct shell_state *shell_state, const char *line, bool plain)
 {
-	const struct shell_state *state = &carry->state;
+	const struct shell_snapshot *state = &shell_state->state;
 	struct buf out = { 0 };
 
 	if (state->redirections[0])
@@ -163,10 +163,10 @@ char *state_text_load(const struct carry *carry, const char *line, bool plain)
 	/* One group, which bash reads whole before any alias or option in it takes effect. */
 	buf_add_str(&out, "{\nunset BASH_ENV\n");
 	/* $! is then a job that bash has forgotten. Were it empty, `wait $!` would succeed. */
-	if ((state->flags & CARRY_HAD_JOB) &&
+	if ((state->flags & SHELL_STATE_HAD_JOB) &&
 	    (names_last_job(line) || names_last_job(state->functions)))
 		buf_add_str(&out, "exit 127 & wait\n");
-	if (carry->is_script) { /* Its bash starts in STATE_DIR. */
+	if (shell_state->is_script) { /* Its bash starts in STATE_DIR. */
 		buf_printf(&out, "%scd ", forget_script_file);
 		text_add_quoted(&out, state->directory);
 		buf_add_str(&out, "; unset OLDPWD; export OLDPWD\n");
@@ -177,12 +177,13 @@ char *state_text_load(const struct carry *carry, const char *line, bool plain)
 	buf_printf(&out, "%s%s\n", state->limits, state->settings);
 	if (!state->settings[0] && !plain)
 		buf_add_str(&out, "shopt -s expand_aliases\n");
-	if (!state->settings[0] && carry->interactive)
+	if (!state->settings[0] && shell_state->interactive)
 		buf_add_str(&out, "PS1='" DEFAULT_PS1 "' PS2='" DEFAULT_PS2 "'\n");
 	buf_printf(&out, "%s\n", state->traps);
 	/* Bash dies of Ctrl-C and the prompt does not, so the user's trap waits for the last
 	 * command. */
-	if (carry->interactive && !plain && !(carry->is_last && (state->flags & CARRY_EXIT_TRAP)))
+	if (shell_state->interactive && !plain &&
+	    !(shell_state->is_last && (state->flags & SHELL_STATE_EXIT_TRAP)))
 		buf_add_str(&out, "builtin trap '" RESCUE_TRAP "' EXIT\n");
 	buf_printf(&out, "builtin : %s\n} &>/dev/null\n", state->last_argument);
 	return buf_take(&out);
@@ -194,7 +195,7 @@ static void add_exit(struct buf *out, unsigned long status)
 }
 
 /* Appends a pipeline with the carried PIPESTATUS, and returns the status that it has. */
-static unsigned long add_pipeline(struct buf *out, const struct shell_state *state)
+static unsigned long add_pipeline(struct buf *out, const struct shell_snapshot *state)
 {
 	const char *rest =
 		strlen(state->pipe_status) <= PIPE_STATUS_BYTES_MAX ? state->pipe_status : "";
@@ -206,40 +207,40 @@ static unsigned long add_pipeline(struct buf *out, const struct shell_state *sta
 		if (end == rest)
 			return result;
 		add_exit(out, status);
-		if (status || !(state->flags & CARRY_PIPEFAIL))
+		if (status || !(state->flags & SHELL_STATE_PIPEFAIL))
 			result = status;
 	}
 }
 
 /* Adds nothing where the statuses are 0 anyway. */
-static void add_statuses(struct buf *out, const struct carry *carry)
+static void add_statuses(struct buf *out, const struct shell_state *shell_state)
 {
 	auto_buf struct buf pipeline = { 0 };
-	unsigned long status = add_pipeline(&pipeline, &carry->state);
-	bool is_negated = pipeline.len && carry->status == !status;
+	unsigned long status = add_pipeline(&pipeline, &shell_state->state);
+	bool is_negated = pipeline.len && shell_state->status == !status;
 
-	if (!is_negated && carry->status != status) {
+	if (!is_negated && shell_state->status != status) {
 		buf_resize(&pipeline, 0);
-		add_exit(&pipeline, carry->status);
+		add_exit(&pipeline, shell_state->status);
 	}
 	if (is_negated)
 		buf_printf(out, "! %s\n", pipeline.data);
-	else if (carry->status) /* The list keeps the failure from set -e and the ERR trap. */
+	else if (shell_state->status) /* The list keeps the failure from set -e and the ERR trap. */
 		buf_printf(out, "%s && :\n", pipeline.data);
-	else if (pipeline.len && !streq(carry->state.pipe_status, "0 "))
+	else if (pipeline.len && !streq(shell_state->state.pipe_status, "0 "))
 		buf_printf(out, "%s\n", pipeline.data);
 }
 
 /* No simple command runs in the shell itself, so traps, xtrace and $_ notice nothing. */
-void state_text_add_prologue(struct buf *out, const struct carry *carry)
+void state_text_add_prologue(struct buf *out, const struct shell_state *shell_state)
 {
 	auto_buf struct buf statuses = { 0 };
 
-	add_statuses(&statuses, carry);
+	add_statuses(&statuses, shell_state);
 	/* Bash undoes an assignment to LINENO, except in the redirection of a group. */
-	if (carry->is_script)
+	if (shell_state->is_script)
 		buf_printf(out, "{ for _ in; do :; done; } 4<\"/dev/null${0:LINENO=%lld:0}\"\n",
-		           carry->first_line - (statuses.len ? 2LL : 1LL));
+		           shell_state->first_line - (statuses.len ? 2LL : 1LL));
 	buf_add_str(out, buf_str(&statuses));
 }
 
@@ -272,35 +273,39 @@ static uint32_t flags_of(char *const fields[FIELD_COUNT])
 		const char *option;
 		uint32_t flag;
 	} table[] = {
-		{ ":errexit:", CARRY_ERREXIT },        { ":extglob:", CARRY_EXTGLOB },
-		{ ":own-PATH:", CARRY_OWN_PATH },      { ":own-HOME:", CARRY_OWN_EXPANSION },
-		{ ":nullglob:", CARRY_OWN_EXPANSION }, { ":pipefail:", CARRY_PIPEFAIL },
-		{ ":had-job:", CARRY_HAD_JOB },
+		{ ":errexit:", SHELL_STATE_ERREXIT },
+		{ ":extglob:", SHELL_STATE_EXTGLOB },
+		{ ":own-PATH:", SHELL_STATE_OWN_PATH },
+		{ ":own-HOME:", SHELL_STATE_OWN_EXPANSION },
+		{ ":nullglob:", SHELL_STATE_OWN_EXPANSION },
+		{ ":pipefail:", SHELL_STATE_PIPEFAIL },
+		{ ":had-job:", SHELL_STATE_HAD_JOB },
 	};
 	const char *traps = fields[FIELD_TRAPS];
-	uint32_t flags =
-		strstr(traps, "' EXIT\n") && !strstr(traps, RESCUE_TRAP) ? CARRY_EXIT_TRAP : 0;
+	uint32_t flags = strstr(traps, "' EXIT\n") && !strstr(traps, RESCUE_TRAP)
+	                         ? SHELL_STATE_EXIT_TRAP
+	                         : 0;
 
 	if (strstr(traps, "' DEBUG\n"))
-		flags |= CARRY_DEBUG_TRAP;
+		flags |= SHELL_STATE_DEBUG_TRAP;
 	for (size_t i = 0; i < ARRAY_LEN(table); i++)
 		if (strstr(fields[FIELD_OPTIONS], table[i].option))
 			flags |= table[i].flag;
 	return flags;
 }
 
-void state_text_keep_exit_trap(const struct shell_state *last, struct shell_state *next,
+void state_text_keep_exit_trap(const struct shell_snapshot *last, struct shell_snapshot *next,
                                struct buf *storage)
 {
 	const char *own_end = strstr(last->traps, "' EXIT\n"); /* Bash lists it first. */
 	const char *rescue = strstr(next->traps, RESCUE_TRAP "' EXIT\n");
 
-	if (!(last->flags & CARRY_EXIT_TRAP) || !own_end || !rescue)
+	if (!(last->flags & SHELL_STATE_EXIT_TRAP) || !own_end || !rescue)
 		return;
 	buf_add(storage, last->traps, (size_t)(own_end - last->traps));
 	buf_add_str(storage, rescue + strlen(RESCUE_TRAP));
 	next->traps = storage->data;
-	next->flags |= CARRY_EXIT_TRAP;
+	next->flags |= SHELL_STATE_EXIT_TRAP;
 }
 
 bool state_text_parse(struct buf *text, struct saved *ret_saved)

@@ -20,21 +20,21 @@
 #define STATE_RESCUED "rescued"
 
 struct saved {
-	struct shell_state state; /* Without limits and redirections. */
-	bool in_function;         /* So the variables and arguments are that function's. */
+	struct shell_snapshot state; /* Without limits and redirections. */
+	bool in_function;            /* So the variables and arguments are that function's. */
 };
 
 /* The caller frees these two. A variable that is still as env has it is not saved. */
-char *state_text_load(const struct carry *carry, const char *line, bool plain);
+char *state_text_load(const struct shell_state *shell_state, const char *line, bool plain);
 char *state_text_save(const struct strv *env, bool interactive, bool is_rescue);
 extern const char state_text_pause[];
 /* Appends text that sets $? and PIPESTATUS, and in a script the number of the next line. */
-void state_text_add_prologue(struct buf *out, const struct carry *carry);
+void state_text_add_prologue(struct buf *out, const struct shell_state *shell_state);
 /* What follows the line. */
 const char *state_text_epilogue(bool plain);
 
 /* Puts the user's EXIT trap back where STATE_RESCUE stood in for it. next then borrows storage. */
-void state_text_keep_exit_trap(const struct shell_state *last, struct shell_state *next,
+void state_text_keep_exit_trap(const struct shell_snapshot *last, struct shell_snapshot *next,
                                struct buf *storage);
 
 /* The result borrows from text, which starts with the line's status. */

@@ -61,7 +61,7 @@ static int run_in(const struct options *options, const char *workspace, const ch
 	    (result = patch_prepare(options->patch, &engine, &patch_fd, err)) == 0) {
 		result = run_line(&engine, &account, options);
 		result = patch_save(&(struct launch){ &engine, &account }, patch_fd, result);
-		lease_stop_keepers(&engine);
+		sessions_stop(&engine);
 	}
 	engine_close(&engine);
 	return result;

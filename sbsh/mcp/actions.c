@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "mcp/tool_command.h"
 #include "mcp/passage.h"
+#include "mcp/tool_command.h"
 
 /* What a model gets of one stream or file at a time. */
 #define SHOWN_BYTES_MAX 30000
@@ -32,31 +32,31 @@ static void begin_line(struct buf *text)
 		buf_add_char(text, '\n');
 }
 
-static bool add_ending(const struct errand *errand, struct buf *text)
+static bool add_ending(const struct tool_command *tool_command, struct buf *text)
 {
-	if (errand->err.total > 0 && text->len > 0) {
+	if (tool_command->err.total > 0 && text->len > 0) {
 		begin_line(text);
 		buf_add_str(text, "[standard error]\n");
 	}
-	excerpt_print(&errand->err, text);
-	if (errand->status == 0)
+	excerpt_print(&tool_command->err, text);
+	if (tool_command->status == 0)
 		return true;
 	begin_line(text);
-	buf_printf(text, "[exit status %d]", errand->status);
+	buf_printf(text, "[exit status %d]", tool_command->status);
 	return false;
 }
 
 bool action_line(const struct workbench *bench, const char *line, uint64_t timeout_ms,
                  struct buf *text)
 {
-	auto_errand struct errand errand = { .line = line,
-		                             .timeout_ms = timeout_ms,
-		                             .out.max = SHOWN_BYTES_MAX,
-		                             .err.max = SHOWN_BYTES_MAX };
+	auto_tool_command struct tool_command tool_command = { .line = line,
+		                                               .timeout_ms = timeout_ms,
+		                                               .out.max = SHOWN_BYTES_MAX,
+		                                               .err.max = SHOWN_BYTES_MAX };
 
-	errand_run(bench->client, &errand);
-	excerpt_print(&errand.out, text);
-	return add_ending(&errand, text);
+	tool_command_run(bench->client, &tool_command);
+	excerpt_print(&tool_command.out, text);
+	return add_ending(&tool_command, text);
 }
 
 bool action_run(const struct workbench *bench, const json_t *arguments, struct buf *text)
@@ -90,21 +90,21 @@ static bool fetch(const struct workbench *bench, struct bytes path, struct buf *
                   struct buf *text)
 {
 	auto_free char *line = line_on("cat", path.data, path.len);
-	auto_errand struct errand errand = { .line = line,
-		                             .out.max = FILE_BYTES_MAX,
-		                             .stops_at_max = true,
-		                             .err.max = SHOWN_BYTES_MAX };
+	auto_tool_command struct tool_command tool_command = { .line = line,
+		                                               .out.max = FILE_BYTES_MAX,
+		                                               .stops_at_max = true,
+		                                               .err.max = SHOWN_BYTES_MAX };
 
-	errand_run(bench->client, &errand);
-	if (errand.out.total > FILE_BYTES_MAX) {
+	tool_command_run(bench->client, &tool_command);
+	if (tool_command.out.total > FILE_BYTES_MAX) {
 		buf_add_str(text,
 		            "the file is over the limit of 8 MiB; use the run tool, with sed");
 		return false;
 	}
-	if (errand.status != 0)
-		return add_ending(&errand, text);
-	*ret_content = errand.out.kept;
-	errand.out.kept = (struct buf){ 0 };
+	if (tool_command.status != 0)
+		return add_ending(&tool_command, text);
+	*ret_content = tool_command.out.kept;
+	tool_command.out.kept = (struct buf){ 0 };
 	return true;
 }
 
@@ -112,12 +112,12 @@ static bool fetch(const struct workbench *bench, struct bytes path, struct buf *
 static bool put(const struct workbench *bench, const char *line, struct bytes content,
                 struct buf *text)
 {
-	auto_errand struct errand errand = { .line = line,
-		                             .input = &content,
-		                             .err.max = SHOWN_BYTES_MAX };
+	auto_tool_command struct tool_command tool_command = { .line = line,
+		                                               .input = &content,
+		                                               .err.max = SHOWN_BYTES_MAX };
 
-	errand_run(bench->client, &errand);
-	return add_ending(&errand, text);
+	tool_command_run(bench->client, &tool_command);
+	return add_ending(&tool_command, text);
 }
 
 /* mkdir needs a rule of its own, so it comes in only where tee has failed for want of it. */

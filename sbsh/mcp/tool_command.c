@@ -28,9 +28,10 @@ static int open_input(const struct bytes *input)
 }
 
 /* A child makes the call, which waits, so that this process can read the output meanwhile. */
-static pid_t start(const struct client *client, const struct errand *errand, int ret_fds[2])
+static pid_t start(const struct client *client, const struct tool_command *tool_command,
+                   int ret_fds[2])
 {
-	auto_fd_list struct fd_list streams = { { open_input(errand->input), -1, -1 },
+	auto_fd_list struct fd_list streams = { { open_input(tool_command->input), -1, -1 },
 		                                STREAM_COUNT };
 	pid_t parent = getpid();
 
@@ -51,7 +52,7 @@ static pid_t start(const struct client *client, const struct errand *errand, int
 	fd_close(&ret_fds[1]);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(STATUS_FAILED);
-	_exit(client_call(client, &(struct call){ .line = errand->line, .fds = streams }));
+	_exit(client_call(client, &(struct call){ .line = tool_command->line, .fds = streams }));
 }
 
 static void take_output(struct pollfd *source, struct excerpt *excerpt)
@@ -70,18 +71,19 @@ static void take_output(struct pollfd *source, struct excerpt *excerpt)
 }
 
 /* Returns whether time ran out. */
-static bool collect(struct errand *errand, pid_t pid, const int fds[2])
+static bool collect(struct tool_command *tool_command, pid_t pid, const int fds[2])
 {
 	struct pollfd sources[] = { { fds[0], POLLIN, 0 }, { fds[1], POLLIN, 0 } };
-	uint64_t deadline = errand->timeout_ms ? clock_deadline(errand->timeout_ms) : NO_DEADLINE;
+	uint64_t deadline =
+		tool_command->timeout_ms ? clock_deadline(tool_command->timeout_ms) : NO_DEADLINE;
 	bool timed_out = false;
 
 	while (sources[0].fd >= 0 || sources[1].fd >= 0) {
 		if (poll(sources, ARRAY_LEN(sources), clock_ms_until(deadline)) > 0) {
-			take_output(&sources[0], &errand->out);
-			take_output(&sources[1], &errand->err);
+			take_output(&sources[0], &tool_command->out);
+			take_output(&sources[1], &tool_command->err);
 		}
-		if (errand->stops_at_max && errand->out.total > errand->out.max)
+		if (tool_command->stops_at_max && tool_command->out.total > tool_command->out.max)
 			fd_close(&sources[0].fd);
 		if (clock_ms_until(deadline) == 0) {
 			kill(pid, timed_out ? SIGKILL : SIGTERM);
@@ -92,40 +94,41 @@ static bool collect(struct errand *errand, pid_t pid, const int fds[2])
 	return timed_out;
 }
 
-static void fail(struct errand *errand, int status, const char *reason)
+static void fail(struct tool_command *tool_command, int status, const char *reason)
 {
 	auto_free char *line = said(reason);
 
-	excerpt_add(&errand->err, line, strlen(line));
-	errand->status = status;
+	excerpt_add(&tool_command->err, line, strlen(line));
+	tool_command->status = status;
 }
 
-void errand_run(const struct client *client, struct errand *errand)
+void tool_command_run(const struct client *client, struct tool_command *tool_command)
 {
 	int fds[2] = { -1, -1 };
 	int wait_status = 0;
-	pid_t pid = start(client, errand, fds);
+	pid_t pid = start(client, tool_command, fds);
 
 	if (pid < 0) {
 		fd_close(&fds[0]);
 		fd_close(&fds[1]);
-		fail(errand, STATUS_FAILED, "the MCP server is short of processes or descriptors");
+		fail(tool_command, STATUS_FAILED,
+		     "the MCP server is short of processes or descriptors");
 		return;
 	}
 
-	bool timed_out = collect(errand, pid, fds);
+	bool timed_out = collect(tool_command, pid, fds);
 
 	if (TEMP_FAILURE_RETRY(waitpid(pid, &wait_status, 0)) < 0)
-		fail(errand, STATUS_FAILED, "the command's status was lost");
+		fail(tool_command, STATUS_FAILED, "the command's status was lost");
 	else if (timed_out)
-		fail(errand, STATUS_TIMEOUT,
+		fail(tool_command, STATUS_TIMEOUT,
 		     "the command ran out of the time that the call gave it");
 	else
-		errand->status = (int)outcome_of_wait(wait_status).status;
+		tool_command->status = (int)outcome_of_wait(wait_status).status;
 }
 
-void errand_free(struct errand *errand)
+void tool_command_free(struct tool_command *tool_command)
 {
-	buf_free(&errand->out.kept);
-	buf_free(&errand->err.kept);
+	buf_free(&tool_command->out.kept);
+	buf_free(&tool_command->err.kept);
 }

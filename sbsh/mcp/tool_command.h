@@ -1,10 +1,10 @@
 /* One command on behalf of a tool, with its input given and its output collected. */
 #pragma once
 
-#include "mcp/excerpt.h"
 #include "client/client.h"
+#include "mcp/excerpt.h"
 
-struct errand {
+struct tool_command {
 	const char *line;
 	const struct bytes *input; /* NULL for /dev/null. */
 	uint64_t timeout_ms;       /* 0 leaves it to the policy. */
@@ -15,7 +15,7 @@ struct errand {
 };
 
 /* Fills in out, err and status. The command is hung up on if this process is killed. */
-void errand_run(const struct client *client, struct errand *errand);
-void errand_free(struct errand *errand);
+void tool_command_run(const struct client *client, struct tool_command *tool_command);
+void tool_command_free(struct tool_command *tool_command);
 
-#define auto_errand __attribute__((cleanup(errand_free)))
+#define auto_tool_command __attribute__((cleanup(tool_command_free)))

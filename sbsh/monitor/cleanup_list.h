@@ -1,6 +1,7 @@
 /*
- * The warden's side of a command's note (supervisor/state_file.h): the file itself, and beside it a list of what
- * is made for the command. The supervisor can write its note, so nothing is removed on that word.
+ * The monitor's side of a command's note (supervisor/state_file.h): the file itself, and beside it
+ * a list of what is made for the command. The supervisor can write its note, so nothing is removed
+ * on that word.
  */
 #pragma once
 
@@ -8,11 +9,11 @@
 
 /* Each returns the locked note's descriptor, or a negative errno. Call it before making anything.
  */
-int inventory_create(const struct works *works, struct error *err);
+int cleanup_list_create(const struct command_resources *resources, struct error *err);
 /* -EBUSY if the note is not an abandoned one. */
-int inventory_adopt(const struct works *works, struct error *err);
+int cleanup_list_adopt(const struct command_resources *resources, struct error *err);
 
 /* Removes the cgroup or the container. */
-int inventory_remove(const struct works *works, struct error *err);
+int cleanup_list_remove(const struct command_resources *resources, struct error *err);
 /* Removes the list and the note. */
-void inventory_forget(const struct works *works);
+void cleanup_list_forget(const struct command_resources *resources);

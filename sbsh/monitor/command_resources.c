@@ -7,71 +7,82 @@
 #include "base/fd.h"
 #include "runner/runner.h"
 
-struct works works_new(const struct engine *engine, const struct order *order, int state_fd)
+struct command_resources resources_new(const struct engine *engine,
+                                       const struct monitor_config *config, int state_fd)
 {
-	return (struct works){ .engine = engine,
-		               .order = order,
-		               .state_fd = state_fd,
-		               .cgroup = cgroup_none(),
-		               .lease = LEASE_NONE,
-		               .docker = DOCKER_NONE,
-		               .door_fd = -1 };
+	return (struct command_resources){ .engine = engine,
+		                           .config = config,
+		                           .state_fd = state_fd,
+		                           .cgroup = cgroup_none(),
+		                           .session_handle = SESSION_HANDLE_NONE,
+		                           .docker = DOCKER_NONE,
+		                           .proxy_fd = -1 };
 }
 
-int works_plan(struct works *works, struct error *err)
+int resources_plan(struct command_resources *resources, struct error *err)
 {
-	if (works->order->account.uid == 0)
+	if (resources->config->account.uid == 0)
 		return error_msg(err, "commands never run as root; use an account of their own");
-	if (works->order->backend == BACKEND_DOCKER)
-		return works_plan_docker(works, err);
+	if (resources->config->backend == BACKEND_DOCKER)
+		return resources_plan_docker(resources, err);
 
 	auto_free char *account_name =
-		cgroup_account_name(works->order->account.uid, &works->order->limits);
+		cgroup_account_name(resources->config->account.uid, &resources->config->limits);
 
-	cgroup_plan(&works->engine->cgroups, account_name, works->id, &works->cgroup);
+	cgroup_plan(&resources->engine->cgroups, account_name, resources->id, &resources->cgroup);
 	return 0;
 }
 
 /* What the layer holds already is taken off the command's memory. */
-int works_take_layer(struct works *works, const struct account *writer,
-                     const struct occasion *occasion, struct limits *ret_limits, struct error *err)
+int resources_take_layer(struct command_resources *resources, const struct account *writer,
+                         const struct build_request *build_request, struct limits *ret_limits,
+                         struct error *err)
 {
-	const struct order *order = works->order;
-	const struct lease_request request = { works->engine,   writer,
-		                               order,           occasion->session,
-		                               works->state_fd, occasion->is_ahead };
-	int result = order->writes == WRITES_NONE ? 0 : lease_take(&request, &works->lease, err);
-	uint64_t half = order->limits.memory.value / 2;
+	const struct monitor_config *config = resources->config;
+	const struct session_handle_request request = {
+		resources->engine,      writer, config, build_request->session, resources->state_fd,
+		build_request->is_ahead
+	};
+	int result = config->writes == WRITES_NONE
+	                     ? 0
+	                     : session_handle_take(&request, &resources->session_handle, err);
+	uint64_t half = config->limits.memory.value / 2;
 
-	*ret_limits = order->limits;
-	ret_limits->memory.value -= works->lease.bytes_kept < half ? works->lease.bytes_kept : half;
+	*ret_limits = config->limits;
+	ret_limits->memory.value -= resources->session_handle.bytes_kept < half
+	                                    ? resources->session_handle.bytes_kept
+	                                    : half;
 	/* sbshctl diff runs where the administrator is, who may have no cgroup to use. */
-	if (!works->engine->owner)
+	if (!resources->engine->owner)
 		ret_limits->memory.asked = ret_limits->pids.asked = ret_limits->millicpus.asked =
 			ret_limits->cpu_shares.asked = false;
 	return result;
 }
 
 /* A namespace container is made by the runner itself. */
-static int make_cgroup(struct works *works, const struct occasion *occasion, struct error *err)
+static int make_cgroup(struct command_resources *resources,
+                       const struct build_request *build_request, struct error *err)
 {
-	const struct limits account = cgroup_account_limits(&works->order->limits);
+	const struct limits account = cgroup_account_limits(&resources->config->limits);
 	struct limits limits;
 
-	return works_take_layer(works, &works->order->account, occasion, &limits, err)
-	               ?: cgroup_create(&works->cgroup, &limits, &account, err);
+	return resources_take_layer(resources, &resources->config->account, build_request, &limits,
+	                            err)
+	               ?: cgroup_create(&resources->cgroup, &limits, &account, err);
 }
 
-int works_build(struct works *works, const struct occasion *occasion, struct error *err)
+int resources_build(struct command_resources *resources, const struct build_request *build_request,
+                    struct error *err)
 {
-	int result = works->order->backend == BACKEND_DOCKER
-	                     ? works_build_docker(works, occasion, err)
-	                     : make_cgroup(works, occasion, err);
+	int result = resources->config->backend == BACKEND_DOCKER
+	                     ? resources_build_docker(resources, build_request, err)
+	                     : make_cgroup(resources, build_request, err);
 
 	if (result == 0)
-		result = runner_start(works, occasion->is_ahead, &works->runner_pid, err);
-	fd_close(&works->door_fd);
-	fd_close(&works->lease.tree_fd);
+		result = runner_start(resources, build_request->is_ahead, &resources->runner_pid,
+		                      err);
+	fd_close(&resources->proxy_fd);
+	fd_close(&resources->session_handle.tree_fd);
 	return result;
 }
 
@@ -84,33 +95,33 @@ static void stop_child(pid_t *pid)
 	*pid = 0;
 }
 
-void works_stop_proxy(struct works *works)
+void resources_stop_proxy(struct command_resources *resources)
 {
-	stop_child(&works->proxy_pid);
+	stop_child(&resources->proxy_pid);
 }
 
-void works_stop_runner(struct works *works)
+void resources_stop_runner(struct command_resources *resources)
 {
-	stop_child(&works->runner_pid);
+	stop_child(&resources->runner_pid);
 }
 
-void works_empty(struct works *works)
+void resources_empty(struct command_resources *resources)
 {
-	works_stop_proxy(works);
-	works_stop_runner(works);
-	if (works->docker.socket)
-		docker_stop(&works->docker);
+	resources_stop_proxy(resources);
+	resources_stop_runner(resources);
+	if (resources->docker.socket)
+		docker_stop(&resources->docker);
 	while (wait(NULL) > 0 || errno == EINTR)
 		continue;
 	/* Still here only if the build failed. */
-	fd_close(&works->lease.tree_fd);
-	channel_close(&works->lease.keeper);
+	fd_close(&resources->session_handle.tree_fd);
+	channel_close(&resources->session_handle.channel);
 }
 
-void works_free(struct works *works)
+void resources_free(struct command_resources *resources)
 {
-	cgroup_free(&works->cgroup);
-	if (works->docker.socket)
-		docker_free(&works->docker);
-	fd_close(&works->door_fd);
+	cgroup_free(&resources->cgroup);
+	if (resources->docker.socket)
+		docker_free(&resources->docker);
+	fd_close(&resources->proxy_fd);
 }

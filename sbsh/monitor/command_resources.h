@@ -1,50 +1,54 @@
 /*
- * What a warden makes for one command: works_plan(), a note of that, works_start_proxy() if there
- * is a network, works_build(); then works_empty() and works_free().
+ * What a monitor makes for one command: resources_plan(), a note of that, resources_start_proxy()
+ * if there is a network, resources_build(); then resources_empty() and resources_free().
  */
 #pragma once
 
 #include "container/docker/docker.h"
-#include "supervisor/engine.h"
-#include "session/session_handle.h"
 #include "monitor/monitor_config.h"
+#include "session/session_handle.h"
+#include "supervisor/engine.h"
 
-struct works {
+struct command_resources {
 	const struct engine *engine;
-	const struct order *order;
+	const struct monitor_config *config;
 	int state_fd; /* The log's state directory. Borrowed. */
 	char id[RECORD_ID_SIZE];
 	struct cgroup cgroup;
-	struct lease lease;
+	struct session_handle session_handle;
 	struct docker docker;
 	pid_t proxy_pid;
-	int door_fd; /* To the proxy, until the container has it. */
+	int proxy_fd; /* To the proxy, until the container has it. */
 	pid_t runner_pid;
 };
 
 /* What only a request can tell. */
-struct occasion {
+struct build_request {
 	const char *session;
 	bool is_ahead; /* No command has come yet, and the container is to be parked. */
 };
 
-struct works works_new(const struct engine *engine, const struct order *order, int state_fd);
+struct command_resources resources_new(const struct engine *engine,
+                                       const struct monitor_config *config, int state_fd);
 /* Chooses what the note is to name, and changes nothing. */
-int works_plan(struct works *works, struct error *err);
+int resources_plan(struct command_resources *resources, struct error *err);
 /* Each returns the supervisor's socket to what it has started, or a negative errno. */
-int works_start_proxy(struct works *works, struct error *err);
-int works_build(struct works *works, const struct occasion *occasion, struct error *err);
+int resources_start_proxy(struct command_resources *resources, struct error *err);
+int resources_build(struct command_resources *resources, const struct build_request *build_request,
+                    struct error *err);
 
-void works_stop_proxy(struct works *works);
+void resources_stop_proxy(struct command_resources *resources);
 /* Init dies with the runner, and the rest of the container with init. */
-void works_stop_runner(struct works *works);
+void resources_stop_runner(struct command_resources *resources);
 /* Ends every process that was started for the command, and waits until they have gone. */
-void works_empty(struct works *works);
-void works_free(struct works *works);
+void resources_empty(struct command_resources *resources);
+void resources_free(struct command_resources *resources);
 
 /* For the backends: takes the layer for the ids that write to it, and works the limits out. */
-int works_take_layer(struct works *works, const struct account *writer,
-                     const struct occasion *occasion, struct limits *ret_limits, struct error *err);
+int resources_take_layer(struct command_resources *resources, const struct account *writer,
+                         const struct build_request *build_request, struct limits *ret_limits,
+                         struct error *err);
 
-int works_plan_docker(struct works *works, struct error *err);
-int works_build_docker(struct works *works, const struct occasion *occasion, struct error *err);
+int resources_plan_docker(struct command_resources *resources, struct error *err);
+int resources_build_docker(struct command_resources *resources,
+                           const struct build_request *build_request, struct error *err);

@@ -1,49 +1,54 @@
-/* A warden's part under the Docker backend. */
+/* A monitor's part under the Docker backend. */
 #include "container/docker/cgroup.h"
 #include "container/docker/fit.h"
-#include "runner/runner_config.h"
 #include "monitor/command_resources.h"
+#include "runner/runner_config.h"
 
-int works_plan_docker(struct works *works, struct error *err)
+int resources_plan_docker(struct command_resources *resources, struct error *err)
 {
-	auto_brief struct brief brief;
+	auto_runner_config struct runner_config runner_config;
 
-	TRY(brief_unpack(works->order->brief, &brief, err));
-	TRY(docker_plan(&brief.profile, works->id, &works->docker, err));
-	return docker_cgroup_plan(&works->docker, works->order->account.uid, &works->order->limits,
-	                          err);
+	TRY(runner_config_unpack(resources->config->runner_config, &runner_config, err));
+	TRY(docker_plan(&runner_config.profile, resources->id, &resources->docker, err));
+	return docker_cgroup_plan(&resources->docker, resources->config->account.uid,
+	                          &resources->config->limits, err);
 }
 
 /* The layer is for the ids that the container has on the host, which only its start reveals. */
-static int start_and_fit(struct works *works, const struct occasion *occasion,
-                         struct container_spec *spec, struct error *err)
+static int start_and_fit(struct command_resources *resources,
+                         const struct build_request *build_request, struct container_spec *spec,
+                         struct error *err)
 {
-	struct docker *docker = &works->docker;
-	struct account writer = works->order->account;
-	const struct limits account = cgroup_account_limits(&works->order->limits);
+	struct docker *docker = &resources->docker;
+	struct account writer = resources->config->account;
+	const struct limits account = cgroup_account_limits(&resources->config->limits);
 	struct limits limits;
 	int result =
 		docker_cgroup_prepare(docker, &account, err) ?: docker_start(docker, spec, err);
 
 	writer.uid = docker->init.uid;
 	writer.gid = docker->init.gid;
-	if (result < 0 || (result = works_take_layer(works, &writer, occasion, &limits, err)) < 0 ||
-	    (result = cgroup_borrow(docker->init.pid, &limits, &account, &works->cgroup, err)) < 0)
+	if (result < 0 ||
+	    (result = resources_take_layer(resources, &writer, build_request, &limits, err)) < 0 ||
+	    (result = cgroup_borrow(docker->init.pid, &limits, &account, &resources->cgroup, err)) <
+	            0)
 		return result;
-	if (limits.memory.value < works->order->limits.memory.value &&
+	if (limits.memory.value < resources->config->limits.memory.value &&
 	    (result = docker_limit_memory(docker, limits.memory.value, err)) < 0)
 		return result;
-	spec->layer_fd = works->lease.tree_fd;
-	return docker_fit(docker, spec, works->engine->root_enters_workspace, err);
+	spec->layer_fd = resources->session_handle.tree_fd;
+	return docker_fit(docker, spec, resources->engine->root_enters_workspace, err);
 }
 
-int works_build_docker(struct works *works, const struct occasion *occasion, struct error *err)
+int resources_build_docker(struct command_resources *resources,
+                           const struct build_request *build_request, struct error *err)
 {
-	auto_brief struct brief brief;
-	int result = brief_unpack(works->order->brief, &brief, err);
-	struct container_spec spec = brief_container(&brief, &works->order->account);
+	auto_runner_config struct runner_config runner_config;
+	int result = runner_config_unpack(resources->config->runner_config, &runner_config, err);
+	struct container_spec spec =
+		runner_config_container(&runner_config, &resources->config->account);
 
-	spec.init_fd = works->engine->init_fd;
-	spec.door_fd = works->door_fd;
-	return result ?: start_and_fit(works, occasion, &spec, err);
+	spec.init_fd = resources->engine->init_fd;
+	spec.proxy_fd = resources->proxy_fd;
+	return result ?: start_and_fit(resources, build_request, &spec, err);
 }

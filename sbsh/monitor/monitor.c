@@ -8,11 +8,11 @@
 #include "monitor/cleanup_list.h"
 
 /* Each account has a range of bytes in this file, and a command locks one of them. */
-#define PLACES_FILE "places"
+#define SLOTS_FILE "places"
 
 struct call {
-	struct warden *warden;
-	struct works *works;
+	struct monitor *monitor;
+	struct command_resources *resources;
 	struct reader in;
 	struct reply *reply;
 	struct error *err;
@@ -39,20 +39,20 @@ static int give(struct call *call, int fd)
 
 static int on_reopen_log(struct call *call)
 {
-	return give(call, audit_open_file(call->warden->engine->log_path, call->err));
+	return give(call, audit_open_file(call->monitor->engine->log_path, call->err));
 }
 
 static int on_open_log(struct call *call)
 {
-	const char *path = call->warden->engine->log_path;
+	const char *path = call->monitor->engine->log_path;
 	const char *user = reader_str(&call->in);
 	int dir = audit_open_state(path, call->err);
 
 	if (dir < 0)
 		return dir;
-	fd_close(&call->warden->state_fd);
-	call->warden->state_fd = dir;
-	call->warden->stage = STAGE_IDLE;
+	fd_close(&call->monitor->state_fd);
+	call->monitor->state_fd = dir;
+	call->monitor->stage = STAGE_IDLE;
 
 	int result =
 		on_reopen_log(call)
@@ -61,32 +61,32 @@ static int on_open_log(struct call *call)
 	if (result < 0 || !user[0])
 		return result;
 	return give(call, audit_open_share(path, dir, user, call->err))
-	               ?: give(call, audit_open_beside(path, dir, PLACES_FILE, call->err));
+	               ?: give(call, audit_open_beside(path, dir, SLOTS_FILE, call->err));
 }
 
-static int on_order(struct call *call)
+static int on_config(struct call *call)
 {
-	struct order *order = &call->warden->order;
+	struct monitor_config *config = &call->monitor->config;
 
-	order_free(order);
-	if (order_unpack((struct bytes){ call->in.next, call->in.left }, order))
+	monitor_config_free(config);
+	if (monitor_config_unpack((struct bytes){ call->in.next, call->in.left }, config))
 		return 0;
-	order_free(order);
+	monitor_config_free(config);
 	return broke_protocol(call->err);
 }
 
 static int on_seal(struct call *call)
 {
-	call->warden->is_sealed = true;
+	call->monitor->is_sealed = true;
 	return 0;
 }
 
-static void begin_works(struct warden *warden)
+static void begin_resources(struct monitor *monitor)
 {
-	works_free(&warden->works);
-	fd_close(&warden->note_fd);
-	warden->works = works_new(warden->engine, &warden->order, warden->state_fd);
-	warden->stage = STAGE_IDLE;
+	resources_free(&monitor->resources);
+	fd_close(&monitor->state_file_fd);
+	monitor->resources = resources_new(monitor->engine, &monitor->config, monitor->state_fd);
+	monitor->stage = STAGE_IDLE;
 }
 
 /* The id becomes part of paths. */
@@ -96,81 +96,81 @@ static int on_adopt(struct call *call)
 
 	if (!reader_finish(&call->in) || !record_is_id(id))
 		return broke_protocol(call->err);
-	begin_works(call->warden);
-	memcpy(call->works->id, id, RECORD_ID_SIZE);
+	begin_resources(call->monitor);
+	memcpy(call->resources->id, id, RECORD_ID_SIZE);
 
-	int result = give(call, inventory_adopt(call->works, call->err));
+	int result = give(call, cleanup_list_adopt(call->resources, call->err));
 
 	if (result == 0)
-		call->warden->stage = STAGE_EMPTY;
+		call->monitor->stage = STAGE_EMPTY;
 	return result;
 }
 
 static int on_forget(struct call *call)
 {
-	inventory_forget(call->works);
-	fd_close(&call->warden->note_fd);
-	call->warden->stage = STAGE_IDLE;
+	cleanup_list_forget(call->resources);
+	fd_close(&call->monitor->state_file_fd);
+	call->monitor->stage = STAGE_IDLE;
 	return 0;
 }
 
 static int on_plan(struct call *call)
 {
-	struct warden *warden = call->warden;
+	struct monitor *monitor = call->monitor;
 
-	if (!warden->order.workspace || warden->is_spent)
+	if (!monitor->config.workspace || monitor->is_spent)
 		return broke_protocol(call->err);
-	warden->is_spent = warden->is_sealed;
-	begin_works(warden);
-	record_new_id(call->works->id);
-	buf_add(&call->reply->body, call->works->id, RECORD_ID_SIZE);
+	monitor->is_spent = monitor->is_sealed;
+	begin_resources(monitor);
+	record_new_id(call->resources->id);
+	buf_add(&call->reply->body, call->resources->id, RECORD_ID_SIZE);
 
-	int result = works_plan(call->works, call->err);
+	int result = resources_plan(call->resources, call->err);
 
-	if (result < 0 || (result = inventory_create(call->works, call->err)) < 0)
+	if (result < 0 || (result = cleanup_list_create(call->resources, call->err)) < 0)
 		return result;
-	warden->note_fd = result;
-	if (give(call, fcntl(warden->note_fd, F_DUPFD_CLOEXEC, 0)) == 0) {
-		warden->stage = STAGE_PLANNED;
+	monitor->state_file_fd = result;
+	if (give(call, fcntl(monitor->state_file_fd, F_DUPFD_CLOEXEC, 0)) == 0) {
+		monitor->stage = STAGE_PLANNED;
 		return 0;
 	}
-	result = audit_cannot_write(warden->engine->log_path, errno, call->err);
+	result = audit_cannot_write(monitor->engine->log_path, errno, call->err);
 	return on_forget(call) ?: result;
 }
 
 static int on_start_proxy(struct call *call)
 {
-	if (!call->warden->order.has_network || call->works->door_fd >= 0)
+	if (!call->monitor->config.has_network || call->resources->proxy_fd >= 0)
 		return broke_protocol(call->err);
-	return give(call, works_start_proxy(call->works, call->err));
+	return give(call, resources_start_proxy(call->resources, call->err));
 }
 
 static int on_build(struct call *call)
 {
-	struct works *works = call->works;
-	struct occasion occasion = { .session = reader_str(&call->in) };
+	struct command_resources *resources = call->resources;
+	struct build_request build_request = { .session = reader_str(&call->in) };
 
-	occasion.is_ahead = reader_u32(&call->in);
+	build_request.is_ahead = reader_u32(&call->in);
 	if (!reader_finish(&call->in))
 		return broke_protocol(call->err);
-	call->warden->stage = STAGE_BUILT;
+	call->monitor->stage = STAGE_BUILT;
 
-	int result = give(call, works_build(works, &occasion, call->err));
+	int result = give(call, resources_build(resources, &build_request, call->err));
 
 	if (result < 0)
 		return result;
 	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
-		pack_str(&call->reply->body, works->cgroup.dirs[i].path ?: "");
-		pack_u32(&call->reply->body, works->cgroup.dirs[i].v2);
+		pack_str(&call->reply->body, resources->cgroup.dirs[i].path ?: "");
+		pack_u32(&call->reply->body, resources->cgroup.dirs[i].v2);
 	}
-	pack_u64(&call->reply->body, works->lease.bytes_kept);
-	give(call, take_fd(&works->lease.keeper.fd));
+	pack_u64(&call->reply->body, resources->session_handle.bytes_kept);
+	give(call, take_fd(&resources->session_handle.channel.fd));
 	return 0;
 }
 
 static int on_check_image(struct call *call)
 {
-	const struct docker *docker = &call->works->docker;
+	const struct docker *docker = &call->resources->docker;
 
 	pack_u32(&call->reply->body, docker->socket && docker_has_current_image(docker));
 	return 0;
@@ -178,7 +178,7 @@ static int on_check_image(struct call *call)
 
 static int on_check_memory(struct call *call)
 {
-	const struct docker *docker = &call->works->docker;
+	const struct docker *docker = &call->resources->docker;
 
 	pack_u32(&call->reply->body, docker->socket && docker_ran_out_of_memory(docker));
 	return 0;
@@ -186,35 +186,35 @@ static int on_check_memory(struct call *call)
 
 static int on_stop_proxy(struct call *call)
 {
-	works_stop_proxy(call->works);
+	resources_stop_proxy(call->resources);
 	return 0;
 }
 
 static int on_stop_runner(struct call *call)
 {
-	works_stop_runner(call->works);
+	resources_stop_runner(call->resources);
 	return 0;
 }
 
 static int on_empty(struct call *call)
 {
-	works_empty(call->works);
-	call->warden->stage = STAGE_EMPTY;
+	resources_empty(call->resources);
+	call->monitor->stage = STAGE_EMPTY;
 	return 0;
 }
 
 static int on_remove(struct call *call)
 {
-	int result = inventory_remove(call->works, call->err);
+	int result = cleanup_list_remove(call->resources, call->err);
 
 	if (result == 0)
-		call->warden->stage = STAGE_REMOVED;
+		call->monitor->stage = STAGE_REMOVED;
 	return result;
 }
 
 /* A note that is left behind is the business of a sweep. */
 #define AT_REST (STAGE_IDLE | STAGE_EMPTY | STAGE_REMOVED)
-#define WITH_NOTE (STAGE_PLANNED | STAGE_BUILT | STAGE_EMPTY | STAGE_REMOVED)
+#define WITH_STATE_FILE (STAGE_PLANNED | STAGE_BUILT | STAGE_EMPTY | STAGE_REMOVED)
 
 /* All that root does for a supervisor, and how far a sealed one gets by it. */
 static const struct handler {
@@ -223,51 +223,51 @@ static const struct handler {
 	bool needs_trust;
 	int (*handle)(struct call *call);
 } handlers[] = {
-	{ WARDEN_OPEN_LOG, STAGE_NEW | AT_REST, true, on_open_log },
-	{ WARDEN_ORDER, AT_REST, true, on_order },
-	{ WARDEN_ADOPT, AT_REST, true, on_adopt },
-	{ WARDEN_SEAL, STAGE_NEW | STAGE_IDLE | WITH_NOTE, false, on_seal },
+	{ MONITOR_OPEN_LOG, STAGE_NEW | AT_REST, true, on_open_log },
+	{ MONITOR_ORDER, AT_REST, true, on_config },
+	{ MONITOR_ADOPT, AT_REST, true, on_adopt },
+	{ MONITOR_SEAL, STAGE_NEW | STAGE_IDLE | WITH_STATE_FILE, false, on_seal },
 	/* It has had the log from the start. */
-	{ WARDEN_REOPEN_LOG, STAGE_IDLE | WITH_NOTE, false, on_reopen_log },
-	/* Once more at most, under an id that the warden chooses. */
-	{ WARDEN_PLAN, STAGE_IDLE, false, on_plan },
+	{ MONITOR_REOPEN_LOG, STAGE_IDLE | WITH_STATE_FILE, false, on_reopen_log },
+	/* Once more at most, under an id that the monitor chooses. */
+	{ MONITOR_PLAN, STAGE_IDLE, false, on_plan },
 	/* These follow the order, one container at a time. A session is only hashed and logged. */
-	{ WARDEN_START_PROXY, STAGE_PLANNED, false, on_start_proxy },
-	{ WARDEN_BUILD, STAGE_PLANNED, false, on_build },
-	/* These take no argument, and reach only what this warden has made or adopted. */
-	{ WARDEN_CHECK_IMAGE, STAGE_BUILT, false, on_check_image },
-	{ WARDEN_STOP_PROXY, WITH_NOTE, false, on_stop_proxy },
-	{ WARDEN_STOP_RUNNER, WITH_NOTE, false, on_stop_runner },
-	{ WARDEN_EMPTY, WITH_NOTE, false, on_empty },
-	{ WARDEN_CHECK_MEMORY, STAGE_EMPTY, false, on_check_memory },
-	{ WARDEN_REMOVE, STAGE_EMPTY, false, on_remove },
-	{ WARDEN_FORGET, STAGE_REMOVED, false, on_forget },
+	{ MONITOR_START_PROXY, STAGE_PLANNED, false, on_start_proxy },
+	{ MONITOR_BUILD, STAGE_PLANNED, false, on_build },
+	/* These take no argument, and reach only what this monitor has made or adopted. */
+	{ MONITOR_CHECK_IMAGE, STAGE_BUILT, false, on_check_image },
+	{ MONITOR_STOP_PROXY, WITH_STATE_FILE, false, on_stop_proxy },
+	{ MONITOR_STOP_RUNNER, WITH_STATE_FILE, false, on_stop_runner },
+	{ MONITOR_EMPTY, WITH_STATE_FILE, false, on_empty },
+	{ MONITOR_CHECK_MEMORY, STAGE_EMPTY, false, on_check_memory },
+	{ MONITOR_REMOVE, STAGE_EMPTY, false, on_remove },
+	{ MONITOR_FORGET, STAGE_REMOVED, false, on_forget },
 };
 
-void warden_init(struct warden *warden, const struct engine *engine)
+void monitor_init(struct monitor *monitor, const struct engine *engine)
 {
-	*warden = (struct warden){
-		.engine = engine, .stage = STAGE_NEW, .state_fd = -1, .note_fd = -1
+	*monitor = (struct monitor){
+		.engine = engine, .stage = STAGE_NEW, .state_fd = -1, .state_file_fd = -1
 	};
-	warden->works = works_new(engine, &warden->order, -1);
+	monitor->resources = resources_new(engine, &monitor->config, -1);
 }
 
-int warden_handle(struct warden *warden, const struct message *request, struct reply *reply,
-                  struct error *err)
+int monitor_handle(struct monitor *monitor, const struct message *request, struct reply *reply,
+                   struct error *err)
 {
-	struct call call = { warden, &warden->works, message_reader(request), reply, err };
+	struct call call = { monitor, &monitor->resources, message_reader(request), reply, err };
 
 	for (const struct handler *row = handlers; row < handlers + ARRAY_LEN(handlers); row++)
-		if (row->type == request->type && (row->stages & warden->stage) &&
-		    !(row->needs_trust && warden->is_sealed) && request->fd_count == 0)
+		if (row->type == request->type && (row->stages & monitor->stage) &&
+		    !(row->needs_trust && monitor->is_sealed) && request->fd_count == 0)
 			return row->handle(&call);
 	return broke_protocol(err);
 }
 
-void warden_free(struct warden *warden)
+void monitor_free(struct monitor *monitor)
 {
-	works_free(&warden->works);
-	order_free(&warden->order);
-	fd_close(&warden->note_fd);
-	fd_close(&warden->state_fd);
+	resources_free(&monitor->resources);
+	monitor_config_free(&monitor->config);
+	fd_close(&monitor->state_file_fd);
+	fd_close(&monitor->state_fd);
 }

@@ -1,8 +1,8 @@
 /*
- * The warden does for one supervisor what needs root. Under sbshd it is a process of its own;
+ * The monitor does for one supervisor what needs root. Under sbshd it is a process of its own;
  * elsewhere the supervisor calls it directly. See supervisor/monitor_client.h for that side.
  *
- * A supervisor is trusted only until link_seal(), which it calls before it unpacks the
+ * A supervisor is trusted only until monitor_client_seal(), which it calls before it unpacks the
  * agent's request. From then on it can name no account, path or setting. docs/security.md has
  * what each side of the seal can still reach.
  */
@@ -10,29 +10,29 @@
 
 #include "monitor/command_resources.h"
 
-enum warden_message {
-	WARDEN_OPEN_LOG = 200, /* A user or "". Gives the log and its head; for a user, also the
+enum monitor_message {
+	MONITOR_OPEN_LOG = 200, /* A user or "". Gives the log and its head; for a user, also the
 	                          share and the places. */
-	WARDEN_ORDER,          /* struct order. No answer. */
-	WARDEN_ADOPT,          /* An id. Gives its note, if that is abandoned. */
-	WARDEN_SEAL,           /* No answer. */
-	WARDEN_REOPEN_LOG,     /* Gives the file that has the log's name now. */
-	WARDEN_PLAN,           /* Gives a new id, and its note. */
-	WARDEN_START_PROXY,    /* Gives the socket to it. */
-	WARDEN_BUILD,          /* struct occasion. Gives the cgroup's directories, the bytes kept,
-	                          and sockets to the runner and any keeper. */
-	WARDEN_CHECK_IMAGE,    /* Tells whether Docker's image is still the one planned. */
-	WARDEN_STOP_PROXY,
-	WARDEN_STOP_RUNNER,
-	WARDEN_EMPTY,
-	WARDEN_CHECK_MEMORY, /* Tells whether Docker saw a process killed at the limit. */
-	WARDEN_REMOVE,
-	WARDEN_FORGET,
-	WARDEN_DONE,   /* The answer to each. */
-	WARDEN_FAILED, /* In its place: an errno and a text. */
+	MONITOR_ORDER,          /* struct monitor_config. No answer. */
+	MONITOR_ADOPT,          /* An id. Gives its note, if that is abandoned. */
+	MONITOR_SEAL,           /* No answer. */
+	MONITOR_REOPEN_LOG,     /* Gives the file that has the log's name now. */
+	MONITOR_PLAN,           /* Gives a new id, and its note. */
+	MONITOR_START_PROXY,    /* Gives the socket to it. */
+	MONITOR_BUILD, /* struct build_request. Gives the cgroup's directories, the bytes kept,
+	                 and sockets to the runner and any keeper. */
+	MONITOR_CHECK_IMAGE, /* Tells whether Docker's image is still the one planned. */
+	MONITOR_STOP_PROXY,
+	MONITOR_STOP_RUNNER,
+	MONITOR_EMPTY,
+	MONITOR_CHECK_MEMORY, /* Tells whether Docker saw a process killed at the limit. */
+	MONITOR_REMOVE,
+	MONITOR_FORGET,
+	MONITOR_DONE,   /* The answer to each. */
+	MONITOR_FAILED, /* In its place: an errno and a text. */
 };
 
-enum warden_stage {
+enum monitor_stage {
 	STAGE_NEW = 1,
 	STAGE_IDLE = 2, /* The log is open. */
 	STAGE_PLANNED = 4,
@@ -41,15 +41,15 @@ enum warden_stage {
 	STAGE_REMOVED = 32,
 };
 
-struct warden {
+struct monitor {
 	const struct engine *engine;
 	bool is_sealed;
 	bool is_spent; /* It has planned since the seal. */
-	enum warden_stage stage;
+	enum monitor_stage stage;
 	int state_fd;
-	int note_fd; /* Keeps a sweep away while things may still be made. */
-	struct order order;
-	struct works works;
+	int state_file_fd; /* Keeps a sweep away while things may still be made. */
+	struct monitor_config config;
+	struct command_resources resources;
 };
 
 struct reply {
@@ -62,13 +62,13 @@ void reply_free(struct reply *reply);
 #define auto_reply __attribute__((cleanup(reply_free)))
 
 /* It must not be moved afterwards. */
-void warden_init(struct warden *warden, const struct engine *engine);
+void monitor_init(struct monitor *monitor, const struct engine *engine);
 /* -EPROTO for a request that is malformed or out of turn. */
-int warden_handle(struct warden *warden, const struct message *request, struct reply *reply,
-                  struct error *err);
-void warden_free(struct warden *warden);
+int monitor_handle(struct monitor *monitor, const struct message *request, struct reply *reply,
+                   struct error *err);
+void monitor_free(struct monitor *monitor);
 
-static inline bool warden_answers(uint32_t type)
+static inline bool monitor_answers(uint32_t type)
 {
-	return type != WARDEN_ORDER && type != WARDEN_SEAL;
+	return type != MONITOR_ORDER && type != MONITOR_SEAL;
 }

@@ -24,9 +24,9 @@ struct limits limits_unpack(struct reader *in)
 	return (struct limits){ all[0], all[1], all[2], all[3] };
 }
 
-void order_pack(const struct order *order, struct buf *out)
+void monitor_config_pack(const struct monitor_config *config, struct buf *out)
 {
-	const struct account *account = &order->account;
+	const struct account *account = &config->account;
 
 	pack_str(out, account->name);
 	pack_str(out, account->home);
@@ -35,16 +35,16 @@ void order_pack(const struct order *order, struct buf *out)
 	pack_strv(out, &account->groups);
 	for (size_t i = 0; i < account->groups.len; i++)
 		pack_u32(out, account->gids[i]);
-	pack_str(out, order->workspace);
-	limits_pack(&order->limits, out);
-	pack_u32(out, order->backend);
-	pack_u32(out, order->writes);
-	pack_u64(out, order->max_sessions);
-	pack_u32(out, order->has_network);
-	pack_u32(out, order->proxy_uid);
-	pack_u32(out, order->proxy_gid);
-	pack_bytes(out, order->terms.data, order->terms.len);
-	pack_bytes(out, order->brief.data, order->brief.len);
+	pack_str(out, config->workspace);
+	limits_pack(&config->limits, out);
+	pack_u32(out, config->backend);
+	pack_u32(out, config->writes);
+	pack_u64(out, config->max_sessions);
+	pack_u32(out, config->has_network);
+	pack_u32(out, config->proxy_uid);
+	pack_u32(out, config->proxy_gid);
+	pack_bytes(out, config->overlay_config.data, config->overlay_config.len);
+	pack_bytes(out, config->runner_config.data, config->runner_config.len);
 }
 
 static void unpack_account(struct reader *in, struct account *account)
@@ -59,32 +59,32 @@ static void unpack_account(struct reader *in, struct account *account)
 		account->gids[i] = reader_u32(in);
 }
 
-bool order_unpack(struct bytes packed, struct order *ret_order)
+bool monitor_config_unpack(struct bytes packed, struct monitor_config *ret_config)
 {
-	struct order *order = memset(ret_order, 0, sizeof(*ret_order));
+	struct monitor_config *config = memset(ret_config, 0, sizeof(*ret_config));
 
-	buf_add(&order->packed, packed.data, packed.len);
+	buf_add(&config->packed, packed.data, packed.len);
 
-	struct reader in = reader_of(order->packed.data, order->packed.len);
+	struct reader in = reader_of(config->packed.data, config->packed.len);
 
-	unpack_account(&in, &order->account);
-	order->workspace = reader_str(&in);
-	order->limits = limits_unpack(&in);
-	order->backend = reader_u32(&in);
-	order->writes = reader_u32(&in);
-	order->max_sessions = reader_u64(&in);
-	order->has_network = reader_u32(&in);
-	order->proxy_uid = reader_u32(&in);
-	order->proxy_gid = reader_u32(&in);
-	order->terms = reader_bytes(&in);
-	order->brief = reader_bytes(&in);
+	unpack_account(&in, &config->account);
+	config->workspace = reader_str(&in);
+	config->limits = limits_unpack(&in);
+	config->backend = reader_u32(&in);
+	config->writes = reader_u32(&in);
+	config->max_sessions = reader_u64(&in);
+	config->has_network = reader_u32(&in);
+	config->proxy_uid = reader_u32(&in);
+	config->proxy_gid = reader_u32(&in);
+	config->overlay_config = reader_bytes(&in);
+	config->runner_config = reader_bytes(&in);
 	return reader_finish(&in);
 }
 
-void order_free(struct order *order)
+void monitor_config_free(struct monitor_config *config)
 {
-	free(order->account.gids);
-	strv_free(&order->account.groups);
-	buf_free(&order->packed);
-	*order = (struct order){ 0 };
+	free(config->account.gids);
+	strv_free(&config->account.groups);
+	buf_free(&config->packed);
+	*config = (struct monitor_config){ 0 };
 }

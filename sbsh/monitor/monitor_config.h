@@ -1,10 +1,10 @@
-/* What a supervisor has made of the policy, as far as its warden needs to know. */
+/* What a supervisor has made of the policy, as far as its monitor needs to know. */
 #pragma once
 
 #include "policy/account.h"
 #include "policy/profile.h"
 
-struct order {
+struct monitor_config {
 	struct account account;
 	const char *workspace;
 	struct limits limits;
@@ -12,17 +12,17 @@ struct order {
 	enum writes writes;
 	uint64_t max_sessions;
 	bool has_network;
-	uid_t proxy_uid; /* These two count only where the warden is root. */
+	uid_t proxy_uid; /* These two count only where the monitor is root. */
 	gid_t proxy_gid;
-	struct bytes terms; /* For the keeper: session/overlay_config.h. */
-	struct bytes brief; /* For the runner: runner/runner_config.h. */
-	struct buf packed;  /* After order_unpack(), what the rest borrows from. */
+	struct bytes overlay_config; /* For the keeper: session/overlay_config.h. */
+	struct bytes runner_config;  /* For the runner: runner/runner_config.h. */
+	struct buf packed; /* After monitor_config_unpack(), what the rest borrows from. */
 };
 
-void order_pack(const struct order *order, struct buf *out);
-/* Call order_free() whatever the result. */
-bool order_unpack(struct bytes packed, struct order *ret_order);
-void order_free(struct order *order);
+void monitor_config_pack(const struct monitor_config *config, struct buf *out);
+/* Call monitor_config_free() whatever the result. */
+bool monitor_config_unpack(struct bytes packed, struct monitor_config *ret_config);
+void monitor_config_free(struct monitor_config *config);
 
 void limits_pack(const struct limits *limits, struct buf *out);
 struct limits limits_unpack(struct reader *in);

@@ -1,4 +1,4 @@
-/* A runner's first steps, by which it leaves the warden's rights behind. */
+/* A runner's first steps, by which it leaves the monitor's rights behind. */
 #include <grp.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -10,20 +10,22 @@
 #include "runner/runner.h"
 #include "wire/messages.h"
 
-static int keep_only_own_fds(const struct works *works, int channel_fd, struct error *err)
+static int keep_only_own_fds(const struct command_resources *resources, int channel_fd,
+                             struct error *err)
 {
-	int keep[6 + CONTROLLER_COUNT] = { channel_fd,           works->engine->init_fd,
-		                           works->lease.tree_fd, works->door_fd,
-		                           works->docker.pidfd,  works->docker.channel_fd };
+	int keep[6 + CONTROLLER_COUNT] = {
+		channel_fd,          resources->engine->init_fd, resources->session_handle.tree_fd,
+		resources->proxy_fd, resources->docker.pidfd,    resources->docker.channel_fd
+	};
 
 	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
-		keep[6 + i] = works->cgroup.join_fds[i];
+		keep[6 + i] = resources->cgroup.join_fds[i];
 
 	int result = fd_close_others(keep, ARRAY_LEN(keep));
 
 	if (result == 0)
 		result = fd_silence_standard();
-	return result < 0 ? error_set(err, -result, "cannot close the warden's descriptors") : 0;
+	return result < 0 ? error_set(err, -result, "cannot close the monitor's descriptors") : 0;
 }
 
 static int become_account(const struct account *account, bool parks, struct error *err)
@@ -40,34 +42,36 @@ static int become_account(const struct account *account, bool parks, struct erro
 }
 
 /* Nobody else may kill it at a timeout. A change of user would undo this. */
-static int die_with(pid_t warden, struct error *err)
+static int die_with(pid_t monitor, struct error *err)
 {
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != warden)
-		return error_msg(err, "the runner has lost its warden; try again");
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != monitor)
+		return error_msg(err, "the runner has lost its monitor; try again");
 	return 0;
 }
 
-static _Noreturn void be_runner(const struct works *works, bool parks, pid_t warden,
-                                struct channel supervisor)
+static _Noreturn void be_runner(const struct command_resources *resources, bool parks,
+                                pid_t monitor, struct channel supervisor)
 {
-	const struct order *order = works->order;
-	int chdir_errno =
-		works->engine->root_enters_workspace && chdir(order->workspace) < 0 ? errno : 0;
+	const struct monitor_config *config = resources->config;
+	int chdir_errno = resources->engine->root_enters_workspace && chdir(config->workspace) < 0
+	                          ? errno
+	                          : 0;
 	struct error err;
 
 	prctl(PR_SET_NAME, "sbsh-runner");
-	if (keep_only_own_fds(works, supervisor.fd, &err) == 0 &&
-	    become_account(&order->account, parks, &err) == 0 && die_with(warden, &err) == 0)
-		runner_serve(works, parks, chdir_errno, supervisor);
+	if (keep_only_own_fds(resources, supervisor.fd, &err) == 0 &&
+	    become_account(&config->account, parks, &err) == 0 && die_with(monitor, &err) == 0)
+		runner_serve(resources, parks, chdir_errno, supervisor);
 	failure_send(&supervisor, MESSAGE_FAILED, err.text);
 	_exit(STATUS_FAILED);
 }
 
-int runner_start(const struct works *works, bool parks, pid_t *ret_pid, struct error *err)
+int runner_start(const struct command_resources *resources, bool parks, pid_t *ret_pid,
+                 struct error *err)
 {
 	auto_channel struct channel outer = channel_of(-1);
 	auto_channel struct channel inner = channel_of(-1);
-	pid_t warden = getpid();
+	pid_t monitor = getpid();
 	int result = channel_pair(&outer, &inner);
 
 	if (result == 0 && (*ret_pid = fork()) < 0)
@@ -75,6 +79,6 @@ int runner_start(const struct works *works, bool parks, pid_t *ret_pid, struct e
 	if (result < 0)
 		return error_set(err, -result, "cannot start a runner");
 	if (*ret_pid == 0)
-		be_runner(works, parks, warden, inner);
+		be_runner(resources, parks, monitor, inner);
 	return take_fd(&outer.fd);
 }

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "policy/claude_paths.h"
 #include "policy/file/encoding.h"
-#include "policy/netkeys.h"
 #include "policy/file/value.h"
+#include "policy/netkeys.h"
 
 #define SEPARATORS ", \t\r\n"
 
@@ -55,15 +55,15 @@ static int pass_over(struct policy *policy, const struct setting *rule, const ch
 
 	guess_offer(&guess, "Bash");
 	if (guess.best && guess.distance <= 1)
-		return fault_at(err, rule->place,
+		return fault_at(err, rule->position,
 		                "cannot read '%.80s'; did you mean Bash(COMMAND)?", rule->text);
 	if (!text_after(tool, "mcp__") && strpbrk(rule->text + strlen(tool), BLANKS) &&
 	    !value_call_name(rule->text))
-		return fault_at(err, rule->place,
+		return fault_at(err, rule->position,
 		                "'%.80s' is not one rule; put commas between rules", rule->text);
 	strv_push(&policy->notes,
-	          place_printf(rule->place, "%s is passed over: it has no counterpart here",
-	                       rule->text));
+	          position_printf(rule->position, "%s is passed over: it has no counterpart here",
+	                          rule->text));
 	return 0;
 }
 
@@ -79,8 +79,8 @@ static int add_fetch(struct policy *policy, struct section *section, struct sett
 	    net_rules_add(&trial, RULE_ALLOW, domain, &why) == 0)
 		section_append(policy, section, rule);
 	else
-		strv_push(&policy->notes,
-		          place_printf(rule.place, "%s is passed over: %s", rule.text, why.text));
+		strv_push(&policy->notes, position_printf(rule.position, "%s is passed over: %s",
+		                                          rule.text, why.text));
 	return 0;
 }
 
@@ -113,13 +113,14 @@ static void deny_fetch(struct policy *policy, struct section *section, struct se
 	if (!*host || (streq(host, "*") && !strstr(rule.text, "domain:"))) {
 		rule.text = "WebFetch";
 		strv_push(&policy->notes,
-		          place_printf(rule.place, "WebFetch is denied, which closes every host "
-		                                   "but those of the shipped presets"));
+		          position_printf(rule.position,
+		                          "WebFetch is denied, which closes every host "
+		                          "but those of the shipped presets"));
 	} else if (net_rules_add(&trial, RULE_DENY, host, &why) == 0) {
 		rule.text = arena_strdup(&policy->arena, text);
 	} else {
-		strv_push(&policy->notes,
-		          place_printf(rule.place, "%s names no host: %s", rule.text, why.text));
+		strv_push(&policy->notes, position_printf(rule.position, "%s names no host: %s",
+		                                          rule.text, why.text));
 		return;
 	}
 	section_append(policy, section, rule);
@@ -149,7 +150,7 @@ int claude_add_rule(struct policy *policy, struct section *section, struct setti
 	else if (!text_after(rule.text, "Bash("))
 		return pass_over(policy, &rule, tool, err);
 	else if (rule.text[strlen(rule.text) - 1] != ')')
-		return fault_at(err, rule.place, "'%.80s' lacks its closing parenthesis; add it",
+		return fault_at(err, rule.position, "'%.80s' lacks its closing parenthesis; add it",
 		                rule.text);
 	section_append(policy, section, rule);
 	return 0;
@@ -179,10 +180,10 @@ int claude_add_list(struct policy *policy, struct section *section, struct setti
 		at += text.len;
 		rule.text = value_copy(&policy->arena, text);
 		if (!rule.key->grant)
-			TRY_AT(err, rule.place, encoding_check(rule.text, err));
+			TRY_AT(err, rule.position, encoding_check(rule.text, err));
 		if (!claude_is_rule(rule.text) && !isupper((unsigned char)*rule.text) &&
 		    !streq(rule.text, "*"))
-			return fault_at(err, rule.place,
+			return fault_at(err, rule.position,
 			                "'%.80s' is not a tool of Claude Code; write "
 			                "Bash(%.80s:*) for a program",
 			                rule.text, rule.text);
@@ -194,7 +195,7 @@ int claude_add_list(struct policy *policy, struct section *section, struct setti
 /* Jansson keeps no positions, so strings are looked for in the text, each after the last. */
 struct cursor {
 	const char *at; /* NULL once a string was spelled in some other way. */
-	struct place place;
+	struct position position;
 };
 
 static void cursor_seek(struct cursor *cursor, const char *quoted)
@@ -202,11 +203,11 @@ static void cursor_seek(struct cursor *cursor, const char *quoted)
 	const char *found = cursor->at && quoted ? strstr(cursor->at, quoted) : NULL;
 
 	if (!found) {
-		*cursor = (struct cursor){ .place.file = cursor->place.file };
+		*cursor = (struct cursor){ .position.file = cursor->position.file };
 		return;
 	}
 	for (; cursor->at < found; cursor->at++)
-		cursor->place.line += *cursor->at == '\n';
+		cursor->position.line += *cursor->at == '\n';
 	cursor->at += strlen(quoted);
 }
 
@@ -219,7 +220,7 @@ static int add_member(struct policy *policy, struct section *section, const json
 	size_t i;
 
 	if (!json_is_array(array))
-		return fault_at(err, cursor.place,
+		return fault_at(err, cursor.position,
 		                "this must be a list; write [\"Bash(...)\", ...]");
 	json_array_foreach(array, i, value) {
 		auto_free char *quoted = json_dumps(value, JSON_ENCODE_ANY);
@@ -227,7 +228,7 @@ static int add_member(struct policy *policy, struct section *section, const json
 
 		cursor_seek(&cursor, quoted);
 		if (!json_is_string(value))
-			return fault_at(err, cursor.place,
+			return fault_at(err, cursor.position,
 			                "a rule must be a string; put it in quotes");
 
 		const char *text = json_string_value(value);
@@ -235,14 +236,14 @@ static int add_member(struct policy *policy, struct section *section, const json
 		                                  *rule_start ? ")" : "");
 
 		rule.text = arena_strdup(&policy->arena, whole);
-		rule.place = cursor.place;
+		rule.position = cursor.position;
 		TRY(claude_add_rule(policy, section, rule, err));
 	}
 	return 0;
 }
 
 /* A list that is misspelt or misplaced would be a deny lost. */
-static int check_members(json_t *object, bool is_top, struct place place, struct error *err)
+static int check_members(json_t *object, bool is_top, struct position position, struct error *err)
 {
 	const char *name;
 	const json_t *value;
@@ -256,7 +257,7 @@ static int check_members(json_t *object, bool is_top, struct place place, struct
 		if (!guess.best || guess.distance > 1)
 			continue;
 		if (!streq(name, guess.best) || is_top != streq(name, "permissions"))
-			return fault_at(err, place,
+			return fault_at(err, position,
 			                "\"%s\" is not read there; write {\"permissions\": "
 			                "{\"allow\": [...], \"deny\": [...]}}",
 			                name);
@@ -268,14 +269,14 @@ static int add_permissions(struct policy *policy, struct section *section, json_
                            struct cursor start, struct error *err)
 {
 	json_t *permissions = json_object_get(root, "permissions");
-	struct place file = { start.place.file, 0 };
+	struct position file = { start.position.file, 0 };
 
 	if (!json_is_object(root) || (permissions && !json_is_object(permissions)))
 		return fault_at(err, file, "not a settings.json; write {\"permissions\": {...}}");
 	TRY(check_members(root, true, file, err));
 	TRY(check_members(permissions, false, file, err));
 	if (!permissions && !json_object_get(root, "sandbox"))
-		strv_push(&policy->notes, place_printf(file, "no \"permissions\", so no rules"));
+		strv_push(&policy->notes, position_printf(file, "no \"permissions\", so no rules"));
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
 		const json_t *array = json_object_get(permissions, lists[i].member);
 		auto_free char *quoted = xasprintf("\"%s\"", lists[i].member);
@@ -332,7 +333,7 @@ int claude_add_settings(struct policy *policy, struct section *section,
 
 	if (result == -EPERM)
 		error_advise(err, "or name a copy of the settings under /etc/sbsh");
-	TRY_AT(err, setting->place, result);
+	TRY_AT(err, setting->position, result);
 	TRY(encoding_normalise(path, buf_str(&bytes), bytes.len, &text, err));
 
 	json_auto_t *root = json_loads(buf_str(&text), JSON_REJECT_DUPLICATES, &fault);

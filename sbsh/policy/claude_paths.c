@@ -183,7 +183,7 @@ static int add_deny(struct policy *policy, struct section *section, struct setti
 	static const struct key outside = { "deny", KEY_HIDE,
 		                            .offset = offsetof(struct profile, outside_denies) };
 
-	TRY_AT(err, hide.place, key_parse(&policy->arena, &hide, err));
+	TRY_AT(err, hide.position, key_parse(&policy->arena, &hide, err));
 
 	auto_free char *rule = xasprintf("%s%s%s)", is_edit ? "Edit(" : READ_OUTSIDE,
 	                                 strchr("~/", *hide.text) ? "" : "./", hide.text);
@@ -210,26 +210,26 @@ int claude_deny_files(struct policy *policy, struct section *section, struct set
 	auto_strv struct strv patterns = { 0 };
 
 	if (open && rule.text[strlen(rule.text) - 1] != ')')
-		return fault_at(err, rule.place, "'%.80s' lacks its closing parenthesis; add it",
+		return fault_at(err, rule.position, "'%.80s' lacks its closing parenthesis; add it",
 		                rule.text);
 
 	auto_free char *path = open ? xstrndup(open + 1, strlen(open) - 2) : xstrdup("");
 
 	if (!*path)
 		strv_push(&policy->notes,
-		          place_printf(rule.place, "%s is denied, which %s", rule.text,
-		                       is_edit ? "leaves every file out of patches"
-		                               : "hides every file"));
+		          position_printf(rule.position, "%s is denied, which %s", rule.text,
+		                          is_edit ? "leaves every file out of patches"
+		                                  : "hides every file"));
 	if (*path == '!')
 		strv_push(&policy->notes,
-		          place_printf(rule.place, "%s makes no exception: a deny always wins",
-		                       rule.text));
-	TRY_AT(err, rule.place, claude_path_patterns(path, rule.place.file, &patterns, err));
+		          position_printf(rule.position,
+		                          "%s makes no exception: a deny always wins", rule.text));
+	TRY_AT(err, rule.position, claude_path_patterns(path, rule.position.file, &patterns, err));
 	for (size_t i = 0; i < patterns.len; i++) {
 		struct setting hide = { .key = key_named("hide"),
 			                .name = "hide",
 			                .text = arena_strdup(&policy->arena, patterns.items[i]),
-			                .place = rule.place };
+			                .position = rule.position };
 
 		bool is_outside = text_after(rule.text, READ_OUTSIDE) &&
 		                  (text_after(hide.text, "~/") || text_after(hide.text, "//"));

@@ -26,7 +26,7 @@ int gitkeys_parse_push(struct arena *arena, struct setting *setting, struct erro
 	return push_rules_add(&rules.pushes, setting->text, err);
 }
 
-void gitkeys_imply_preset(struct policy *policy, struct section *section, struct place place)
+void gitkeys_imply_preset(struct policy *policy, struct section *section, struct position position)
 {
 	for (const struct setting *at = section->settings; at; at = at->next)
 		if (at->key->type == KEY_PRESET && strcasecmp(at->text, GITHUB_PRESET) == 0)
@@ -36,7 +36,7 @@ void gitkeys_imply_preset(struct policy *policy, struct section *section, struct
 		               (struct setting){ .key = key_named("preset"),
 		                                 .name = "preset",
 		                                 .text = GITHUB_PRESET,
-		                                 .place = place });
+		                                 .position = position });
 }
 
 bool gitkeys_is_preset_token(const struct secret *secret)

@@ -11,7 +11,7 @@ int gitkeys_parse_push(struct arena *arena, struct setting *setting, struct erro
 
 /* Gives a section that names a repository the preset too, unless it has it or is a preset itself.
  */
-void gitkeys_imply_preset(struct policy *policy, struct section *section, struct place place);
+void gitkeys_imply_preset(struct policy *policy, struct section *section, struct position position);
 
 /* Their parts of network_describe() and network_review(). */
 void gitkeys_describe(const struct network_profile *network, struct buf *out);

@@ -1,9 +1,9 @@
 /* The text of `sbsh help`, written to be pasted into a model's prompt. */
 #include "base/contract.h"
 #include "base/text.h"
+#include "policy/file/quantity.h"
 #include "policy/hide_default.h"
 #include "policy/profile.h"
-#include "policy/file/quantity.h"
 
 #define PATHS_SHOWN_MAX 20
 

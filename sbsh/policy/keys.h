@@ -4,8 +4,8 @@
 #include "base/arena.h"
 #include "policy/file/fault.h"
 #include "policy/file/ini.h"
-#include "policy/profile.h"
 #include "policy/file/quantity.h"
+#include "policy/profile.h"
 
 enum key_type {
 	KEY_CHOICE,

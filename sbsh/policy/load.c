@@ -4,10 +4,10 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "policy/claude.h"
+#include "policy/file/source.h"
 #include "policy/netkeys.h"
 #include "policy/rules.h"
 #include "policy/shipped.h"
-#include "policy/file/source.h"
 
 #define KEYS_IN_SECTION_MAX 64
 
@@ -139,20 +139,21 @@ static int read_statement(struct reading *reading, const struct ini *ini, size_t
 {
 	const struct ini_statement *statement = &ini->statements[index];
 	bool has_items = index + 1 < ini->len && statement[1].kind == INI_ITEM;
-	struct place place = { ini->file, statement->line };
+	struct position position = { ini->file, statement->line };
 
 	if (statement->kind == INI_SECTION) {
-		TRY(section_open(reading->policy, statement->text, place, &reading->section, err));
+		TRY(section_open(reading->policy, statement->text, position, &reading->section,
+		                 err));
 		reading->section->built_in = reading->built_in;
 		reading->seen_count = 0;
 		return 0;
 	}
 	if (statement->kind == INI_KEY) {
-		TRY_AT(err, place, read_key(reading, statement, has_items, err));
+		TRY_AT(err, position, read_key(reading, statement, has_items, err));
 		return 0;
 	}
 	reading->current.text = statement->text;
-	reading->current.place = place;
+	reading->current.position = position;
 	return section_add(reading->policy, reading->section, reading->current, err);
 }
 
@@ -219,9 +220,9 @@ static int add_value(struct policy *policy, struct section *section, const char 
                      const char *key, const char *value, struct error *err)
 {
 	auto_ini struct ini ini = ini_of(policy, origin);
-	struct setting setting = { .place.file = ini.file };
+	struct setting setting = { .position.file = ini.file };
 
-	TRY_AT(err, setting.place, find_key(section->kind, key, &setting, err));
+	TRY_AT(err, setting.position, find_key(section->kind, key, &setting, err));
 	TRY(ini_scan_flag(&ini, key, value, err));
 	for (size_t i = 0; i < ini.len; i++) {
 		setting.text = ini.statements[i].text;
@@ -240,7 +241,7 @@ static int policy_new(enum policy_trust trust, struct policy **ret_policy, struc
 	SHA256Init(&policy->digest);
 
 	struct section *defaults =
-		section_new(policy, SECTION_DEFAULT, "", (struct place){ "the defaults", 0 });
+		section_new(policy, SECTION_DEFAULT, "", (struct position){ "the defaults", 0 });
 
 	defaults->built_in = true;
 	for (const struct key *key = keys; key->name; key++)
@@ -309,7 +310,7 @@ static int begin_flag(struct policy *policy, const char *flag, const char *key, 
 	add_to_digest(policy, value, strlen(value));
 	if (!policy->flags)
 		policy->flags =
-			section_new(policy, SECTION_FLAGS, "", (struct place){ "flags", 0 });
+			section_new(policy, SECTION_FLAGS, "", (struct position){ "flags", 0 });
 	return 0;
 }
 
@@ -365,7 +366,7 @@ int policy_override_claude(struct policy *policy, const char *flag, enum rule_ef
 		.key = key_named(name),
 		.name = name,
 		.text = value,
-		.place.file = arena_strdup(&policy->arena, flag),
+		.position.file = arena_strdup(&policy->arena, flag),
 	};
 
 	TRY(begin_flag(policy, flag, name, value, err));

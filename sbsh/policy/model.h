@@ -27,14 +27,14 @@ struct setting {
 	const char *name; /* The key's; all keys of [tool] share one row. */
 	const char *text;
 	uint64_t number; /* A quantity, or the index of a choice. */
-	struct place place;
+	struct position position;
 };
 
 struct section {
 	struct section *next;
 	enum section_kind kind;
 	const char *name; /* Empty for [default]. */
-	struct place place;
+	struct position position;
 	bool built_in;
 	bool drops_grants; /* inherit = no */
 	struct setting *settings;
@@ -57,13 +57,13 @@ struct policy {
 /* The word that opens a section's header. */
 const char *section_word(enum section_kind kind);
 struct section *section_new(struct policy *policy, enum section_kind kind, const char *name,
-                            struct place place);
+                            struct position position);
 /* The last section of that kind and name, so that a policy's own replaces a shipped one; or NULL.
  */
 const struct section *section_named(const struct policy *policy, enum section_kind kind,
                                     const char *name);
 /* Starts the section whose header holds this text. */
-int section_open(struct policy *policy, const char *header, struct place place,
+int section_open(struct policy *policy, const char *header, struct position position,
                  struct section **ret_section, struct error *err);
 /* Checks a value and adds it. The text must live as long as the policy. */
 int section_add(struct policy *policy, struct section *section, struct setting setting,

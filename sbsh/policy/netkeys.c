@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "policy/ssh_keys.h"
 #include "policy/file/value.h"
+#include "policy/ssh_keys.h"
 #include "verdict/network/netmap.h"
 #include "verdict/network/netrule_text.h"
 
@@ -206,7 +206,7 @@ static int check_secret(const struct section *section, struct error *err)
 		lack = ssh_key_lack(section);
 	if (count_of(section, "file") + count_of(section, "from_env") != 1)
 		lack = "one source: write either file = PATH or from_env = NAME";
-	return lack ? fault_at(err, section->place, "[secret %s] needs %s", section->name, lack)
+	return lack ? fault_at(err, section->position, "[secret %s] needs %s", section->name, lack)
 	            : 0;
 }
 
@@ -222,7 +222,7 @@ static int check_reference(const struct policy *policy, enum section_kind kind,
 			guess_offer(&guess, at->name);
 	error_format(err, 0, "there is no [%s %.80s]", section_word(kind), setting->text);
 	guess_advise(&guess, "define it, or see sbsh.conf(5) for those that are built in", err);
-	fault_locate(err, setting->place);
+	fault_locate(err, setting->position);
 	return -EINVAL;
 }
 
@@ -232,13 +232,13 @@ static int check_section(const struct policy *policy, const struct section *sect
 	bool is_definition = section->kind == SECTION_SECRET || section->kind == SECTION_PRESET;
 
 	if (is_definition && section_named(policy, section->kind, section->name) != section)
-		return fault_at(err, section->place, "[%s %s] comes again later; keep one",
+		return fault_at(err, section->position, "[%s %s] comes again later; keep one",
 		                section_word(section->kind), section->name);
 	if (section->kind == SECTION_SECRET)
 		return check_secret(section, err);
 	for (const struct setting *at = section->settings; at; at = at->next) {
 		if (is_definition && (at->key->type == KEY_PRESET || streq(at->name, "inherit")))
-			return fault_at(err, at->place,
+			return fault_at(err, at->position,
 			                "a preset cannot have '%s'; move it to where "
 			                "the preset is used",
 			                at->name);
@@ -268,7 +268,7 @@ static char *copy_of(const struct section *section, const char *key)
 static int expand(const struct setting *setting, const struct account *account, char **ret_path,
                   struct error *err)
 {
-	TRY_AT(err, setting->place,
+	TRY_AT(err, setting->position,
 	       key_expand_path(setting->text, account->name, account->home, ret_path, err));
 	return 0;
 }
@@ -288,7 +288,8 @@ static int fill_secret(const struct section *section, const struct account *acco
 		                   .optional = section->built_in };
 	for (const struct setting *at = section->settings; at; at = at->next)
 		if (streq(at->name, "hosts"))
-			TRY_AT(err, at->place, net_rules_add_host(&secret->hosts, at->text, err));
+			TRY_AT(err, at->position,
+			       net_rules_add_host(&secret->hosts, at->text, err));
 	return file ? expand(file, account, &secret->file, err) : 0;
 }
 
@@ -299,7 +300,7 @@ static int grant_ssh_key(const struct section *section, const struct account *ac
 		if (streq(network->ssh_keys[i].name, section->name))
 			return 0;
 	if (network->ssh_key_count == SECRETS_MAX)
-		return fault_at(err, section->place, "an account can have at most %d SSH keys",
+		return fault_at(err, section->position, "an account can have at most %d SSH keys",
 		                SECRETS_MAX);
 	return fill_secret(section, account, &network->ssh_keys[network->ssh_key_count++], err);
 }
@@ -318,7 +319,7 @@ static int grant(const struct section *section, const struct account *account,
 	while (secret < network->secrets + network->secret_count && !streq(secret->env, env->text))
 		secret++;
 	if (secret == network->secrets + SECRETS_MAX)
-		return fault_at(err, section->place, "an account can have at most %d secrets",
+		return fault_at(err, section->position, "an account can have at most %d secrets",
 		                SECRETS_MAX);
 	if (secret->env && section->built_in)
 		return 0;
@@ -335,15 +336,15 @@ int netkeys_apply(const struct policy *policy, const struct account *account,
 	switch (setting->key->type) {
 	case KEY_NETWORK:
 		if (setting->key->grant)
-			TRY_AT(err, setting->place,
+			TRY_AT(err, setting->position,
 			       add_grant(setting, &network->waiting_methods, &network->rules, err));
 		return 0;
 	case KEY_GITHUB:
-		TRY_AT(err, setting->place,
+		TRY_AT(err, setting->position,
 		       net_rules_add_github(&network->rules, setting->text, err));
 		return 0;
 	case KEY_PUSH:
-		TRY_AT(err, setting->place,
+		TRY_AT(err, setting->position,
 		       push_rules_add(&network->rules.pushes, setting->text, err));
 		return 0;
 	case KEY_SECRETS:

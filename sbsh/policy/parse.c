@@ -3,10 +3,10 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "policy/gitkeys.h"
-#include "policy/netkeys.h"
 #include "policy/file/source.h"
 #include "policy/file/value.h"
+#include "policy/gitkeys.h"
+#include "policy/netkeys.h"
 
 static const char *const synonyms[][2] = {
 	{ "true", "yes" }, { "on", "yes" }, { "y", "yes" }, { "1", "yes" },
@@ -250,7 +250,8 @@ static int parse_settings_path(struct arena *arena, struct setting *setting, str
 		                 "expands; write the path out",
 		                 text);
 
-	auto_free char *path = source_beside(setting->place.line ? setting->place.file : "", text);
+	auto_free char *path =
+		source_beside(setting->position.line ? setting->position.file : "", text);
 
 	setting->text = arena_strdup(arena, path);
 	return 0;
@@ -259,7 +260,8 @@ static int parse_settings_path(struct arena *arena, struct setting *setting, str
 /* A relative path starts at the file that has it, or for a flag at the working directory. */
 static int parse_file_path(struct arena *arena, struct setting *setting, struct error *err)
 {
-	auto_free char *file = source_beside(setting->place.line ? setting->place.file : "", ".");
+	auto_free char *file =
+		source_beside(setting->position.line ? setting->position.file : "", ".");
 	auto_free char *dir = strchr("/%~", *setting->text) ? NULL : realpath(file, NULL);
 	auto_buf struct buf path = { 0 };
 

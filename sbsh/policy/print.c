@@ -1,7 +1,7 @@
 /* A policy and a profile, written out as a clean policy file would have them. */
 #include "base/text.h"
-#include "policy/model.h"
 #include "policy/file/value.h"
+#include "policy/model.h"
 #include "verdict/network/github.h"
 
 #define COLUMNS 80

@@ -137,8 +137,8 @@ static int expand(const struct draft *draft, const struct setting *setting, char
 	int result = key_expand_path(setting->text, account->name, account->home, ret_path, err);
 
 	if (result < 0)
-		return fault_at(err, setting->place, "%s for %s: %s", setting->name, account->name,
-		                err->text);
+		return fault_at(err, setting->position, "%s for %s: %s", setting->name,
+		                account->name, err->text);
 	return 0;
 }
 

@@ -35,9 +35,9 @@ static void review_exposure(struct review *review, const struct setting *setting
 		if (path_below(exposures[i].path, setting->text) ||
 		    (exposures[i].parts_too && path_below(setting->text, exposures[i].path))) {
 			strv_push(review->warnings,
-			          place_printf(setting->place,
-			                       "%s = %s: %s, as far as file modes allow",
-			                       setting->name, setting->text, exposures[i].cost));
+			          position_printf(setting->position,
+			                          "%s = %s: %s, as far as file modes allow",
+			                          setting->name, setting->text, exposures[i].cost));
 			return;
 		}
 	}
@@ -50,8 +50,8 @@ static void review_path(struct review *review, const struct setting *setting)
 	review_exposure(review, setting);
 	if (!strpbrk(setting->text, "%*") && stat(setting->text, &st) < 0 && errno == ENOENT)
 		strv_push(review->notes,
-		          place_printf(setting->place, "%s does not exist on this host",
-		                       setting->text));
+		          position_printf(setting->position, "%s does not exist on this host",
+		                          setting->text));
 }
 
 static const char *variable_doubt(const char *item)
@@ -116,8 +116,8 @@ static void review_settings(struct review *review, const struct section *section
 		const char *doubt = doubt_of(at);
 
 		if (doubt)
-			strv_push(review->warnings, place_printf(at->place, "%s = %s: %s", at->name,
-			                                         at->text, doubt));
+			strv_push(review->warnings, position_printf(at->position, "%s = %s: %s",
+			                                            at->name, at->text, doubt));
 		if (at->key->type == KEY_WORKSPACE || at->key->type == KEY_MOUNTS)
 			review_path(review, at);
 	}
@@ -144,12 +144,13 @@ static void review_name(struct review *review, const struct section *section)
 
 	if (result == -ENOENT)
 		strv_push(review->notes,
-		          place_printf(section->place, "this host has no %s named %s", word,
-		                       section->name));
+		          position_printf(section->position, "this host has no %s named %s", word,
+		                          section->name));
 	else if (result == 0 && !applies_to_name(section, known))
 		strv_push(review->warnings,
-		          place_printf(section->place, "[%s %s] applies to no one; write [%s %s]",
-		                       word, section->name, word, known));
+		          position_printf(section->position,
+		                          "[%s %s] applies to no one; write [%s %s]", word,
+		                          section->name, word, known));
 }
 
 static int review_rules(struct review *review, const struct account *account, struct error *err)

@@ -27,8 +27,8 @@ static int compare_sets(const void *a, const void *b)
 	const struct section *second = *(const struct section *const *)b;
 
 	return strcasecmp(first->name, second->name) ?:
-	       strcmp(first->place.file, second->place.file) ?:
-	       (int)first->place.line - (int)second->place.line;
+	       strcmp(first->position.file, second->position.file) ?:
+	       (int)first->position.line - (int)second->position.line;
 }
 
 void rules_index_sets(struct policy *policy)
@@ -82,7 +82,7 @@ static int find_set(const struct policy *policy, const char *item, size_t *ret_i
 static int add_one(struct rules_builder *builder, const struct target *target,
                    const struct setting *item, const char *set, struct error *err)
 {
-	struct rule_source source = { item->place.file, item->place.line, set };
+	struct rule_source source = { item->position.file, item->position.line, set };
 
 	if (target->slot == RULE_DENY && builder->network)
 		TRY(netkeys_deny(item, builder->network, err));
@@ -123,14 +123,15 @@ static int add_set(struct rules_builder *builder, const struct target *target,
 	const struct policy *policy = builder->policy;
 	size_t index;
 
-	TRY_AT(err, use->place, find_set(policy, use->text, &index, err));
+	TRY_AT(err, use->position, find_set(policy, use->text, &index, err));
 
 	struct set_mark *mark = &builder->marks[index];
 
 	if (mark->open)
-		return fault_at(err, use->place, "%s includes itself; take it out here", use->text);
+		return fault_at(err, use->position, "%s includes itself; take it out here",
+		                use->text);
 	if (depth >= NESTING_MAX)
-		return fault_at(err, use->place, "sets nest past the limit of %d", NESTING_MAX);
+		return fault_at(err, use->position, "sets nest past the limit of %d", NESTING_MAX);
 	if (mark->round[target->slot] == target->round)
 		return 0;
 	mark->round[target->slot] = target->round;
@@ -141,7 +142,7 @@ static int add_set(struct rules_builder *builder, const struct target *target,
 			if (*item->text == '@')
 				TRY(add_set(builder, target, item, depth + 1, err));
 			else
-				TRY_AT(err, item->place,
+				TRY_AT(err, item->position,
 				       add_one(builder, target, item, use->text, err));
 		}
 	}
@@ -165,8 +166,8 @@ int rules_add(struct rules_builder *builder, const struct section *section,
 	}
 	if (takes_sets && *setting->text == '@')
 		return add_set(builder, &target, setting, 0, err);
-	TRY_AT(err, setting->place, add_one(builder, &target, setting, NULL, err));
-	TRY_AT(err, setting->place, deny_parts(builder, &target, setting, err));
+	TRY_AT(err, setting->position, add_one(builder, &target, setting, NULL, err));
+	TRY_AT(err, setting->position, deny_parts(builder, &target, setting, err));
 	return 0;
 }
 

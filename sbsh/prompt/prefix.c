@@ -91,13 +91,13 @@ static int run_tool_call(const struct prefix *prefix, struct shell *shell)
 
 	if (wrapper->reads_nothing)
 		streams.fds[STDIN_FILENO] = shell->null_fd;
-	shell->carry.state.directory = start ? start : prefix->project;
-	shell->carry.is_last = is_unfinished(wrapper->command);
+	shell->shell_state.state.directory = start ? start : prefix->project;
+	shell->shell_state.is_last = is_unfinished(wrapper->command);
 
-	int status = shell_call(shell, wrapper->command, &shell->carry, streams);
+	int status = shell_call(shell, wrapper->command, &shell->shell_state, streams);
 
-	if (status == 0 && carry_read(shell->carry_fd, &shell->carry))
-		report_directory(prefix, shell->carry.state.directory);
+	if (status == 0 && shell_state_read(shell->shell_state_fd, &shell->shell_state))
+		report_directory(prefix, shell->shell_state.state.directory);
 	return status;
 }
 

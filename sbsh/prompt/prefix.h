@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "prompt/wrapper.h"
 #include "client/client.h"
+#include "prompt/wrapper.h"
 
 struct prefix {
 	struct wrapper wrapper;

@@ -20,7 +20,7 @@ struct prompt {
 
 static bool next_command(struct prompt *self, bool at_end, struct piece *ret_piece)
 {
-	bool extglob = self->shell.carry.state.flags & CARRY_EXTGLOB;
+	bool extglob = self->shell.shell_state.state.flags & SHELL_STATE_EXTGLOB;
 
 	return !self->shell.has_ended &&
 	       splitter_next(&self->splitter,
@@ -42,7 +42,7 @@ static int run_script(struct prompt *self, struct error *err)
 			return error_set(err, errno, "cannot read the script");
 		splitter_add(&self->splitter, text, got > 0 ? (size_t)got : 0);
 		for (; next_command(self, got == 0, &piece); free(piece.text)) {
-			self->shell.carry.wait_follows =
+			self->shell.shell_state.wait_follows =
 				strstr(splitter_rest(&self->splitter), "wait");
 			shell_run(&self->shell, &piece, &no_keys);
 		}
@@ -58,7 +58,7 @@ static void show(const char *text)
 
 static enum reading read_line(struct prompt *self)
 {
-	const struct shell_state *state = &self->shell.carry.state;
+	const struct shell_snapshot *state = &self->shell.shell_state.state;
 	bool continues = splitter_is_within(&self->splitter);
 	const char *prompt = continues ? state->ps2 : state->ps1;
 	auto_buf struct buf line = { 0 };
@@ -101,7 +101,7 @@ static void drop_lost_command(struct prompt *self)
 
 static void run_typed(struct prompt *self, struct piece *piece)
 {
-	const struct carry *carry = &self->shell.carry;
+	const struct shell_state *shell_state = &self->shell.shell_state;
 	bool is_too_long = strlen(piece->text) > LINE_BYTES_MAX;
 
 	if (!is_too_long)
@@ -109,10 +109,10 @@ static void run_typed(struct prompt *self, struct piece *piece)
 	shell_run(&self->shell, piece, &self->keys.typed);
 	if (piece->is_last) /* Ctrl-D has ended the command, not the shell. */
 		self->shell.has_ended = false;
-	if (carry->status == STATUS_SIGNAL_BASE + SIGINT && carry->fate != FATE_GOES_ON)
+	if (shell_state->status == STATUS_SIGNAL_BASE + SIGINT && shell_state->fate != FATE_GOES_ON)
 		show("\n");
 	/* Ctrl-C came before the command had a terminal to discard them. */
-	if (carry->status == STATUS_SIGNAL_BASE + SIGINT && carry->fate == FATE_UNKNOWN)
+	if (shell_state->status == STATUS_SIGNAL_BASE + SIGINT && shell_state->fate == FATE_UNKNOWN)
 		buf_resize(&self->keys.typed, 0);
 	if (is_too_long)
 		drop_input(self);
@@ -127,14 +127,14 @@ static void converse(struct prompt *self)
 		enum reading reading = read_line(self);
 
 		if (self->keys.ending_signal) {
-			self->shell.carry.status =
+			self->shell.shell_state.status =
 				STATUS_SIGNAL_BASE + (uint32_t)self->keys.ending_signal;
 			return;
 		}
 		if (reading == READ_INTERRUPTED) {
 			show("^C\n");
 			splitter_free(&self->splitter);
-			self->shell.carry.status = STATUS_SIGNAL_BASE + SIGINT;
+			self->shell.shell_state.status = STATUS_SIGNAL_BASE + SIGINT;
 		} else if (reading == READ_LOST) {
 			drop_lost_command(self);
 		} else if (reading == READ_END) {
@@ -175,5 +175,5 @@ int prompt_run(const struct client *client)
 		say("%s", err.text);
 	shell_close(&self.shell);
 	splitter_free(&self.splitter);
-	return result < 0 ? STATUS_FAILED : (int)self.shell.carry.status;
+	return result < 0 ? STATUS_FAILED : (int)self.shell.shell_state.status;
 }

@@ -1,14 +1,14 @@
 /* Runs commands one after another, and takes the shell's state from each to the next. */
 #pragma once
 
-#include "prompt/splitter.h"
 #include "client/client.h"
+#include "prompt/splitter.h"
 #include "wire/shell_state.h"
 
 struct shell {
 	const struct client *client;
-	struct carry carry; /* As the last command left it. */
-	int carry_fd;
+	struct shell_state shell_state; /* As the last command left it. */
+	int shell_state_fd;
 	int null_fd;
 	struct channel kept; /* Open while a script's container outlives its commands. */
 	sigset_t passed_on;  /* To the last command. */
@@ -20,8 +20,8 @@ int shell_open(const struct client *client, bool interactive, struct shell *ret_
                struct error *err);
 void shell_close(struct shell *shell);
 
-/* Runs a line from this state, returns its status, and leaves the next state in carry_fd. */
-int shell_call(struct shell *shell, const char *line, const struct carry *carry,
+/* Runs a line from this state, returns its status, and leaves the next state in shell_state_fd. */
+int shell_call(struct shell *shell, const char *line, const struct shell_state *shell_state,
                struct fd_list streams);
 /* The command may read typed, which is left holding the keys that nothing has read. */
 void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed);

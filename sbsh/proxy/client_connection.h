@@ -11,19 +11,20 @@
 #include "proxy/route.h"
 
 /* Connections past the limit that are kept long enough to be told of it. */
-#define LINKS_SURPLUS_MAX 256
+#define CONNECTIONS_SURPLUS_MAX 256
 
-#define LINK_TOO_MANY "the command has reached its limit of open connections; close some"
+#define CONNECTION_TOO_MANY "the command has reached its limit of open connections; close some"
 
-struct link;
+struct client_connection;
 
 struct step {
-	void (*advance)(struct link *link);
-	void (*expire)(struct link *link); /* At the deadline. NULL closes the link. */
+	void (*advance)(struct client_connection *connection);
+	void (*expire)(
+		struct client_connection *connection); /* At the deadline. NULL closes the link. */
 };
 
-struct link {
-	LIST_ENTRY(link) list;
+struct client_connection {
+	LIST_ENTRY(client_connection) list;
 	struct proxy *proxy;
 	struct waker waker;
 	struct event *timer;
@@ -42,23 +43,24 @@ struct link {
 };
 
 /* Takes over fd. */
-void link_accept(struct proxy *proxy, int fd, uint32_t address, uint16_t port);
+void connection_accept(struct proxy *proxy, int fd, uint32_t address, uint16_t port);
 /* Whether the client may have sent something that has not yet gone out. */
-bool link_is_sending(const struct link *link);
+bool connection_is_sending(const struct client_connection *connection);
 /* How many bytes its open connections to servers have sent. */
-uint64_t link_bytes_sent(const struct link *link);
+uint64_t connection_bytes_sent(const struct client_connection *connection);
 /* Ends it because the command has ended, and records what was under way. */
-void link_end(struct link *link);
+void connection_end(struct client_connection *connection);
 
 /* For the steps. A limit of 0 ms is none. */
-void link_go(struct link *link, const struct step *step, uint32_t limit_ms);
+void connection_go(struct client_connection *connection, const struct step *step,
+                   uint32_t limit_ms);
 /* Closes it after the client has had what is queued. */
-void link_wind_down(struct link *link);
+void connection_wind_down(struct client_connection *connection);
 /* The same, but with a reset, so that the client does not take what it has for the whole. */
-void link_abort(struct link *link);
+void connection_abort(struct client_connection *connection);
 /* Says and records that a protocol with the client failed. advice is "" or begins with "; ". */
-void link_report_fault(struct link *link, const char *protocol, const char *fault,
-                       const char *advice);
-bool link_has_room(const struct link *link, const struct stream *stream);
+void connection_report_fault(struct client_connection *connection, const char *protocol,
+                             const char *fault, const char *advice);
+bool connection_has_room(const struct client_connection *connection, const struct stream *stream);
 /* Why nothing more can be let out on this link, or NULL. */
-const char *link_limit_reached(const struct link *link);
+const char *connection_limit_reached(const struct client_connection *connection);

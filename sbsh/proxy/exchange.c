@@ -2,31 +2,31 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "proxy/server.h"
 #include "proxy/http/steering.h"
 #include "proxy/http/upgrade.h"
+#include "proxy/server.h"
 
 #define NOTICE_URL_MAX 200
 
-struct exchange *exchange_new(struct link *link, const struct side_ops *client)
+struct exchange *exchange_new(struct client_connection *connection, const struct side_ops *client)
 {
 	struct exchange *exchange = xcalloc(1, sizeof(*exchange));
 
-	exchange->link = link;
+	exchange->connection = connection;
 	exchange->client.ops = client;
 	exchange->deadline = NO_DEADLINE;
 	exchange->started_us = clock_us();
 	http_init(&exchange->request, HTTP_REQUEST);
 	http_init(&exchange->response, HTTP_RESPONSE);
-	TAILQ_INSERT_TAIL(&link->exchanges, exchange, list);
+	TAILQ_INSERT_TAIL(&connection->exchanges, exchange, list);
 	return exchange;
 }
 
 static void exchange_free(struct exchange *exchange)
 {
-	struct reporter *reporter = &exchange->link->proxy->reporter;
+	struct reporter *reporter = &exchange->connection->proxy->reporter;
 
-	TAILQ_REMOVE(&exchange->link->exchanges, exchange, list);
+	TAILQ_REMOVE(&exchange->connection->exchanges, exchange, list);
 	http_free(&exchange->request);
 	http_free(&exchange->response);
 	push_free(exchange->push);
@@ -44,8 +44,8 @@ static void exchange_free(struct exchange *exchange)
 /* why is NULL for as long as the exchange is under way. */
 static void record(struct exchange *exchange, const char *why)
 {
-	struct proxy *proxy = exchange->link->proxy;
-	auto_free char *url = route_url(&exchange->route, exchange->link->arrival.tls);
+	struct proxy *proxy = exchange->connection->proxy;
+	auto_free char *url = route_url(&exchange->route, exchange->connection->arrival.tls);
 	auto_free char *method = xstrdup(http_method(&exchange->request));
 	auto_buf struct buf secrets = { 0 };
 
@@ -54,7 +54,7 @@ static void record(struct exchange *exchange, const char *why)
 		buf_printf(&secrets, "%s%s", i ? ", " : "", exchange->secrets.items[i]);
 
 	struct http_report report = {
-		.stage.ticket = exchange->ticket,
+		.stage.request_id = exchange->request_id,
 		.method = method,
 		.url = url,
 		.rule = exchange->allowed ? exchange->route.rule->text : "",
@@ -68,7 +68,7 @@ static void record(struct exchange *exchange, const char *why)
 	if (why)
 		report_http(&proxy->reporter, report, &exchange->sent, &exchange->received);
 	else
-		announce_http(&proxy->reporter, report, &exchange->ticket);
+		announce_http(&proxy->reporter, report, &exchange->request_id);
 }
 
 void exchange_announce(struct exchange *exchange)
@@ -83,7 +83,7 @@ static void leave_server(struct exchange *exchange, enum ending ending)
 	exchange->service = (struct side){ 0 };
 	if (exchange->server)
 		server_leave(take_ptr(&exchange->server));
-	exchange->link->changes++;
+	exchange->connection->changes++;
 }
 
 void exchange_close(struct exchange *exchange, enum ending ending, const char *why)
@@ -99,8 +99,8 @@ void exchange_close(struct exchange *exchange, enum ending ending, const char *w
 /* The caller frees the line that was said. */
 static char *say_why(struct exchange *exchange, const char *why)
 {
-	struct proxy *proxy = exchange->link->proxy;
-	auto_free char *url = route_url(&exchange->route, exchange->link->arrival.tls);
+	struct proxy *proxy = exchange->connection->proxy;
+	auto_free char *url = route_url(&exchange->route, exchange->connection->arrival.tls);
 	const char *method = http_method(&exchange->request);
 
 	/* Before it is shortened, which could leave the start of a secret. */
@@ -197,7 +197,7 @@ static void refuse_for_limit(struct exchange *exchange, const char *why)
 /* A deny of a method or path at an address holds for each name that resolves to it. */
 static void start_unless_denied(struct exchange *exchange)
 {
-	const struct net_rules *rules = &exchange->link->proxy->rules;
+	const struct net_rules *rules = &exchange->connection->proxy->rules;
 	struct route *route = &exchange->route;
 	struct error err;
 
@@ -222,9 +222,9 @@ static void start_unless_denied(struct exchange *exchange)
 static void await_server(struct exchange *exchange)
 {
 	if (!exchange->server) {
-		exchange->server = server_join(exchange->link, &exchange->route);
+		exchange->server = server_join(exchange->connection, &exchange->route);
 		if (!exchange->server) {
-			refuse_for_limit(exchange, LINK_TOO_MANY);
+			refuse_for_limit(exchange, CONNECTION_TOO_MANY);
 			return;
 		}
 		/* The look-up and the handshake, which start on the next turn, let the name out. */
@@ -257,17 +257,17 @@ void exchange_retry(struct exchange *exchange)
 
 void exchange_begin(struct exchange *exchange)
 {
-	struct link *link = exchange->link;
+	struct client_connection *connection = exchange->connection;
 	struct error err;
-	unsigned refusal = route_request(&link->proxy->rules, &link->arrival, &exchange->request,
-	                                 &exchange->route, &err);
+	unsigned refusal = route_request(&connection->proxy->rules, &connection->arrival,
+	                                 &exchange->request, &exchange->route, &err);
 
-	link->changes++;
+	connection->changes++;
 	exchange->grpc = exchange->request.version == HTTP_2 && grpc_is_call(&exchange->request);
 	if (refusal) {
 		exchange_fail(exchange, refusal, err.text);
-	} else if (link_limit_reached(link)) {
-		refuse_for_limit(exchange, link_limit_reached(link));
+	} else if (connection_limit_reached(connection)) {
+		refuse_for_limit(exchange, connection_limit_reached(connection));
 	} else if (exchange->route.is_push) {
 		relay_init(exchange);
 		push_begin(exchange);

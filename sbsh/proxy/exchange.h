@@ -8,9 +8,9 @@
  */
 #pragma once
 
-#include "proxy/http/grpc.h"
 #include "proxy/client_connection.h"
 #include "proxy/git/push.h"
+#include "proxy/http/grpc.h"
 #include "proxy/http/rewrite.h"
 #include "proxy/http/websocket.h"
 
@@ -53,7 +53,7 @@ struct side {
 
 struct exchange {
 	TAILQ_ENTRY(exchange) list;
-	struct link *link;
+	struct client_connection *connection;
 	enum exchange_phase phase;
 	uint64_t deadline;
 	struct side client;
@@ -74,7 +74,7 @@ struct exchange {
 	struct websocket outward;
 	struct websocket inward;
 	struct strv secrets; /* The names of those that were sent. */
-	uint64_t ticket;
+	uint64_t request_id;
 	uint64_t started_us;
 	unsigned status; /* Of the response that the client has begun to get, or 0. */
 	unsigned attempts;
@@ -88,7 +88,8 @@ struct exchange {
 	bool abandoned;   /* Set by the client's side: nobody waits for the response. */
 };
 
-NEVER_NULL struct exchange *exchange_new(struct link *link, const struct side_ops *client);
+NEVER_NULL struct exchange *exchange_new(struct client_connection *connection,
+                                         const struct side_ops *client);
 /* Decides on the request, whose head is whole or malformed. */
 void exchange_begin(struct exchange *exchange);
 void exchange_advance(struct exchange *exchange);

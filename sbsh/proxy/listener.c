@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "proxy/dns.h"
 #include "proxy/client_connection.h"
+#include "proxy/dns.h"
 #include "proxy/ssh/filter.h"
 #include "verdict/network/netmap.h"
 
@@ -31,8 +31,8 @@ static bool take_connection(struct listener *listener)
 
 	if (fd < 0)
 		return errno == ECONNABORTED;
-	if (proxy->link_count < proxy->limits.connections + LINKS_SURPLUS_MAX) {
-		link_accept(proxy, fd, listener->at.address, listener->at.port);
+	if (proxy->connection_count < proxy->limits.connections + CONNECTIONS_SURPLUS_MAX) {
+		connection_accept(proxy, fd, listener->at.address, listener->at.port);
 		return true;
 	}
 	close(fd);
@@ -148,10 +148,10 @@ static int listener_add(struct proxy *proxy, int *fd)
 static int take_sockets(struct proxy *proxy)
 {
 	struct message message;
-	int result = channel_fill(&proxy->door);
+	int result = channel_fill(&proxy->container);
 
-	while (result >= 0 && (result = channel_next(&proxy->door, &message)) > 0) {
-		auto_fd_list struct fd_list sockets = channel_take_fds(&proxy->door, &message);
+	while (result >= 0 && (result = channel_next(&proxy->container, &message)) > 0) {
+		auto_fd_list struct fd_list sockets = channel_take_fds(&proxy->container, &message);
 
 		for (size_t i = 0; i < sockets.len && result >= 0; i++)
 			result = listener_add(proxy, &sockets.fds[i]);
@@ -159,21 +159,21 @@ static int take_sockets(struct proxy *proxy)
 	return result;
 }
 
-struct door_watch {
+struct container_watch {
 	struct proxy *proxy;
 	struct event *event;
 	int result;
 };
 
-static void on_door(evutil_socket_t fd, short what, void *pointer)
+static void on_container(evutil_socket_t fd, short what, void *pointer)
 {
-	struct door_watch *watch = pointer;
+	struct container_watch *watch = pointer;
 	int result = take_sockets(watch->proxy);
 
 	(void)fd, (void)what;
 	if (result == -EPIPE) {
 		event_del(watch->event);
-		channel_close(&watch->proxy->door);
+		channel_close(&watch->proxy->container);
 	} else if (result < 0) {
 		watch->result = result;
 		event_base_loopbreak(watch->proxy->base);
@@ -182,9 +182,10 @@ static void on_door(evutil_socket_t fd, short what, void *pointer)
 
 int listeners_serve(struct proxy *proxy, struct error *err)
 {
-	struct door_watch watch = { .proxy = proxy };
+	struct container_watch watch = { .proxy = proxy };
 
-	watch.event = event_new(proxy->base, proxy->door.fd, EV_READ | EV_PERSIST, on_door, &watch);
+	watch.event = event_new(proxy->base, proxy->container.fd, EV_READ | EV_PERSIST,
+	                        on_container, &watch);
 	if (!watch.event || event_add(watch.event, NULL) < 0)
 		out_of_memory();
 	if (event_base_dispatch(proxy->base) < 0)

@@ -50,7 +50,9 @@ static int prepare_process(struct error *err)
 int main(int argc, char **argv)
 {
 	struct channel supervisor = channel_of(PROXY_CHANNEL_FD);
-	struct proxy proxy = { .supervisor.fd = -1, .door.fd = -1, .ssh_agents.starter.fd = -1 };
+	struct proxy proxy = { .supervisor.fd = -1,
+		               .container.fd = -1,
+		               .ssh_agents.starter.fd = -1 };
 	struct error err;
 	struct stat st;
 
@@ -62,7 +64,7 @@ int main(int argc, char **argv)
 	int result = leave_root(argc, argv, &err) ?: prepare_process(&err);
 
 	if (result == 0)
-		result = proxy_init(&proxy, PROXY_CHANNEL_FD, PROXY_DOOR_FD, &err);
+		result = proxy_init(&proxy, PROXY_CHANNEL_FD, PROXY_CONTAINER_FD, &err);
 	/* So far it has read only the supervisor's settings, and may have forked for SSH keys. */
 	if (result == 0)
 		result = filter_load(FILTER_PROXY, &err) ?: proxy_run(&proxy, &err);

@@ -58,7 +58,7 @@ static int fit_connections(struct proxy *proxy, struct error *err)
 		return result;
 	free(endpoints.items);
 
-	rlim_t others = endpoints.len + LINKS_SURPLUS_MAX + SPARE_FDS;
+	rlim_t others = endpoints.len + CONNECTIONS_SURPLUS_MAX + SPARE_FDS;
 
 	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur < others + 2)
 		return error_msg(err, "the proxy may open too few files; raise ulimit -Hn");
@@ -95,12 +95,12 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 	return tls_init(&proxy->tls, settings.roots, err);
 }
 
-int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *err)
+int proxy_init(struct proxy *proxy, int channel_fd, int proxy_fd, struct error *err)
 {
 	struct message setup;
 
 	*proxy = (struct proxy){ .supervisor = channel_of(channel_fd),
-		                 .door = channel_of(door_fd),
+		                 .container = channel_of(proxy_fd),
 		                 .ssh_agents.starter.fd = -1 };
 
 	int result = channel_wait(&proxy->supervisor, NO_DEADLINE, &setup);
@@ -131,21 +131,21 @@ static void on_supervisor(evutil_socket_t fd, short what, void *base)
 
 static bool is_sending(const struct proxy *proxy)
 {
-	const struct link *link;
+	const struct client_connection *connection;
 
-	LIST_FOREACH(link, &proxy->links, list)
-		if (link_is_sending(link))
+	LIST_FOREACH(connection, &proxy->connections, list)
+		if (connection_is_sending(connection))
 			return true;
 	return false;
 }
 
 static uint64_t bytes_sent(const struct proxy *proxy)
 {
-	const struct link *link;
+	const struct client_connection *connection;
 	uint64_t sent = 0;
 
-	LIST_FOREACH(link, &proxy->links, list)
-		sent += link_bytes_sent(link);
+	LIST_FOREACH(connection, &proxy->connections, list)
+		sent += connection_bytes_sent(connection);
 	return sent;
 }
 
@@ -174,10 +174,12 @@ static void send_container_files(struct proxy *proxy)
 	const struct ssh_agents *ssh = &proxy->ssh_agents;
 
 	if (ssh->known_hosts.len > 0)
-		(void)network_text_send(&proxy->door, NETWORK_KNOWN_HOSTS, ssh->known_hosts.data);
+		(void)network_text_send(&proxy->container, NETWORK_KNOWN_HOSTS,
+		                        ssh->known_hosts.data);
 	if (ssh->names.len > 0)
-		(void)network_text_send(&proxy->door, NETWORK_SSH_AGENT, buf_str(&ssh->ssh_config));
-	(void)trust_stores_send(&proxy->door, proxy->tls.ca, &proxy->rules, proxy->more_roots);
+		(void)network_text_send(&proxy->container, NETWORK_SSH_AGENT,
+		                        buf_str(&ssh->ssh_config));
+	(void)trust_stores_send(&proxy->container, proxy->tls.ca, &proxy->rules, proxy->more_roots);
 }
 
 int proxy_run(struct proxy *proxy, struct error *err)
@@ -192,8 +194,8 @@ int proxy_run(struct proxy *proxy, struct error *err)
 	listeners_close(proxy);
 	ssh_filter_close_all(proxy);
 	deliver_the_rest(proxy);
-	while (!LIST_EMPTY(&proxy->links))
-		link_end(LIST_FIRST(&proxy->links));
+	while (!LIST_EMPTY(&proxy->connections))
+		connection_end(LIST_FIRST(&proxy->connections));
 	if (result == 0)
 		report_done(&proxy->reporter);
 	return result;
@@ -211,6 +213,6 @@ void proxy_free(struct proxy *proxy)
 	net_rules_free(&proxy->rules);
 	free(proxy->upstream_login);
 	free(proxy->more_roots);
-	channel_close(&proxy->door);
+	channel_close(&proxy->container);
 	channel_close(&proxy->supervisor);
 }

@@ -22,10 +22,10 @@ struct proxy {
 	struct resolver resolver;
 	struct reporter reporter;
 	struct channel supervisor;
-	struct channel door;
+	struct channel container;
 	LIST_HEAD(, listener) listeners;
-	LIST_HEAD(, link) links;
-	size_t link_count;
+	LIST_HEAD(, client_connection) connections;
+	size_t connection_count;
 	struct ssh_agents ssh_agents;
 	LIST_HEAD(, ssh_client) ssh_clients;
 	size_t server_count;
@@ -35,7 +35,7 @@ struct proxy {
 };
 
 /* Reads its settings from the supervisor. */
-int proxy_init(struct proxy *proxy, int channel_fd, int door_fd, struct error *err);
+int proxy_init(struct proxy *proxy, int channel_fd, int proxy_fd, struct error *err);
 /*
  * Sends the files that the container waits for. Serves until the supervisor shuts its side, then
  * reports what was still under way.
@@ -48,5 +48,5 @@ void proxy_free(struct proxy *proxy);
 /* With few connections and streams, each may use large buffers. */
 static inline bool proxy_is_roomy(const struct proxy *proxy)
 {
-	return proxy->link_count <= 8 && proxy->server_count <= 8 && proxy->stream_count <= 8;
+	return proxy->connection_count <= 8 && proxy->server_count <= 8 && proxy->stream_count <= 8;
 }

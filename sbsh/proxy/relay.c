@@ -20,10 +20,10 @@ static bool is_gzip(const struct http_message *message)
 
 static void note_progress(struct exchange *exchange)
 {
-	exchange->link->changes++;
+	exchange->connection->changes++;
 	/* Like a WebSocket, a call may wait for news as long as it likes. */
 	if (!exchange->grpc)
-		exchange->deadline = clock_deadline(exchange->link->proxy->limits.silence_ms);
+		exchange->deadline = clock_deadline(exchange->connection->proxy->limits.silence_ms);
 }
 
 /* Reads a body while there is room for what comes of it. */
@@ -50,7 +50,7 @@ static void on_request_body(void *owner, const char *data, size_t len)
 	struct exchange *exchange = owner;
 	bool is_relaying = exchange->phase == EXCHANGE_RELAYING;
 
-	capture_add(&exchange->link->proxy->reporter, &exchange->sent, data, len);
+	capture_add(&exchange->connection->proxy->reporter, &exchange->sent, data, len);
 	if (is_relaying && exchange->body_start.len + len > REPLAY_BYTES_MAX)
 		forget_body(exchange);
 	if (exchange->replayable)
@@ -95,7 +95,7 @@ static bool pass_request(struct exchange *exchange)
 static void pass_response_piece(struct exchange *exchange, const char *data, size_t len,
                                 bool is_last)
 {
-	struct proxy *proxy = exchange->link->proxy;
+	struct proxy *proxy = exchange->connection->proxy;
 	struct bytes shown = mask_stream_feed(&exchange->masking, &proxy->vault.from_agent, data,
 	                                      len, is_last || !exchange->guarded);
 
@@ -119,7 +119,7 @@ static void on_response_messages(void *owner, const char *data, size_t len)
 	auto_wipe struct buf out = { 0 };
 
 	if (!exchange->fault)
-		exchange->fault = grpc_relay(body, &exchange->link->proxy->vault.from_agent,
+		exchange->fault = grpc_relay(body, &exchange->connection->proxy->vault.from_agent,
 		                             (struct bytes){ data, len }, &out);
 	pass_response_piece(exchange, buf_str(&out), out.len,
 	                    !body->sized && grpc_is_between_messages(body) &&
@@ -130,14 +130,14 @@ static http_body_fn *choose_reader(struct exchange *exchange)
 {
 	if (!exchange->guarded || !grpc_has_messages(&exchange->response))
 		return on_response_body;
-	exchange->messages.packed_bytes = &exchange->link->proxy->packed_bytes;
+	exchange->messages.packed_bytes = &exchange->connection->proxy->packed_bytes;
 	exchange->messages.sized = http_header(&exchange->response, "Content-Length");
 	return on_response_messages;
 }
 
 static void mask_text(const struct exchange *exchange, struct buf *text)
 {
-	mask_apply(&exchange->link->proxy->vault.from_agent, text->data, text->len);
+	mask_apply(&exchange->connection->proxy->vault.from_agent, text->data, text->len);
 }
 
 static void pass_head(struct exchange *exchange)
@@ -177,7 +177,7 @@ static const char *switch_protocols(struct exchange *exchange)
 /* Git would only say that it cannot ask for a user's name. */
 static void explain_git_login(const struct exchange *exchange)
 {
-	struct reporter *reporter = &exchange->link->proxy->reporter;
+	struct reporter *reporter = &exchange->connection->proxy->reporter;
 	const struct strv *secrets = &exchange->secrets;
 
 	if (secrets->len > 0)
@@ -264,7 +264,7 @@ static void server_failed(struct exchange *exchange)
 		if (exchange->bad_http2)
 			server_insists_on_http1(exchange->server);
 		exchange_retry(exchange);
-	} else if ((was_stale && !exchange->grpc) || exchange->link->client.ended) {
+	} else if ((was_stale && !exchange->grpc) || exchange->connection->client.ended) {
 		/* Clients know when to try again. */
 		exchange_close(exchange, ENDED_CUT,
 		               "the connection closed before the response was whole");
@@ -279,7 +279,7 @@ static void server_failed(struct exchange *exchange)
 static void give_up(struct exchange *exchange)
 {
 	auto_free char *why = xasprintf("no byte has moved for %u s",
-	                                exchange->link->proxy->limits.silence_ms / 1000);
+	                                exchange->connection->proxy->limits.silence_ms / 1000);
 
 	exchange_fail(exchange, HTTP_STATUS_GATEWAY_TIMEOUT, why);
 }
@@ -302,7 +302,7 @@ static void pass_response(struct exchange *exchange)
 		finish(exchange);
 	else if (response->phase == HTTP_MALFORMED)
 		server_failed(exchange);
-	else if (exchange->link->woken_us >= exchange->deadline)
+	else if (exchange->connection->woken_us >= exchange->deadline)
 		give_up(exchange);
 }
 
@@ -321,7 +321,7 @@ void relay_init(struct exchange *exchange)
 
 static struct rewriting choose_rewriting(const struct exchange *exchange)
 {
-	struct proxy *proxy = exchange->link->proxy;
+	struct proxy *proxy = exchange->connection->proxy;
 	const struct dial *dial = exchange->server->dial;
 	bool serves = vault_serves(&proxy->vault, &exchange->route.to);
 	const char *login = dial_ends_at_proxy(dial) ? proxy->upstream_login : "";
@@ -346,7 +346,7 @@ void relay_start(struct exchange *exchange)
 	auto_wipe struct buf headers = { 0 };
 
 	rewrite_request(&exchange->request, &how, &headers, &exchange->secrets);
-	if (!exchange->ticket || exchange->secrets.len > 0)
+	if (!exchange->request_id || exchange->secrets.len > 0)
 		exchange_announce(exchange);
 	exchange->phase = EXCHANGE_RELAYING;
 	exchange->guarded = how.guarded;

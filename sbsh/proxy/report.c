@@ -130,7 +130,7 @@ static bool admit(struct reporter *reporter, struct report_stage stage, bool all
 {
 	bool is_surplus = !allowed && reporter->refusals >= reporter->limits->refusals;
 
-	if (!allowed && !(is_surplus && stage.ticket)) {
+	if (!allowed && !(is_surplus && stage.request_id)) {
 		reporter->refusals++;
 		return !is_surplus;
 	}
@@ -138,19 +138,19 @@ static bool admit(struct reporter *reporter, struct report_stage stage, bool all
 	return true;
 }
 
-static struct report_stage under_way(struct reporter *reporter, uint64_t *ticket)
+static struct report_stage under_way(struct reporter *reporter, uint64_t *request_id)
 {
-	*ticket = *ticket ?: ++reporter->tickets;
-	return (struct report_stage){ *ticket, true };
+	*request_id = *request_id ?: ++reporter->request_ids;
+	return (struct report_stage){ *request_id, true };
 }
 
-void announce_http(struct reporter *reporter, struct http_report report, uint64_t *ticket)
+void announce_http(struct reporter *reporter, struct http_report report, uint64_t *request_id)
 {
 	auto_free char *url = masked(reporter, report.url, SHORT_TEXT_MAX);
 	auto_free char *rule = xstrndup(report.rule, SHORT_TEXT_MAX);
 	auto_free char *secrets = xstrndup(report.secrets, SHORT_TEXT_MAX);
 
-	report.stage = under_way(reporter, ticket);
+	report.stage = under_way(reporter, request_id);
 	report.url = url;
 	report.rule = rule;
 	report.secrets = secrets;
@@ -161,7 +161,7 @@ void announce_connect(struct reporter *reporter, struct connect_report *report)
 {
 	struct connect_report early = *report;
 
-	early.stage = under_way(reporter, &report->stage.ticket);
+	early.stage = under_way(reporter, &report->stage.request_id);
 	sent_or_die(connect_report_send(reporter->channel, &early));
 }
 

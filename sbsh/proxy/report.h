@@ -13,7 +13,7 @@ struct reporter {
 	struct strv said;
 	char *last_name; /* Clients ask for a name's IPv4 and IPv6 addresses in a row. */
 	uint64_t last_name_us;
-	uint64_t tickets;
+	uint64_t request_ids;
 	uint64_t refusals;
 	uint64_t body_bytes;
 	uint64_t head_bytes;
@@ -36,7 +36,7 @@ void capture_free(struct reporter *reporter, struct capture *capture);
 bool report_has_room(const struct reporter *reporter);
 
 /* Before anything is let out. Each sets the ticket, which the last report must then carry. */
-void announce_http(struct reporter *reporter, struct http_report report, uint64_t *ticket);
+void announce_http(struct reporter *reporter, struct http_report report, uint64_t *request_id);
 void announce_connect(struct reporter *reporter, struct connect_report *report);
 
 /* The report's bodies and sizes are taken from the captures. */

@@ -8,7 +8,7 @@
 
 static void server_free(struct server *server)
 {
-	struct link *link = server->link;
+	struct client_connection *connection = server->connection;
 
 	if (server->http2 && server->stream.event) {
 		http2_finish(server->http2);
@@ -17,8 +17,8 @@ static void server_free(struct server *server)
 	http2_free(server->http2);
 	stream_close(&server->stream);
 	dial_free(server->dial);
-	link->changes += server->stream.changes + 1;
-	link->proxy->server_count--;
+	connection->changes += server->stream.changes + 1;
+	connection->proxy->server_count--;
 	LIST_REMOVE(server, list);
 	free(server);
 }
@@ -26,10 +26,10 @@ static void server_free(struct server *server)
 static bool close_an_idle_one(struct proxy *proxy)
 {
 	struct server *server;
-	struct link *link;
+	struct client_connection *connection;
 
-	LIST_FOREACH(link, &proxy->links, list) {
-		LIST_FOREACH(server, &link->servers, list) {
+	LIST_FOREACH(connection, &proxy->connections, list) {
+		LIST_FOREACH(server, &connection->servers, list) {
 			if (server->users == 0) {
 				server_free(server);
 				return true;
@@ -39,21 +39,22 @@ static bool close_an_idle_one(struct proxy *proxy)
 	return false;
 }
 
-struct server *server_open(struct link *link, const struct authority *to, enum dial_kind kind)
+struct server *server_open(struct client_connection *connection, const struct authority *to,
+                           enum dial_kind kind)
 {
-	struct proxy *proxy = link->proxy;
+	struct proxy *proxy = connection->proxy;
 
 	if (proxy->server_count >= proxy->limits.connections && !close_an_idle_one(proxy))
 		return NULL;
 
 	struct server *server = xcalloc(1, sizeof(*server));
 
-	server->link = link;
+	server->connection = connection;
 	server->users = 1;
-	server->dial = dial_new(proxy, to, kind, &server->stream, &link->waker);
-	LIST_INSERT_HEAD(&link->servers, server, list);
+	server->dial = dial_new(proxy, to, kind, &server->stream, &connection->waker);
+	LIST_INSERT_HEAD(&connection->servers, server, list);
 	proxy->server_count++;
-	link->changes++;
+	connection->changes++;
 	return server;
 }
 
@@ -84,8 +85,8 @@ bool server_is_overbooked(const struct server *server)
 
 void server_insists_on_http1(struct server *server)
 {
-	free(server->link->http1_host);
-	server->link->http1_host = xstrdup(server->dial->to.host);
+	free(server->connection->http1_host);
+	server->connection->http1_host = xstrdup(server->dial->to.host);
 }
 
 const struct side_ops *server_ops(const struct server *server)
@@ -120,28 +121,29 @@ static bool has_place(struct server *server, enum dial_kind kind)
 }
 
 /* Without TLS nothing is negotiated, so a host is tried with HTTP/2 only if the client did so. */
-static enum dial_kind choose_kind(const struct link *link, const struct route *route)
+static enum dial_kind choose_kind(const struct client_connection *connection,
+                                  const struct route *route)
 {
-	bool http1 =
-		route->websocket || (link->http1_host && streq(link->http1_host, route->to.host));
+	bool http1 = route->websocket ||
+	             (connection->http1_host && streq(connection->http1_host, route->to.host));
 
-	if (link->arrival.tls)
+	if (connection->arrival.tls)
 		return http1 ? DIAL_TLS_HTTP1 : DIAL_TLS;
-	return http1 || !link->http2 ? DIAL_HTTP : DIAL_HTTP2;
+	return http1 || !connection->http2 ? DIAL_HTTP : DIAL_HTTP2;
 }
 
-struct server *server_join(struct link *link, const struct route *route)
+struct server *server_join(struct client_connection *connection, const struct route *route)
 {
-	enum dial_kind kind = choose_kind(link, route);
+	enum dial_kind kind = choose_kind(connection, route);
 	struct server *server;
 
-	LIST_FOREACH(server, &link->servers, list) {
+	LIST_FOREACH(server, &connection->servers, list) {
 		if (streq(server->dial->to.host, route->to.host) && has_place(server, kind)) {
 			server->users++;
 			return server;
 		}
 	}
-	return server_open(link, &route->to, kind);
+	return server_open(connection, &route->to, kind);
 }
 
 void server_leave(struct server *server)
@@ -152,14 +154,15 @@ void server_leave(struct server *server)
 static void dial_for_http1(struct server *server)
 {
 	struct authority to = server->dial->to;
-	struct link *link = server->link;
+	struct client_connection *connection = server->connection;
 
 	server_insists_on_http1(server);
 	http2_free(take_ptr(&server->http2));
 	stream_close(&server->stream);
 	dial_free(server->dial);
-	server->dial = dial_new(link->proxy, &to, DIAL_HTTP, &server->stream, &link->waker);
-	link->changes++;
+	server->dial =
+		dial_new(connection->proxy, &to, DIAL_HTTP, &server->stream, &connection->waker);
+	connection->changes++;
 }
 
 static void advance_dial(struct server *server)
@@ -173,7 +176,7 @@ static void advance_dial(struct server *server)
 	if (stage != DIAL_DONE || !may_be_http2(dial->kind))
 		return;
 	if (dial->kind == DIAL_HTTP2 || tls_chose_http2(server->stream.tls))
-		server->http2 = http2_new(server->link->proxy, &server->stream, false);
+		server->http2 = http2_new(server->connection->proxy, &server->stream, false);
 	else
 		server_insists_on_http1(server);
 }
@@ -197,17 +200,19 @@ static void receive_http2(struct server *server)
 /* With one stream there is no other to hold up, so its bytes can wait in the kernel. */
 static bool waits_for_client(const struct server *server)
 {
-	const struct link *link = server->link;
-	const struct exchange *exchange = TAILQ_FIRST(&link->exchanges);
+	const struct client_connection *connection = server->connection;
+	const struct exchange *exchange = TAILQ_FIRST(&connection->exchanges);
 
-	return !link->http2 && exchange && exchange->server == server && exchange->status &&
+	return !connection->http2 && exchange && exchange->server == server && exchange->status &&
 	       exchange->sent.whole &&
-	       (!link_has_room(link, &link->client) || exchange->service.stream->body.len > 0);
+	       (!connection_has_room(connection, &connection->client) ||
+	        exchange->service.stream->body.len > 0);
 }
 
-void servers_receive(struct link *link)
+void servers_receive(struct client_connection *connection)
 {
-	for (struct server *next, *server = LIST_FIRST(&link->servers); server; server = next) {
+	for (struct server *next, *server = LIST_FIRST(&connection->servers); server;
+	     server = next) {
 		next = LIST_NEXT(server, list);
 		if (server->http2 && !waits_for_client(server))
 			receive_http2(server);
@@ -218,20 +223,21 @@ void servers_receive(struct link *link)
 	}
 }
 
-void servers_send(struct link *link)
+void servers_send(struct client_connection *connection)
 {
 	struct server *server;
 
-	LIST_FOREACH(server, &link->servers, list) {
+	LIST_FOREACH(server, &connection->servers, list) {
 		if (server->http2)
 			http2_send(server->http2);
 		stream_flush(&server->stream);
 	}
 }
 
-void servers_close(struct link *link)
+void servers_close(struct client_connection *connection)
 {
-	for (struct server *next, *server = LIST_FIRST(&link->servers); server; server = next) {
+	for (struct server *next, *server = LIST_FIRST(&connection->servers); server;
+	     server = next) {
 		next = LIST_NEXT(server, list);
 		server_free(server);
 	}

@@ -5,7 +5,7 @@
 
 struct server {
 	LIST_ENTRY(server) list;
-	struct link *link;
+	struct client_connection *connection;
 	struct stream stream;
 	struct dial *dial;
 	struct http2 *http2; /* NULL unless it speaks that. */
@@ -18,8 +18,9 @@ struct server {
  * Each gives a connection of which the caller is a user until server_leave(), or NULL if the
  * command has too many. The first makes a new one, and the second looks for one that is free.
  */
-struct server *server_open(struct link *link, const struct authority *to, enum dial_kind kind);
-struct server *server_join(struct link *link, const struct route *route);
+struct server *server_open(struct client_connection *connection, const struct authority *to,
+                           enum dial_kind kind);
+struct server *server_join(struct client_connection *connection, const struct route *route);
 void server_leave(struct server *server);
 
 /* If it is neither, its dial has the fault. */
@@ -32,7 +33,7 @@ void server_insists_on_http1(struct server *server);
 NEVER_NULL const struct side_ops *server_ops(const struct server *server);
 
 /* Before and after each step of the link. */
-void servers_receive(struct link *link);
-void servers_send(struct link *link);
+void servers_receive(struct client_connection *connection);
+void servers_send(struct client_connection *connection);
 /* None may have a user. */
-void servers_close(struct link *link);
+void servers_close(struct client_connection *connection);

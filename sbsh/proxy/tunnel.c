@@ -11,9 +11,9 @@ struct tunnel {
 	uint64_t started_us;
 };
 
-void tunnel_close(struct link *link, const char *why)
+void tunnel_close(struct client_connection *connection, const char *why)
 {
-	auto_free struct tunnel *tunnel = take_ptr(&link->tunnel);
+	auto_free struct tunnel *tunnel = take_ptr(&connection->tunnel);
 
 	if (!tunnel)
 		return;
@@ -21,25 +21,27 @@ void tunnel_close(struct link *link, const char *why)
 		server_leave(tunnel->server);
 	tunnel->report.reason = why;
 	tunnel->report.duration_us = clock_us() - tunnel->started_us;
-	report_connect(&link->proxy->reporter, tunnel->report);
+	report_connect(&connection->proxy->reporter, tunnel->report);
 }
 
-static void fail(struct link *link, bool allowed, const char *why)
+static void fail(struct client_connection *connection, bool allowed, const char *why)
 {
-	struct connect_report *report = &link->tunnel->report;
+	struct connect_report *report = &connection->tunnel->report;
 
 	report->allowed = allowed;
-	report_notice(&link->proxy->reporter, "%s: tunnel %s:%u: %s",
+	report_notice(&connection->proxy->reporter, "%s: tunnel %s:%u: %s",
 	              allowed ? "failed" : "refused", report->host, report->port, why);
-	tunnel_close(link, why);
-	link_abort(link);
+	tunnel_close(connection, why);
+	connection_abort(connection);
 }
 
-static uint64_t pump(const struct link *link, struct stream *from, struct stream *to)
+static uint64_t pump(const struct client_connection *connection, struct stream *from,
+                     struct stream *to)
 {
 	uint64_t moved = 0;
 
-	for (struct bytes in; link_has_room(link, to) && !to->unwritable; moved += in.len) {
+	for (struct bytes in; connection_has_room(connection, to) && !to->unwritable;
+	     moved += in.len) {
 		in = stream_peek(from);
 		if (in.len == 0) {
 			if (from->ended && !from->broken)
@@ -52,49 +54,49 @@ static uint64_t pump(const struct link *link, struct stream *from, struct stream
 	return moved;
 }
 
-static void relay(struct link *link)
+static void relay(struct client_connection *connection)
 {
-	struct stream *client = &link->client;
-	struct stream *server = &link->tunnel->server->stream;
+	struct stream *client = &connection->client;
+	struct stream *server = &connection->tunnel->server->stream;
 
-	link->tunnel->report.sent += pump(link, client, server);
-	link->tunnel->report.received += pump(link, server, client);
+	connection->tunnel->report.sent += pump(connection, client, server);
+	connection->tunnel->report.received += pump(connection, server, client);
 	if ((client->broken && !stream_queued(server)) ||
 	    (server->broken && !stream_queued(client)) ||
 	    (client->unwritable && !client->finishing)) {
-		tunnel_close(link, "the connection was reset");
+		tunnel_close(connection, "the connection was reset");
 		stream_reset(server);
-		link_abort(link);
+		connection_abort(connection);
 	} else if (client->unwritable && server->unwritable) {
-		tunnel_close(link, "");
-		link_wind_down(link);
+		tunnel_close(connection, "");
+		connection_wind_down(connection);
 	}
 }
 
-static void await_server(struct link *link)
+static void await_server(struct client_connection *connection)
 {
 	static const struct step relaying = { .advance = relay };
-	const struct dial *dial = link->tunnel->server->dial;
+	const struct dial *dial = connection->tunnel->server->dial;
 	char address[INET6_ADDRSTRLEN];
 	const struct net_rule *denial =
 		dial->stage == DIAL_DONE ? dial_address_denial(dial, address) : NULL;
 	auto_free char *why = denial ? xasprintf("the policy denies %s", denial->text) : NULL;
 
 	if (why)
-		fail(link, false, why);
+		fail(connection, false, why);
 	else if (dial->stage == DIAL_DONE)
-		link_go(link, &relaying, 0);
+		connection_go(connection, &relaying, 0);
 	else if (dial->stage > DIAL_DONE)
-		fail(link, dial->stage != DIAL_REFUSED, dial->fault.text);
+		fail(connection, dial->stage != DIAL_REFUSED, dial->fault.text);
 }
 
-void tunnel_open(struct link *link, const struct net_rule *rule)
+void tunnel_open(struct client_connection *connection, const struct net_rule *rule)
 {
 	static const struct step dialling = { .advance = await_server };
 	struct authority to = { .port = rule->port };
 
-	link->tunnel = xmalloc(sizeof(*link->tunnel));
-	*link->tunnel = (struct tunnel){
+	connection->tunnel = xmalloc(sizeof(*connection->tunnel));
+	*connection->tunnel = (struct tunnel){
 		.report = { .host = rule->host,
 		            .port = to.port,
 		            .rule = rule->text,
@@ -102,16 +104,16 @@ void tunnel_open(struct link *link, const struct net_rule *rule)
 		            .allowed = true },
 		.started_us = clock_us(),
 	};
-	if (link_limit_reached(link)) {
-		fail(link, false, link_limit_reached(link));
+	if (connection_limit_reached(connection)) {
+		fail(connection, false, connection_limit_reached(connection));
 		return;
 	}
 	snprintf(to.host, sizeof(to.host), "%s", rule->host);
-	link->tunnel->server = server_open(link, &to, DIAL_TUNNEL);
-	if (!link->tunnel->server) {
-		fail(link, false, LINK_TOO_MANY);
+	connection->tunnel->server = server_open(connection, &to, DIAL_TUNNEL);
+	if (!connection->tunnel->server) {
+		fail(connection, false, CONNECTION_TOO_MANY);
 		return;
 	}
-	announce_connect(&link->proxy->reporter, &link->tunnel->report);
-	link_go(link, &dialling, 0);
+	announce_connect(&connection->proxy->reporter, &connection->tunnel->report);
+	connection_go(connection, &dialling, 0);
 }

@@ -3,6 +3,6 @@
 
 #include "proxy/client_connection.h"
 
-void tunnel_open(struct link *link, const struct net_rule *rule);
+void tunnel_open(struct client_connection *connection, const struct net_rule *rule);
 /* Records the link's tunnel, if it has one, as cut short for this reason. */
-void tunnel_close(struct link *link, const char *why);
+void tunnel_close(struct client_connection *connection, const char *why);

@@ -4,12 +4,12 @@
 #include "container/image/image.h"
 
 /* Commands of a prompt differ in more than their lines. */
-void forecast_pack(const struct command *command, struct buf *out)
+void expected_env_pack(const struct command *command, struct buf *out)
 {
 	struct command like = *command;
 
 	like.line = "";
-	if (command->args.len == 0 && command->carry.len == 0)
+	if (command->args.len == 0 && command->shell_state.len == 0)
 		command_pack(&like, out);
 }
 
@@ -27,10 +27,10 @@ static bool may_load_early(const struct profile *profile, const struct command *
 	return !writes || !image_shows(profile->workspace);
 }
 
-bool forecast_unpack(struct bytes packed, const struct profile *profile,
-                     struct command *ret_command)
+bool expected_env_unpack(struct bytes packed, const struct profile *profile,
+                         struct command *ret_command)
 {
-	const struct message message = { .type = MESSAGE_FORECAST, .body = packed };
+	const struct message message = { .type = MESSAGE_EXPECTED_ENV, .body = packed };
 
 	return command_unpack(&message, ret_command) && may_load_early(profile, ret_command);
 }

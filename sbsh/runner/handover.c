@@ -7,19 +7,19 @@
 
 bool handover_open(struct handover *handover, struct relay *relay)
 {
-	struct carry *carry = &handover->carry;
+	struct shell_state *shell_state = &handover->shell_state;
 
 	handover->is_wanted = relay->caller.len > STREAM_COUNT;
 	if (!handover->is_wanted)
 		return true;
 	handover->fd = relay->caller.fds[--relay->caller.len];
-	if (!carry_read(handover->fd, carry))
+	if (!shell_state_read(handover->fd, shell_state))
 		return false;
-	relay->may_be_kept = carry->is_script;
+	relay->may_be_kept = shell_state->is_script;
 	relay->has_keyboard = relay->kinds[STDIN_FILENO] == STREAM_TERMINAL;
-	buf_add(&relay->keyboard.waiting, carry->typed.data, carry->typed.len);
-	carry->typed.len = 0;
-	carry_pack(carry, &handover->packed);
+	buf_add(&relay->keyboard.waiting, shell_state->typed.data, shell_state->typed.len);
+	shell_state->typed.len = 0;
+	shell_state_pack(shell_state, &handover->packed);
 	return true;
 }
 
@@ -28,20 +28,20 @@ bool handover_next(struct handover *handover, struct channel *supervisor,
 {
 	auto_fd_list struct fd_list same_as_before = channel_take_fds(supervisor, message);
 	struct request request;
-	bool valid =
-		request_unpack(message, &request) && carry_read(handover->fd, &handover->carry);
-	struct carry position = handover->carry;
+	bool valid = request_unpack(message, &request) &&
+	             shell_state_read(handover->fd, &handover->shell_state);
+	struct shell_state position = handover->shell_state;
 	struct buf *packed = &handover->packed;
 
 	request_free(&request);
 	if (!valid)
 		return false;
-	position.state = carry_new(false).state; /* Bash still has it. */
+	position.state = shell_state_new(false).state; /* Bash still has it. */
 	buf_resize(packed, 0);
-	carry_pack(&position, packed);
+	shell_state_pack(&position, packed);
 	handover->is_wanted = true;
 	command_send(init, &(struct command){ .line = request.line,
-	                                      .carry = { packed->data, packed->len } });
+	                                      .shell_state = { packed->data, packed->len } });
 	return true;
 }
 
@@ -59,13 +59,14 @@ static void keep_echo(const struct relay *relay)
 
 void handover_return(struct handover *handover, const struct relay *relay, uint32_t status)
 {
-	struct carry *carry = &handover->carry;
+	struct shell_state *shell_state = &handover->shell_state;
 
 	if (!handover->is_wanted)
 		return;
-	if (carry->fate == FATE_GOES_ON && status < STATUS_SIGNAL_BASE)
+	if (shell_state->fate == FATE_GOES_ON && status < STATUS_SIGNAL_BASE)
 		keep_echo(relay);
-	carry->typed = (struct bytes){ relay->keyboard.waiting.data, relay->keyboard.waiting.len };
-	(void)carry_write(handover->fd, carry);
+	shell_state->typed =
+		(struct bytes){ relay->keyboard.waiting.data, relay->keyboard.waiting.len };
+	(void)shell_state_write(handover->fd, shell_state);
 	handover->is_wanted = false;
 }

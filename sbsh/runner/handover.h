@@ -7,7 +7,7 @@
 struct handover {
 	bool is_wanted;
 	int fd;
-	struct carry carry;
+	struct shell_state shell_state;
 	struct buf packed; /* For init. */
 };
 

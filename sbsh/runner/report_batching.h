@@ -10,12 +10,13 @@
 #include <stdint.h>
 
 /* Starts zeroed. */
-struct lull {
+struct report_batching {
 	uint64_t reads;
 	uint64_t until;
 };
 
 /* Call it after each read from the socket. */
-void lull_note(struct lull *lull, size_t bytes);
+void report_batching_count(struct report_batching *report_batching, size_t bytes);
 /* Sets the events to wait for, and returns the timeout for poll(), at the latest the deadline. */
-int lull_apply(const struct lull *lull, struct pollfd *source, uint64_t deadline);
+int report_batching_apply(const struct report_batching *report_batching, struct pollfd *source,
+                          uint64_t deadline);

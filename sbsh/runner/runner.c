@@ -10,14 +10,14 @@
 #include "container/capability.h"
 #include "container/trust.h"
 #include "container/views.h"
-#include "runner/runner_config.h"
 #include "runner/expected_env.h"
+#include "runner/runner_config.h"
 #include "runner/running.h"
 
 struct runner_spec {
-	const struct works *works;
+	const struct command_resources *resources;
 	const struct account *account;
-	const struct brief *brief;
+	const struct runner_config *runner_config;
 	const struct profile *profile;
 	struct strv *secret_env;
 	bool parks;
@@ -28,7 +28,7 @@ struct runner_spec {
 static int enter_workspace(const struct runner_spec *spec, char ret_path[PATH_MAX],
                            struct error *err)
 {
-	bool entered = spec->works->engine->root_enters_workspace;
+	bool entered = spec->resources->engine->root_enters_workspace;
 	int errnum = spec->chdir_errno;
 
 	if (errnum == 0 &&
@@ -40,25 +40,26 @@ static int enter_workspace(const struct runner_spec *spec, char ret_path[PATH_MA
 static int open_container(const struct runner_spec *spec, const char *workspace, struct run *run,
                           struct error *err)
 {
-	const struct works *works = spec->works;
-	auto_close int door_fd = works->door_fd;
-	struct container_spec own = brief_container(spec->brief, spec->account);
+	const struct command_resources *resources = spec->resources;
+	auto_close int proxy_fd = resources->proxy_fd;
+	struct container_spec own = runner_config_container(spec->runner_config, spec->account);
 
 	own.workspace = workspace;
-	own.cgroup = &works->cgroup;
-	own.layer_fd = works->lease.tree_fd;
-	own.init_fd = works->engine->init_fd;
-	own.door_fd = door_fd;
+	own.cgroup = &resources->cgroup;
+	own.layer_fd = resources->session_handle.tree_fd;
+	own.init_fd = resources->engine->init_fd;
+	own.proxy_fd = proxy_fd;
 
-	int result = works->docker.socket
-	                     ? docker_adopt(&works->docker, workspace, &run->container, err)
+	int result = resources->docker.socket
+	                     ? docker_adopt(&resources->docker, workspace, &run->container, err)
 	                     : container_start(&own, &run->container, err);
 
 	if (result < 0)
 		return result;
 	/* If this fails, init has died, and await_verdict() learns why. */
-	channel_forward(&run->container.channel,
-	                &(struct message){ .type = MESSAGE_RULES, .body = spec->brief->rules });
+	channel_forward(
+		&run->container.channel,
+		&(struct message){ .type = MESSAGE_RULES, .body = spec->runner_config->rules });
 	return 0;
 }
 
@@ -82,7 +83,7 @@ static void add_own_variables(const struct runner_spec *spec, struct strv *env)
 {
 	auto_strv struct strv own = { 0 };
 
-	if (spec->works->order->has_network)
+	if (spec->resources->config->has_network)
 		trust_add_variables(&own);
 	for (size_t i = 0; i < own.len; i++)
 		environment_put(env, own.items[i]);
@@ -99,17 +100,17 @@ static int retreat(struct error *err)
 	return 0;
 }
 
-static void send_forecast(const struct runner_spec *spec, struct channel *init)
+static void send_expected_env(const struct runner_spec *spec, struct channel *init)
 {
 	auto_buf struct buf body = { 0 };
 	struct command command;
 
-	if (forecast_unpack(spec->brief->forecast, spec->profile, &command)) {
+	if (expected_env_unpack(spec->runner_config->expected_env, spec->profile, &command)) {
 		add_own_variables(spec, &command.env);
 		command_pack(&command, &body);
 	}
 	command_free(&command);
-	channel_send(init, MESSAGE_FORECAST, &body, NULL);
+	channel_send(init, MESSAGE_EXPECTED_ENV, &body, NULL);
 }
 
 /* Returns when the supervisor has a request. */
@@ -119,7 +120,7 @@ static int park(const struct runner_spec *spec, struct run *run, struct error *e
 	struct pollfd fds[] = { { init->fd, POLLIN, 0 }, { run->supervisor.fd, POLLIN, 0 } };
 	struct message message;
 
-	send_forecast(spec, init);
+	send_expected_env(spec, init);
 	if (retreat(err) < 0)
 		return -EPERM;
 	pumps_prepare(); /* Only now: each thread has capabilities of its own. */
@@ -133,7 +134,7 @@ static int park(const struct runner_spec *spec, struct run *run, struct error *e
 static int pass_request_on(const struct runner_spec *spec, const char *workspace, struct run *run,
                            struct error *err)
 {
-	auto_buf struct buf forecast = { 0 };
+	auto_buf struct buf expected_env = { 0 };
 	struct request request = { 0 };
 	struct message message;
 	bool valid = channel_wait(&run->supervisor, NO_DEADLINE, &message) == 0 &&
@@ -144,20 +145,20 @@ static int pass_request_on(const struct runner_spec *spec, const char *workspace
 		valid = handover_open(&run->handover, &run->relay);
 	}
 	if (valid) {
-		const struct buf *carry = &run->handover.packed;
+		const struct buf *shell_state = &run->handover.packed;
 		struct command command = { .line = request.line,
 			                   .args = request.args,
-			                   .carry = { carry->data, carry->len } };
+			                   .shell_state = { shell_state->data, shell_state->len } };
 
 		for (size_t i = 0; i < STREAM_COUNT; i++)
 			command.streams[i] = run->relay.kinds[i];
 		profile_environment(spec->profile, spec->account->name, workspace, &request.env,
 		                    &command.env);
-		forecast_pack(&command, &forecast);
+		expected_env_pack(&command, &expected_env);
 		add_own_variables(spec, &command.env);
 		command_send(&run->container.channel, &command);
-		if (spec->brief->wants_forecast)
-			channel_send(&run->supervisor, MESSAGE_FORECAST, &forecast, NULL);
+		if (spec->runner_config->wants_expected_env)
+			channel_send(&run->supervisor, MESSAGE_EXPECTED_ENV, &expected_env, NULL);
 		strv_free(&command.env);
 	}
 	request_free(&request);
@@ -197,7 +198,7 @@ static int serve(const struct runner_spec *spec, struct run *run, struct error *
 
 	if ((result = enter_workspace(spec, workspace, err)) < 0 ||
 	    (result = open_container(spec, workspace, run, err)) < 0 ||
-	    (spec->brief->has_secrets && (result = receive_secrets(spec, run, err)) < 0) ||
+	    (spec->runner_config->has_secrets && (result = receive_secrets(spec, run, err)) < 0) ||
 	    (spec->parks && (result = park(spec, run, err)) < 0) ||
 	    (result = pass_request_on(spec, workspace, run, err)) < 0)
 		return result;
@@ -212,21 +213,22 @@ static int serve(const struct runner_spec *spec, struct run *run, struct error *
 	return 0;
 }
 
-_Noreturn void runner_serve(const struct works *works, bool parks, int chdir_errno,
+_Noreturn void runner_serve(const struct command_resources *resources, bool parks, int chdir_errno,
                             struct channel supervisor)
 {
 	static struct run run; /* Its threads use it to the last. */
-	static struct brief brief;
+	static struct runner_config runner_config;
 	static struct strv secret_env;
-	const struct runner_spec spec = { works,       &works->order->account,
-		                          &brief,      &brief.profile,
-		                          &secret_env, parks,
+	const struct runner_spec spec = { resources,      &resources->config->account,
+		                          &runner_config, &runner_config.profile,
+		                          &secret_env,    parks,
 		                          chdir_errno };
 	struct error err;
 
 	run = (struct run){ .supervisor = supervisor, .container = { .pidfd = -1 } };
 
-	int result = brief_unpack(works->order->brief, &brief, &err) ?: serve(&spec, &run, &err);
+	int result = runner_config_unpack(resources->config->runner_config, &runner_config, &err)
+	                     ?: serve(&spec, &run, &err);
 
 	if (run.container.pidfd >= 0)
 		container_stop(&run.container);

@@ -40,60 +40,61 @@ static void unpack_profile(struct reader *in, struct profile *profile)
 	profile->apparmor_required = reader_u32(in);
 }
 
-void brief_pack(const struct brief *brief, struct buf *out)
+void runner_config_pack(const struct runner_config *runner_config, struct buf *out)
 {
-	pack_profile(&brief->profile, out);
-	pack_bytes(out, brief->rules.data, brief->rules.len);
-	pack_str(out, brief->help);
-	hide_pack_rules(&brief->hide, out);
-	hide_pack_results(&brief->hide, out);
-	pack_u32(out, brief->has_secrets);
-	pack_u32(out, brief->wants_forecast);
-	pack_bytes(out, brief->forecast.data, brief->forecast.len);
+	pack_profile(&runner_config->profile, out);
+	pack_bytes(out, runner_config->rules.data, runner_config->rules.len);
+	pack_str(out, runner_config->help);
+	hide_pack_rules(&runner_config->hide, out);
+	hide_pack_results(&runner_config->hide, out);
+	pack_u32(out, runner_config->has_secrets);
+	pack_u32(out, runner_config->wants_expected_env);
+	pack_bytes(out, runner_config->expected_env.data, runner_config->expected_env.len);
 }
 
-int brief_unpack(struct bytes packed, struct brief *ret_brief, struct error *err)
+int runner_config_unpack(struct bytes packed, struct runner_config *ret_config, struct error *err)
 {
-	struct brief *brief = memset(ret_brief, 0, sizeof(*ret_brief));
+	struct runner_config *runner_config = memset(ret_config, 0, sizeof(*ret_config));
 	struct reader in = reader_of(packed.data, packed.len);
 
-	unpack_profile(&in, &brief->profile);
-	brief->rules = reader_bytes(&in);
-	brief->help = reader_str(&in);
-	hide_unpack_rules(&in, &brief->hide);
-	hide_unpack_results(&in, &brief->hide);
-	brief->has_secrets = reader_u32(&in);
-	brief->wants_forecast = reader_u32(&in);
-	brief->forecast = reader_bytes(&in);
+	unpack_profile(&in, &runner_config->profile);
+	runner_config->rules = reader_bytes(&in);
+	runner_config->help = reader_str(&in);
+	hide_unpack_rules(&in, &runner_config->hide);
+	hide_unpack_results(&in, &runner_config->hide);
+	runner_config->has_secrets = reader_u32(&in);
+	runner_config->wants_expected_env = reader_u32(&in);
+	runner_config->expected_env = reader_bytes(&in);
 
-	struct reader rules = reader_of(brief->rules.data, brief->rules.len);
+	struct reader rules = reader_of(runner_config->rules.data, runner_config->rules.len);
 
-	brief->options = ruleset_options_unpack(&rules);
-	brief->profile.options = &brief->options;
+	runner_config->options = ruleset_options_unpack(&rules);
+	runner_config->profile.options = &runner_config->options;
 	return reader_finish(&in) && !rules.bad
 	               ? 0
 	               : error_msg(err, "the container's description is damaged");
 }
 
-void brief_free(struct brief *brief)
+void runner_config_free(struct runner_config *runner_config)
 {
-	struct profile *profile = &brief->profile;
+	struct profile *profile = &runner_config->profile;
 
 	strv_free(&profile->mounts);
 	strv_free(&profile->env);
 	strv_free(&profile->programs);
 	net_rules_free(&profile->network.rules);
 	strv_free(&profile->image_env);
-	hide_spec_free(&brief->hide);
+	hide_spec_free(&runner_config->hide);
 }
 
-struct container_spec brief_container(const struct brief *brief, const struct account *account)
+struct container_spec runner_config_container(const struct runner_config *runner_config,
+                                              const struct account *account)
 {
-	return (struct container_spec){ .profile = &brief->profile,
+	return (struct container_spec){ .profile = &runner_config->profile,
 		                        .account = account,
-		                        .hide = &brief->hide,
+		                        .hide = &runner_config->hide,
 		                        .layer_fd = -1,
 		                        .init_fd = -1,
-		                        .door_fd = -1,
-		                        .help = brief->help };
+		                        .proxy_fd = -1,
+		                        .help = runner_config->help };
 }

@@ -3,24 +3,25 @@
 
 #include "container/container.h"
 
-struct brief {
+struct runner_config {
 	/* Its rules stay packed, and of its network it has only the rules. */
 	struct profile profile;
 	struct bytes rules;
 	const char *help;
 	struct hide_spec hide;
-	bool has_secrets;               /* MESSAGE_SECRETS follows, which skips the warden. */
-	bool wants_forecast;            /* There is an sbshd to park the next container. */
-	struct bytes forecast;          /* For this one, should it be parked. It may be empty. */
+	bool has_secrets;               /* MESSAGE_SECRETS follows, which skips the monitor. */
+	bool wants_expected_env;        /* There is an sbshd to park the next container. */
+	struct bytes expected_env;      /* For this one, should it be parked. It may be empty. */
 	struct ruleset_options options; /* Where an unpacked profile keeps them. */
 };
 
-void brief_pack(const struct brief *brief, struct buf *out);
-/* It borrows from packed, and must not be moved. Call brief_free() whatever the result. */
-int brief_unpack(struct bytes packed, struct brief *ret_brief, struct error *err);
-void brief_free(struct brief *brief);
+void runner_config_pack(const struct runner_config *runner_config, struct buf *out);
+/* It borrows from packed, and must not be moved. Call runner_config_free() whatever the result. */
+int runner_config_unpack(struct bytes packed, struct runner_config *ret_config, struct error *err);
+void runner_config_free(struct runner_config *runner_config);
 
-#define auto_brief __attribute__((cleanup(brief_free)))
+#define auto_runner_config __attribute__((cleanup(runner_config_free)))
 
 /* Leaves the workspace and the cgroup unset, and every descriptor -1. */
-struct container_spec brief_container(const struct brief *brief, const struct account *account);
+struct container_spec runner_config_container(const struct runner_config *runner_config,
+                                              const struct account *account);

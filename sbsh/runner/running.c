@@ -32,7 +32,7 @@ struct attendance {
 	struct fd_list ends;                 /* Of the streams, until the relay has them. */
 	struct pollfd sources[SOURCE_COUNT]; /* Each fd is -1 once that source has ended. */
 	struct outcome outcome;
-	struct lull lull;
+	struct report_batching report_batching;
 	bool got_sighup;
 	bool has_begun;
 	bool is_returning; /* The line is over, and the container is kept. */
@@ -76,7 +76,7 @@ static void return_if_caught_up(struct attendance *self)
 	if (!self->is_returning || !is_running(self) || !relay_has_caught_up(&run->relay))
 		return;
 	self->is_returning = false;
-	self->lull = (struct lull){ 0 };
+	self->report_batching = (struct report_batching){ 0 };
 	handover_return(&run->handover, &run->relay, self->returned.status);
 	capture_return(&run->capture, self->returned);
 }
@@ -91,8 +91,8 @@ static int take_reports(struct attendance *self)
 	while ((result = channel_next(init, &message)) > 0) {
 		if (message.type == MESSAGE_FINISHED)
 			return outcome_unpack(&message, &self->outcome) ? 1 : -EPROTO;
-		if (message.type == MESSAGE_CARRY &&
-		    carry_unpack(message.body, &self->run->handover.carry))
+		if (message.type == MESSAGE_SHELL_STATE &&
+		    shell_state_unpack(message.body, &self->run->handover.shell_state))
 			continue;
 		if (message.type == MESSAGE_NOTICE) {
 			(void)relay_say(&self->run->relay, network_text_unpack(&message) ?: "");
@@ -136,7 +136,7 @@ static void hear_init(struct attendance *self)
 {
 	int result = channel_fill(&self->run->container.channel);
 
-	lull_note(&self->lull, self->run->container.channel.received.len);
+	report_batching_count(&self->report_batching, self->run->container.channel.received.len);
 	if (result == 0)
 		result = take_reports(self);
 	if (result < 0)
@@ -249,7 +249,8 @@ static void step(struct attendance *self)
 	struct pollfd *sources = self->sources;
 
 	/* The ticks are close enough together to serve the other deadlines too. */
-	int timeout_ms = lull_apply(&self->lull, &sources[FROM_INIT], self->tick_at);
+	int timeout_ms =
+		report_batching_apply(&self->report_batching, &sources[FROM_INIT], self->tick_at);
 
 	if (poll(sources, SOURCE_COUNT, self->is_returning ? CATCH_UP_MS : timeout_ms) < 0)
 		return;

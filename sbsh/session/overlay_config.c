@@ -2,14 +2,15 @@
 
 #include <string.h>
 
-void terms_pack(const struct terms *terms, const struct buf *witness, struct buf *out)
+void overlay_config_pack(const struct overlay_config *overlay_config, const struct buf *fingerprint,
+                         struct buf *out)
 {
-	const struct layer_spec *layer = &terms->layer;
+	const struct layer_spec *layer = &overlay_config->layer;
 
-	pack_u64(out, terms->allowance.keep_for_ms);
-	pack_u64(out, terms->allowance.account_bytes);
+	pack_u64(out, overlay_config->allowance.keep_for_ms);
+	pack_u64(out, overlay_config->allowance.account_bytes);
 	pack_u64(out, layer->size);
-	pack_bytes(out, buf_str(witness), witness->len);
+	pack_bytes(out, buf_str(fingerprint), fingerprint->len);
 	hide_pack_results(&layer->hide, out);
 	hide_pack_rules(&layer->hide, out);
 	pack_u32(out, layer->reader.uid);
@@ -31,27 +32,27 @@ static void unpack_ids(struct reader *in, struct file_ids *ids)
 	memcpy(ids->groups, groups.data, ids->group_count * sizeof(gid_t));
 }
 
-bool terms_unpack(const struct message *message, struct terms *terms)
+bool overlay_config_unpack(const struct message *message, struct overlay_config *overlay_config)
 {
 	struct reader in = message_reader(message);
 
-	terms->allowance.keep_for_ms = reader_u64(&in);
-	terms->allowance.account_bytes = reader_u64(&in);
-	terms->whole = (struct bytes){ in.next, in.left };
-	terms->layer.size = reader_u64(&in);
+	overlay_config->allowance.keep_for_ms = reader_u64(&in);
+	overlay_config->allowance.account_bytes = reader_u64(&in);
+	overlay_config->whole = (struct bytes){ in.next, in.left };
+	overlay_config->layer.size = reader_u64(&in);
 	reader_bytes(&in);
-	hide_unpack_results(&in, &terms->layer.hide);
-	hide_unpack_rules(&in, &terms->layer.hide);
-	terms->shown = (struct bytes){ in.next, in.left };
-	unpack_ids(&in, &terms->layer.reader);
-	terms->layer.workspace = reader_str(&in);
-	reader_strv(&in, &terms->layer.mounts);
+	hide_unpack_results(&in, &overlay_config->layer.hide);
+	hide_unpack_rules(&in, &overlay_config->layer.hide);
+	overlay_config->shown = (struct bytes){ in.next, in.left };
+	unpack_ids(&in, &overlay_config->layer.reader);
+	overlay_config->layer.workspace = reader_str(&in);
+	reader_strv(&in, &overlay_config->layer.mounts);
 	return reader_finish(&in);
 }
 
-void terms_free(struct terms *terms)
+void overlay_config_free(struct overlay_config *overlay_config)
 {
-	free(terms->layer.reader.groups);
-	strv_free(&terms->layer.mounts);
-	hide_spec_free(&terms->layer.hide);
+	free(overlay_config->layer.reader.groups);
+	strv_free(&overlay_config->layer.mounts);
+	hide_spec_free(&overlay_config->layer.hide);
 }

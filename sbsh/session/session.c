@@ -16,8 +16,8 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "container/apparmor.h"
-#include "session/session_usage.h"
 #include "session/overlay_config.h"
+#include "session/session_usage.h"
 #include "wire/messages.h"
 
 #define TEARDOWN_PATIENCE_MS 5000
@@ -32,73 +32,74 @@ enum {
 	SOURCE_COUNT
 };
 
-enum guest_state {
-	GUEST_NEW,
-	GUEST_ASKING,
-	GUEST_RESERVED,
-	GUEST_RUNNING,
-	GUEST_LEAVING,
-	GUEST_STOPPING, /* It waits for the keeper's end. */
+enum client_state {
+	CLIENT_NEW,
+	CLIENT_ASKING,
+	CLIENT_RESERVED,
+	CLIENT_RUNNING,
+	CLIENT_LEAVING,
+	CLIENT_STOPPING, /* It waits for the keeper's end. */
 };
 
-struct guest {
+struct client {
 	struct channel channel;
-	enum guest_state state;
+	enum client_state state;
 	struct message question; /* While it is asking. */
 	struct allowance allowance;
 	bool may_look; /* Its container may be looking at files, or holding some. */
 };
 
-struct keeper {
-	const struct keeper_spec *spec;
+struct session {
+	const struct session_spec *spec;
 	struct layer layer;
 	int sources[SOURCE_COUNT];
-	struct guest *guests;
-	size_t guest_count;
+	struct client *clients;
+	size_t client_count;
 	struct buf mounted; /* The terms that the overlays were made on; empty if there are none. */
 	size_t shown_len;   /* Of its end. */
 	bool is_outdated;   /* The overlays go as soon as the session is idle. */
 	bool is_busy;
-	bool lost_guest;   /* A supervisor was killed, and its container may still be dying. */
+	bool lost_client;  /* A supervisor was killed, and its container may still be dying. */
 	bool has_memories; /* The overlays may know files as the host no longer has them. */
 	struct allowance allowance; /* The last command's. */
-	int tally_fd;
+	int session_usage_fd;
 	uint64_t idle_until;
 	uint64_t next_stocktaking;
 	const char *why_leaving;
 };
 
-static size_t count_guests(const struct keeper *self, enum guest_state state)
+static size_t count_clients(const struct session *self, enum client_state state)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < self->guest_count; i++)
-		count += self->guests[i].state == state && self->guests[i].channel.fd >= 0;
+	for (size_t i = 0; i < self->client_count; i++)
+		count += self->clients[i].state == state && self->clients[i].channel.fd >= 0;
 	return count;
 }
 
-static void add_guest(struct keeper *self, int fd)
+static void add_client(struct session *self, int fd)
 {
-	self->guests = xreallocarray(self->guests, self->guest_count + 1, sizeof(*self->guests));
-	self->guests[self->guest_count++] = (struct guest){ .channel = channel_of(fd) };
+	self->clients =
+		xreallocarray(self->clients, self->client_count + 1, sizeof(*self->clients));
+	self->clients[self->client_count++] = (struct client){ .channel = channel_of(fd) };
 }
 
 /* To each supervisor that looks like a close, and its own close still tells of its mounts. */
-static void revoke_reservations(struct keeper *self)
+static void revoke_reservations(struct session *self)
 {
-	for (size_t i = 0; i < self->guest_count; i++) {
-		struct guest *guest = &self->guests[i];
+	for (size_t i = 0; i < self->client_count; i++) {
+		struct client *client = &self->clients[i];
 
-		if (guest->state == GUEST_RESERVED ||
-		    (guest->state == GUEST_ASKING && guest->question.type == KEEPER_BEGIN)) {
-			shutdown(guest->channel.fd, SHUT_WR);
-			guest->state = GUEST_LEAVING;
+		if (client->state == CLIENT_RESERVED ||
+		    (client->state == CLIENT_ASKING && client->question.type == SESSION_BEGIN)) {
+			shutdown(client->channel.fd, SHUT_WR);
+			client->state = CLIENT_LEAVING;
 		}
 	}
 }
 
 /* From here on the session's name is free, though its running commands keep their files. */
-static void begin_leaving(struct keeper *self, const char *why)
+static void begin_leaving(struct session *self, const char *why)
 {
 	if (self->why_leaving)
 		return;
@@ -110,23 +111,23 @@ static void begin_leaving(struct keeper *self, const char *why)
 }
 
 /* Two overlays must not share an upper layer, so the containers that have the last one go first. */
-static void await_teardown(struct keeper *self)
+static void await_teardown(struct session *self)
 {
 	uint64_t deadline = clock_deadline(TEARDOWN_PATIENCE_MS);
 	struct message ignored;
 
-	for (size_t i = 0; i < self->guest_count; i++) {
-		struct guest *guest = &self->guests[i];
+	for (size_t i = 0; i < self->client_count; i++) {
+		struct client *client = &self->clients[i];
 
-		if (guest->state != GUEST_LEAVING || guest->channel.fd < 0)
+		if (client->state != CLIENT_LEAVING || client->channel.fd < 0)
 			continue;
-		while (channel_wait(&guest->channel, deadline, &ignored) == 0)
+		while (channel_wait(&client->channel, deadline, &ignored) == 0)
 			continue;
-		channel_close(&guest->channel);
+		channel_close(&client->channel);
 	}
 }
 
-static void unmount(struct keeper *self)
+static void unmount(struct session *self)
 {
 	revoke_reservations(self);
 	layer_unmount(&self->layer);
@@ -134,7 +135,7 @@ static void unmount(struct keeper *self)
 	self->is_outdated = self->has_memories = false;
 }
 
-static void start_idling(struct keeper *self)
+static void start_idling(struct session *self)
 {
 	uint64_t keep_for_ms = self->allowance.keep_for_ms;
 
@@ -142,33 +143,33 @@ static void start_idling(struct keeper *self)
 	self->idle_until = keep_for_ms ? clock_deadline(keep_for_ms) : NO_DEADLINE;
 }
 
-static void take_stock(struct keeper *self)
+static void take_stock(struct session *self)
 {
-	tally_set_own(self->tally_fd, layer_usage(&self->layer).bytes);
+	session_usage_set_own(self->session_usage_fd, layer_usage(&self->layer).bytes);
 	layer_note_edits(&self->layer);
 	self->next_stocktaking = clock_deadline(STOCKTAKING_MS);
 }
 
 /* Leaves the session what the account's others have left, and returns what they all hold. */
-static uint64_t share_out(const struct keeper *self)
+static uint64_t share_out(const struct session *self)
 {
 	uint64_t max = self->allowance.account_bytes ?: UINT64_MAX;
-	uint64_t others = tally_of_others(self->tally_fd);
+	uint64_t others = session_usage_of_others(self->session_usage_fd);
 
 	layer_limit(&self->layer, max > others ? max - others : 0);
 	return others + layer_usage(&self->layer).bytes;
 }
 
-static bool anyone_may_look(const struct keeper *self)
+static bool anyone_may_look(const struct session *self)
 {
-	for (size_t i = 0; i < self->guest_count; i++)
-		if (self->guests[i].may_look && self->guests[i].channel.fd >= 0)
+	for (size_t i = 0; i < self->client_count; i++)
+		if (self->clients[i].may_look && self->clients[i].channel.fd >= 0)
 			return true;
 	return false;
 }
 
 /* Returns false if only new overlays can show the host as it is. */
-static bool refresh(struct keeper *self)
+static bool refresh(struct session *self)
 {
 	if (layer_gained_mount(&self->layer) || (self->has_memories && !layer_forget(&self->layer)))
 		return false;
@@ -178,16 +179,16 @@ static bool refresh(struct keeper *self)
 
 /* Forgetting waits for every processor, so it is done before the next command comes, if it can be.
  */
-static void refresh_early(struct keeper *self)
+static void refresh_early(struct session *self)
 {
-	if (self->mounted.len > 0 && self->has_memories && !self->lost_guest &&
+	if (self->mounted.len > 0 && self->has_memories && !self->lost_client &&
 	    !anyone_may_look(self) && !refresh(self))
 		unmount(self);
 }
 
-static void notice_idleness(struct keeper *self)
+static void notice_idleness(struct session *self)
 {
-	if (!self->is_busy || count_guests(self, GUEST_RUNNING) > 0)
+	if (!self->is_busy || count_clients(self, CLIENT_RUNNING) > 0)
 		return;
 	take_stock(self);
 	start_idling(self);
@@ -201,43 +202,45 @@ static bool ends_with(const struct buf *whole, size_t len, struct bytes end)
 }
 
 /* Running commands hold the overlays, so those take on what they can until the session is idle. */
-static int update_overlays(struct keeper *self, const struct terms *terms, struct error *err)
+static int update_overlays(struct session *self, const struct overlay_config *overlay_config,
+                           struct error *err)
 {
-	if (!ends_with(&self->mounted, self->shown_len, terms->shown))
+	if (!ends_with(&self->mounted, self->shown_len, overlay_config->shown))
 		return error_msg(
 			err,
 			"the workspace, `mounts` or the account's groups have changed since "
 			"this session's running commands began; try again when they have ended");
 	self->is_outdated = true;
-	return layer_update(&self->layer, &terms->layer, err);
+	return layer_update(&self->layer, &overlay_config->layer, err);
 }
 
-static int mount_on_terms(struct keeper *self, const struct terms *terms, bool begins,
-                          struct error *err)
+static int mount_on_overlay_config(struct session *self,
+                                   const struct overlay_config *overlay_config, bool begins,
+                                   struct error *err)
 {
-	if (ends_with(&self->mounted, self->mounted.len, terms->whole) &&
+	if (ends_with(&self->mounted, self->mounted.len, overlay_config->whole) &&
 	    (self->is_busy || !begins || refresh(self)))
 		return 0;
 	if (self->is_busy) {
-		TRY(update_overlays(self, terms, err));
+		TRY(update_overlays(self, overlay_config, err));
 	} else {
 		unmount(self);
 		await_teardown(self);
-		TRY(layer_mount(&self->layer, &terms->layer, err));
+		TRY(layer_mount(&self->layer, &overlay_config->layer, err));
 	}
 	buf_free(&self->mounted);
-	buf_add(&self->mounted, terms->whole.data, terms->whole.len);
-	self->shown_len = terms->shown.len;
+	buf_add(&self->mounted, overlay_config->whole.data, overlay_config->whole.len);
+	self->shown_len = overlay_config->shown.len;
 	return 0;
 }
 
-static void grant(struct keeper *self, struct guest *guest, const struct fd_list *tree)
+static void grant(struct session *self, struct client *client, const struct fd_list *tree)
 {
 	auto_buf struct buf used = { 0 };
 
-	guest->state = guest->question.type == KEEPER_RESERVE ? GUEST_RESERVED : GUEST_RUNNING;
-	guest->may_look = self->has_memories = true;
-	if (guest->state == GUEST_RUNNING) {
+	client->state = client->question.type == SESSION_RESERVE ? CLIENT_RESERVED : CLIENT_RUNNING;
+	client->may_look = self->has_memories = true;
+	if (client->state == CLIENT_RUNNING) {
 		if (!self->is_busy)
 			self->next_stocktaking = clock_deadline(STOCKTAKING_MS);
 		/* Only then: forgetting changes the inode numbers that running commands see. */
@@ -245,49 +248,49 @@ static void grant(struct keeper *self, struct guest *guest, const struct fd_list
 			layer_forget(&self->layer);
 		layer_mark_indexes(&self->layer, !self->is_busy);
 		self->is_busy = true;
-		self->lost_guest = false;
-		self->allowance = guest->allowance;
+		self->lost_client = false;
+		self->allowance = client->allowance;
 	}
 	pack_u64(&used, share_out(self));
-	channel_send(&guest->channel, KEEPER_GRANT, &used, tree);
+	channel_send(&client->channel, SESSION_GRANT, &used, tree);
 }
 
-static void lease(struct keeper *self, struct guest *guest)
+static void hand_out_view(struct session *self, struct client *client)
 {
-	auto_terms struct terms terms = { 0 };
+	auto_overlay_config struct overlay_config overlay_config = { 0 };
 	struct error err;
-	int result =
-		terms_unpack(&guest->question, &terms)
-			? mount_on_terms(self, &terms, guest->question.type == KEEPER_LEASE, &err)
-			: error_msg(&err,
-	                            "the layer's keeper is of another version; restart sbshd");
+	int result = overlay_config_unpack(&client->question, &overlay_config)
+	                     ? mount_on_overlay_config(self, &overlay_config,
+	                                               client->question.type == SESSION_LEASE, &err)
+	                     : error_msg(&err,
+	                                 "the layer's keeper is of another version; restart sbshd");
 	auto_close int tree_fd = result < 0 ? -1 : layer_share(&err);
 
 	if (tree_fd < 0) {
-		failure_send(&guest->channel, MESSAGE_FAILED, err.text);
-		channel_close(&guest->channel);
+		failure_send(&client->channel, MESSAGE_FAILED, err.text);
+		channel_close(&client->channel);
 		return;
 	}
-	guest->allowance = terms.allowance;
-	grant(self, guest, &(struct fd_list){ { tree_fd }, 1 });
+	client->allowance = overlay_config.allowance;
+	grant(self, client, &(struct fd_list){ { tree_fd }, 1 });
 }
 
-static void begin(struct keeper *self, struct guest *guest)
+static void begin(struct session *self, struct client *client)
 {
 	if (self->is_busy || refresh(self))
-		grant(self, guest, NULL);
+		grant(self, client, NULL);
 	else
 		unmount(self);
 }
 
-static bool is_empty(const struct keeper *self)
+static bool is_empty(const struct session *self)
 {
 	struct layer_usage usage = layer_usage(&self->layer);
 
 	return usage.files == 0 && usage.bytes == 0;
 }
 
-static void yield(struct keeper *self, struct guest *guest)
+static void yield(struct session *self, struct client *client)
 {
 	auto_buf struct buf name = { 0 };
 
@@ -295,96 +298,97 @@ static void yield(struct keeper *self, struct guest *guest)
 	if (!self->is_busy && is_empty(self))
 		begin_leaving(self, "empty");
 	else
-		channel_send(&guest->channel, KEEPER_NAME, &name, NULL);
-	channel_close(&guest->channel);
+		channel_send(&client->channel, SESSION_NAME, &name, NULL);
+	channel_close(&client->channel);
 }
 
-static void answer(struct keeper *self, struct guest *guest)
+static void answer(struct session *self, struct client *client)
 {
-	if (guest->question.type == KEEPER_STOP) {
+	if (client->question.type == SESSION_STOP) {
 		begin_leaving(self, "stopped");
-		guest->state = GUEST_STOPPING;
+		client->state = CLIENT_STOPPING;
 	} else if (self->why_leaving) {
-		channel_close(&guest->channel);
-	} else if (guest->question.type == KEEPER_YIELD) {
-		yield(self, guest);
-	} else if (guest->question.type == KEEPER_BEGIN) {
-		begin(self, guest);
+		channel_close(&client->channel);
+	} else if (client->question.type == SESSION_YIELD) {
+		yield(self, client);
+	} else if (client->question.type == SESSION_BEGIN) {
+		begin(self, client);
 	} else {
-		lease(self, guest);
+		hand_out_view(self, client);
 	}
 }
 
-static bool is_question(const struct guest *guest)
+static bool is_question(const struct client *client)
 {
-	return guest->state == (guest->question.type == KEEPER_BEGIN ? GUEST_RESERVED : GUEST_NEW);
+	return client->state ==
+	       (client->question.type == SESSION_BEGIN ? CLIENT_RESERVED : CLIENT_NEW);
 }
 
-static void hear(struct guest *guest)
+static void hear(struct client *client)
 {
-	int result = channel_fill(&guest->channel);
+	int result = channel_fill(&client->channel);
 
 	if (result == 0)
-		while ((result = channel_next(&guest->channel, &guest->question)) > 0 &&
-		       guest->question.type == KEEPER_SETTLE)
-			guest->may_look = false;
+		while ((result = channel_next(&client->channel, &client->question)) > 0 &&
+		       client->question.type == SESSION_SETTLE)
+			client->may_look = false;
 	if (result > 0)
-		guest->state = is_question(guest) ? GUEST_ASKING : GUEST_LEAVING;
+		client->state = is_question(client) ? CLIENT_ASKING : CLIENT_LEAVING;
 	if (result < 0)
-		channel_close(&guest->channel);
+		channel_close(&client->channel);
 }
 
 /* What a container held to its end could not be forgotten before. */
-static void forget_closed(struct keeper *self)
+static void forget_closed(struct session *self)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < self->guest_count; i++)
-		if (self->guests[i].channel.fd >= 0)
-			self->guests[kept++] = self->guests[i];
-		else if (self->guests[i].state == GUEST_RUNNING)
-			self->lost_guest = true;
-	self->has_memories |= kept < self->guest_count;
-	self->guest_count = kept;
+	for (size_t i = 0; i < self->client_count; i++)
+		if (self->clients[i].channel.fd >= 0)
+			self->clients[kept++] = self->clients[i];
+		else if (self->clients[i].state == CLIENT_RUNNING)
+			self->lost_client = true;
+	self->has_memories |= kept < self->client_count;
+	self->client_count = kept;
 }
 
-static void listen_to_all(struct keeper *self, int timeout_ms)
+static void listen_to_all(struct session *self, int timeout_ms)
 {
-	size_t guests = self->guest_count;
-	auto_free struct pollfd *fds = xcalloc(SOURCE_COUNT + guests, sizeof(*fds));
+	size_t clients = self->client_count;
+	auto_free struct pollfd *fds = xcalloc(SOURCE_COUNT + clients, sizeof(*fds));
 	int fd;
 
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		fds[i] = (struct pollfd){ self->sources[i], POLLIN, 0 };
-	for (size_t i = 0; i < guests; i++) {
-		fd = self->guests[i].state == GUEST_ASKING ? -1 : self->guests[i].channel.fd;
+	for (size_t i = 0; i < clients; i++) {
+		fd = self->clients[i].state == CLIENT_ASKING ? -1 : self->clients[i].channel.fd;
 		fds[SOURCE_COUNT + i] = (struct pollfd){ fd, POLLIN, 0 };
 	}
-	poll(fds, SOURCE_COUNT + guests, timeout_ms);
-	for (size_t i = 0; i < guests; i++)
+	poll(fds, SOURCE_COUNT + clients, timeout_ms);
+	for (size_t i = 0; i < clients; i++)
 		if (fds[SOURCE_COUNT + i].revents)
-			hear(&self->guests[i]);
+			hear(&self->clients[i]);
 	if (fds[FROM_LISTENER].revents &&
 	    (fd = accept4(self->sources[FROM_LISTENER], NULL, NULL, SOCK_CLOEXEC)) >= 0)
-		add_guest(self, fd);
+		add_client(self, fd);
 	if (fds[FROM_RESET].revents)
 		begin_leaving(self, "reset");
 	if (fds[FROM_OWNER].revents || fds[FROM_SIGNALS].revents)
 		begin_leaving(self, "stopped");
 }
 
-static void step(struct keeper *self)
+static void step(struct session *self)
 {
 	listen_to_all(self,
 	              clock_ms_until(self->is_busy ? self->next_stocktaking : self->idle_until));
 	/* All that happened before a question was asked is known before it is answered. */
-	if (count_guests(self, GUEST_ASKING) > 0)
+	if (count_clients(self, CLIENT_ASKING) > 0)
 		listen_to_all(self, 0);
 	forget_closed(self);
 	notice_idleness(self);
-	for (size_t i = 0; i < self->guest_count; i++)
-		if (self->guests[i].state == GUEST_ASKING && self->guests[i].channel.fd >= 0)
-			answer(self, &self->guests[i]);
+	for (size_t i = 0; i < self->client_count; i++)
+		if (self->clients[i].state == CLIENT_ASKING && self->clients[i].channel.fd >= 0)
+			answer(self, &self->clients[i]);
 	refresh_early(self);
 	if (!self->is_busy && clock_ms_until(self->idle_until) == 0)
 		begin_leaving(self, "keep_for");
@@ -394,8 +398,8 @@ static void step(struct keeper *self)
 	}
 }
 
-void keeper_record_drop(const struct engine *engine, const char *user, const char *session,
-                        const char *why, const struct layer_usage *usage)
+void session_record_drop(const struct engine *engine, const char *user, const char *session,
+                         const char *why, const struct layer_usage *usage)
 {
 	json_auto_t *record = record_new("drop", user, NULL);
 	struct audit_log *log = NULL;
@@ -413,29 +417,30 @@ void keeper_record_drop(const struct engine *engine, const char *user, const cha
 	audit_close(log);
 }
 
-static int set_up(struct keeper *self, struct error *err)
+static int set_up(struct session *self, struct error *err)
 {
-	const struct keeper_spec *spec = self->spec;
+	const struct session_spec *spec = self->spec;
 	const int keep[] = { spec->first_fd, spec->listen_fd, spec->dir_fd };
 	auto_free char *diff = helper_path("sbsh-diff");
 	int *sources = self->sources;
 	int result;
 
-	prctl(PR_SET_NAME, "sbsh-keeper");
+	prctl(PR_SET_NAME, "sbsh-session");
 	if ((result = fd_close_others(keep, ARRAY_LEN(keep))) < 0 ||
 	    (result = fd_silence_standard()) < 0)
-		return error_set(err, -result, "cannot close the warden's descriptors");
+		return error_set(err, -result, "cannot close the monitor's descriptors");
 	if (!diff)
 		return error_msg(err, "cannot find this program through /proc");
-	if ((result = apparmor_leave_daemon("keeper", err)) < 0 ||
+	if ((result = apparmor_leave_daemon("session", err)) < 0 ||
 	    (result = layer_open(spec->account, diff, spec->listen_fd >= 0, &self->layer, err)) <
 	            0 ||
 	    spec->listen_fd < 0)
 		return result;
 	/* Only sbshd has more than one session. */
 	if (streq(spec->engine->scope, DAEMON_SCOPE) &&
-	    (self->tally_fd = tally_open(spec->dir_fd, spec->account->uid)) < 0)
-		return error_set(err, -self->tally_fd, "cannot count kept files beside the log");
+	    (self->session_usage_fd = session_usage_open(spec->dir_fd, spec->account->uid)) < 0)
+		return error_set(err, -self->session_usage_fd,
+		                 "cannot count kept files beside the log");
 	setsid();
 	cgroup_home_forbid_swap(&spec->engine->cgroups);
 	sources[FROM_RESET] = self->layer.reset_fd;
@@ -445,32 +450,32 @@ static int set_up(struct keeper *self, struct error *err)
 	return 0;
 }
 
-_Noreturn void keeper_serve(const struct keeper_spec *spec)
+_Noreturn void session_serve(const struct session_spec *spec)
 {
-	static struct keeper self; /* It is never released. */
+	static struct session self; /* It is never released. */
 	struct error err;
 
-	self = (struct keeper){ .spec = spec,
-		                .sources = { spec->listen_fd, -1, -1, -1 },
-		                .tally_fd = -1,
-		                .idle_until = NO_DEADLINE };
-	add_guest(&self, spec->first_fd);
+	self = (struct session){ .spec = spec,
+		                 .sources = { spec->listen_fd, -1, -1, -1 },
+		                 .session_usage_fd = -1,
+		                 .idle_until = NO_DEADLINE };
+	add_client(&self, spec->first_fd);
 
-	struct guest *first = &self.guests[0];
+	struct client *first = &self.clients[0];
 	int result = set_up(&self, &err);
 	bool asked = channel_wait(&first->channel, NO_DEADLINE, &first->question) == 0;
 
 	if (result < 0)
 		failure_send(&first->channel, MESSAGE_FAILED, err.text);
 	else if (asked)
-		lease(&self, first);
+		hand_out_view(&self, first);
 	/* A layer that is not kept needs its keeper only until its one command begins. */
 	if (spec->listen_fd < 0) {
-		while (count_guests(&self, GUEST_RESERVED) > 0)
+		while (count_clients(&self, CLIENT_RESERVED) > 0)
 			step(&self);
 		_exit(0);
 	}
-	if (first->state == GUEST_NEW) {
+	if (first->state == CLIENT_NEW) {
 		begin_leaving(&self, "failed");
 		_exit(0);
 	}
@@ -483,7 +488,7 @@ _Noreturn void keeper_serve(const struct keeper_spec *spec)
 	struct layer_usage usage = layer_usage(&self.layer);
 
 	if (!is_empty(&self))
-		keeper_record_drop(spec->engine, spec->account->name, spec->session,
-		                   self.why_leaving, &usage);
+		session_record_drop(spec->engine, spec->account->name, spec->session,
+		                    self.why_leaving, &usage);
 	_exit(0);
 }

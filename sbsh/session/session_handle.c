@@ -19,7 +19,7 @@
 #include "session/session.h"
 #include "wire/messages.h"
 
-#define KEEPER_PATIENCE_MS 60000
+#define SESSION_PATIENCE_MS 60000
 #define ATTEMPTS_MAX 8
 /* Held while keepers are counted and started. */
 #define LOCK_FILE "keepers"
@@ -27,7 +27,7 @@
 /* Kept files count in whole steps, so that a small edit leaves a reserved container its limit. */
 #define KEPT_STEP_BYTES (1UL << 20)
 
-static char *socket_name(const struct lease_request *request)
+static char *socket_name(const struct session_handle_request *request)
 {
 	char digest[SHA256_DIGEST_STRING_LENGTH];
 
@@ -65,20 +65,21 @@ static void bury(const struct engine *engine, int dir_fd, const char *name, cons
                  const char *session)
 {
 	if (unlinkat(dir_fd, name, 0) == 0)
-		keeper_record_drop(engine, user, session, "lost", NULL);
+		session_record_drop(engine, user, session, "lost", NULL);
 }
 
 /* Appends the session's name, and returns true, if its keeper stays. */
-static bool stays(const struct lease_request *request, const char *name, struct buf *sessions)
+static bool stays(const struct session_handle_request *request, const char *name,
+                  struct buf *sessions)
 {
 	int fd = open_socket(request->dir_fd, name, false);
-	auto_channel struct channel keeper = channel_of(fd);
+	auto_channel struct channel channel = channel_of(fd);
 	struct message message;
 
 	if (fd == -ECONNREFUSED)
 		bury(request->engine, request->dir_fd, name, request->account->name, NULL);
-	if (fd < 0 || channel_send(&keeper, KEEPER_YIELD, NULL, NULL) < 0 ||
-	    channel_wait(&keeper, clock_deadline(KEEPER_PATIENCE_MS), &message) < 0)
+	if (fd < 0 || channel_send(&channel, SESSION_YIELD, NULL, NULL) < 0 ||
+	    channel_wait(&channel, clock_deadline(SESSION_PATIENCE_MS), &message) < 0)
 		return false;
 
 	struct reader in = message_reader(&message);
@@ -87,10 +88,11 @@ static bool stays(const struct lease_request *request, const char *name, struct 
 	return true;
 }
 
-static int make_room(const struct lease_request *request, const char *own, struct error *err)
+static int make_room(const struct session_handle_request *request, const char *own,
+                     struct error *err)
 {
 	auto_free char *prefix = xstrndup(own, strlen(own) - SESSION_DIGITS);
-	uint64_t max = request->order->max_sessions;
+	uint64_t max = request->config->max_sessions;
 	auto_buf struct buf sessions = { 0 };
 	auto_strv struct strv names = { 0 };
 	size_t count = 0;
@@ -106,10 +108,10 @@ static int make_room(const struct lease_request *request, const char *own, struc
 	                 request->account->name, max, buf_str(&sessions));
 }
 
-/* The warden waits for all its children, so a keeper that lasts must not be or become one. */
-static int fork_keeper(const struct keeper_spec *spec, bool lasts)
+/* The monitor waits for all its children, so a keeper that lasts must not be or become one. */
+static int fork_session(const struct session_spec *spec, bool lasts)
 {
-	pid_t warden = getpid();
+	pid_t monitor = getpid();
 	int status = 0;
 
 	if (lasts && prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
@@ -118,8 +120,8 @@ static int fork_keeper(const struct keeper_spec *spec, bool lasts)
 	pid_t pid = fork();
 
 	if (pid == 0 && (!lasts || (pid = fork()) == 0))
-		keeper_serve(spec);
-	if (getpid() != warden)
+		session_serve(spec);
+	if (getpid() != monitor)
 		_exit(pid < 0);
 	if (pid > 0 && lasts)
 		TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
@@ -128,8 +130,8 @@ static int fork_keeper(const struct keeper_spec *spec, bool lasts)
 }
 
 /* Returns a connection to it. name is NULL for a layer that is not kept. */
-static int start_keeper(const struct lease_request *request, const char *name, bool lasts,
-                        struct error *err)
+static int start_session(const struct session_handle_request *request, const char *name, bool lasts,
+                         struct error *err)
 {
 	auto_close int listen_fd = name ? open_socket(request->dir_fd, name, true) : -1;
 	int pair[2];
@@ -141,20 +143,20 @@ static int start_keeper(const struct lease_request *request, const char *name, b
 
 	auto_close int own_fd = pair[0];
 	auto_close int first_fd = pair[1];
-	int result = fork_keeper(&(struct keeper_spec){ .engine = request->engine,
-	                                                .account = request->account,
-	                                                .session = request->session,
-	                                                .first_fd = first_fd,
-	                                                .listen_fd = listen_fd,
-	                                                .dir_fd = name ? request->dir_fd : -1,
-	                                                .socket_name = name ? name : "" },
-	                         lasts);
+	int result = fork_session(&(struct session_spec){ .engine = request->engine,
+	                                                  .account = request->account,
+	                                                  .session = request->session,
+	                                                  .first_fd = first_fd,
+	                                                  .listen_fd = listen_fd,
+	                                                  .dir_fd = name ? request->dir_fd : -1,
+	                                                  .socket_name = name ? name : "" },
+	                          lasts);
 
 	return result < 0 ? error_set(err, -result, "cannot start the layer's keeper")
 	                  : take_fd(&own_fd);
 }
 
-static int find_keeper(const struct lease_request *request, struct error *err)
+static int find_session(const struct session_handle_request *request, struct error *err)
 {
 	auto_free char *name = socket_name(request);
 	int result = open_socket(request->dir_fd, name, false);
@@ -179,81 +181,85 @@ static int find_keeper(const struct lease_request *request, struct error *err)
 		     request->session);
 	return (result = make_room(request, name, err)) < 0
 	               ? result
-	               : start_keeper(request, name, true, err);
+	               : start_session(request, name, true, err);
 }
 
 /* -EPIPE if the keeper was leaving. */
-static int ask(struct lease *lease, enum keeper_message question, const struct buf *terms,
-               struct error *err)
+static int ask(struct session_handle *session_handle, enum session_message question,
+               const struct buf *overlay_config, struct error *err)
 {
-	uint64_t deadline = clock_deadline(KEEPER_PATIENCE_MS);
+	uint64_t deadline = clock_deadline(SESSION_PATIENCE_MS);
 	struct message message;
 	struct answer refusal;
-	int result = channel_send(&lease->keeper, question, terms, NULL);
+	int result = channel_send(&session_handle->channel, question, overlay_config, NULL);
 
-	if (result < 0 || (result = channel_wait(&lease->keeper, deadline, &message)) < 0)
+	if (result < 0 || (result = channel_wait(&session_handle->channel, deadline, &message)) < 0)
 		return error_set(err, result == -ECONNRESET ? EPIPE : -result,
 		                 "the layer's keeper does not answer");
 	if (message.type == MESSAGE_FAILED && answer_unpack(&message, &refusal))
 		return error_msg(err, "%s", refusal.reason);
-	if (message.type != KEEPER_GRANT || message.fd_count != (question != KEEPER_BEGIN))
+	if (message.type != SESSION_GRANT || message.fd_count != (question != SESSION_BEGIN))
 		return error_msg(err, "the layer's keeper is of another version; restart sbshd");
 
 	struct reader in = message_reader(&message);
 
-	lease->bytes_kept = reader_u64(&in) / KEPT_STEP_BYTES * KEPT_STEP_BYTES;
+	session_handle->bytes_kept = reader_u64(&in) / KEPT_STEP_BYTES * KEPT_STEP_BYTES;
 	if (message.fd_count > 0)
-		lease->tree_fd = channel_take_fds(&lease->keeper, &message).fds[0];
+		session_handle->tree_fd =
+			channel_take_fds(&session_handle->channel, &message).fds[0];
 	return 0;
 }
 
-int lease_take(const struct lease_request *request, struct lease *lease, struct error *err)
+int session_handle_take(const struct session_handle_request *request,
+                        struct session_handle *session_handle, struct error *err)
 {
-	const struct order *order = request->order;
-	auto_buf struct buf terms = { 0 };
+	const struct monitor_config *config = request->config;
+	auto_buf struct buf overlay_config = { 0 };
 	int result = -EPIPE;
 
-	buf_add(&terms, order->terms.data, order->terms.len);
+	buf_add(&overlay_config, config->overlay_config.data, config->overlay_config.len);
 	for (int attempt = 0; attempt < ATTEMPTS_MAX && result == -EPIPE; attempt++) {
-		int fd = order->writes == WRITES_KEEP
-		                 ? find_keeper(request, err)
-		                 : start_keeper(request, NULL, request->ahead, err);
+		int fd = config->writes == WRITES_KEEP
+		                 ? find_session(request, err)
+		                 : start_session(request, NULL, request->ahead, err);
 
 		if (fd < 0)
 			return fd;
-		channel_close(&lease->keeper);
-		lease->keeper = channel_of(fd);
-		result = ask(lease, request->ahead ? KEEPER_RESERVE : KEEPER_LEASE, &terms, err);
+		channel_close(&session_handle->channel);
+		session_handle->channel = channel_of(fd);
+		result = ask(session_handle, request->ahead ? SESSION_RESERVE : SESSION_LEASE,
+		             &overlay_config, err);
 	}
 	return result;
 }
 
-void lease_settle(struct lease *lease)
+void session_handle_settle(struct session_handle *session_handle)
 {
-	if (lease->keeper.fd >= 0)
-		channel_send(&lease->keeper, KEEPER_SETTLE, NULL, NULL);
+	if (session_handle->channel.fd >= 0)
+		channel_send(&session_handle->channel, SESSION_SETTLE, NULL, NULL);
 }
 
-int lease_begin(struct lease *lease, struct error *err)
+int session_handle_begin(struct session_handle *session_handle, struct error *err)
 {
-	int result = lease->keeper.fd < 0 ? 0 : ask(lease, KEEPER_BEGIN, NULL, err);
+	int result =
+		session_handle->channel.fd < 0 ? 0 : ask(session_handle, SESSION_BEGIN, NULL, err);
 
 	return result == -EPIPE ? error_set(err, ESTALE, "the session has a new layer") : result;
 }
 
-void lease_release(struct lease *lease)
+void session_handle_release(struct session_handle *session_handle)
 {
-	if (lease->keeper.fd >= 0)
-		channel_send(&lease->keeper, KEEPER_RELEASE, NULL, NULL);
+	if (session_handle->channel.fd >= 0)
+		channel_send(&session_handle->channel, SESSION_RELEASE, NULL, NULL);
 }
 
-void lease_close(struct lease *lease)
+void session_handle_close(struct session_handle *session_handle)
 {
-	fd_close(&lease->tree_fd);
-	channel_close(&lease->keeper);
+	fd_close(&session_handle->tree_fd);
+	channel_close(&session_handle->channel);
 }
 
-void lease_stop_keepers(const struct engine *engine)
+void sessions_stop(const struct engine *engine)
 {
 	auto_free char *dir = audit_state_dir(engine->log_path);
 	auto_free char *prefix = xasprintf("kept.%s.", engine->scope);
@@ -264,12 +270,12 @@ void lease_stop_keepers(const struct engine *engine)
 	list_sockets(dir_fd, prefix, &names);
 	for (size_t i = 0; i < names.len; i++) {
 		int fd = open_socket(dir_fd, names.items[i], false);
-		auto_channel struct channel keeper = channel_of(fd);
+		auto_channel struct channel channel = channel_of(fd);
 
 		if (fd == -ECONNREFUSED)
 			bury(engine, dir_fd, names.items[i], NULL, NULL);
-		if (fd >= 0 && channel_send(&keeper, KEEPER_STOP, NULL, NULL) == 0)
-			channel_wait(&keeper, clock_deadline(KEEPER_PATIENCE_MS), &ignored);
+		if (fd >= 0 && channel_send(&channel, SESSION_STOP, NULL, NULL) == 0)
+			channel_wait(&channel, clock_deadline(SESSION_PATIENCE_MS), &ignored);
 		unlinkat(dir_fd, names.items[i], 0);
 	}
 }

@@ -10,7 +10,7 @@
 /* A process's range starts at its id times this. */
 #define UNITS_MAX ((off_t)1 << 40)
 
-int tally_open(int dir_fd, uid_t uid)
+int session_usage_open(int dir_fd, uid_t uid)
 {
 	auto_free char *name = xasprintf("tally.%u", uid);
 	int fd = openat(dir_fd, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -18,7 +18,7 @@ int tally_open(int dir_fd, uid_t uid)
 	return fd < 0 ? -errno : fd;
 }
 
-void tally_set_own(int fd, uint64_t bytes)
+void session_usage_set_own(int fd, uint64_t bytes)
 {
 	off_t start = getpid() * UNITS_MAX;
 	off_t units = (off_t)(bytes / UNIT_BYTES);
@@ -42,7 +42,7 @@ static uint64_t count_locked(int fd, off_t start, off_t end)
 	       count_locked(fd, lock.l_start + UNITS_MAX, end);
 }
 
-uint64_t tally_of_others(int fd)
+uint64_t session_usage_of_others(int fd)
 {
 	return fd < 0 ? 0 : count_locked(fd, 0, INT64_MAX) * UNIT_BYTES;
 }

@@ -9,8 +9,8 @@
 #include <sys/types.h>
 
 /* Returns a descriptor, or a negative errno. dir_fd is the log's state directory. */
-int tally_open(int dir_fd, uid_t uid);
+int session_usage_open(int dir_fd, uid_t uid);
 
 /* Both take a negative descriptor for an account that has no other keepers. */
-void tally_set_own(int fd, uint64_t bytes);
-uint64_t tally_of_others(int fd);
+void session_usage_set_own(int fd, uint64_t bytes);
+uint64_t session_usage_of_others(int fd);

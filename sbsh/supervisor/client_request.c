@@ -7,44 +7,46 @@
 
 #define REQUEST_PATIENCE_MS 10000
 
-int ticket_take(struct ticket *ticket, struct message message, struct error *err)
+int client_request_take(struct client_request *client_request, struct message message,
+                        struct error *err)
 {
-	ticket->streams = channel_take_fds(ticket->client, &message);
-	ticket->asks_admission = message.type == MESSAGE_ADMIT;
-	buf_add(&ticket->bytes, message.body.data, message.body.len);
-	message.body.data = ticket->bytes.data;
-	if (!request_unpack(&message, &ticket->request))
+	client_request->streams = channel_take_fds(client_request->client, &message);
+	client_request->asks_admission = message.type == MESSAGE_ADMIT;
+	buf_add(&client_request->bytes, message.body.data, message.body.len);
+	message.body.data = client_request->bytes.data;
+	if (!request_unpack(&message, &client_request->request))
 		return error_msg(err, "sbsh and sbshd are of different versions; restart sbshd");
 	return 0;
 }
 
-static int receive(struct ticket *ticket, struct error *err)
+static int receive(struct client_request *client_request, struct error *err)
 {
 	struct message message;
-	int result = channel_wait(ticket->client, clock_deadline(REQUEST_PATIENCE_MS), &message);
+	int result =
+		channel_wait(client_request->client, clock_deadline(REQUEST_PATIENCE_MS), &message);
 
 	return result < 0 ? error_set(err, -result, "no command arrived")
-	                  : ticket_take(ticket, message, err);
+	                  : client_request_take(client_request, message, err);
 }
 
-bool ticket_receive(struct channel *client, struct ticket *ret_ticket)
+bool client_request_receive(struct channel *client, struct client_request *ret_client_request)
 {
 	struct error err;
 
-	*ret_ticket = (struct ticket){ .client = client };
+	*ret_client_request = (struct client_request){ .client = client };
 	client->bytes_max = REQUEST_BYTES_MAX;
-	if (receive(ret_ticket, &err) == 0)
+	if (receive(ret_client_request, &err) == 0)
 		return true;
 	failure_send(client, MESSAGE_ANSWER, err.text);
 	return false;
 }
 
-int ticket_check(const struct ticket *ticket, struct error *err)
+int client_request_check(const struct client_request *client_request, struct error *err)
 {
-	if (strlen(ticket->request.session) > SESSION_BYTES_MAX)
+	if (strlen(client_request->request.session) > SESSION_BYTES_MAX)
 		return error_msg(err, "SBSH_SESSION is longer than the limit of %d bytes",
 		                 SESSION_BYTES_MAX);
-	return client_check_line(ticket->request.line, err);
+	return client_check_line(client_request->request.line, err);
 }
 
 /* False unless a message has arrived whole. It is still to be received. */
@@ -57,14 +59,14 @@ static bool peek(struct channel *client, struct message *ret_message)
 	return true;
 }
 
-bool ticket_may_have_state(struct channel *client)
+bool client_request_may_have_state(struct channel *client)
 {
 	struct message message;
 
 	return !peek(client, &message) || message.fd_count > STREAM_COUNT;
 }
 
-bool ticket_forward_unread(struct channel *client, struct channel *runner)
+bool client_request_forward_unread(struct channel *client, struct channel *runner)
 {
 	struct message message;
 
@@ -80,25 +82,26 @@ bool ticket_forward_unread(struct channel *client, struct channel *runner)
 }
 
 /* No variable of the caller's brings a secret in. */
-void ticket_pass_on(struct ticket *ticket, const struct keyring *keyring, struct channel *runner)
+void client_request_pass_on(struct client_request *client_request, const struct keyring *keyring,
+                            struct channel *runner)
 {
 	auto_buf struct buf request = { 0 };
 
-	keyring_mask_list(keyring, &ticket->request.env);
-	request_pack(&ticket->request, &request);
-	channel_send(runner, MESSAGE_REQUEST, &request, &ticket->streams);
+	keyring_mask_list(keyring, &client_request->request.env);
+	request_pack(&client_request->request, &request);
+	channel_send(runner, MESSAGE_REQUEST, &request, &client_request->streams);
 }
 
-void ticket_retire(struct ticket *ticket, const struct keyring *keyring)
+void client_request_retire(struct client_request *client_request, const struct keyring *keyring)
 {
-	fd_list_close(&ticket->streams);
-	mask_apply(&keyring->mask, ticket->bytes.data, ticket->bytes.len);
-	keyring_mask_list(keyring, &ticket->request.args);
+	fd_list_close(&client_request->streams);
+	mask_apply(&keyring->mask, client_request->bytes.data, client_request->bytes.len);
+	keyring_mask_list(keyring, &client_request->request.args);
 }
 
-void ticket_free(struct ticket *ticket)
+void client_request_free(struct client_request *client_request)
 {
-	request_free(&ticket->request);
-	buf_free(&ticket->bytes);
-	fd_list_close(&ticket->streams);
+	request_free(&client_request->request);
+	buf_free(&client_request->bytes);
+	fd_list_close(&client_request->streams);
 }

@@ -8,9 +8,9 @@
 #include "base/fd.h"
 #include "runner/hint.h"
 #include "supervisor/job.h"
-#include "supervisor/state_file.h"
 #include "supervisor/parking.h"
 #include "supervisor/records.h"
+#include "supervisor/state_file.h"
 
 #define COURTESY_MS 2
 
@@ -38,7 +38,7 @@ static bool ran_out_of_memory(const struct job *job)
 	/* Docker's cgroup lasts only as long as init. */
 	return cgroup_ran_out_of_memory(&job->cgroup) ||
 	       (job_uses_docker(job) && !job->outcome.only_init_left && !job->kept.returned_at &&
-	        link_tell(job->link, WARDEN_CHECK_MEMORY));
+	        monitor_client_tell(job->monitor, MONITOR_CHECK_MEMORY));
 }
 
 /* The kernel kills the largest process, which need not be the one whose status counts. */
@@ -76,9 +76,10 @@ int job_write_end(struct job *job, struct error *err)
 		record_text(record, "reason", job->reason);
 	if (job->execs_not_recorded)
 		record_number(record, "execs_not_recorded", job->execs_not_recorded);
-	if (job->gateway.refusals_not_recorded)
-		record_number(record, "refusals_not_recorded", job->gateway.refusals_not_recorded);
-	return note_append(job->log, job->note_fd, NOTE_END, record, err);
+	if (job->proxy_client.refusals_not_recorded)
+		record_number(record, "refusals_not_recorded",
+		              job->proxy_client.refusals_not_recorded);
+	return state_file_append(job->log, job->state_file_fd, STATE_FILE_END, record, err);
 }
 
 static int write_refusal(struct job *job, struct error *err)
@@ -86,14 +87,14 @@ static int write_refusal(struct job *job, struct error *err)
 	struct answer refusal = { .status = job->outcome.status,
 		                  .reason = job->reason ? job->reason : "the caller gave up" };
 	json_auto_t *record =
-		record_of_refusal(job->user, job->id, &job->ticket->request, &refusal);
+		record_of_refusal(job->user, job->id, &job->client_request->request, &refusal);
 
 	return audit_append(job->log, record, err);
 }
 
 static void await_container(struct job *job)
 {
-	if (job->note_fd >= 0 && !link_tell(job->link, WARDEN_EMPTY))
+	if (job->state_file_fd >= 0 && !monitor_client_tell(job->monitor, MONITOR_EMPTY))
 		channel_close(&job->runner);
 }
 
@@ -107,15 +108,15 @@ static void answer(struct job *job)
 
 	if (hint)
 		job->message = said(hint);
-	lease_release(&job->lease);
-	fd_close(&job->places_fd);
-	gateway_add_unsaid(&job->gateway, &message);
+	session_handle_release(&job->session_handle);
+	fd_close(&job->slots_fd);
+	proxy_client_add_unsaid(&job->proxy_client, &message);
 	buf_add_str(&message, job->message ? job->message : "");
-	answer_send(job->ticket->client, MESSAGE_ANSWER,
+	answer_send(job->client_request->client, MESSAGE_ANSWER,
 	            &(struct answer){ job->outcome.status, "", buf_str(&message) });
 	/* What is left to do would take the processors from a caller that is about to exit. */
-	poll(&(struct pollfd){ job->ticket->client->fd, POLLIN, 0 }, 1, COURTESY_MS);
-	wish_send(job);
+	poll(&(struct pollfd){ job->client_request->client->fd, POLLIN, 0 }, 1, COURTESY_MS);
+	park_request_send(job);
 }
 
 static int clear_up(struct job *job)
@@ -124,9 +125,9 @@ static int clear_up(struct job *job)
 	int result;
 
 	await_container(job);
-	lease_close(&job->lease);
-	if (job->note_fd < 0 ||
-	    (result = note_settle(job->link, job->log, job->id, job->note_fd, &err)) == 0)
+	session_handle_close(&job->session_handle);
+	if (job->state_file_fd < 0 || (result = state_file_settle(job->monitor, job->log, job->id,
+	                                                          job->state_file_fd, &err)) == 0)
 		return 0;
 	say("%s", err.text);
 	return result;
@@ -134,11 +135,11 @@ static int clear_up(struct job *job)
 
 int job_abandon(struct job *job)
 {
-	gateway_stop(&job->gateway);
+	proxy_client_stop(&job->proxy_client);
 
 	int result = clear_up(job);
 
-	fd_close(&job->note_fd);
+	fd_close(&job->state_file_fd);
 	return result;
 }
 
@@ -149,7 +150,7 @@ int job_conclude(struct job *job)
 	 * empty. But only sbshd is sure to be there to finish with Docker.
 	 */
 	bool answers_early =
-		job->outcome.only_init_left && (!job_uses_docker(job) || job->link->is_remote);
+		job->outcome.only_init_left && (!job_uses_docker(job) || job->monitor->is_remote);
 	struct error err;
 
 	keyring_mask(&job->keyring, job->reason);

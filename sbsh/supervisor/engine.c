@@ -16,7 +16,7 @@ static char *absolute(const char *path)
 int engine_open(const char *log_path, struct engine *ret_engine, struct error *err)
 {
 	*ret_engine = (struct engine){ .log_path = absolute(log_path),
-		                       .wish_fd = -1,
+		                       .park_request_fd = -1,
 		                       .root_fd = -1,
 		                       .init_fd = helper_open("sbsh-init", err) };
 	if (ret_engine->init_fd < 0)
@@ -34,6 +34,6 @@ void engine_close(struct engine *engine)
 	free(take_ptr(&engine->patch_path));
 	cgroup_home_free(&engine->cgroups);
 	fd_close(&engine->init_fd);
-	fd_close(&engine->wish_fd);
+	fd_close(&engine->park_request_fd);
 	fd_close(&engine->root_fd);
 }

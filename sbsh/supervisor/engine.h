@@ -13,8 +13,8 @@ struct engine {
 	char *patch_path; /* Canonical, or NULL. An agent that removed it would spoil the patch. */
 	struct cgroup_home cgroups;
 	int init_fd;
-	int wish_fd; /* To sbshd, for parking; -1 where there is none. */
-	int root_fd; /* To the part of sbshd that is root: monitor/root.h. Or -1. */
+	int park_request_fd; /* To sbshd, for parking; -1 where there is none. */
+	int root_fd;         /* To the part of sbshd that is root: daemon/root.h. Or -1. */
 	/* Root chose the workspace, so the account need not be able to reach it from above. */
 	bool root_enters_workspace;
 	/* Engines of one scope share their kept layers, which end with the owner. 0 starts none. */

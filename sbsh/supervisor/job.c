@@ -8,24 +8,25 @@
 #include "supervisor/withhold.h"
 #include "wire/messages.h"
 
-void job_init(struct job *job, struct link *link, const struct account *account, const char *user)
+void job_init(struct job *job, struct monitor_client *monitor, const struct account *account,
+              const char *user)
 {
-	*job = (struct job){ .engine = link->engine,
-		             .link = link,
+	*job = (struct job){ .engine = monitor->engine,
+		             .monitor = monitor,
 		             .account = account,
 		             .user = user,
-		             .places_fd = -1,
-		             .note_fd = -1,
+		             .slots_fd = -1,
+		             .state_file_fd = -1,
 		             .cgroup = cgroup_none(),
 		             .runner = channel_of(-1),
-		             .lease = LEASE_NONE,
-		             .gateway = GATEWAY_NONE };
+		             .session_handle = SESSION_HANDLE_NONE,
+		             .proxy_client = PROXY_CLIENT_NONE };
 	record_new_id(job->id);
 }
 
 int job_open_log(struct job *job, struct error *err)
 {
-	return link_open_log(job->link, job->user, &job->log, &job->places_fd, err);
+	return monitor_client_open_log(job->monitor, job->user, &job->log, &job->slots_fd, err);
 }
 
 int job_resolve(struct job *job, struct error *err)
@@ -41,16 +42,16 @@ int job_resolve(struct job *job, struct error *err)
 int job_plan(struct job *job, struct error *err)
 {
 	auto_reply struct reply reply = { 0 };
-	int result = link_ask(job->link, WARDEN_PLAN, NULL, &reply, err);
+	int result = monitor_client_ask(job->monitor, MONITOR_PLAN, NULL, &reply, err);
 
 	if (result < 0)
 		return result;
 	snprintf(job->id, sizeof(job->id), "%s", buf_str(&reply.body));
-	job->note_fd = take_fd(&reply.fds.fds[0]);
-	return note_begin(job->log, job->note_fd, job->user, err);
+	job->state_file_fd = take_fd(&reply.fds.fds[0]);
+	return state_file_begin(job->log, job->state_file_fd, job->user, err);
 }
 
-static void take_works(struct job *job, struct reply *reply)
+static void take_resources(struct job *job, struct reply *reply)
 {
 	struct reader in = reader_of(reply->body.data, reply->body.len);
 
@@ -60,10 +61,10 @@ static void take_works(struct job *job, struct reply *reply)
 		job->cgroup.dirs[i].path = path[0] ? xstrdup(path) : NULL;
 		job->cgroup.dirs[i].v2 = reader_u32(&in);
 	}
-	job->lease.bytes_kept = reader_u64(&in);
+	job->session_handle.bytes_kept = reader_u64(&in);
 	job->runner = channel_of(take_fd(&reply->fds.fds[0]));
 	if (reply->fds.len > 1)
-		job->lease.keeper = channel_of(take_fd(&reply->fds.fds[1]));
+		job->session_handle.channel = channel_of(take_fd(&reply->fds.fds[1]));
 }
 
 /* If this fails, the runner has died, and its silence is noticed. */
@@ -80,17 +81,19 @@ static void send_secrets(struct job *job)
 int job_build(struct job *job, struct error *err)
 {
 	auto_reply struct reply reply = { 0 };
-	auto_buf struct buf occasion = { 0 };
+	auto_buf struct buf build_request = { 0 };
 
-	pack_str(&occasion, job->profile->options->writes == WRITES_KEEP ? job->session : "");
-	pack_u32(&occasion, job->is_ahead);
+	pack_str(&build_request, job->profile->options->writes == WRITES_KEEP ? job->session : "");
+	pack_u32(&build_request, job->is_ahead);
 
-	int result = gateway_open(&job->gateway, job->link, job->profile, &job->keyring, err)
-	                     ?: link_ask(job->link, WARDEN_BUILD, &occasion, &reply, err);
+	int result = proxy_client_open(&job->proxy_client, job->monitor, job->profile,
+	                               &job->keyring, err)
+	                     ?: monitor_client_ask(job->monitor, MONITOR_BUILD, &build_request,
+	                                           &reply, err);
 
 	if (result < 0)
 		return result;
-	take_works(job, &reply);
+	take_resources(job, &reply);
 	if (job->keyring.len > 0)
 		send_secrets(job);
 	return 0;
@@ -100,23 +103,23 @@ void job_renew(struct job *job)
 {
 	record_new_id(job->id);
 	job->is_ahead = false;
-	job->lease = LEASE_NONE;
+	job->session_handle = SESSION_HANDLE_NONE;
 	cgroup_free(&job->cgroup);
 	channel_close(&job->runner);
-	gateway_forget_proxy(&job->gateway);
+	proxy_client_forget_proxy(&job->proxy_client);
 }
 
-/* A warden that is out of reach kills it too, on finding its own socket closed. */
+/* A monitor that is out of reach kills it too, on finding its own socket closed. */
 void job_stop_runner(struct job *job)
 {
-	if (!link_tell(job->link, WARDEN_STOP_RUNNER))
+	if (!monitor_client_tell(job->monitor, MONITOR_STOP_RUNNER))
 		channel_close(&job->runner);
 }
 
-int job_take_place(struct job *job, struct error *err)
+int job_take_slot(struct job *job, struct error *err)
 {
-	return note_take_place(job->log, job->places_fd, job->account, job->profile->max_commands,
-	                       err);
+	return state_file_take_slot(job->log, job->slots_fd, job->account,
+	                            job->profile->max_commands, err);
 }
 
 bool job_uses_docker(const struct job *job)
@@ -127,17 +130,17 @@ bool job_uses_docker(const struct job *job)
 void job_free(struct job *job)
 {
 	audit_close(job->log);
-	gateway_free(&job->gateway);
+	proxy_client_free(&job->proxy_client);
 	keyring_close(&job->keyring);
 	profile_free(job->profile);
 	hide_spec_free(&job->hide);
 	strv_free(&job->kept.git_credentials);
-	fd_close(&job->places_fd);
-	fd_close(&job->note_fd);
+	fd_close(&job->slots_fd);
+	fd_close(&job->state_file_fd);
 	cgroup_free(&job->cgroup);
-	lease_close(&job->lease);
+	session_handle_close(&job->session_handle);
 	channel_close(&job->runner);
-	buf_free(&job->forecast);
+	buf_free(&job->expected_env);
 	free(job->session);
 	free(job->reason);
 	free(job->message);

@@ -1,18 +1,19 @@
 /*
- * One command as its supervisor sees it: job_init(), job_open_log(), job_resolve() and job_order(),
- * which all come before link_seal(); job_plan() and job_build(), which may come before the command
- * does; then job_oversee() and job_conclude(), or job_abandon(); and job_free().
+ * One command as its supervisor sees it: job_init(), job_open_log(), job_resolve() and
+ * job_configure(), which all come before monitor_client_seal(); job_plan() and job_build(), which
+ * may come before the command does; then job_oversee() and job_conclude(), or job_abandon(); and
+ * job_free().
  */
 #pragma once
 
 #include "container/hide/hide.h"
-#include "supervisor/proxy_client.h"
 #include "supervisor/client_request.h"
+#include "supervisor/proxy_client.h"
 
 /* For a script's container that outlives a command: supervisor/kept.h. */
 struct kept {
-	uint64_t returned_at; /* 0 while the line runs. */
-	struct ticket next;   /* Its client is set while init checks the line. */
+	uint64_t returned_at;       /* 0 while the line runs. */
+	struct client_request next; /* Its client is set while init checks the line. */
 	bool is_admitted;
 	const char *stale;           /* Why the container can take no further command, or NULL. */
 	struct strv git_credentials; /* From kept_prepare(). */
@@ -24,27 +25,27 @@ struct kept {
 
 struct job {
 	const struct engine *engine;
-	struct link *link;
+	struct monitor_client *monitor;
 	const struct account *account;
 	const char *user;
 	char id[RECORD_ID_SIZE];
 
-	struct ticket *ticket;
+	struct client_request *client_request;
 	char *session;
 	bool is_ahead; /* It was made before its command came. */
 	bool parks_no_next;
-	struct buf forecast; /* The runner's, which only another runner reads. */
+	struct buf expected_env; /* The runner's, which only another runner reads. */
 
 	struct audit_log *log;
 	struct profile *profile;
 	struct hide_spec hide;
-	int places_fd;
-	int note_fd;
+	int slots_fd;
+	int state_file_fd;
 	struct cgroup cgroup; /* Only to be read. */
-	struct lease lease;
+	struct session_handle session_handle;
 	struct channel runner;
 	struct keyring keyring;
-	struct gateway gateway;
+	struct proxy_client proxy_client;
 	struct kept kept;
 
 	uint64_t started_at; /* 0 until `start` is written. */
@@ -59,18 +60,19 @@ struct job {
 	char *message; /* For the caller; may be NULL. */
 };
 
-void job_init(struct job *job, struct link *link, const struct account *account, const char *user);
+void job_init(struct job *job, struct monitor_client *monitor, const struct account *account,
+              const char *user);
 int job_open_log(struct job *job, struct error *err);
 /* Works out the profile, and searches for the paths that it hides. */
 int job_resolve(struct job *job, struct error *err);
-/* Reads the secrets and all else that takes rights, and tells the warden what may be made. */
-int job_order(struct job *job, struct error *err);
+/* Reads the secrets and all else that takes rights, and tells the monitor what may be made. */
+int job_configure(struct job *job, struct error *err);
 /* Gets the note. */
 int job_plan(struct job *job, struct error *err);
 /* Starts the proxy, the container and the runner. */
 int job_build(struct job *job, struct error *err);
 /* Counts it among the account's `max_commands`. */
-int job_take_place(struct job *job, struct error *err);
+int job_take_slot(struct job *job, struct error *err);
 /* After job_abandon(): makes it ready for another job_plan() on the same order. */
 void job_renew(struct job *job);
 bool job_uses_docker(const struct job *job);

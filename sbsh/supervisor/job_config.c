@@ -5,28 +5,28 @@
 
 #include "base/clock.h"
 #include "base/contract.h"
-#include "container/image/store.h"
 #include "container/image/host_fingerprint.h"
+#include "container/image/store.h"
 #include "runner/runner_config.h"
-#include "supervisor/job.h"
 #include "session/overlay_config.h"
+#include "supervisor/job.h"
 
 /* NSS takes a source that fails for one without the entry, so one "no" is not believed. */
-static void choose_proxy_user(struct order *order)
+static void choose_proxy_user(struct monitor_config *config)
 {
 	const struct passwd *user = getpwnam(PROXY_USER);
 
 	errno = 0;
 	if (!user && !(user = getpwnam(PROXY_USER)))
 		die_if_short(errno);
-	order->proxy_uid = user ? user->pw_uid : NOBODY;
-	order->proxy_gid = user ? user->pw_gid : NOBODY;
+	config->proxy_uid = user ? user->pw_uid : NOBODY;
+	config->proxy_gid = user ? user->pw_gid : NOBODY;
 }
 
-static void pack_terms(const struct job *job, struct buf *out)
+static void pack_overlay_config(const struct job *job, struct buf *out)
 {
 	const struct profile *profile = job->profile;
-	const struct terms terms = {
+	const struct overlay_config overlay_config = {
 		.allowance = { profile->keep_for_ms, profile->limits.memory.value / 2 },
 		.layer = { .workspace = profile->workspace,
 		           .mounts = profile->mounts,
@@ -35,63 +35,65 @@ static void pack_terms(const struct job *job, struct buf *out)
 		           .reader = { job->account->uid, job->account->gid, job->account->gids,
 		                       job->account->groups.len } },
 	};
-	auto_buf struct buf witness = { 0 };
+	auto_buf struct buf fingerprint = { 0 };
 
 	/* Where there is no witness, one that equals no other stands in. */
 	if (profile->options->writes == WRITES_KEEP &&
-	    witness_take(profile, &job->hide, &witness) < 0)
-		buf_printf(&witness, "%d %" PRIu64, getpid(), clock_us());
-	terms_pack(&terms, &witness, out);
+	    fingerprint_take(profile, &job->hide, &fingerprint) < 0)
+		buf_printf(&fingerprint, "%d %" PRIu64, getpid(), clock_us());
+	overlay_config_pack(&overlay_config, &fingerprint, out);
 }
 
-static void pack_brief(const struct job *job, struct buf *out)
+static void pack_runner_config(const struct job *job, struct buf *out)
 {
 	auto_free char *help = profile_help(job->profile, job->account->name);
 	auto_buf struct buf rules = { 0 };
 
 	ruleset_pack(job->profile->rules, &rules);
-	brief_pack(&(struct brief){ .profile = *job->profile,
-	                            .rules = { rules.data, rules.len },
-	                            .help = help,
-	                            .hide = job->hide,
-	                            .has_secrets = job->keyring.len > 0,
-	                            .wants_forecast = job->engine->wish_fd >= 0,
-	                            .forecast = { buf_str(&job->forecast), job->forecast.len } },
-	           out);
+	runner_config_pack(
+		&(struct runner_config){
+			.profile = *job->profile,
+			.rules = { rules.data, rules.len },
+			.help = help,
+			.hide = job->hide,
+			.has_secrets = job->keyring.len > 0,
+			.wants_expected_env = job->engine->park_request_fd >= 0,
+			.expected_env = { buf_str(&job->expected_env), job->expected_env.len } },
+		out);
 }
 
-static int send_order(struct job *job, bool has_network, struct error *err)
+static int send_config(struct job *job, bool has_network, struct error *err)
 {
 	const struct profile *profile = job->profile;
-	struct order order = { .account = *job->account,
-		               .workspace = profile->workspace,
-		               .limits = profile->limits,
-		               .backend = profile->backend,
-		               .writes = profile->options->writes,
-		               .max_sessions = profile->max_sessions,
-		               .has_network = has_network };
-	auto_buf struct buf terms = { 0 };
-	auto_buf struct buf brief = { 0 };
+	struct monitor_config config = { .account = *job->account,
+		                         .workspace = profile->workspace,
+		                         .limits = profile->limits,
+		                         .backend = profile->backend,
+		                         .writes = profile->options->writes,
+		                         .max_sessions = profile->max_sessions,
+		                         .has_network = has_network };
+	auto_buf struct buf overlay_config = { 0 };
+	auto_buf struct buf runner_config = { 0 };
 	auto_buf struct buf packed = { 0 };
 
-	if (has_network && (job->link->is_remote || geteuid() == 0))
-		choose_proxy_user(&order);
-	if (order.writes != WRITES_NONE)
-		pack_terms(job, &terms);
-	pack_brief(job, &brief);
-	order.terms = (struct bytes){ buf_str(&terms), terms.len };
-	order.brief = (struct bytes){ brief.data, brief.len };
-	order_pack(&order, &packed);
-	return link_ask(job->link, WARDEN_ORDER, &packed, NULL, err);
+	if (has_network && (job->monitor->is_remote || geteuid() == 0))
+		choose_proxy_user(&config);
+	if (config.writes != WRITES_NONE)
+		pack_overlay_config(job, &overlay_config);
+	pack_runner_config(job, &runner_config);
+	config.overlay_config = (struct bytes){ buf_str(&overlay_config), overlay_config.len };
+	config.runner_config = (struct bytes){ runner_config.data, runner_config.len };
+	monitor_config_pack(&config, &packed);
+	return monitor_client_ask(job->monitor, MONITOR_ORDER, &packed, NULL, err);
 }
 
-int job_order(struct job *job, struct error *err)
+int job_configure(struct job *job, struct error *err)
 {
 	const struct network_profile *network = &job->profile->network;
-	bool has_network = gateway_is_needed(job->profile);
+	bool has_network = proxy_client_is_needed(job->profile);
 
 	return keyring_open(&job->keyring, network, err)
 	               ?: store_open_image(job->profile, err)
-	               ?: (has_network ? network_read_roots(network, &job->gateway.roots, err) : 0)
-	               ?: send_order(job, has_network, err);
+	               ?: (has_network ? network_read_roots(network, &job->proxy_client.roots, err) : 0)
+	               ?: send_config(job, has_network, err);
 }

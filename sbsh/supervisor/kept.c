@@ -4,9 +4,9 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "runner/hint.h"
-#include "supervisor/state_file.h"
 #include "supervisor/records.h"
 #include "supervisor/running_commands.h"
+#include "supervisor/state_file.h"
 #include "supervisor/withhold.h"
 
 int kept_prepare(struct job *job, struct error *err)
@@ -22,7 +22,7 @@ void kept_admit(const struct job *job)
 	pack_strv(&body, &job->hide.found);
 	pack_strv(&body, &job->hide.repositories);
 	pack_strv(&body, &job->kept.git_credentials);
-	channel_send(job->ticket->client, MESSAGE_ADMITTED, &body, NULL);
+	channel_send(job->client_request->client, MESSAGE_ADMITTED, &body, NULL);
 }
 
 /* Both lists are sorted. */
@@ -71,7 +71,8 @@ void kept_deduct(const struct kept *kept, struct outcome *outcome)
 
 static void answer(const struct job *job, uint32_t status, const char *message)
 {
-	answer_send(job->ticket->client, MESSAGE_RETURNED, &(struct answer){ status, "", message });
+	answer_send(job->client_request->client, MESSAGE_RETURNED,
+	            &(struct answer){ status, "", message });
 }
 
 bool kept_on_returned(struct job *job, const struct message *message)
@@ -107,8 +108,8 @@ static int record_refusal(struct job *job, const struct answer *refusal, struct 
 	json_auto_t *record = record_of_refusal(job->user, id, &job->kept.next.request,
 	                                        &(struct answer){ refusal->status, reason, "" });
 
-	ticket_free(&job->kept.next);
-	job->kept.next = (struct ticket){ 0 };
+	client_request_free(&job->kept.next);
+	job->kept.next = (struct client_request){ 0 };
 	return audit_append(job->log, record, err);
 }
 
@@ -138,25 +139,25 @@ static int check_next(const struct kept *kept, struct error *err)
 		                 "%s since this script's container was made, which its jobs or "
 		                 "descriptors have kept; run the script again",
 		                 kept->stale);
-	return ticket_check(&kept->next, err);
+	return client_request_check(&kept->next, err);
 }
 
 static bool on_request(struct job *job, const struct message *message)
 {
-	struct ticket *next = &job->kept.next;
+	struct client_request *next = &job->kept.next;
 	struct error err;
 
-	next->client = job->ticket->client;
+	next->client = job->client_request->client;
 	job->kept.is_admitted = false;
-	if (ticket_take(next, *message, &err) < 0)
+	if (client_request_take(next, *message, &err) < 0)
 		return false;
 	strv_free(&next->request.env); /* Bash has its environment already. */
 
 	auto_free char *failure = check_next(&job->kept, &err) < 0 ? said(err.text) : NULL;
 
 	if (!failure && !job->has_ending)
-		ticket_pass_on(next, &job->keyring, &job->runner);
-	ticket_retire(next, &job->keyring);
+		client_request_pass_on(next, &job->keyring, &job->runner);
+	client_request_retire(next, &job->keyring);
 	if (failure)
 		refuse(job, &(struct answer){ STATUS_FAILED, err.text, failure });
 	return true;
@@ -184,17 +185,17 @@ int kept_advance(struct job *job, struct error *err)
 	kept->cpu_us += job->outcome.cpu_us;
 	kept->not_captured += job->outcome.not_captured;
 	kept->returned_at = 0;
-	ticket_free(job->ticket);
-	*job->ticket = kept->next;
-	kept->next = (struct ticket){ 0 };
+	client_request_free(job->client_request);
+	*job->client_request = kept->next;
+	kept->next = (struct client_request){ 0 };
 	record_new_id(job->id);
 	job->started_at = job->exec_bytes = job->execs_not_recorded = 0;
 	job->has_ending = false;
 	job->outcome = (struct outcome){ 0 };
 	free(take_ptr(&job->reason));
 	free(take_ptr(&job->message));
-	roster_join(job->note_fd, job->user, job->ticket->request.line);
-	return note_set_id(job->log, job->note_fd, job->user, job->id, err);
+	running_commands_join(job->state_file_fd, job->user, job->client_request->request.line);
+	return state_file_set_id(job->log, job->state_file_fd, job->user, job->id, err);
 }
 
 void kept_drop_next(struct job *job)

@@ -10,7 +10,7 @@
 
 #include "supervisor/job.h"
 
-/* Call it before link_seal(), for a job that may serve a script. */
+/* Call it before monitor_client_seal(), for a job that may serve a script. */
 int kept_prepare(struct job *job, struct error *err);
 
 /* For that new supervisor: answers MESSAGE_ADMIT, and runs nothing. */

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/contract.h"
-#include "base/fd.h"
 #include "base/detach.h"
+#include "base/fd.h"
 #include "supervisor/state_file.h"
 #include "supervisor/supervisor.h"
 
@@ -16,16 +16,17 @@ static _Noreturn void be_supervisor(const struct engine *engine, const struct ac
                                     struct channel *client)
 {
 	struct error ignored; /* If the log cannot be written, the command will say so. */
-	struct link link;
+	struct monitor_client monitor;
 
 	if (fd_close_others((const int[]){ client->fd, engine->init_fd }, 2) < 0 ||
 	    fd_silence_standard() < 0)
 		_exit(STATUS_FAILED);
 	umask(022); /* The caller's could leave a log that its owner cannot open again. */
 	process_detach(SUPERVISOR_NAME);
-	link_open(&link, engine);
-	note_sweep(&link, &ignored);
-	_exit(supervisor_run(&(struct caller){ &link, account->name, account, NULL }, client) < 0);
+	monitor_client_open(&monitor, engine);
+	state_file_sweep(&monitor, &ignored);
+	_exit(supervisor_run(&(struct caller){ &monitor, account->name, account, NULL }, client) <
+	      0);
 }
 
 int local_connect(const void *context, struct error *err)

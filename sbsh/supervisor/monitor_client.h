@@ -1,45 +1,47 @@
-/* A supervisor's way to its warden: monitor/monitor.h. */
+/* A supervisor's way to its monitor: monitor/monitor.h. */
 #pragma once
 
 #include "audit/log.h"
 #include "monitor/monitor.h"
 
-struct link {
+struct monitor_client {
 	const struct engine *engine;
 	bool is_remote;
-	bool warden_is_sealed;
-	int root_fd;            /* The means to have another warden, until link_seal(). */
+	bool monitor_is_sealed;
+	int root_fd; /* The means to have another monitor, until monitor_client_seal(). */
 	struct channel channel; /* Under sbshd. */
-	struct warden own;      /* Elsewhere. */
+	struct monitor own;     /* Elsewhere. */
 };
 
 /*
- * Under sbshd it takes over engine->root_fd, and has root start a warden. A failure shows at the
+ * Under sbshd it takes over engine->root_fd, and has root start a monitor. A failure shows at the
  * first question. The link must not be moved.
  */
-void link_open(struct link *link, const struct engine *engine);
-/* Leaves the warden, and has root start another. */
-void link_renew(struct link *link);
-void link_close(struct link *link);
+void monitor_client_open(struct monitor_client *monitor, const struct engine *engine);
+/* Leaves the monitor, and has root start another. */
+void monitor_client_renew(struct monitor_client *monitor);
+void monitor_client_close(struct monitor_client *monitor);
 
-#define auto_link __attribute__((cleanup(link_close)))
+#define auto_monitor_client __attribute__((cleanup(monitor_client_close)))
 
 /* body and reply may be NULL. The caller frees the reply whatever the result. */
-int link_ask(struct link *link, enum warden_message type, const struct buf *body,
-             struct reply *reply, struct error *err);
+int monitor_client_ask(struct monitor_client *monitor, enum monitor_message type,
+                       const struct buf *body, struct reply *reply, struct error *err);
 /* For those that give one descriptor, and take a text or NULL. */
-int link_fetch(struct link *link, enum warden_message type, const char *text, struct error *err);
+int monitor_client_fetch(struct monitor_client *monitor, enum monitor_message type,
+                         const char *text, struct error *err);
 /* For those that take nothing. Returns the answer, if there is one, and false on a failure. */
-bool link_tell(struct link *link, enum warden_message type);
+bool monitor_client_tell(struct monitor_client *monitor, enum monitor_message type);
 
 /*
- * Gives up the warden's trust and the right to read root's files. Call it before reading anything
+ * Gives up the monitor's trust and the right to read root's files. Call it before reading anything
  * of the agent's. It does not return if it fails.
  */
-void link_seal(struct link *link);
-/* Does the slow part of link_seal() ahead of time. Only link_renew() undoes it. */
-void link_prepare_seal(struct link *link);
+void monitor_client_seal(struct monitor_client *monitor);
+/* Does the slow part of monitor_client_seal() ahead of time. Only monitor_client_renew() undoes it.
+ */
+void monitor_client_prepare_seal(struct monitor_client *monitor);
 
-/* With a user, the records count against that account's share, and ret_places_fd is set. */
-int link_open_log(struct link *link, const char *user, struct audit_log **ret_log,
-                  int *ret_places_fd, struct error *err);
+/* With a user, the records count against that account's share, and ret_slots_fd is set. */
+int monitor_client_open_log(struct monitor_client *monitor, const char *user,
+                            struct audit_log **ret_log, int *ret_slots_fd, struct error *err);

@@ -12,9 +12,9 @@
 #include "container/label.h"
 #include "supervisor/job.h"
 #include "supervisor/kept.h"
-#include "supervisor/state_file.h"
-#include "supervisor/records.h"
 #include "supervisor/proxy_events.h"
+#include "supervisor/records.h"
+#include "supervisor/state_file.h"
 #include "wire/network.h"
 
 /* How long a runner that was told to stop may take before it is killed. */
@@ -22,7 +22,7 @@
 /* A command's share of the log for `exec` and `exit`, and what a record costs besides its text. */
 #define EXEC_BYTES_MAX (64UL * 1024 * 1024)
 #define RECORD_OVERHEAD 300
-#define FORECAST_BYTES_MAX (16UL * 1024)
+#define EXPECTED_ENV_BYTES_MAX (16UL * 1024)
 
 enum {
 	FROM_PROXY,
@@ -67,7 +67,7 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	struct job *job = self->job;
 	struct reader in = message_reader(message);
 	const char *label = reader_str(&in);
-	struct start_facts facts = { &job->ticket->request, job->profile, &job->cgroup,
+	struct start_facts facts = { &job->client_request->request, job->profile, &job->cgroup,
 		                     reader_str(&in), label };
 	json_auto_t *record = record_of_start(job->user, job->id, &facts);
 	struct error err;
@@ -75,7 +75,7 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	if (!reader_finish(&in) || job->has_ending)
 		return false;
 	if ((job->profile->apparmor_required && label_check(label, &err) < 0) ||
-	    note_append(job->log, job->note_fd, NOTE_START, record, &err) < 0) {
+	    state_file_append(job->log, job->state_file_fd, STATE_FILE_START, record, &err) < 0) {
 		fail(self, err.text);
 		return true;
 	}
@@ -84,13 +84,13 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	return channel_send(&job->runner, MESSAGE_GO, NULL, NULL) == 0;
 }
 
-static bool on_forecast(struct oversight *self, const struct message *message)
+static bool on_expected_env(struct oversight *self, const struct message *message)
 {
 	struct job *job = self->job;
 
-	buf_resize(&job->forecast, 0);
-	if (message->body.len <= FORECAST_BYTES_MAX)
-		buf_add(&job->forecast, message->body.data, message->body.len);
+	buf_resize(&job->expected_env, 0);
+	if (message->body.len <= EXPECTED_ENV_BYTES_MAX)
+		buf_add(&job->expected_env, message->body.data, message->body.len);
 	return true;
 }
 
@@ -181,7 +181,7 @@ static bool on_notice_shown(struct oversight *self, const struct message *messag
 	const char *notice = network_text_unpack(message);
 
 	if (notice)
-		gateway_said(&self->job->gateway, notice);
+		proxy_client_said(&self->job->proxy_client, notice);
 	return notice != NULL;
 }
 
@@ -271,7 +271,7 @@ static const struct handler {
 	/* The record's user, id and command come from here, never from the message. */
 	{ MESSAGE_ACCEPTED, BEFORE_START, on_accepted },
 	/* It goes, unread, to another runner of the same account. */
-	{ MESSAGE_FORECAST, BEFORE_START, on_forecast },
+	{ MESSAGE_EXPECTED_ENV, BEFORE_START, on_expected_env },
 	/* These reach only this command's record and its own caller. */
 	{ MESSAGE_REFUSED, BEFORE_START, on_answer },
 	{ MESSAGE_FAILED, BEFORE_START | AFTER_START, on_answer },
@@ -318,7 +318,7 @@ static void hear_proxy(struct oversight *self)
 {
 	struct error err;
 
-	if (traffic_hear(self->job, &err) < 0) {
+	if (proxy_events_hear(self->job, &err) < 0) {
 		self->sources[FROM_PROXY].fd = -1;
 		fail(self, err.text);
 	}
@@ -336,7 +336,7 @@ static void pass_signal_on(struct oversight *self, int number)
 /* After its request, a client can only signal its own command, go on with its script, or leave. */
 static void hear_client(struct oversight *self)
 {
-	struct channel *client = self->job->ticket->client;
+	struct channel *client = self->job->client_request->client;
 	struct message message;
 	int result = channel_fill(client);
 
@@ -389,9 +389,9 @@ void job_oversee(struct job *job)
 	auto_close int signal_fd = signals_open((const int[]){ SIGTERM, 0 });
 	struct oversight self = {
 		.job = job,
-		.sources = { [FROM_PROXY] = { job->gateway.channel.fd, POLLIN, 0 },
+		.sources = { [FROM_PROXY] = { job->proxy_client.channel.fd, POLLIN, 0 },
 		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
-		             [FROM_CLIENT] = { job->ticket->client->fd, POLLIN, 0 },
+		             [FROM_CLIENT] = { job->client_request->client->fd, POLLIN, 0 },
 		             [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } },
 		.deadline = timeout_deadline(job),
 	};
@@ -407,6 +407,6 @@ void job_oversee(struct job *job)
 		end_stream(&self, stream, true);
 	if (!job->outcome.only_init_left)
 		job_stop_runner(job);
-	if (traffic_finish(job, &err) < 0)
+	if (proxy_events_finish(job, &err) < 0)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
 }

@@ -13,16 +13,16 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "container/image/host_fingerprint.h"
 #include "container/image/image.h"
 #include "container/network.h"
 #include "container/overlay.h"
-#include "container/image/host_fingerprint.h"
 #include "supervisor/withhold.h"
 
 enum {
 	FROM_DAEMON,
 	FROM_RUNNER,
-	FROM_KEEPER,
+	FROM_SESSION,
 	FROM_SIGNALS,
 	SOURCE_COUNT
 };
@@ -30,7 +30,7 @@ enum {
 /* It never waits: a wish that is lost costs the next command some time. */
 static int tell_daemon(const struct engine *engine, enum message_type type, const struct buf *body)
 {
-	struct channel daemon = channel_of(engine->wish_fd);
+	struct channel daemon = channel_of(engine->park_request_fd);
 
 	return channel_send(&daemon, type, body, NULL);
 }
@@ -43,65 +43,66 @@ static bool is_worth_repeating(const struct job *job)
 	                       : job->was_refused;
 }
 
-void wish_send(const struct job *job)
+void park_request_send(const struct job *job)
 {
 	auto_buf struct buf body = { 0 };
 
-	if (job->engine->wish_fd < 0 || job->parks_no_next || !is_worth_repeating(job) ||
+	if (job->engine->park_request_fd < 0 || job->parks_no_next || !is_worth_repeating(job) ||
 	    job->profile->parked == 0)
 		return;
 	pack_u32(&body, (uint32_t)job->profile->parked);
 	pack_str(&body, job->session);
-	pack_bytes(&body, job->forecast.data, job->forecast.len);
-	tell_daemon(job->engine, MESSAGE_WISH, &body);
+	pack_bytes(&body, job->expected_env.data, job->expected_env.len);
+	tell_daemon(job->engine, MESSAGE_PARK_REQUEST, &body);
 }
 
-bool wish_unpack(const struct message *message, struct wish *ret_wish)
+bool park_request_unpack(const struct message *message, struct park_request *ret_park_request)
 {
 	struct reader in = message_reader(message);
 
-	ret_wish->parked_max = reader_u32(&in);
-	ret_wish->session = reader_str(&in);
-	ret_wish->forecast = reader_bytes(&in);
-	return reader_finish(&in) && message->type == MESSAGE_WISH &&
-	       strlen(ret_wish->session) <= SESSION_BYTES_MAX;
+	ret_park_request->parked_max = reader_u32(&in);
+	ret_park_request->session = reader_str(&in);
+	ret_park_request->expected_env = reader_bytes(&in);
+	return reader_finish(&in) && message->type == MESSAGE_PARK_REQUEST &&
+	       strlen(ret_park_request->session) <= SESSION_BYTES_MAX;
 }
 
 /* The chain would fork if this supervisor went on with state that others no longer use. */
-static int witness_log(const char *log_path, struct buf *out)
+static int fingerprint_log(const char *log_path, struct buf *out)
 {
 	auto_free char *dir = audit_state_dir(log_path);
 	auto_free char *head = xasprintf("%s/" AUDIT_HEAD_FILE, dir);
 
-	return witness_identity(dir, out) ?: witness_identity(head, out);
+	return fingerprint_identity(dir, out) ?: fingerprint_identity(head, out);
 }
 
-static int witness_job(const struct job *job, const struct hide_spec *hide, struct buf *out)
+static int fingerprint_job(const struct job *job, const struct hide_spec *hide, struct buf *out)
 {
-	return witness_log(job->engine->log_path, out)
-	               ?: witness_take(job->profile, hide, out)
-	               ?: image_witness(job->profile, out)
-	               ?: network_witness(&job->profile->network, out);
+	return fingerprint_log(job->engine->log_path, out)
+	               ?: fingerprint_take(job->profile, hide, out)
+	               ?: image_fingerprint(job->profile, out)
+	               ?: network_fingerprint(&job->profile->network, out);
 }
 
-bool parking_prepare(struct link *link, const struct account *account, const struct wish *wish,
-                     struct parking *ret_parking)
+bool parking_prepare(struct monitor_client *monitor, const struct account *account,
+                     const struct park_request *park_request, struct parking *ret_parking)
 {
 	struct job *job = &ret_parking->job;
 	struct error ignored; /* The next command will meet it again, and has someone to tell. */
 
 	*ret_parking =
 		(struct parking){ .mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC) };
-	job_init(job, link, account, account->name);
+	job_init(job, monitor, account, account->name);
 	job->is_ahead = true;
-	job->session = xstrdup(wish->session);
-	buf_add(&job->forecast, wish->forecast.data, wish->forecast.len);
+	job->session = xstrdup(park_request->session);
+	buf_add(&job->expected_env, park_request->expected_env.data,
+	        park_request->expected_env.len);
 	/* The witness comes first, so that it misses no change that the container has missed. */
 	return ret_parking->mounts_fd >= 0 && job_open_log(job, &ignored) == 0 &&
 	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
-	       witness_job(job, &job->hide, &ret_parking->witness) == 0 &&
-	       witness_list_views(job->profile, &ret_parking->views) == 0 &&
-	       kept_prepare(job, &ignored) == 0 && job_order(job, &ignored) == 0 &&
+	       fingerprint_job(job, &job->hide, &ret_parking->fingerprint) == 0 &&
+	       fingerprint_list_views(job->profile, &ret_parking->views) == 0 &&
+	       kept_prepare(job, &ignored) == 0 && job_configure(job, &ignored) == 0 &&
 	       job_plan(job, &ignored) == 0 && job_build(job, &ignored) == 0;
 }
 
@@ -111,9 +112,9 @@ static bool announce(struct job *job)
 
 	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
 		return false;
-	lease_settle(&job->lease);
+	session_handle_settle(&job->session_handle);
 	audit_warm_up(job->log);
-	link_prepare_seal(job->link);
+	monitor_client_prepare_seal(job->monitor);
 	return tell_daemon(job->engine, MESSAGE_READY, NULL) == 0 &&
 	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
 }
@@ -132,7 +133,7 @@ int parking_await(struct parking *parking, struct channel *daemon)
 	auto_close int signal_fd = signals_open((const int[]){ SIGTERM, 0 });
 	struct pollfd sources[] = { [FROM_DAEMON] = { daemon->fd, POLLIN, 0 },
 		                    [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
-		                    [FROM_KEEPER] = { job->lease.keeper.fd, POLLIN, 0 },
+		                    [FROM_SESSION] = { job->session_handle.channel.fd, POLLIN, 0 },
 		                    [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } };
 	struct message message;
 
@@ -154,26 +155,27 @@ static bool has_news(int fd)
 static bool is_lost(const struct parking *parking)
 {
 	return (!parking->has_head_start && has_news(parking->job.runner.fd)) ||
-	       has_news(parking->job.gateway.channel.fd);
+	       has_news(parking->job.proxy_client.channel.fd);
 }
 
 void parking_give_head_start(struct parking *parking, struct channel *client)
 {
 	struct job *job = &parking->job;
 
-	parking->has_head_start = job->keyring.len == 0 && job->lease.keeper.fd < 0 &&
-	                          !is_lost(parking) && ticket_forward_unread(client, &job->runner);
+	parking->has_head_start = job->keyring.len == 0 && job->session_handle.channel.fd < 0 &&
+	                          !is_lost(parking) &&
+	                          client_request_forward_unread(client, &job->runner);
 }
 
-static int witness_job_again(const struct job *job, struct buf *out)
+static int fingerprint_job_again(const struct job *job, struct buf *out)
 {
 	auto_hide_spec struct hide_spec hide = { 0 };
 	struct error ignored;
 
 	if (withhold_is_current(job->engine, job->profile, &job->hide))
-		return witness_job(job, &job->hide, out);
+		return fingerprint_job(job, &job->hide, out);
 	TRY(withhold_search(job->engine, job->profile, false, &hide, &ignored));
-	return witness_job(job, &hide, out);
+	return fingerprint_job(job, &hide, out);
 }
 
 bool parking_is_current(const struct parking *parking, const struct account *account)
@@ -181,11 +183,11 @@ bool parking_is_current(const struct parking *parking, const struct account *acc
 	const struct job *job = &parking->job;
 	auto_buf struct buf now = { 0 };
 
-	return account_equal(account, job->account) && witness_job_again(job, &now) == 0 &&
-	       now.len == parking->witness.len &&
-	       memcmp(now.data, parking->witness.data, now.len) == 0 &&
+	return account_equal(account, job->account) && fingerprint_job_again(job, &now) == 0 &&
+	       now.len == parking->fingerprint.len &&
+	       memcmp(now.data, parking->fingerprint.data, now.len) == 0 &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
-	       (!job_uses_docker(job) || link_tell(job->link, WARDEN_CHECK_IMAGE));
+	       (!job_uses_docker(job) || monitor_client_tell(job->monitor, MONITOR_CHECK_IMAGE));
 }
 
 static bool keeps_files(const struct job *job)
@@ -201,31 +203,32 @@ bool parking_is_for(const struct parking *parking, const char *session)
 /* The container's limit on memory allows for the files that were kept when it was made. */
 static bool takes_layer(struct job *job)
 {
-	uint64_t kept = job->lease.bytes_kept;
+	uint64_t kept = job->session_handle.bytes_kept;
 	struct error ignored;
 
-	return lease_begin(&job->lease, &ignored) == 0 && job->lease.bytes_kept == kept;
+	return session_handle_begin(&job->session_handle, &ignored) == 0 &&
+	       job->session_handle.bytes_kept == kept;
 }
 
-bool parking_offer(struct parking *parking, struct ticket *ticket)
+bool parking_offer(struct parking *parking, struct client_request *client_request)
 {
 	struct job *job = &parking->job;
 	struct error ignored;
 
-	if (ticket_check(ticket, &ignored) < 0 || is_lost(parking) ||
-	    !parking_is_for(parking, ticket->request.session) || !takes_layer(job) ||
-	    job_take_place(job, &ignored) < 0)
+	if (client_request_check(client_request, &ignored) < 0 || is_lost(parking) ||
+	    !parking_is_for(parking, client_request->request.session) || !takes_layer(job) ||
+	    job_take_slot(job, &ignored) < 0)
 		return false;
-	job->ticket = ticket;
+	job->client_request = client_request;
 	if (!parking->has_head_start)
-		ticket_pass_on(ticket, &job->keyring, &job->runner);
+		client_request_pass_on(client_request, &job->keyring, &job->runner);
 	return true;
 }
 
 void parking_free(struct parking *parking)
 {
 	job_free(&parking->job);
-	buf_free(&parking->witness);
+	buf_free(&parking->fingerprint);
 	strv_free(&parking->views);
 	fd_close(&parking->mounts_fd);
 }

@@ -12,7 +12,7 @@
  */
 #define SETUP_BYTES_MAX (7 * POLICY_BYTES_MAX)
 
-static int send_setup(struct gateway *gateway, const struct profile *profile,
+static int send_setup(struct proxy_client *proxy_client, const struct profile *profile,
                       const struct keyring *keyring, struct error *err)
 {
 	const char *upstream = profile->network.upstream_proxy;
@@ -29,17 +29,17 @@ static int send_setup(struct gateway *gateway, const struct profile *profile,
 
 	proxy_settings_pack(&(struct proxy_settings){ proxy_limits_for(profile->capture),
 	                                              buf_str(&address), buf_str(&login),
-	                                              buf_str(&gateway->roots) },
+	                                              buf_str(&proxy_client->roots) },
 	                    &setup);
 	net_rules_pack(&profile->network.rules, &setup);
 	keyring_pack(keyring, &setup);
 	/* If this fails the proxy has died, and whoever listens to it learns why. */
-	(void)channel_send(&gateway->channel, NETWORK_SETUP, &setup, NULL);
+	(void)channel_send(&proxy_client->channel, NETWORK_SETUP, &setup, NULL);
 	explicit_bzero(start, setup.len);
 	return 0;
 }
 
-bool gateway_is_needed(const struct profile *profile)
+bool proxy_client_is_needed(const struct profile *profile)
 {
 	/* Under Docker, a proxy takes root. */
 	bool is_possible =
@@ -52,54 +52,55 @@ bool gateway_is_needed(const struct profile *profile)
 	return network_needs_proxy(&profile->network) || (is_wanted && is_possible);
 }
 
-int gateway_open(struct gateway *gateway, struct link *link, const struct profile *profile,
-                 const struct keyring *keyring, struct error *err)
+int proxy_client_open(struct proxy_client *proxy_client, struct monitor_client *monitor,
+                      const struct profile *profile, const struct keyring *keyring,
+                      struct error *err)
 {
-	if (!gateway_is_needed(profile))
+	if (!proxy_client_is_needed(profile))
 		return 0;
 
-	int fd = link_fetch(link, WARDEN_START_PROXY, NULL, err);
+	int fd = monitor_client_fetch(monitor, MONITOR_START_PROXY, NULL, err);
 
 	if (fd < 0)
 		return fd;
-	gateway->link = link;
-	gateway->channel = channel_of(fd);
-	return send_setup(gateway, profile, keyring, err);
+	proxy_client->monitor = monitor;
+	proxy_client->channel = channel_of(fd);
+	return send_setup(proxy_client, profile, keyring, err);
 }
 
-void gateway_stop(struct gateway *gateway)
+void proxy_client_stop(struct proxy_client *proxy_client)
 {
-	if (gateway->link)
-		link_tell(take_ptr(&gateway->link), WARDEN_STOP_PROXY);
+	if (proxy_client->monitor)
+		monitor_client_tell(take_ptr(&proxy_client->monitor), MONITOR_STOP_PROXY);
 }
 
-void gateway_forget_proxy(struct gateway *gateway)
+void proxy_client_forget_proxy(struct proxy_client *proxy_client)
 {
-	gateway_stop(gateway);
-	channel_close(&gateway->channel);
+	proxy_client_stop(proxy_client);
+	channel_close(&proxy_client->channel);
 }
 
-void gateway_free(struct gateway *gateway)
+void proxy_client_free(struct proxy_client *proxy_client)
 {
-	gateway_forget_proxy(gateway);
-	buf_free(&gateway->roots);
-	strv_free(&gateway->unsaid);
-	json_decref(take_ptr(&gateway->under_way));
+	proxy_client_forget_proxy(proxy_client);
+	buf_free(&proxy_client->roots);
+	strv_free(&proxy_client->unsaid);
+	json_decref(take_ptr(&proxy_client->under_way));
 }
 
-void gateway_said(struct gateway *gateway, const char *notice)
+void proxy_client_said(struct proxy_client *proxy_client, const char *notice)
 {
-	for (size_t i = 0; i < gateway->unsaid.len; i++)
-		if (streq(gateway->unsaid.items[i], notice))
-			gateway->unsaid.items[i][0] = '\0';
+	for (size_t i = 0; i < proxy_client->unsaid.len; i++)
+		if (streq(proxy_client->unsaid.items[i], notice))
+			proxy_client->unsaid.items[i][0] = '\0';
 }
 
-void gateway_add_unsaid(const struct gateway *gateway, struct buf *out)
+void proxy_client_add_unsaid(const struct proxy_client *proxy_client, struct buf *out)
 {
-	for (size_t i = 0; i < gateway->unsaid.len; i++) {
-		auto_free char *line = said(gateway->unsaid.items[i]);
+	for (size_t i = 0; i < proxy_client->unsaid.len; i++) {
+		auto_free char *line = said(proxy_client->unsaid.items[i]);
 
-		if (gateway->unsaid.items[i][0])
+		if (proxy_client->unsaid.items[i][0])
 			buf_add_str(out, line);
 	}
 }

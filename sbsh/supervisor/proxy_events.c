@@ -29,28 +29,28 @@ static void record_if_any(json_t *record, const char *key, const char *text)
 static int hold_or_append(struct job *job, json_t *record, struct report_stage stage, size_t size,
                           struct error *err)
 {
-	auto_free char *ticket = xasprintf("%" PRIu64, stage.ticket);
-	json_t **held = &job->gateway.under_way;
+	auto_free char *request_id = xasprintf("%" PRIu64, stage.request_id);
+	json_t **held = &job->proxy_client.under_way;
 
 	if (!stage.under_way) {
-		json_object_del(*held, ticket);
+		json_object_del(*held, request_id);
 		return audit_append(job->log, record, err);
 	}
 	if (json_object_size(*held) >= UNDER_WAY_MAX || size > UNDER_WAY_BYTES_MAX)
 		return broke_protocol(err);
 	*held = *held ?: json_object();
 	record_text(record, "reason", "the proxy was lost while this was under way");
-	record_set(*held, ticket, json_incref(record));
+	record_set(*held, request_id, json_incref(record));
 	return 0;
 }
 
 /* The command fails anyway if any are left, so a failure of the log adds nothing. */
 static void stop_proxy(struct job *job)
 {
-	json_auto_t *held = take_ptr(&job->gateway.under_way);
+	json_auto_t *held = take_ptr(&job->proxy_client.under_way);
 	struct error ignored;
 
-	gateway_stop(&job->gateway);
+	proxy_client_stop(&job->proxy_client);
 	for (void *at = json_object_iter(held); at; at = json_object_iter_next(held, at))
 		(void)audit_append(job->log, json_object_iter_value(at), &ignored);
 }
@@ -116,7 +116,7 @@ static int on_sign(struct job *job, const struct message *message, struct error 
 static int on_notice(struct job *job, const struct message *message, struct error *err)
 {
 	const char *text = network_text_unpack(message);
-	struct strv *unsaid = &job->gateway.unsaid;
+	struct strv *unsaid = &job->proxy_client.unsaid;
 
 	if (!text || unsaid->len >= NOTICES_MAX)
 		return broke_protocol(err);
@@ -138,9 +138,9 @@ static int on_done(struct job *job, const struct message *message, struct error 
 {
 	struct reader in = message_reader(message);
 
-	job->gateway.refusals_not_recorded = reader_u64(&in);
-	job->gateway.done = reader_finish(&in);
-	return job->gateway.done ? 0 : broke_protocol(err);
+	job->proxy_client.refusals_not_recorded = reader_u64(&in);
+	job->proxy_client.done = reader_finish(&in);
+	return job->proxy_client.done ? 0 : broke_protocol(err);
 }
 
 static const struct {
@@ -165,9 +165,9 @@ static int dispatch(struct job *job, const struct message *message, struct error
 	return broke_protocol(err);
 }
 
-int traffic_hear(struct job *job, struct error *err)
+int proxy_events_hear(struct job *job, struct error *err)
 {
-	struct channel *proxy = &job->gateway.channel;
+	struct channel *proxy = &job->proxy_client.channel;
 	struct message message;
 	int result = channel_fill(proxy);
 	int handled = 0;
@@ -182,20 +182,20 @@ int traffic_hear(struct job *job, struct error *err)
 	return handled;
 }
 
-int traffic_finish(struct job *job, struct error *err)
+int proxy_events_finish(struct job *job, struct error *err)
 {
-	struct gateway *gateway = &job->gateway;
-	struct pollfd readable = { .fd = gateway->channel.fd, .events = POLLIN };
+	struct proxy_client *proxy_client = &job->proxy_client;
+	struct pollfd readable = { .fd = proxy_client->channel.fd, .events = POLLIN };
 	int result = 0;
 
-	if (!gateway->link)
+	if (!proxy_client->monitor)
 		return 0;
 	shutdown(readable.fd, SHUT_WR);
-	while (job->started_at && result == 0 && !gateway->done)
+	while (job->started_at && result == 0 && !proxy_client->done)
 		result = poll(&readable, 1, FINISH_PATIENCE_MS) == 0
 		                 ? error_msg(err,
 		                             "the command's proxy hangs; its last records are lost")
-		                 : traffic_hear(job, err);
+		                 : proxy_events_hear(job, err);
 	stop_proxy(job);
 	return result;
 }

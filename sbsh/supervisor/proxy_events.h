@@ -4,6 +4,6 @@
 #include "supervisor/job.h"
 
 /* Takes in what the proxy has sent. A failure means that the command cannot go on. */
-int traffic_hear(struct job *job, struct error *err);
+int proxy_events_hear(struct job *job, struct error *err);
 /* Once the container is gone: has the proxy report what was under way, and ends it. */
-int traffic_finish(struct job *job, struct error *err);
+int proxy_events_finish(struct job *job, struct error *err);

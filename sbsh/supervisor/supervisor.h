@@ -1,5 +1,5 @@
 /*
- * The supervisor: one process for one command. It applies the policy, has its warden make the
+ * The supervisor: one process for one command. It applies the policy, has its monitor make the
  * container, and writes the records. Under sbshd it is not root.
  */
 #pragma once
@@ -10,15 +10,17 @@
 #define PARKING_NAME "sbsh-parking"
 
 struct caller {
-	struct link *link;
+	struct monitor_client *monitor;
 	const char *user;
 	const struct account *account; /* May be NULL with a refusal. */
 	const char *refusal;           /* If set, the answer is status 125 and this reason. */
 };
 
-/* Each answers the client. A negative result means that note_sweep() has something to finish. */
+/* Each answers the client. A negative result means that state_file_sweep() has something to finish.
+ */
 int supervisor_run(const struct caller *caller, struct channel *client);
 /* For a sealed job that has its order, or else a refusal, and no container. */
-int supervisor_run_ordered(struct job *job, struct ticket *ticket, const char *refusal);
+int supervisor_run_ordered(struct job *job, struct client_request *client_request,
+                           const char *refusal);
 /* For a job that parking_offer() has let through. */
 int supervisor_run_parked(struct job *job);

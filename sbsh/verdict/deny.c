@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "verdict/line/compound.h"
-#include "verdict/network/netrule_text.h"
 #include "verdict/line/words.h"
+#include "verdict/network/netrule_text.h"
 
 #define BLANKS " \t"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -3,8 +3,8 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "verdict/line/compound.h"
 #include "verdict/format.h"
+#include "verdict/line/compound.h"
 #include "verdict/refusal.h"
 #include "verdict/resolve.h"
 #include "verdict/script.h"
@@ -206,7 +206,7 @@ void exec_decide(struct ruleset *rules, const struct exec_facts *facts,
                  struct exec_verdict *ret_verdict)
 {
 	const struct strv *argv = facts->argv;
-	auto_close int workspace_fd = rules->real_workspace ? -1 : place_open_workspace(rules);
+	auto_close int workspace_fd = rules->real_workspace ? -1 : path_open_workspace(rules);
 	struct stat file;
 	struct program loaded = {
 		.file = &file,

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "verdict/place.h"
+#include "verdict/path_trust.h"
 
 #define PATHS_WORTH_LISTING 64
 
-int sieve_list(const char *dir, struct strv *names, struct error *err)
+int existing_paths_list(const char *dir, struct strv *names, struct error *err)
 {
 	DIR *stream = opendir(dir);
 
@@ -73,7 +73,7 @@ static void sift(char **low, char **high, struct strv *kept)
 	struct error ignored;
 
 	/* A directory that cannot be read may still be passed through. */
-	if (!dir || sieve_list(dir, &names, &ignored) < 0) {
+	if (!dir || existing_paths_list(dir, &names, &ignored) < 0) {
 		while (low < high)
 			strv_add(kept, *low++);
 		return;
@@ -83,7 +83,7 @@ static void sift(char **low, char **high, struct strv *kept)
 		sift_name(low, high, dir, names.items[i], kept);
 }
 
-void sieve_paths(const struct strv *paths, struct strv *kept)
+void existing_paths_find(const struct strv *paths, struct strv *kept)
 {
 	if (paths->len > 0)
 		sift(paths->items, paths->items + paths->len, kept);

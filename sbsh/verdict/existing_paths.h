@@ -5,7 +5,7 @@
 #include "base/strv.h"
 
 /* Adds the names in a directory, "." and ".." too. One that is absent has none. */
-int sieve_list(const char *dir, struct strv *names, struct error *err);
+int existing_paths_list(const char *dir, struct strv *names, struct error *err);
 
 /* paths are absolute and sorted. Adds all that exist to kept, and perhaps some that do not. */
-void sieve_paths(const struct strv *paths, struct strv *kept);
+void existing_paths_find(const struct strv *paths, struct strv *kept);

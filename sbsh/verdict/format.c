@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "verdict/place.h"
+#include "verdict/path_trust.h"
 
 #define SHEBANG_BYTES 256 /* The kernel's BINPRM_BUF_SIZE. */
 #define BLANKS " \t"
@@ -15,7 +15,7 @@
 
 bool format_read_shebang(int fd, struct strv *words)
 {
-	auto_close int file = place_reopen(fd);
+	auto_close int file = path_reopen(fd);
 	char line[SHEBANG_BYTES] = "";
 
 	if (file < 0 || pread(file, line, sizeof(line) - 1, 0) < 2 || !text_after(line, "#!"))
@@ -108,7 +108,7 @@ const char *format_objection(int fd, const char *path)
 		return loader;
 
 	bool is_readable = !(fcntl(fd, F_GETFL) & O_PATH);
-	auto_close int reopened = is_readable ? -1 : place_reopen(fd);
+	auto_close int reopened = is_readable ? -1 : path_reopen(fd);
 	int file = is_readable ? fd : reopened;
 
 	if (file < 0)

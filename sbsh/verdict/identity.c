@@ -4,10 +4,10 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "verdict/rule_scope.h"
 #include "verdict/index.h"
-#include "verdict/resolve.h"
 #include "verdict/line/words.h"
+#include "verdict/resolve.h"
+#include "verdict/rule_scope.h"
 
 static struct file_id file_of(const struct identity *identity)
 {
@@ -120,7 +120,7 @@ static void try_asked_path(struct identity *identity)
 
 	auto_free char *dir = xasprintf("%.*s.", (int)(last - program->asked), program->asked);
 	auto_close int fd = openat(program->cwd_fd, dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	auto_free char *canonical = fd < 0 ? NULL : place_path_of(fd);
+	auto_free char *canonical = fd < 0 ? NULL : path_of_fd(fd);
 
 	if (canonical)
 		try_path(identity, canonical, last);
@@ -131,7 +131,7 @@ bool identity_vouch(struct identity *identity, struct name *name)
 	if (name->is_vouched || name->text[0] != '/')
 		return name->is_vouched;
 
-	auto_close int fd = place_open_listed(identity->rules, name->text);
+	auto_close int fd = path_open_listed(identity->rules, name->text);
 	struct stat st;
 
 	name->is_vouched =
@@ -271,16 +271,17 @@ static void weigh_names(struct identity *identity)
 	}
 }
 
-int identity_widen(struct identity *identity, enum circle circle, struct error *err)
+int identity_widen(struct identity *identity, enum rule_scope rule_scope, struct error *err)
 {
 	if (!identity->program->file)
 		return 0;
 
-	int result = circle_resolve(identity->rules, circle, err);
+	int result = rule_scope_resolve(identity->rules, rule_scope, err);
 
 	if (result < 0)
 		return result;
-	for (struct entry_list *item = identity->rules->circles[circle]; item; item = item->next)
+	for (struct entry_list *item = identity->rules->rule_scopes[rule_scope]; item;
+	     item = item->next)
 		try_entry(identity, item->entry);
 	weigh_names(identity);
 	return 0;
@@ -329,7 +330,7 @@ int identity_find(struct ruleset *rules, const struct program *program,
 
 	const char *spelled[] = { ret_identity->called, path_name(program->asked),
 		                  path_name(program->path) };
-	int result = circle_resolve(rules, CIRCLE_GUARDS, err);
+	int result = rule_scope_resolve(rules, SCOPE_GUARDS, err);
 
 	for (size_t i = 0; i < ARRAY_LEN(spelled) && result == 0; i++)
 		result = try_name(ret_identity, spelled[i], err);
@@ -340,11 +341,11 @@ int identity_find(struct ruleset *rules, const struct program *program,
 	try_namesake(ret_identity, program->path);
 	try_path(ret_identity, "/", program->path);
 	try_asked_path(ret_identity);
-	result = identity_widen(ret_identity, CIRCLE_GUARDS, err);
+	result = identity_widen(ret_identity, SCOPE_GUARDS, err);
 	/* Reached through a link, as cc is, it may be a tool that is described under a third name.
 	 */
 	if (result == 0 && !streq(spelled[1], spelled[2]))
-		result = identity_widen(ret_identity, CIRCLE_TOOLS, err);
+		result = identity_widen(ret_identity, SCOPE_TOOLS, err);
 	return result;
 }
 

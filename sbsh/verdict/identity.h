@@ -47,7 +47,7 @@ struct identity {
 int identity_find(struct ruleset *rules, const struct program *program,
                   struct identity *ret_identity, struct error *err);
 /* Adds the names in a wider circle, which costs a look at each of their files the first time. */
-int identity_widen(struct identity *identity, enum circle circle, struct error *err);
+int identity_widen(struct identity *identity, enum rule_scope rule_scope, struct error *err);
 /*
  * Some files act by the path that they are run by, and not by argv[0]. If this may be one, and the
  * two differ, gives that path; else NULL.

@@ -11,11 +11,11 @@ bool entry_is_guard(const struct entry *entry)
 	return entry->rules[KIND_DENY] || entry->multicall || entry->in_denied_glob;
 }
 
-bool entry_in_circle(const struct entry *entry, enum circle circle)
+bool entry_in_rule_scope(const struct entry *entry, enum rule_scope rule_scope)
 {
-	if (circle == CIRCLE_GUARDS)
+	if (rule_scope == SCOPE_GUARDS)
 		return entry_is_guard(entry);
-	return circle == CIRCLE_ALL || entry->runs || entry->options || entry->value_options;
+	return rule_scope == SCOPE_ALL || entry->runs || entry->options || entry->value_options;
 }
 
 static void enrol(struct roll *roll, const struct entry *entry)
@@ -28,9 +28,9 @@ static void enrol(struct roll *roll, const struct entry *entry)
 
 static void add_literal(struct index *index, struct entry *entry)
 {
-	for (enum circle circle = 0; circle < CIRCLE_COUNT; circle++)
-		if (entry_in_circle(entry, circle))
-			enrol(&index->rolls[circle], entry);
+	for (enum rule_scope rule_scope = 0; rule_scope < SCOPE_COUNT; rule_scope++)
+		if (entry_in_rule_scope(entry, rule_scope))
+			enrol(&index->rolls[rule_scope], entry);
 	/* Not the grants, since which of them are in force changes with the process. */
 	entry->shortlists[KIND_ALLOW] = shortlist_new(&index->arena, entry->rules[KIND_ALLOW]);
 	entry->shortlists[KIND_DENY] = shortlist_new(&index->arena, entry->rules[KIND_DENY]);
@@ -62,8 +62,8 @@ const struct index *index_of(struct ruleset *rules)
 		else if (entry->rules[KIND_DENY] && entry->key[0] != WILDCARD)
 			add_denied_glob(index, entry->key);
 	}
-	for (enum circle circle = 0; circle < CIRCLE_COUNT; circle++)
-		strv_sort_unique(&index->rolls[circle].paths);
+	for (enum rule_scope rule_scope = 0; rule_scope < SCOPE_COUNT; rule_scope++)
+		strv_sort_unique(&index->rolls[rule_scope].paths);
 	strv_sort_unique(&index->denied_dirs);
 	return rules->index = index;
 }
@@ -74,10 +74,10 @@ void index_drop(struct ruleset *rules)
 
 	if (!index)
 		return;
-	for (enum circle circle = 0; circle < CIRCLE_COUNT; circle++) {
-		strv_free(&index->rolls[circle].names);
-		strv_free(&index->rolls[circle].paths);
-		strv_free(&index->rolls[circle].tools);
+	for (enum rule_scope rule_scope = 0; rule_scope < SCOPE_COUNT; rule_scope++) {
+		strv_free(&index->rolls[rule_scope].names);
+		strv_free(&index->rolls[rule_scope].paths);
+		strv_free(&index->rolls[rule_scope].tools);
 	}
 	strv_free(&index->denied_dirs);
 	arena_free(&index->arena);

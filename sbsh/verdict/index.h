@@ -15,7 +15,7 @@ struct roll {
 
 struct index {
 	struct arena arena; /* Holds each entry's shortlists. */
-	struct roll rolls[CIRCLE_COUNT];
+	struct roll rolls[SCOPE_COUNT];
 
 	/* Denied programs with a wildcard after their first character. */
 	bool denies_on_path;
@@ -30,4 +30,4 @@ void index_drop(struct ruleset *rules);
 
 /* Whether the entry can take something away. */
 bool entry_is_guard(const struct entry *entry);
-bool entry_in_circle(const struct entry *entry, enum circle circle);
+bool entry_in_rule_scope(const struct entry *entry, enum rule_scope rule_scope);

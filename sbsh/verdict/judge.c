@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "verdict/index.h"
+#include "verdict/line/words.h"
 #include "verdict/options.h"
 #include "verdict/resolve.h"
 #include "verdict/shortlist.h"
-#include "verdict/line/words.h"
 
 /* A search for the best match among the rules of one kind. */
 struct search {
@@ -251,7 +251,7 @@ static void judge_grounds(struct identity *identity, const struct lineage *linea
 
 	search_grounds(&search);
 	if (search.best == MATCH_NO) {
-		if (identity_widen(identity, CIRCLE_ALL, &judgement->failure) < 0)
+		if (identity_widen(identity, SCOPE_ALL, &judgement->failure) < 0)
 			return;
 		search_grounds(&search);
 	}

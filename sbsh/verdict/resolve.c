@@ -18,7 +18,7 @@ static bool takes_links(struct ruleset *rules, const char *dir)
 	if (rules->options.writes == WRITES_NONE || streq(rules->options.path, IMAGE_PATH))
 		return false;
 
-	auto_close int fd = place_open_listed(rules, dir);
+	auto_close int fd = path_open_listed(rules, dir);
 
 	return fd == -ETXTBSY;
 }
@@ -103,7 +103,7 @@ static int add_path(struct ruleset *rules, struct entry *entry, const char *path
 bool resolve_vouch(struct ruleset *rules, struct file_list *file)
 {
 	if (file->unwalked) {
-		auto_close int fd = place_open_listed(rules, take_ptr(&file->unwalked));
+		auto_close int fd = path_open_listed(rules, take_ptr(&file->unwalked));
 		struct stat st;
 
 		file->is_vouched =

@@ -1,8 +1,8 @@
 /* Where a ruleset gives more than it seems to, or less. */
 #include "base/text.h"
 #include "verdict/deny.h"
-#include "verdict/refusal.h"
 #include "verdict/line/words.h"
+#include "verdict/refusal.h"
 
 static const char *const interpreters[] = {
 	"python", "pypy",   "node",  "nodejs", "deno",    "bun",   "perl", "ruby", "php",

@@ -1,9 +1,9 @@
 #include "verdict/rule_scope.h"
 
 #include "base/text.h"
+#include "verdict/existing_paths.h"
 #include "verdict/index.h"
 #include "verdict/resolve.h"
-#include "verdict/existing_paths.h"
 
 /* With more names than this, reading the PATH's directories costs less than trying each name. */
 #define NAMES_WORTH_LISTING 256
@@ -25,12 +25,13 @@ static void add_entry(struct muster *muster, struct entry *entry)
 	muster->entries[muster->count++] = entry;
 }
 
-static void add_keys(struct muster *muster, const struct strv *keys, enum circle circle)
+static void add_keys(struct muster *muster, const struct strv *keys, enum rule_scope rule_scope)
 {
 	for (size_t i = 0; i < keys->len; i++) {
 		struct entry *entry = table_find(muster->rules, keys->items[i]);
 
-		if (entry && !strchr(entry->key, WILDCARD) && entry_in_circle(entry, circle))
+		if (entry && !strchr(entry->key, WILDCARD) &&
+		    entry_in_rule_scope(entry, rule_scope))
 			add_entry(muster, entry);
 	}
 }
@@ -43,7 +44,7 @@ static int list_path(struct muster *muster, struct error *err)
 		return 0;
 	for (const struct text_list *dir = resolve_path_dirs(muster->rules); dir && result == 0;
 	     dir = dir->next)
-		result = sieve_list(dir->text, &muster->on_path, err);
+		result = existing_paths_list(dir->text, &muster->on_path, err);
 	if (result < 0)
 		strv_free(&muster->on_path);
 	return result;
@@ -91,27 +92,27 @@ static int expand_denied_globs(struct muster *muster, struct error *err)
 	int result = muster->index->denies_on_path ? list_path(muster, err) : 0;
 
 	add_denied(muster, "", &muster->on_path);
-	sieve_paths(&muster->index->denied_dirs, &dirs);
+	existing_paths_find(&muster->index->denied_dirs, &dirs);
 	for (size_t i = 0; i < dirs.len && result == 0; i++) {
 		auto_strv struct strv names = { 0 };
 
-		result = sieve_list(dirs.items[i], &names, err);
+		result = existing_paths_list(dirs.items[i], &names, err);
 		add_denied(muster, dirs.items[i], &names);
 	}
 	return result;
 }
 
-static void call_roll(struct muster *muster, enum circle circle)
+static void call_roll(struct muster *muster, enum rule_scope rule_scope)
 {
-	const struct roll *roll = &muster->index->rolls[circle];
+	const struct roll *roll = &muster->index->rolls[rule_scope];
 	auto_strv struct strv paths = { 0 };
 	struct error ignored;
 	bool listed = roll->names.len > NAMES_WORTH_LISTING && list_path(muster, &ignored) == 0;
 
-	sieve_paths(&roll->paths, &paths);
-	add_keys(muster, listed ? &muster->on_path : &roll->names, circle);
-	add_keys(muster, &paths, circle);
-	add_keys(muster, &roll->tools, circle);
+	existing_paths_find(&roll->paths, &paths);
+	add_keys(muster, listed ? &muster->on_path : &roll->names, rule_scope);
+	add_keys(muster, &paths, rule_scope);
+	add_keys(muster, &roll->tools, rule_scope);
 }
 
 static int newest_first(const void *left, const void *right)
@@ -146,19 +147,19 @@ static int resolve_all(struct muster *muster, struct entry_list **ret_list, stru
 	return 0;
 }
 
-int circle_resolve(struct ruleset *rules, enum circle circle, struct error *err)
+int rule_scope_resolve(struct ruleset *rules, enum rule_scope rule_scope, struct error *err)
 {
-	if (rules->knows_circle[circle])
+	if (rules->knows_rule_scope[rule_scope])
 		return 0;
 
 	struct muster muster = { .rules = rules, .index = index_of(rules) };
-	int result = circle == CIRCLE_GUARDS ? expand_denied_globs(&muster, err) : 0;
+	int result = rule_scope == SCOPE_GUARDS ? expand_denied_globs(&muster, err) : 0;
 
 	if (result == 0) {
-		call_roll(&muster, circle);
-		result = resolve_all(&muster, &rules->circles[circle], err);
+		call_roll(&muster, rule_scope);
+		result = resolve_all(&muster, &rules->rule_scopes[rule_scope], err);
 	}
-	rules->knows_circle[circle] = result == 0;
+	rules->knows_rule_scope[rule_scope] = result == 0;
 	strv_free(&muster.on_path);
 	free(muster.entries);
 	return result;

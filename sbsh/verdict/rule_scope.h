@@ -5,4 +5,4 @@
 
 /* Fills rules->circles[circle], in the policy's order. Fails for any reason but a file's absence.
  */
-int circle_resolve(struct ruleset *rules, enum circle circle, struct error *err);
+int rule_scope_resolve(struct ruleset *rules, enum rule_scope rule_scope, struct error *err);

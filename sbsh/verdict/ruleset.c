@@ -24,7 +24,7 @@ struct ruleset *ruleset_new(const struct ruleset_options *options)
 	rules->options.path =
 		arena_strdup(&rules->arena, options->path ? options->path : IMAGE_PATH);
 	rules->options.workspace = arena_strdup(&rules->arena, buf_str(&workspace));
-	rules->place_test = place_by_mount;
+	rules->path_trust_test = path_trust_by_mount;
 	return rules;
 }
 

@@ -5,8 +5,8 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "verdict/format.h"
-#include "verdict/resolve.h"
 #include "verdict/line/words.h"
+#include "verdict/resolve.h"
 
 #define CHAIN_MAX 5     /* The kernel follows no more #! lines. */
 #define ENV_WORDS_MAX 8 /* Between an interpreter and its script. */
@@ -14,7 +14,7 @@
 /* An interpreter would take a path that starts like an option for one. */
 static int open_script(const struct ruleset *rules, int cwd_fd, const char *path)
 {
-	return path[0] == '-' || path[0] == '+' ? -EINVAL : place_open_fixed(rules, cwd_fd, path);
+	return path[0] == '-' || path[0] == '+' ? -EINVAL : path_open_fixed(rules, cwd_fd, path);
 }
 
 static bool is_file(int fd, const struct stat *file)
@@ -44,7 +44,7 @@ static bool fill_script(const struct program *interpreter, size_t at, int fd, st
 	*script = (struct script){ 0 };
 	if (fstat(fd, &script->file) < 0)
 		return false;
-	script->path = place_path_of(fd);
+	script->path = path_of_fd(fd);
 	script->program = (struct program){
 		.file = &script->file,
 		.path = script->path,

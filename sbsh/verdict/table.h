@@ -1,7 +1,7 @@
 /* The inside of a ruleset: its rules and tools, indexed by the program they name. */
 #pragma once
 
-#include "verdict/place.h"
+#include "verdict/path_trust.h"
 #include "verdict/rule.h"
 
 struct text_list {
@@ -45,11 +45,11 @@ struct entry {
 };
 
 /* Which entries to compare with a file, beyond those that the exec itself names. */
-enum circle {
-	CIRCLE_GUARDS, /* Those that can take something away: denies and multi-call marks. */
-	CIRCLE_TOOLS,
-	CIRCLE_ALL,
-	CIRCLE_COUNT,
+enum rule_scope {
+	SCOPE_GUARDS, /* Those that can take something away: denies and multi-call marks. */
+	SCOPE_TOOLS,
+	SCOPE_ALL,
+	SCOPE_COUNT,
 };
 
 struct entry_list {
@@ -79,13 +79,13 @@ struct ruleset {
 	struct index *index;
 
 	/* Learned from the file system, when first needed. */
-	place_test *place_test;
+	path_trust_test *path_trust_test;
 	struct file_id workspace_id;
 	const char *real_workspace; /* Canonical. */
 	struct text_list *path_dirs;
 	bool knows_path_dirs;
-	struct entry_list *circles[CIRCLE_COUNT];
-	bool knows_circle[CIRCLE_COUNT];
+	struct entry_list *rule_scopes[SCOPE_COUNT];
+	bool knows_rule_scope[SCOPE_COUNT];
 
 	struct lineage *lineages[LINEAGE_BUCKETS];
 	size_t lineage_count;

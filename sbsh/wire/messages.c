@@ -97,7 +97,7 @@ void command_pack(const struct command *command, struct buf *out)
 	pack_strv(out, &command->env);
 	for (size_t i = 0; i < STREAM_COUNT; i++)
 		pack_u32(out, command->streams[i]);
-	pack_bytes(out, command->carry.data, command->carry.len);
+	pack_bytes(out, command->shell_state.data, command->shell_state.len);
 }
 
 int command_send(struct channel *channel, const struct command *command)
@@ -117,9 +117,9 @@ bool command_unpack(const struct message *message, struct command *ret_command)
 	reader_strv(&in, &ret_command->env);
 	for (size_t i = 0; i < STREAM_COUNT; i++)
 		ret_command->streams[i] = reader_u32(&in);
-	ret_command->carry = reader_bytes(&in);
+	ret_command->shell_state = reader_bytes(&in);
 	return reader_finish(&in) &&
-	       (message->type == MESSAGE_COMMAND || message->type == MESSAGE_FORECAST);
+	       (message->type == MESSAGE_COMMAND || message->type == MESSAGE_EXPECTED_ENV);
 }
 
 void command_free(struct command *command)

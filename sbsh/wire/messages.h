@@ -18,8 +18,9 @@
  *        |           writes `end`
  *        |<--- ANSWER ----|
  *
- * Where a script keeps the container (supervisor/kept.h), RETURNED takes the place of FINISHED and ANSWER.
- * The client then sends ADMITTED and its next REQUEST on the same connection, or SCRIPT_END.
+ * Where a script keeps the container (supervisor/kept.h), RETURNED takes the place of FINISHED and
+ * ANSWER. The client then sends ADMITTED and its next REQUEST on the same connection, or
+ * SCRIPT_END.
  *
  * Each x_unpack() says whether the message was well formed. Strings borrow from the message; lists
  * are the caller's to free either way.
@@ -44,18 +45,18 @@ enum message_type {
 	MESSAGE_FAILED,   /* struct answer */
 	MESSAGE_GO,
 	MESSAGE_STOP,
-	MESSAGE_EXEC,     /* struct exec_report */
-	MESSAGE_EXIT,     /* struct exit_report */
-	MESSAGE_OUTPUT,   /* struct output_report */
-	MESSAGE_FINISHED, /* struct outcome */
-	MESSAGE_CARRY,    /* A packed carry, from init to the runner, before FINISHED. */
-	MESSAGE_ENTER,    /* The workspace. Under Docker it comes before RULES. */
-	MESSAGE_FORECAST, /* A struct command without its line, or nothing. */
-	MESSAGE_READY,    /* Also from a parked supervisor to sbshd. */
-	MESSAGE_WISH,     /* struct wish, from a supervisor to sbshd. */
-	MESSAGE_CLIENT,   /* From sbshd to a parked supervisor, with the client's socket. */
-	MESSAGE_SECRETS,  /* NAME=value for each, from the supervisor to a new runner. */
-	MESSAGE_NOTICE,   /* Lines for the caller's terminal, from init to the runner. */
+	MESSAGE_EXEC,         /* struct exec_report */
+	MESSAGE_EXIT,         /* struct exit_report */
+	MESSAGE_OUTPUT,       /* struct output_report */
+	MESSAGE_FINISHED,     /* struct outcome */
+	MESSAGE_SHELL_STATE,  /* A packed carry, from init to the runner, before FINISHED. */
+	MESSAGE_ENTER,        /* The workspace. Under Docker it comes before RULES. */
+	MESSAGE_EXPECTED_ENV, /* A struct command without its line, or nothing. */
+	MESSAGE_READY,        /* Also from a parked supervisor to sbshd. */
+	MESSAGE_PARK_REQUEST, /* struct park_request, from a supervisor to sbshd. */
+	MESSAGE_CLIENT,       /* From sbshd to a parked supervisor, with the client's socket. */
+	MESSAGE_SECRETS,      /* NAME=value for each, from the supervisor to a new runner. */
+	MESSAGE_NOTICE,       /* Lines for the caller's terminal, from init to the runner. */
 	/* For a script's kept container. */
 	MESSAGE_RETURNED, /* struct outcome; to the client, struct answer. */
 	MESSAGE_ADMIT,    /* As REQUEST, but to be checked and not run. */
@@ -94,7 +95,7 @@ struct command {
 	struct strv args;
 	struct strv env;
 	uint32_t streams[STREAM_COUNT];
-	struct bytes carry; /* Packed; empty for a line that stands alone. */
+	struct bytes shell_state; /* Packed; empty for a line that stands alone. */
 	/* Not sent: init's own choices. */
 	bool is_login;
 	const char *script; /* A file that bash reads in place of the line, or NULL. */

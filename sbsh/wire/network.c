@@ -114,13 +114,13 @@ bool trust_report_unpack(const struct message *message, struct trust_report *ret
 
 static void stage_pack(struct buf *out, struct report_stage stage)
 {
-	pack_u64(out, stage.ticket);
+	pack_u64(out, stage.request_id);
 	pack_u32(out, stage.under_way);
 }
 
 static struct report_stage stage_read(struct reader *in)
 {
-	struct report_stage stage = { .ticket = reader_u64(in) };
+	struct report_stage stage = { .request_id = reader_u64(in) };
 
 	stage.under_way = reader_u32(in);
 	return stage;

@@ -23,7 +23,7 @@
 
 /* The descriptors that the proxy starts with. */
 #define PROXY_CHANNEL_FD 3
-#define PROXY_DOOR_FD 4
+#define PROXY_CONTAINER_FD 4
 
 #define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 /* In a container, the directory of an NSS database with the proxy's authority. */
@@ -82,7 +82,7 @@ struct trust_report {
 };
 
 struct report_stage {
-	uint64_t ticket; /* The same in all reports of one request or tunnel. */
+	uint64_t request_id; /* The same in all reports of one request or tunnel. */
 	bool under_way;
 };
 

@@ -8,47 +8,47 @@
 
 #define PACKED_BYTES_MAX (STATE_BYTES_MAX + TYPED_BYTES_MAX + 64UL * 1024)
 
-struct carry carry_new(bool interactive)
+struct shell_state shell_state_new(bool interactive)
 {
-	return (struct carry){ .interactive = interactive,
-		               .first_line = 1,
-		               .state = { 0, "", "", DEFAULT_PS1, DEFAULT_PS2, "", "", "", "", "",
-		                          "", "", "" } };
+	return (struct shell_state){ .interactive = interactive,
+		                     .first_line = 1,
+		                     .state = { 0, "", "", DEFAULT_PS1, DEFAULT_PS2, "", "", "", "",
+		                                "", "", "", "" } };
 }
 
-void carry_free(struct carry *carry)
+void shell_state_free(struct shell_state *shell_state)
 {
-	buf_free(&carry->storage);
+	buf_free(&shell_state->storage);
 }
 
-void carry_pack(const struct carry *carry, struct buf *out)
+void shell_state_pack(const struct shell_state *shell_state, struct buf *out)
 {
-	pack_u32(out, carry->interactive);
-	pack_u32(out, carry->is_script);
-	pack_u32(out, carry->is_last);
-	pack_u32(out, carry->wait_follows);
-	pack_u32(out, carry->first_line);
-	pack_u32(out, carry->status);
-	pack_u32(out, carry->fate);
-	pack_u32(out, carry->state.flags);
-	pack_str(out, carry->state.directory);
-	pack_str(out, carry->state.names);
-	pack_str(out, carry->state.ps1);
-	pack_str(out, carry->state.ps2);
-	pack_str(out, carry->state.variables);
-	pack_str(out, carry->state.functions);
-	pack_str(out, carry->state.settings);
-	pack_str(out, carry->state.traps);
-	pack_str(out, carry->state.last_argument);
-	pack_str(out, carry->state.limits);
-	pack_str(out, carry->state.redirections);
-	pack_str(out, carry->state.pipe_status);
-	pack_bytes(out, carry->typed.data, carry->typed.len);
+	pack_u32(out, shell_state->interactive);
+	pack_u32(out, shell_state->is_script);
+	pack_u32(out, shell_state->is_last);
+	pack_u32(out, shell_state->wait_follows);
+	pack_u32(out, shell_state->first_line);
+	pack_u32(out, shell_state->status);
+	pack_u32(out, shell_state->fate);
+	pack_u32(out, shell_state->state.flags);
+	pack_str(out, shell_state->state.directory);
+	pack_str(out, shell_state->state.names);
+	pack_str(out, shell_state->state.ps1);
+	pack_str(out, shell_state->state.ps2);
+	pack_str(out, shell_state->state.variables);
+	pack_str(out, shell_state->state.functions);
+	pack_str(out, shell_state->state.settings);
+	pack_str(out, shell_state->state.traps);
+	pack_str(out, shell_state->state.last_argument);
+	pack_str(out, shell_state->state.limits);
+	pack_str(out, shell_state->state.redirections);
+	pack_str(out, shell_state->state.pipe_status);
+	pack_bytes(out, shell_state->typed.data, shell_state->typed.len);
 }
 
-bool carry_unpack(struct bytes packed, struct carry *carry)
+bool shell_state_unpack(struct bytes packed, struct shell_state *shell_state)
 {
-	struct carry found = { 0 };
+	struct shell_state found = { 0 };
 
 	if (packed.len > PACKED_BYTES_MAX)
 		return false;
@@ -81,29 +81,29 @@ bool carry_unpack(struct bytes packed, struct carry *carry)
 	bool valid = reader_finish(&in) && found.fate <= FATE_EXITED &&
 	             found.typed.len <= TYPED_BYTES_MAX;
 
-	carry_free(valid ? carry : &found);
+	shell_state_free(valid ? shell_state : &found);
 	if (valid)
-		*carry = found;
+		*shell_state = found;
 	return valid;
 }
 
-bool carry_read(int fd, struct carry *carry)
+bool shell_state_read(int fd, struct shell_state *shell_state)
 {
 	auto_buf struct buf packed = { 0 };
 
 	return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, PACKED_BYTES_MAX, &packed) == 0 &&
-	       carry_unpack((struct bytes){ packed.data, packed.len }, carry);
+	       shell_state_unpack((struct bytes){ packed.data, packed.len }, shell_state);
 }
 
-int carry_write(int fd, const struct carry *carry)
+int shell_state_write(int fd, const struct shell_state *shell_state)
 {
 	auto_buf struct buf packed = { 0 };
 
-	carry_pack(carry, &packed);
+	shell_state_pack(shell_state, &packed);
 	return ftruncate(fd, 0) < 0 ? -errno : fd_write_at(fd, packed.data, packed.len, 0);
 }
 
-bool carry_is_exit(const char *line)
+bool shell_state_is_exit(const char *line)
 {
 	const char *word = line + strspn(line, " \t");
 	const char *rest = text_after(word, "exit") ?: text_after(word, "logout");

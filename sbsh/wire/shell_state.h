@@ -19,19 +19,20 @@ enum fate {
 	FATE_EXITED, /* By exit, exec or set -e. */
 };
 
-enum carry_flag {
-	CARRY_ERREXIT = 1 << 0,
-	CARRY_EXTGLOB = 1 << 1,
-	CARRY_EXIT_TRAP = 1 << 2,
-	CARRY_OWN_PATH = 1 << 3,
-	CARRY_OWN_EXPANSION = 1 << 4, /* HOME or nullglob has been set. */
-	CARRY_HAD_JOB = 1 << 5,       /* $! is set. */
-	CARRY_OPEN_FILES = 1 << 6,    /* There are descriptors that only this container can have. */
-	CARRY_DEBUG_TRAP = 1 << 7,
-	CARRY_PIPEFAIL = 1 << 8,
+enum shell_state_flag {
+	SHELL_STATE_ERREXIT = 1 << 0,
+	SHELL_STATE_EXTGLOB = 1 << 1,
+	SHELL_STATE_EXIT_TRAP = 1 << 2,
+	SHELL_STATE_OWN_PATH = 1 << 3,
+	SHELL_STATE_OWN_EXPANSION = 1 << 4, /* HOME or nullglob has been set. */
+	SHELL_STATE_HAD_JOB = 1 << 5,       /* $! is set. */
+	SHELL_STATE_OPEN_FILES =
+		1 << 6, /* There are descriptors that only this container can have. */
+	SHELL_STATE_DEBUG_TRAP = 1 << 7,
+	SHELL_STATE_PIPEFAIL = 1 << 8,
 };
 
-struct shell_state {
+struct shell_snapshot {
 	uint32_t flags;
 	const char *directory; /* "" for the workspace. */
 	const char *names;     /* Of functions and aliases, one on each line. */
@@ -48,7 +49,7 @@ struct shell_state {
 	const char *pipe_status; /* PIPESTATUS, as numbers between spaces. */
 };
 
-struct carry {
+struct shell_state {
 	bool interactive;
 	bool is_script;      /* So the container may be kept for the next command. */
 	bool is_last;        /* Nothing may follow the line, as within a here-document. */
@@ -56,7 +57,7 @@ struct carry {
 	uint32_t first_line; /* Its number in the script. */
 	uint32_t status;     /* $? */
 	uint32_t fate;
-	struct shell_state state;
+	struct shell_snapshot state;
 	struct bytes typed; /* Keys that no command has read yet. */
 	struct buf storage; /* What the strings point into. */
 };
@@ -65,16 +66,16 @@ struct carry {
 #define DEFAULT_PS2 "> "
 
 /* That of a shell that has run nothing yet. */
-struct carry carry_new(bool interactive);
-void carry_free(struct carry *carry);
+struct shell_state shell_state_new(bool interactive);
+void shell_state_free(struct shell_state *shell_state);
 
-#define auto_carry __attribute__((cleanup(carry_free)))
+#define auto_shell_state __attribute__((cleanup(shell_state_free)))
 
-void carry_pack(const struct carry *carry, struct buf *out);
+void shell_state_pack(const struct shell_state *shell_state, struct buf *out);
 /* These two replace *carry if they succeed, and leave it alone if not. */
-bool carry_unpack(struct bytes packed, struct carry *carry);
-bool carry_read(int fd, struct carry *carry);
-int carry_write(int fd, const struct carry *carry);
+bool shell_state_unpack(struct bytes packed, struct shell_state *shell_state);
+bool shell_state_read(int fd, struct shell_state *shell_state);
+int shell_state_write(int fd, const struct shell_state *shell_state);
 
 /* Whether the line is just exit or logout, perhaps with a number. Every shell may end itself. */
-bool carry_is_exit(const char *line);
+bool shell_state_is_exit(const char *line);

@@ -1,9 +1,9 @@
 /* Any bytes as a log or as syslog's copy of some, read as `sbshctl log` and `verify` read them. */
 #include "audit/read/ledger.h"
 #include "audit/read/lines.h"
-#include "audit/record.h"
 #include "audit/read/scan.h"
 #include "audit/read/verify.h"
+#include "audit/record.h"
 #include "base/text.h"
 #include "fuzz.h"
 

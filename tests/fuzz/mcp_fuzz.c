@@ -67,26 +67,27 @@ static void check_file_command(const char *text)
 }
 
 /* There is one file, which every path names, and no directory until mkdir has been asked for. */
-void errand_run(const struct client *client, struct errand *errand)
+void tool_command_run(const struct client *client, struct tool_command *tool_command)
 {
 	(void)client;
-	if (errand->input || errand->stops_at_max)
-		check_file_command(errand->line);
-	if (!errand->input) {
-		excerpt_add(&errand->out, buf_str(&file), file.len);
-	} else if (text_after(errand->line, "tee ") && strchr(errand->line, '/')) {
-		excerpt_add(&errand->err, strerror(ENOENT), strlen(strerror(ENOENT)));
-		errand->status = 1;
+	if (tool_command->input || tool_command->stops_at_max)
+		check_file_command(tool_command->line);
+	if (!tool_command->input) {
+		excerpt_add(&tool_command->out, buf_str(&file), file.len);
+	} else if (text_after(tool_command->line, "tee ") && strchr(tool_command->line, '/')) {
+		excerpt_add(&tool_command->err, strerror(ENOENT), strlen(strerror(ENOENT)));
+		tool_command->status = 1;
 	} else {
 		buf_resize(&file, 0);
-		buf_add(&file, errand->input->data, MIN(errand->input->len, CONTENT_BYTES_MAX));
+		buf_add(&file, tool_command->input->data,
+		        MIN(tool_command->input->len, CONTENT_BYTES_MAX));
 	}
 }
 
-void errand_free(struct errand *errand)
+void tool_command_free(struct tool_command *tool_command)
 {
-	buf_free(&errand->out.kept);
-	buf_free(&errand->err.kept);
+	buf_free(&tool_command->out.kept);
+	buf_free(&tool_command->err.kept);
 }
 
 static void serve(void)

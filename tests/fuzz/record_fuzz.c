@@ -6,8 +6,8 @@
 
 #include "audit/read/entry.h"
 #include "audit/read/scan.h"
-#include "audit/syslog.h"
 #include "audit/read/verify.h"
+#include "audit/syslog.h"
 #include "base/text.h"
 #include "fuzz.h"
 

@@ -5,8 +5,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct carry carry = carry_new(size % 2);
-	auto_carry struct carry received = { 0 };
+	struct shell_state shell_state = shell_state_new(size % 2);
+	auto_shell_state struct shell_state received = { 0 };
 	auto_buf struct buf text = { 0 };
 	auto_buf struct buf packed = { 0 };
 	struct saved saved;
@@ -15,11 +15,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size > STATE_BYTES_MAX / 2 || !state_text_parse(&text, &saved))
 		return 0;
 	require(data[size - 1] == '\0');
-	carry.state = saved.state;
-	carry_pack(&carry, &packed);
-	require(carry_unpack(fuzz_bytes_of(&packed), &received));
+	shell_state.state = saved.state;
+	shell_state_pack(&shell_state, &packed);
+	require(shell_state_unpack(fuzz_bytes_of(&packed), &received));
 
-	auto_free char *meant = state_text_load(&carry, "", false);
+	auto_free char *meant = state_text_load(&shell_state, "", false);
 	auto_free char *loaded = state_text_load(&received, "", false);
 
 	require(streq(meant, loaded) && streq(saved.state.variables, received.state.variables));

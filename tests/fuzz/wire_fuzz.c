@@ -10,10 +10,10 @@
 #include "fuzz.h"
 #include "supervisor/parking.h"
 #include "verdict/ruleset.h"
-#include "wire/shell_state.h"
 #include "wire/editor.h"
 #include "wire/messages.h"
 #include "wire/network.h"
+#include "wire/shell_state.h"
 
 #define INPUT_BYTES_MAX 32768 /* What a socket takes without a reader. */
 #define FRAME_BYTES_MAX 300
@@ -117,27 +117,27 @@ static bool echo_outcome(struct message *message, struct buf *out)
 	return sent(outcome_send(&sender, &outcome), out);
 }
 
-static bool echo_wish(struct message *message, struct buf *out)
+static bool echo_park_request(struct message *message, struct buf *out)
 {
-	struct wish wish;
+	struct park_request park_request;
 
-	message->type = MESSAGE_WISH;
-	if (!wish_unpack(message, &wish))
+	message->type = MESSAGE_PARK_REQUEST;
+	if (!park_request_unpack(message, &park_request))
 		return false;
-	pack_u32(out, wish.parked_max);
-	pack_str(out, wish.session);
-	pack_bytes(out, wish.forecast.data, wish.forecast.len);
+	pack_u32(out, park_request.parked_max);
+	pack_str(out, park_request.session);
+	pack_bytes(out, park_request.expected_env.data, park_request.expected_env.len);
 	return true;
 }
 
 static bool echo_order(struct message *message, struct buf *out)
 {
-	struct order order;
-	bool valid = order_unpack(message->body, &order);
+	struct monitor_config config;
+	bool valid = monitor_config_unpack(message->body, &config);
 
 	if (valid)
-		order_pack(&order, out);
-	order_free(&order);
+		monitor_config_pack(&config, out);
+	monitor_config_free(&config);
 	return valid;
 }
 
@@ -205,24 +205,26 @@ static bool echo_rules(struct message *message, struct buf *out)
 	return reader_finish(&in);
 }
 
-static bool echo_carry(struct message *message, struct buf *out)
+static bool echo_shell_state(struct message *message, struct buf *out)
 {
-	auto_carry struct carry carry = carry_new(true);
+	auto_shell_state struct shell_state shell_state = shell_state_new(true);
 
-	if (!carry_unpack(message->body, &carry)) {
-		require(carry.interactive && carry.first_line == 1 && !carry.storage.data);
+	if (!shell_state_unpack(message->body, &shell_state)) {
+		require(shell_state.interactive && shell_state.first_line == 1 &&
+		        !shell_state.storage.data);
 		return false;
 	}
-	require(carry.fate <= FATE_EXITED);
-	carry_pack(&carry, out);
+	require(shell_state.fate <= FATE_EXITED);
+	shell_state_pack(&shell_state, out);
 	return true;
 }
 
 /* Each packs into out what it has unpacked, or returns false. */
 static bool (*const echoes[])(struct message *message, struct buf *out) = {
-	echo_request, echo_answer,  echo_signal, echo_command, echo_exec,    echo_exit,
-	echo_output,  echo_outcome, echo_text,   echo_http,    echo_connect, echo_settings,
-	echo_grant,   echo_rules,   echo_carry,  echo_wish,    echo_editor,  echo_order,
+	echo_request,      echo_answer,   echo_signal,  echo_command, echo_exec,
+	echo_exit,         echo_output,   echo_outcome, echo_text,    echo_http,
+	echo_connect,      echo_settings, echo_grant,   echo_rules,   echo_shell_state,
+	echo_park_request, echo_editor,   echo_order,
 };
 
 /* A flag comes back as 0 or 1. */

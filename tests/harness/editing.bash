@@ -23,7 +23,7 @@ apply_to_copy() {
 # in_session NAME FUNCTION ARG...: with that SBSH_SESSION, through su, which passes it on.
 in_session() { WAY=su SBSH_SESSION=$1 "${@:2}"; }
 
-has_no_keeper() { unpark && ! pgrep -x sbsh-keeper; }
+has_no_session() { unpark && ! pgrep -x sbsh-session; }
 
 # Drops every kept layer.
 restart_sbshd() {

@@ -215,11 +215,11 @@ unpark() {
 
 root_pid() { pgrep -P "$(pid_of sbshd)" -x sbsh-root || pid_of sbshd; }
 
-# Has them leave, and prints the supervisors and wardens that are left. Fails if there are any.
+# Has them leave, and prints the supervisors and monitors that are left. Fails if there are any.
 no_supervisors() {
 	unpark
 	[[ ! -f /run/test/sbshd.pid ]] ||
-		! pgrep -a -P "$(pid_of sbshd),$(root_pid)" -x 'sbsh-(park.*|supervisor|warden)|sbshd'
+		! pgrep -a -P "$(pid_of sbshd),$(root_pid)" -x 'sbsh-(park.*|supervisor|monitor)|sbshd'
 }
 
 # Prints the processes and cgroups of commands, and fails if there are any. Parked containers are

@@ -61,10 +61,10 @@ def of_command(word):
                      if name == "bash" and word in rig.read(f"/proc/{pid}/cmdline"))
         init = status_of(shell)["PPid"]
         runner = status_of(init)["PPid"]
-        warden = status_of(runner)["PPid"]
+        monitor = status_of(runner)["PPid"]
         facts = {*of_shell(shell), *of_process("init", init), *of_process("runner", runner)}
         for pid, name in named:
-            if name == "sbsh-proxy" and status_of(pid).get("PPid") == warden:
+            if name == "sbsh-proxy" and status_of(pid).get("PPid") == monitor:
                 facts.update(of_process("proxy", pid))
         return facts if rig.link(f"/proc/{shell}/ns/mnt") else None
     except (StopIteration, KeyError, OSError):

@@ -123,7 +123,7 @@ patch_mends_project() {
 		  "args": ["--mcp", "--preset", "dev", "--patch", "/home/agent/work.patch"]}}}'
 	model_saw 'return a - b' AssertionError . passed 'No such tool'
 	same "$(seen '.tools - ["DeferredToolPlaceholder"] | sort | join(" ")')" "$(echo mcp__sbsh__{diff,edit_file,read_file,run,write_file})"
-	await has_no_keeper
+	await has_no_session
 	patch_mends_project
 }
 

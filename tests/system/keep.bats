@@ -219,18 +219,18 @@ setup() {
 	gives notes.txt
 	stop sbshd KILL
 	logged drop '.session == "next"'
-	await has_no_keeper
+	await has_no_session
 }
 
 @test "a session starts anew if its keeper is killed, and the loss is recorded" {
 	agent 'echo a >file'
-	kill -KILL "$(pgrep -x sbsh-keeper)"
-	await has_no_keeper
+	kill -KILL "$(pgrep -x sbsh-session)"
+	await has_no_session
 	agent ls
 	gives notes.txt
 	same "$(records drop '[.why, .user, .session]')" '["lost","agent",null]'
-	kill -KILL "$(pgrep -x sbsh-keeper)"
-	await has_no_keeper
+	kill -KILL "$(pgrep -x sbsh-session)"
+	await has_no_session
 	stop sbshd
 	same "$(records drop .why | xargs)" 'lost lost'
 	try sbshctl verify

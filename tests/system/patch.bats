@@ -136,7 +136,7 @@ tree() { /usr/bin/python3 -IS "$TREE" "$@"; }
 	finish
 	status_is 143
 	same "$(patched)" stopped
-	await has_no_keeper
+	await has_no_session
 }
 
 @test "a patch that is saved in the workspace is no part of it" {

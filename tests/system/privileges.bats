@@ -44,19 +44,19 @@ has_left_root() {
 @test "root is two processes, and neither holds the caller's connection or streams" {
 	echo >"$SCRATCH/input"
 	WAY=su spawn 'echo ready; sleep 600' <"$SCRATCH/input"
-	same "$(pgrep -l -u root '^sbsh' | cut -d ' ' -f 2 | sort | xargs)" 'sbsh-root sbsh-warden'
+	same "$(pgrep -l -u root '^sbsh' | cut -d ' ' -f 2 | sort | xargs)" 'sbsh-monitor sbsh-root'
 	try ss -Hxap src /run/sbsh/sbshd.sock
 	out_has sbsh-supervisor
-	out_lacks 'sbsh-(root|warden)'
+	out_lacks 'sbsh-(root|monitor)'
 	holds_input() { find "/proc/$(pgrep -x "$1")/fd" -lname "$SCRATCH/input" | grep -q .; }
 	holds_input sbsh-runner
-	not holds_input sbsh-warden
+	not holds_input sbsh-monitor
 	not holds_input sbsh-root
 }
 
-@test "a command ends with its warden, on the record" {
+@test "a command ends with its monitor, on the record" {
 	spawn 'echo ready; sleep 600'
-	kill -KILL "$(pgrep -x sbsh-warden)"
+	kill -KILL "$(pgrep -x sbsh-monitor)"
 	finish
 	status_is 125
 	logged end '.why == "failed"'
@@ -96,17 +96,17 @@ has_left_root() {
 }
 
 @test "a supervisor that is killed while sbshd stops leaves nothing for the next start" {
-	local supervisor warden
+	local supervisor monitor
 	spawn 'echo ready; sleep 600'
-	supervisor=$(pgrep -x sbsh-supervisor) warden=$(pgrep -x sbsh-warden)
-	kill -STOP "$supervisor" "$warden"
+	supervisor=$(pgrep -x sbsh-supervisor) monitor=$(pgrep -x sbsh-monitor)
+	kill -STOP "$supervisor" "$monitor"
 	kill -TERM "$(pid_of sbshd)"
 	was_told() { [[ $(field "$supervisor" ShdPnd) == *4000 ]]; }
 	await was_told
 	kill -KILL "$supervisor"
 	has_swept() { [[ $(pgrep -P "$(pid_of sbshd)") == "$(root_pid)" ]]; }
 	await has_swept
-	kill -CONT "$warden"
+	kill -CONT "$monitor"
 	await is_gone "$(pid_of sbshd)"
 	rm /run/test/sbshd.pid
 	finish

@@ -300,25 +300,27 @@ START_TEST(a_sweep_writes_an_end_only_where_one_is_owed)
 	const struct engine engine = { .log_path = LOG, .root_fd = -1 };
 	struct audit_log *log = open_log();
 	auto_close int state_fd = audit_open_state(LOG, &err);
-	struct works works = works_new(&engine, NULL, state_fd);
-	auto_link struct link link;
+	struct command_resources resources = resources_new(&engine, NULL, state_fd);
+	auto_monitor_client struct monitor_client monitor;
 
-	strcpy(works.id, ID);
+	strcpy(resources.id, ID);
 
-	int note_fd = inventory_create(&works, &err);
+	int state_file_fd = cleanup_list_create(&resources, &err);
 
-	ck_assert_int_eq(note_begin(log, note_fd, "agent", &err), 0);
-	link_open(&link, &engine);
-	close(link_fetch(&link, WARDEN_OPEN_LOG, "", &err));
+	ck_assert_int_eq(state_file_begin(log, state_file_fd, "agent", &err), 0);
+	monitor_client_open(&monitor, &engine);
+	close(monitor_client_fetch(&monitor, MONITOR_OPEN_LOG, "", &err));
 	for (int i = 0; i < _i; i++) {
 		json_auto_t *record = record_new(events[i], "agent", ID);
 
-		ck_assert_int_eq(note_append(log, note_fd, (enum note_event)i, record, &err), 0);
+		ck_assert_int_eq(state_file_append(log, state_file_fd, (enum state_file_event)i,
+		                                   record, &err),
+		                 0);
 	}
-	ck_assert_int_eq(note_settle_abandoned(&link, log, &err), 0);
+	ck_assert_int_eq(state_file_settle_abandoned(&monitor, log, &err), 0);
 	ck_assert_int_eq(verify_log(), _i);
-	close(note_fd);
-	ck_assert_int_eq(note_settle_abandoned(&link, log, &err), 0);
+	close(state_file_fd);
+	ck_assert_int_eq(state_file_settle_abandoned(&monitor, log, &err), 0);
 	ck_assert_int_eq(verify_log(), _i ? 2 : 0);
 	ck_assert_int_eq(access(".audit.log.state/" ID, F_OK), -1);
 	ck_assert_int_eq(access(".audit.log.state/" ID ".made", F_OK), -1);

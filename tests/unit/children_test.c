@@ -16,9 +16,10 @@ static struct children children;
 static int wishes_fd;
 
 /* What is parked here leaves at once, and stays in the list all the same. */
-int admit_ahead(const struct engine *engine, const struct wish *wish, struct channel *daemon)
+int admit_ahead(const struct engine *engine, const struct park_request *park_request,
+                struct channel *daemon)
 {
-	(void)engine, (void)wish, (void)daemon;
+	(void)engine, (void)park_request, (void)daemon;
 	return 0;
 }
 
@@ -29,7 +30,7 @@ static void open_wishes(void)
 	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, fds), 0);
 	ck_assert_int_eq(setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)), 0);
 	wishes_fd = fds[0];
-	the_engine.wish_fd = fds[1];
+	the_engine.park_request_fd = fds[1];
 	children = children_new();
 }
 
@@ -38,19 +39,19 @@ static void close_wishes(void)
 	children_drain(&children);
 	free(children.items);
 	close(wishes_fd);
-	close(the_engine.wish_fd);
+	close(the_engine.park_request_fd);
 }
 
-static bool send_wish(int session_len)
+static bool send_park_request(int session_len)
 {
-	struct channel daemon = channel_of(the_engine.wish_fd);
+	struct channel daemon = channel_of(the_engine.park_request_fd);
 	auto_free char *session = xasprintf("%*s", session_len, "");
 	auto_buf struct buf body = { 0 };
 
 	pack_u32(&body, 8);
 	pack_str(&body, session);
 	pack_bytes(&body, "", 0);
-	return channel_send(&daemon, MESSAGE_WISH, &body, NULL) == 0;
+	return channel_send(&daemon, MESSAGE_PARK_REQUEST, &body, NULL) == 0;
 }
 
 static void child_wishes(uid_t caller, int times, int session_len)
@@ -59,7 +60,7 @@ static void child_wishes(uid_t caller, int times, int session_len)
 	int status;
 
 	if (pid == 0) {
-		while (times > 0 && send_wish(session_len))
+		while (times > 0 && send_park_request(session_len))
 			times--;
 		_exit(times);
 	}
@@ -96,7 +97,7 @@ START_TEST(a_child_has_one_wish)
 
 START_TEST(a_stranger_has_none)
 {
-	ck_assert(send_wish(0));
+	ck_assert(send_park_request(0));
 	child_wishes(AGENT, 1, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 1);
 	ck_assert_uint_eq(children.len, 2);

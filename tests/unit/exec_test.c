@@ -26,7 +26,7 @@ static void judge_stopped(struct ruleset *rules, pid_t pid, const char *asked,
 	auto_free char *exe = xasprintf("/proc/%d/exe", pid);
 	auto_close int exe_fd = open(exe, O_PATH | O_CLOEXEC);
 	auto_close int cwd_fd = open(".", O_PATH | O_CLOEXEC);
-	auto_free char *exe_path = place_path_of(exe_fd);
+	auto_free char *exe_path = path_of_fd(exe_fd);
 	auto_strv struct strv argv = { 0 };
 
 	read_argv(pid, &argv);
@@ -371,9 +371,9 @@ START_TEST(writable_mounts_and_procfs_are_not_fixed)
 		struct ruleset *rules =
 			ruleset_new(&(struct ruleset_options){ .exec_writable = lifted });
 
-		ck_assert_int_eq(place_by_mount(rules, file),
-		                 lifted ? PLACE_FIXED : PLACE_CHANGEABLE);
-		ck_assert_int_eq(place_by_mount(rules, proc), PLACE_CHANGEABLE);
+		ck_assert_int_eq(path_trust_by_mount(rules, file),
+		                 lifted ? PATH_TRUST_FIXED : PATH_TRUST_CHANGEABLE);
+		ck_assert_int_eq(path_trust_by_mount(rules, proc), PATH_TRUST_CHANGEABLE);
 		ruleset_free(rules);
 	}
 }

@@ -95,19 +95,19 @@ END_TEST
 
 START_TEST(a_damaged_carry_changes_nothing)
 {
-	auto_carry struct carry carry = carry_new(true);
+	auto_shell_state struct shell_state shell_state = shell_state_new(true);
 	auto_buf struct buf packed = { 0 };
 
-	carry.state.directory = "/usr";
-	carry.typed = (struct bytes){ "a\0b", 3 };
-	carry_pack(&carry, &packed);
-	carry = carry_new(false);
+	shell_state.state.directory = "/usr";
+	shell_state.typed = (struct bytes){ "a\0b", 3 };
+	shell_state_pack(&shell_state, &packed);
+	shell_state = shell_state_new(false);
 	for (size_t len = 0; len < packed.len; len++)
-		ck_assert(!carry_unpack((struct bytes){ packed.data, len }, &carry));
-	ck_assert_str_eq(carry.state.directory, "");
-	ck_assert(carry_unpack((struct bytes){ packed.data, packed.len }, &carry));
-	ck_assert_str_eq(carry.state.directory, "/usr");
-	ck_assert_mem_eq(carry.typed.data, "a\0b", 3);
+		ck_assert(!shell_state_unpack((struct bytes){ packed.data, len }, &shell_state));
+	ck_assert_str_eq(shell_state.state.directory, "");
+	ck_assert(shell_state_unpack((struct bytes){ packed.data, packed.len }, &shell_state));
+	ck_assert_str_eq(shell_state.state.directory, "/usr");
+	ck_assert_mem_eq(shell_state.typed.data, "a\0b", 3);
 }
 END_TEST
 
@@ -116,9 +116,10 @@ START_TEST(only_a_bare_exit_skips_the_line_check)
 	static const char *const others[] = { "exit1", "exit; rm x", "exit $(rm x)", "exit\nrm",
 		                              "exit >file" };
 
-	ck_assert(carry_is_exit("exit") && carry_is_exit(" exit 3 ") && carry_is_exit("logout"));
+	ck_assert(shell_state_is_exit("exit") && shell_state_is_exit(" exit 3 ") &&
+	          shell_state_is_exit("logout"));
 	for (size_t i = 0; i < ARRAY_LEN(others); i++)
-		ck_assert_msg(!carry_is_exit(others[i]), "%s", others[i]);
+		ck_assert_msg(!shell_state_is_exit(others[i]), "%s", others[i]);
 }
 END_TEST
 

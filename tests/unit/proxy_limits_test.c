@@ -38,13 +38,13 @@ static int listen_at(const char *host, struct sockaddr_in *address)
 	return fd;
 }
 
-static _Noreturn void be_proxy(int channel_fd, int door_fd)
+static _Noreturn void be_proxy(int channel_fd, int proxy_fd)
 {
 	struct proxy proxy;
 	struct error err;
 
-	_exit(fd_close_others((const int[]){ channel_fd, door_fd }, 2) < 0 ||
-	      proxy_init(&proxy, channel_fd, door_fd, &err) < 0 || proxy_run(&proxy, &err) < 0);
+	_exit(fd_close_others((const int[]){ channel_fd, proxy_fd }, 2) < 0 ||
+	      proxy_init(&proxy, channel_fd, proxy_fd, &err) < 0 || proxy_run(&proxy, &err) < 0);
 }
 
 static void send_setup(struct rig *rig, struct proxy_limits limits, uint16_t service_port)
@@ -64,17 +64,18 @@ static void send_setup(struct rig *rig, struct proxy_limits limits, uint16_t ser
 
 static struct rig rig_start(struct proxy_limits limits)
 {
-	auto_channel struct channel inner = channel_of(-1), door = channel_of(-1);
+	auto_channel struct channel inner = channel_of(-1), proxy_socket = channel_of(-1);
 	auto_channel struct channel container = channel_of(-1);
 	struct sockaddr_in service;
 	struct message roots;
 	struct rig rig = { .service = listen_at("127.0.0.1", &service) };
 	auto_fd_list struct fd_list sockets = { { listen_at("127.0.0.2", &rig.inside) }, 1 };
 
-	ck_assert(channel_pair(&rig.proxy, &inner) == 0 && channel_pair(&container, &door) == 0);
+	ck_assert(channel_pair(&rig.proxy, &inner) == 0 &&
+	          channel_pair(&container, &proxy_socket) == 0);
 	rig.pid = fork();
 	if (rig.pid == 0)
-		be_proxy(inner.fd, door.fd);
+		be_proxy(inner.fd, proxy_socket.fd);
 	send_setup(&rig, limits, ntohs(service.sin_port));
 	ck_assert_int_eq(channel_wait(&container, NO_DEADLINE, &roots), 0);
 	ck_assert_int_eq(channel_send(&container, NETWORK_SOCKETS, NULL, &sockets), 0);

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "proxy/dns.h"
 #include "proxy/http/http1_text.h"
-#include "proxy/resolver.h"
 #include "proxy/http/rewrite.h"
 #include "proxy/http/websocket.h"
+#include "proxy/resolver.h"
 #include "unit.h"
 #include "verdict/network/netmap.h"
 

@@ -9,22 +9,22 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "unit.h"
-#include "verdict/place.h"
+#include "verdict/path_trust.h"
 
 #define PROGRAM_BYTES_MAX (16UL * 1024 * 1024)
 
 static char *fixture_root;
 
 /* All is fixed but a directory named "writable" and procfs. */
-static inline enum place fixture_place(const struct ruleset *rules, int fd)
+static inline enum path_trust fixture_place(const struct ruleset *rules, int fd)
 {
-	auto_free char *path = place_path_of(fd);
+	auto_free char *path = path_of_fd(fd);
 
 	(void)rules;
 	if (streq(path_name(path), "writable"))
-		return PLACE_PASSAGE;
-	return strstr(path, "/writable/") || path_below(path, "/proc") ? PLACE_CHANGEABLE
-	                                                               : PLACE_FIXED;
+		return PATH_TRUST_PASSAGE;
+	return strstr(path, "/writable/") || path_below(path, "/proc") ? PATH_TRUST_CHANGEABLE
+	                                                               : PATH_TRUST_FIXED;
 }
 
 /* Each % stands for the fixture's root. The caller frees the result. */
@@ -194,7 +194,7 @@ static inline struct ruleset *fixture_rules_in(const char *workspace, const char
 	for (char *item; (item = strsep(&rest, ","));)
 		if (*item)
 			fixture_add(rules, item, line++);
-	place_set_test(rules, fixture_place);
+	path_trust_set_test(rules, fixture_place);
 	return rules;
 }
 

@@ -14,7 +14,7 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	agent 'tail -qn1 notes.txt dir/*; sbsh diff; sbsh reset'
 	gives gamma text
 	same "$(snapshot)" "$before"
-	await has_no_keeper
+	await has_no_session
 }
 
 @test "mounts take writes too, which are no part of the patch" {

@@ -130,7 +130,7 @@ hides_in() {
 		on_host 'git remote remove origin'
 		agent 'git remote; sbsh reset'
 		gives
-		await has_no_keeper
+		await has_no_session
 	done
 }
 

@@ -267,7 +267,7 @@ os.setxattr("/srv/outer", "system.posix_acl_access",
 
 @test "a parked container that is killed costs the next command nothing" {
 	local name
-	for name in parked warden runner init; do
+	for name in parked monitor runner init; do
 		park
 		kill -KILL "$(pgrep -x "sbsh-$name")"
 		await has_containers 0

@@ -84,8 +84,8 @@ setup() { reset_network; }
 	key_is_nowhere
 }
 
-@test "a key that the command is given is not in the memory of the warden or the keeper" {
-	only su 'one way shows it, and agent-sandbox has no warden'
+@test "a key that the command is given is not in the memory of the monitor or the keeper" {
+	only su 'one way shows it, and agent-sandbox has no monitor'
 	holds_key() {
 		python3 - "$(pgrep -x "$1")" "$KEY" <<-'END'
 			import contextlib, sys
@@ -105,7 +105,7 @@ setup() { reset_network; }
 	}
 	network api.test 'writes = keep' 'secrets = api' '[secret api]' "file = $KEY_FILE" 'env = API_KEY' 'pass = env'
 	spawn 'echo ready; sleep 600'
-	same "$(holds_key sbsh-runner) $(holds_key sbsh-warden) $(holds_key sbsh-keeper)" 'yes no no'
+	same "$(holds_key sbsh-runner) $(holds_key sbsh-monitor) $(holds_key sbsh-session)" 'yes no no'
 }
 
 @test "a key that lies across the end of what is captured leaves no part in the log" {

@@ -49,29 +49,29 @@ static struct ledger_chain *find_or_add(struct ledger *ledger, const struct entr
 bool ledger_add(struct ledger *ledger, const struct entry *entry)
 {
 	json_auto_t *record = record_parse(entry->text.data, entry->text.len);
-	struct link link = { .seq = record_seq(record),
-		             .line = entry->number,
-		             .path = entry->path };
+	struct chain_link chain_link = { .seq = record_seq(record),
+		                         .line = entry->number,
+		                         .path = entry->path };
 
-	if (!record || !read_digest(field_text(record, "prev"), link.prev))
+	if (!record || !read_digest(field_text(record, "prev"), chain_link.prev))
 		return false;
-	hash_entry(entry, link.hash);
-	link.after_torn_line = json_is_true(json_object_get(record, CHAIN_TORN_KEY));
+	hash_entry(entry, chain_link.hash);
+	chain_link.after_torn_line = json_is_true(json_object_get(record, CHAIN_TORN_KEY));
 
 	struct ledger_chain *chain = find_or_add(ledger, entry);
 
 	if (chain->len == chain->capacity) {
 		chain->capacity += chain->capacity / 2 + 1;
-		chain->links = xreallocarray(chain->links, chain->capacity, sizeof(link));
+		chain->links = xreallocarray(chain->links, chain->capacity, sizeof(chain_link));
 	}
-	chain->links[chain->len++] = link;
+	chain->links[chain->len++] = chain_link;
 	return true;
 }
 
 static int compare_links(const void *left, const void *right)
 {
-	const struct link *a = left;
-	const struct link *b = right;
+	const struct chain_link *a = left;
+	const struct chain_link *b = right;
 
 	if (a->seq != b->seq)
 		return a->seq < b->seq ? -1 : 1;
@@ -116,7 +116,7 @@ void ledger_free(struct ledger *ledger)
 	json_decref(ledger->places);
 }
 
-static int conflict(const struct link *a, const struct link *b, struct error *err)
+static int conflict(const struct chain_link *a, const struct chain_link *b, struct error *err)
 {
 	return error_msg(err,
 	                 "seq %" PRIu64 " is two different records, at %s:%" PRIu64
@@ -127,20 +127,21 @@ static int conflict(const struct link *a, const struct link *b, struct error *er
 int ledger_check(const struct ledger_chain *chain, struct error *err)
 {
 	for (size_t i = 1; i < chain->len; i++) {
-		const struct link *before = &chain->links[i - 1];
-		const struct link *link = &chain->links[i];
+		const struct chain_link *before = &chain->links[i - 1];
+		const struct chain_link *chain_link = &chain->links[i];
 
-		if (link->seq == before->seq)
-			return conflict(before, link, err);
-		if (i + 1 < chain->len && link->seq == link[1].seq)
-			return conflict(link, link + 1, err);
-		if (link->seq != before->seq + 1)
+		if (chain_link->seq == before->seq)
+			return conflict(before, chain_link, err);
+		if (i + 1 < chain->len && chain_link->seq == chain_link[1].seq)
+			return conflict(chain_link, chain_link + 1, err);
+		if (chain_link->seq != before->seq + 1)
 			return error_msg(err,
 			                 "seq %" PRIu64 " to %" PRIu64 " missing before %s:%" PRIu64
 			                 ": lost on the way, or removed",
-			                 before->seq + 1, link->seq - 1, link->path, link->line);
+			                 before->seq + 1, chain_link->seq - 1, chain_link->path,
+			                 chain_link->line);
 		/* A torn line has its place in the chain, but never went to syslog. */
-		if (!link->after_torn_line && !same_digest(link->prev, before->hash))
+		if (!chain_link->after_torn_line && !same_digest(chain_link->prev, before->hash))
 			return error_msg(err,
 			                 "seq %" PRIu64 " at %s:%" PRIu64
 			                 " was changed: its hash is not the next record's `prev`",
@@ -197,17 +198,18 @@ int ledger_compare(struct ledger *ledger, const struct entry *entry, struct erro
 	if (at == chain->len || chain->links[at].seq != entry->seq)
 		return 0;
 
-	const struct link *link = &chain->links[at];
+	const struct chain_link *chain_link = &chain->links[at];
 
 	/* Whoever rewrites a log can send the new records to syslog too. */
-	if (at + 1 < chain->len && link[1].seq == link->seq)
-		return conflict(link, link + 1, err);
+	if (at + 1 < chain->len && chain_link[1].seq == chain_link->seq)
+		return conflict(chain_link, chain_link + 1, err);
 	hash_entry(entry, hash);
-	if (!same_digest(hash, link->hash))
+	if (!same_digest(hash, chain_link->hash))
 		return error_msg(err,
 		                 "line %" PRIu64 " was rewritten: seq %" PRIu64
 		                 " differs from its copy at %s:%" PRIu64,
-		                 entry->number, link->seq, link->path, link->line);
+		                 entry->number, chain_link->seq, chain_link->path,
+		                 chain_link->line);
 	ledger->matched++;
 	ledger->unconfirmed = 0;
 	return 0;
@@ -217,7 +219,7 @@ int ledger_compare_end(const struct ledger *ledger, struct error *err)
 {
 	for (size_t i = 0; i < ledger->len; i++) {
 		const struct ledger_chain *chain = &ledger->chains[i];
-		const struct link *last = &chain->links[chain->len - 1];
+		const struct chain_link *last = &chain->links[chain->len - 1];
 
 		if (chain->compared_seq > 0 && chain->compared_seq < last->seq)
 			return error_msg(err,

@@ -9,7 +9,7 @@
 
 #define LEDGER_DIGEST_BYTES 16
 
-struct link {
+struct chain_link {
 	uint64_t seq;
 	uint64_t line;
 	const char *path;
@@ -21,7 +21,7 @@ struct link {
 struct ledger_chain {
 	char *host;
 	char *name;
-	struct link *links; /* Never empty. */
+	struct chain_link *links; /* Never empty. */
 	size_t len;
 	size_t capacity;
 	uint64_t compared_seq; /* The last that ledger_compare() met, or 0. */

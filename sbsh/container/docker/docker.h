@@ -1,5 +1,5 @@
 /*
- * A container that Docker makes, with sbsh-init as its first process. Only the warden talks to
+ * A container that Docker makes, with sbsh-init as its first process. Only the monitor talks to
  * the engine: docker_plan(), a note of what it planned, docker_start(), docker_fit(), and after the
  * command docker_stop() and docker_remove(). The runner gets init's channel by docker_adopt().
  */

@@ -178,7 +178,7 @@ static int open_views(struct fitting *self, struct error *err)
 
 static int enter_network(struct fitting *self, struct error *err)
 {
-	if (self->spec.door_fd >= 0 && setns(self->docker->pidfd, CLONE_NEWNET) < 0)
+	if (self->spec.proxy_fd >= 0 && setns(self->docker->pidfd, CLONE_NEWNET) < 0)
 		return error_set(err, errno, "cannot enter the network of Docker's container");
 	return 0;
 }
@@ -229,7 +229,7 @@ static int attach_views(struct fitting *self, struct error *err)
 
 	int result = views_attach(&self->views, err);
 
-	if (result == 0 && self->spec.door_fd >= 0)
+	if (result == 0 && self->spec.proxy_fd >= 0)
 		result = trust_cover_stores(self->spec.profile, err);
 	return result < 0 ? result : mount_seal("/", err);
 }

@@ -8,9 +8,9 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/layer/as_account.h"
 #include "container/hide/git_marks.h"
 #include "container/hide/git_search.h"
+#include "container/layer/as_account.h"
 #include "git/index.h"
 
 #define CONFIG_BYTES_MAX (1024UL * 1024)

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "container/layer/as_account.h"
 #include "container/hide/hide.h"
+#include "container/layer/as_account.h"
 
 struct git_view_spec {
 	const struct hide_spec *hide;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "container/hide/stamps.h"
 #include "container/hide/homes.h"
+#include "container/hide/stamps.h"
 #include "git/tracked.h"
 
 /* What the default hides in a directory. */

@@ -47,12 +47,12 @@ static int add_facts(int dir_fd, const char *path, enum detail detail, struct bu
 	return 0;
 }
 
-int witness_file(const char *path, struct buf *out)
+int fingerprint_file(const char *path, struct buf *out)
 {
 	return add_facts(AT_FDCWD, path, TIMES_OF_FILE, out);
 }
 
-int witness_identity(const char *path, struct buf *out)
+int fingerprint_identity(const char *path, struct buf *out)
 {
 	return add_facts(AT_FDCWD, path, IDENTITY, out);
 }
@@ -92,7 +92,7 @@ static int add_git_files(const struct git_view_spec *spec, struct buf *out)
 	pack_strv(out, &paths);
 	for (size_t i = 0; i < paths.len; i++) {
 		TRY(add_parents(AT_FDCWD, paths.items[i], IDENTITY, out));
-		TRY(witness_file(paths.items[i], out));
+		TRY(fingerprint_file(paths.items[i], out));
 	}
 	return 0;
 }
@@ -171,7 +171,7 @@ static int add_canonical(const struct strv *spelled, struct strv *views)
 	return 0;
 }
 
-int witness_list_views(const struct profile *profile, struct strv *views)
+int fingerprint_list_views(const struct profile *profile, struct strv *views)
 {
 	char *workspace = realpath(profile->workspace, NULL);
 
@@ -187,10 +187,10 @@ int witness_list_views(const struct profile *profile, struct strv *views)
 	return add_canonical(&profile->mounts, views) ?: add_canonical(&profile->programs, views);
 }
 
-int witness_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out)
+int fingerprint_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out)
 {
 	auto_strv struct strv views = { 0 };
-	int result = witness_list_views(profile, &views);
+	int result = fingerprint_list_views(profile, &views);
 
 	if (result < 0 || views.len == 0)
 		return result;

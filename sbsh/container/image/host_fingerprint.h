@@ -15,12 +15,12 @@
  * hide_search(). It reads names, attributes and git's small files. Fails if it cannot see
  * what the account might.
  */
-int witness_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out);
+int fingerprint_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out);
 
 /* Adds the canonical path of each of those, the workspace first, and of a worktree's repository. */
-int witness_list_views(const struct profile *profile, struct strv *views);
+int fingerprint_list_views(const struct profile *profile, struct strv *views);
 
 /* Appends which file has this name, or that none has, its rights, and when it last changed. */
-int witness_file(const char *path, struct buf *out);
+int fingerprint_file(const char *path, struct buf *out);
 /* The same but for the time. */
-int witness_identity(const char *path, struct buf *out);
+int fingerprint_identity(const char *path, struct buf *out);

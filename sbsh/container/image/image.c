@@ -10,10 +10,10 @@
 #include "base/fd.h"
 #include "base/glob.h"
 #include "base/text.h"
+#include "container/image/host_fingerprint.h"
+#include "container/image/store.h"
 #include "container/mount.h"
 #include "container/overlay.h"
-#include "container/image/store.h"
-#include "container/image/host_fingerprint.h"
 
 #define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
 #define EMPTY_LAYER STAGE "/empty"
@@ -210,22 +210,22 @@ int image_lay_out(const struct container_spec *spec, struct error *err)
 	return result < 0 ? result : image_furnish(spec, err);
 }
 
-int image_witness(const struct profile *profile, struct buf *out)
+int image_fingerprint(const struct profile *profile, struct buf *out)
 {
 	if (profile->backend == BACKEND_DOCKER)
 		return 0;
 	if (!streq(profile->image, HOST_IMAGE)) {
 		auto_free char *tree = store_find(profile->image);
 
-		return tree ? witness_identity(tree, out) : -ENOENT;
+		return tree ? fingerprint_identity(tree, out) : -ENOENT;
 	}
 
 	/* A spare bash has been loaded. Its libraries change with ld.so.cache. */
-	int result = witness_file("/bin/bash", out);
+	int result = fingerprint_file("/bin/bash", out);
 	auto_strv struct strv paths = { 0 };
 
 	list_borrowed(&paths);
 	for (size_t i = 0; i < paths.len && result == 0; i++)
-		result = witness_file(paths.items[i], out);
+		result = fingerprint_file(paths.items[i], out);
 	return result;
 }

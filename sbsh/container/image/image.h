@@ -14,5 +14,5 @@ int image_furnish(const struct container_spec *spec, struct error *err);
 /* Whether the image shows this path of the host as it is. */
 bool image_shows(const char *path);
 
-/* Appends what a container takes from the host as its image, as witness_take() does. */
-int image_witness(const struct profile *profile, struct buf *out);
+/* Appends what a container takes from the host as its image, as fingerprint_take() does. */
+int image_fingerprint(const struct profile *profile, struct buf *out);

@@ -15,7 +15,7 @@
 /* These are the container's own, whatever the image has there. */
 static const char *const left_out[] = { "./dev", "./run", "./sys" };
 
-int graft_hold(const char *image_root, struct error *err)
+int image_mount_hold(const char *image_root, struct error *err)
 {
 	auto_close int fd = mount_copy(image_root, MOUNT_READ_ONLY, err);
 
@@ -117,7 +117,7 @@ static int merge(int image_fd, const char *dir, struct error *err)
 	return result;
 }
 
-int graft_fill(int image_fd, struct error *err)
+int image_mount_fill(int image_fd, struct error *err)
 {
 	return merge(image_fd, ".", err);
 }

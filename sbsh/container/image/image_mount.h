@@ -11,7 +11,7 @@
  * Keeps the image within reach once the host is not, by a mount at proc/ that is to be covered.
  * Returns its descriptor or a negative errno.
  */
-int graft_hold(const char *image_root, struct error *err);
+int image_mount_hold(const char *image_root, struct error *err);
 
 /* Needs /proc, and the tree still writable. */
-int graft_fill(int image_fd, struct error *err);
+int image_mount_fill(int image_fd, struct error *err);

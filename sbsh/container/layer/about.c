@@ -7,8 +7,8 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/layer/views.h"
 #include "container/layer/overlay_rights.h"
+#include "container/layer/views.h"
 
 static bool may_list_parents(int top_fd, const char *path)
 {

@@ -109,15 +109,15 @@ static uint32_t swap_id(uint32_t id, uint32_t one, uint32_t other)
 	return id == one ? other : id == other ? one : id;
 }
 
-struct file_ids loan_map_ids(const struct loan *loan, const struct account *account,
-                             const struct file_ids *ids)
+struct file_ids idmap_map_ids(const struct idmap *idmap, const struct account *account,
+                              const struct file_ids *ids)
 {
-	struct file_ids mapped = { swap_id(ids->uid, loan->owner, account->uid),
-		                   swap_id(ids->gid, loan->group, account->gid),
+	struct file_ids mapped = { swap_id(ids->uid, idmap->owner, account->uid),
+		                   swap_id(ids->gid, idmap->group, account->gid),
 		                   xcalloc(ids->group_count + 1, sizeof(gid_t)), ids->group_count };
 
 	for (size_t i = 0; i < ids->group_count; i++)
-		mapped.groups[i] = swap_id(ids->groups[i], loan->group, account->gid);
+		mapped.groups[i] = swap_id(ids->groups[i], idmap->group, account->gid);
 	return mapped;
 }
 
@@ -154,7 +154,7 @@ static int open_namespace(const char *users, const char *groups)
 	return result;
 }
 
-int lend_nothing(const struct account *account)
+int idmap_identity(const struct account *account)
 {
 	auto_free char *user = xasprintf("%u %u 1", account->uid, account->uid);
 	auto_free char *group = xasprintf("%u %u 1", account->gid, account->gid);
@@ -162,8 +162,8 @@ int lend_nothing(const struct account *account)
 	return open_namespace(user, group);
 }
 
-int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
-                   const struct account *account, struct error *err)
+int idmap_directory(struct idmap *idmap, const char *spelled, int dir_fd,
+                    const struct account *account, struct error *err)
 {
 	struct statfs fs;
 	struct stat dir;
@@ -175,18 +175,18 @@ int lend_directory(struct loan *loan, const char *spelled, int dir_fd,
 		                 "%s leads to the workspace by a symlink of neither root nor the "
 		                 "workspace's owner; give `workspace` the real path",
 		                 spelled);
-	if (loan->namespace_fd < 0 || loan->owner != dir.st_uid || loan->group != dir.st_gid) {
+	if (idmap->namespace_fd < 0 || idmap->owner != dir.st_uid || idmap->group != dir.st_gid) {
 		auto_free char *users = map_swap(dir.st_uid, account->uid);
 		auto_free char *groups = map_swap(dir.st_gid, account->gid);
 
-		fd_close(&loan->namespace_fd);
-		*loan = (struct loan){ dir.st_uid, dir.st_gid, open_namespace(users, groups) };
+		fd_close(&idmap->namespace_fd);
+		*idmap = (struct idmap){ dir.st_uid, dir.st_gid, open_namespace(users, groups) };
 	}
-	if (loan->namespace_fd < 0)
-		return error_set(err, -loan->namespace_fd, "cannot map the owner of %s", spelled);
+	if (idmap->namespace_fd < 0)
+		return error_set(err, -idmap->namespace_fd, "cannot map the owner of %s", spelled);
 
 	struct mount_attr change = { .attr_set = MOUNT_ATTR_IDMAP | MOUNT_READ_ONLY,
-		                     .userns_fd = (uint64_t)loan->namespace_fd };
+		                     .userns_fd = (uint64_t)idmap->namespace_fd };
 	auto_close int fd =
 		open_tree(dir_fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 

@@ -13,8 +13,8 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
-#include "container/layer/closed_dirs.h"
 #include "container/hide/update.h"
+#include "container/layer/closed_dirs.h"
 #include "container/layer/views.h"
 #include "container/overlay.h"
 #include "container/userns.h"
@@ -82,7 +82,7 @@ static int copy_program(const char *from, const char *to, struct error *err)
 int layer_open(const struct account *account, const char *diff, bool is_kept,
                struct layer *ret_layer, struct error *err)
 {
-	struct layer layer = { .account = account, .by_root = geteuid() == 0, .loan = LOAN_NONE };
+	struct layer layer = { .account = account, .by_root = geteuid() == 0, .idmap = IDMAP_NONE };
 	struct stat reset;
 	int result;
 
@@ -93,8 +93,8 @@ int layer_open(const struct account *account, const char *diff, bool is_kept,
 	if (chdir(STAGE) < 0 || mkfifo("reset", 0600) < 0 ||
 	    chown("reset", account->uid, account->gid) < 0 ||
 	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
-	    fstat(layer.reset_fd, &reset) < 0 || mkdir(CHANGES_TRAIL, 0711) < 0 ||
-	    (layer.trail.fd = open(CHANGES_TRAIL, O_PATH | O_CLOEXEC)) < 0 ||
+	    fstat(layer.reset_fd, &reset) < 0 || mkdir(CHANGES_OVERWRITTEN, 0711) < 0 ||
+	    (layer.overwritten_files.fd = open(CHANGES_OVERWRITTEN, O_PATH | O_CLOEXEC)) < 0 ||
 	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
 	if ((result = is_kept ? copy_program(diff, LAYER_DIFF, err)
@@ -139,7 +139,8 @@ static int mount_fixtures(struct error *err)
 	if ((result = mount_new("tmpfs", SCRATCH, MS_NOSUID | MS_NODEV, "mode=755", err)) < 0 ||
 	    (result = mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err)) < 0 ||
 	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
-	    (result = mount_bind(CHANGES_TRAIL, CHANGES "/" CHANGES_TRAIL, MOUNT_INERT, err)) < 0)
+	    (result = mount_bind(CHANGES_OVERWRITTEN, CHANGES "/" CHANGES_OVERWRITTEN, MOUNT_INERT,
+	                         err)) < 0)
 		return result;
 	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);
 }
@@ -157,7 +158,7 @@ int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error
 	uint64_t files = count_files();
 
 	layer->size = spec->size;
-	layer->trail.looked = (struct timespec){ 0 };
+	layer->overwritten_files.looked = (struct timespec){ 0 };
 	limit_files(layer, SPARE_FILES);
 
 	int result = mount_fixtures(err);
@@ -206,7 +207,8 @@ void layer_note_edits(struct layer *layer)
 	auto_close int base_fd = open(CHANGES "/" CHANGES_BASE, O_PATH | O_CLOEXEC);
 
 	if (upper_fd >= 0 && base_fd >= 0)
-		trail_extend(&layer->trail, layer->views.items[0], upper_fd, base_fd);
+		overwritten_files_extend(&layer->overwritten_files, layer->views.items[0], upper_fd,
+		                         base_fd);
 }
 
 bool layer_has_closed_dir(const struct layer *layer)

@@ -47,7 +47,7 @@ struct layer {
 	const struct account *account;
 	bool by_root;
 	bool is_unswapped;
-	struct loan loan;
+	struct idmap idmap;
 	struct strv views;            /* The canonical paths of those that are mounted. */
 	struct layer_source *sources; /* One for each of views, the workspace first. */
 	struct strv whiteouts;        /* Those that layer_update() has put among the files. */
@@ -55,7 +55,7 @@ struct layer {
 	int mounts_fd;                /* Tells when the mount table has changed. */
 	uint64_t size;                /* From the last layer_spec. */
 	struct git_marks git_marks;
-	struct trail trail;
+	struct overwritten_files overwritten_files;
 	struct timespec began;
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
 	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */

@@ -110,7 +110,7 @@ int overlay_mount_contained(const struct account *account, const struct overlay_
 {
 	auto_channel struct channel outer = channel_of(-1);
 	auto_channel struct channel inner = channel_of(-1);
-	auto_close int namespace_fd = lend_nothing(account);
+	auto_close int namespace_fd = idmap_identity(account);
 	auto_close int work_fd = open(spec->work, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (namespace_fd < 0)

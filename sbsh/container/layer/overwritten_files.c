@@ -15,7 +15,7 @@
 #define REST_FACTOR 30
 
 struct look {
-	struct trail *trail;
+	struct overwritten_files *overwritten_files;
 	const char *workspace;
 	int upper_fd;
 	int base_fd;
@@ -27,12 +27,12 @@ static void name_mark(const char *path, char ret_name[SHA256_DIGEST_STRING_LENGT
 }
 
 /* Returns whether the mark is new. */
-static bool mark(const struct trail *trail, const char *path)
+static bool mark(const struct overwritten_files *overwritten_files, const char *path)
 {
 	char name[SHA256_DIGEST_STRING_LENGTH];
 
 	name_mark(path, name);
-	return mknodat(trail->fd, name, S_IFREG | 0444, 0) == 0;
+	return mknodat(overwritten_files->fd, name, S_IFREG | 0444, 0) == 0;
 }
 
 /* The agent may be putting a symlink in its place. */
@@ -42,7 +42,8 @@ static int open_below(int top_fd, const char *path)
 	                RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
-static void compare(struct trail *trail, const char *dir, const char *name, int own_fd, int host_fd)
+static void compare(struct overwritten_files *overwritten_files, const char *dir, const char *name,
+                    int own_fd, int host_fd)
 {
 	struct stat own;
 	struct stat host;
@@ -54,15 +55,16 @@ static void compare(struct trail *trail, const char *dir, const char *name, int 
 
 	auto_free char *path = xasprintf("%s%s%s", dir, name, S_ISDIR(own.st_mode) ? "/" : "");
 
-	if (mark(trail, path) && S_ISDIR(own.st_mode))
-		strv_add(&trail->dirs, path);
+	if (mark(overwritten_files, path) && S_ISDIR(own.st_mode))
+		strv_add(&overwritten_files->dirs, path);
 }
 
 static bool has_changed(const struct look *look, int dir_fd)
 {
 	struct stat st;
 
-	return fstat(dir_fd, &st) == 0 && !clock_is_later(look->trail->looked, st.st_ctim);
+	return fstat(dir_fd, &st) == 0 &&
+	       !clock_is_later(look->overwritten_files->looked, st.st_ctim);
 }
 
 /* dir is absolute, and ends in a slash. */
@@ -77,37 +79,38 @@ static void look_into(const struct look *look, const char *dir, bool is_known)
 		return;
 	dir_list(own_fd, ".", &names);
 	for (size_t i = 0; i < names.len; i++)
-		compare(look->trail, dir, names.items[i], own_fd, host_fd);
+		compare(look->overwritten_files, dir, names.items[i], own_fd, host_fd);
 }
 
-void trail_extend(struct trail *trail, const char *workspace, int upper_fd, int base_fd)
+void overwritten_files_extend(struct overwritten_files *overwritten_files, const char *workspace,
+                              int upper_fd, int base_fd)
 {
-	const struct look look = { trail, workspace, upper_fd, base_fd };
+	const struct look look = { overwritten_files, workspace, upper_fd, base_fd };
 	auto_free char *top = xasprintf("%s/", workspace);
-	size_t known = trail->dirs.len;
+	size_t known = overwritten_files->dirs.len;
 	uint64_t spent = clock_thread_us();
 	struct timespec now;
 
-	if (clock_us() < trail->rests_until)
+	if (clock_us() < overwritten_files->rests_until)
 		return;
 	/* No file is stamped with an earlier time from here on. */
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
 	look_into(&look, top, true);
-	for (size_t i = 0; i < trail->dirs.len; i++)
-		look_into(&look, trail->dirs.items[i], i < known);
-	trail->looked = now;
+	for (size_t i = 0; i < overwritten_files->dirs.len; i++)
+		look_into(&look, overwritten_files->dirs.items[i], i < known);
+	overwritten_files->looked = now;
 
 	uint64_t cost = clock_thread_us() - spent;
 
-	trail->rests_until = cost > CHEAP_US ? clock_us() + REST_FACTOR * cost : 0;
+	overwritten_files->rests_until = cost > CHEAP_US ? clock_us() + REST_FACTOR * cost : 0;
 }
 
-bool trail_has(int trail_fd, const char *workspace, const char *path)
+bool overwritten_files_has(int overwritten_files_fd, const char *workspace, const char *path)
 {
 	auto_free char *absolute = xasprintf("%s/%s", workspace, path);
 	char name[SHA256_DIGEST_STRING_LENGTH];
 	struct stat st;
 
 	name_mark(absolute, name);
-	return fstatat(trail_fd, name, &st, 0) == 0;
+	return fstatat(overwritten_files_fd, name, &st, 0) == 0;
 }

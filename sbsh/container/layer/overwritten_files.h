@@ -10,7 +10,7 @@
 
 #include "base/strv.h"
 
-struct trail {
+struct overwritten_files {
 	int fd;
 	struct strv dirs;       /* The absolute paths of those that both sides have. */
 	struct timespec looked; /* What changed before this is noted. */
@@ -21,7 +21,8 @@ struct trail {
  * Notes the files that are in both of these trees of the workspace. It lists only directories that
  * the host has too, and that either side has changed. After much work it does nothing for a while.
  */
-void trail_extend(struct trail *trail, const char *workspace, int upper_fd, int base_fd);
+void overwritten_files_extend(struct overwritten_files *overwritten_files, const char *workspace,
+                              int upper_fd, int base_fd);
 
 /* path is relative to the workspace. */
-bool trail_has(int trail_fd, const char *workspace, const char *path);
+bool overwritten_files_has(int overwritten_files_fd, const char *workspace, const char *path);

@@ -92,7 +92,7 @@ static int mount_base(const struct layer *layer, const struct layer_source *sour
 	if (source->shown_fd == source->fd)
 		return overlay_mount_as(reader, &overlay, err);
 
-	struct file_ids mapped = loan_map_ids(&layer->loan, layer->account, reader);
+	struct file_ids mapped = idmap_map_ids(&layer->idmap, layer->account, reader);
 	int result = overlay_mount_as(&mapped, &overlay, err);
 
 	free(mapped.groups);
@@ -216,7 +216,7 @@ static int borrow_rights(struct layer *layer, const char *spelled, struct layer_
 		                 "writes; use sbshd, or a copy of your own",
 		                 spelled);
 
-	int result = attach(lend_directory(&layer->loan, spelled, source->fd, account, err),
+	int result = attach(idmap_directory(&layer->idmap, spelled, source->fd, account, err),
 	                    SCRATCH "/lent", err);
 
 	if (result == -EOPNOTSUPP && (st.st_mode & S_IWOTH))

@@ -73,13 +73,13 @@ static void print_image(const char *store, char *name)
 
 static int run_list(const struct arguments *arguments, struct error *err)
 {
-	auto_shelf struct shelf shelf = { NULL, -1 };
+	auto_image_store struct image_store image_store = { NULL, -1 };
 	auto_strv struct strv stores = { 0 };
 
 	(void)arguments;
 	/* A chance to remove what commands held at the last import. */
-	if (shelf_open(false, &shelf, err) == 0)
-		shelf_sweep(&shelf, err);
+	if (image_store_open(false, &image_store, err) == 0)
+		image_store_sweep(&image_store, err);
 	store_list(&stores);
 	printf(ROW, "NAME", "ID", "SIZE", "IMPORTED", "STORE");
 	for (size_t i = 0; i < stores.len; i++) {
@@ -98,13 +98,13 @@ static int run_list(const struct arguments *arguments, struct error *err)
 static int run_remove(const struct arguments *arguments, struct error *err)
 {
 	auto_free char *link = store_link_name(arguments->name);
-	auto_shelf struct shelf shelf = { NULL, -1 };
-	int result = shelf_open(false, &shelf, err);
+	auto_image_store struct image_store image_store = { NULL, -1 };
+	int result = image_store_open(false, &image_store, err);
 
-	if (result == 0 && unlinkat(shelf.fd, link, 0) < 0)
-		result = error_set(err, errno, "cannot remove %s/%s", shelf.path, link);
+	if (result == 0 && unlinkat(image_store.fd, link, 0) < 0)
+		result = error_set(err, errno, "cannot remove %s/%s", image_store.path, link);
 	if (result != -ENOENT)
-		return result < 0 ? result : shelf_sweep(&shelf, err);
+		return result < 0 ? result : image_store_sweep(&image_store, err);
 	if (store_has(arguments->name))
 		return error_msg(err, "only root can remove the image %s", arguments->name);
 	return error_msg(err, "there is no image %s; see sbshctl image list", arguments->name);

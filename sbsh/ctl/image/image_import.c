@@ -15,9 +15,9 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "ctl/image/image.h"
+#include "ctl/image/image_store.h"
 #include "ctl/image/import.h"
 #include "ctl/image/progress.h"
-#include "ctl/image/image_store.h"
 #include "policy/file/fault.h"
 
 /* By its id, since a name without a tag would bring every tag. */
@@ -89,7 +89,7 @@ static bool has_bash(int tree_fd)
 	return false;
 }
 
-static int import(const struct shelf *shelf, const char *name, const char *source,
+static int import(const struct image_store *image_store, const char *name, const char *source,
                   struct error *err)
 {
 	const char *reference = text_after(source, FROM_DOCKER);
@@ -102,25 +102,25 @@ static int import(const struct shelf *shelf, const char *name, const char *sourc
 	json_auto_t *facts = json_object();
 
 	TRY(reference ? open_docker(reference, &reply, err) : fd);
-	TRY(shelf_new_tree(shelf, &tree, err));
+	TRY(image_store_new_tree(image_store, &tree, err));
 	TRY(import_archive(&stream, name, tree.fd, facts, err));
 	json_object_set_new(facts, "bytes", json_integer(measure(tree.path)));
 	json_object_set_new(facts, "imported", json_integer(time(NULL)));
-	TRY(shelf_publish(shelf, &tree, facts, name, err));
+	TRY(image_store_publish(image_store, &tree, facts, name, err));
 	progress_end();
 	if (!has_bash(tree.fd))
 		say("warning: %s has no bash, so no command can run in it", name);
 	return 0;
 }
 
-static _Noreturn void work(const struct shelf *shelf, const char *name, const char *source,
-                           pid_t parent)
+static _Noreturn void work(const struct image_store *image_store, const char *name,
+                           const char *source, pid_t parent)
 {
 	struct error err;
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(STATUS_FAILED);
-	if (import(shelf, name, source, &err) == 0)
+	if (import(image_store, name, source, &err) == 0)
 		_exit(0);
 	progress_end();
 	say("%s", err.text);
@@ -168,13 +168,13 @@ static int await_worker(pid_t pid, const sigset_t *blocked)
 
 int image_import(const char *name, const char *source)
 {
-	auto_shelf struct shelf shelf = { NULL, -1 };
+	auto_image_store struct image_store image_store = { NULL, -1 };
 	pid_t parent = getpid();
 	struct error err;
 	sigset_t blocked;
 
 	umask(022);
-	if (shelf_open(true, &shelf, &err) < 0) {
+	if (image_store_open(true, &image_store, &err) < 0) {
 		say("%s", err.text);
 		return STATUS_FAILED;
 	}
@@ -183,13 +183,13 @@ int image_import(const char *name, const char *source)
 	pid_t pid = fork();
 
 	if (pid == 0)
-		work(&shelf, name, source, parent);
+		work(&image_store, name, source, parent);
 	if (pid < 0)
 		say("cannot start the import: %s", strerror(errno));
 
 	int status = pid < 0 ? STATUS_FAILED : await_worker(pid, &blocked);
 
-	if (shelf_sweep(&shelf, &err) < 0)
+	if (image_store_sweep(&image_store, &err) < 0)
 		say("warning: %s", err.text);
 	sigprocmask(SIG_UNBLOCK, &blocked, NULL);
 	if (status == 0)

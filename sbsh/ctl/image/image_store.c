@@ -15,12 +15,12 @@
 #define LOCK_FILE ".lock"
 #define NEW_LINK "link"
 
-static int cannot_change(const struct shelf *shelf, int errnum, struct error *err)
+static int cannot_change(const struct image_store *image_store, int errnum, struct error *err)
 {
-	return error_set(err, errnum, "cannot change the images in %s", shelf->path);
+	return error_set(err, errnum, "cannot change the images in %s", image_store->path);
 }
 
-int shelf_open(bool create, struct shelf *ret_shelf, struct error *err)
+int image_store_open(bool create, struct image_store *ret_image_store, struct error *err)
 {
 	auto_strv struct strv stores = { 0 };
 
@@ -29,39 +29,42 @@ int shelf_open(bool create, struct shelf *ret_shelf, struct error *err)
 	auto_free char *trees = xasprintf("%s/" STORE_TREES, stores.items[0]);
 	int result = create ? dir_create(AT_FDCWD, trees, 0755) : 0;
 
-	ret_shelf->path = xstrdup(stores.items[0]);
-	ret_shelf->fd = result < 0 ? result : dir_open(AT_FDCWD, ret_shelf->path, O_RDONLY, 0);
-	return ret_shelf->fd < 0 ? cannot_change(ret_shelf, -ret_shelf->fd, err) : 0;
+	ret_image_store->path = xstrdup(stores.items[0]);
+	ret_image_store->fd =
+		result < 0 ? result : dir_open(AT_FDCWD, ret_image_store->path, O_RDONLY, 0);
+	return ret_image_store->fd < 0 ? cannot_change(ret_image_store, -ret_image_store->fd, err)
+	                               : 0;
 }
 
-void shelf_close(struct shelf *shelf)
+void image_store_close(struct image_store *image_store)
 {
-	free(shelf->path);
-	fd_close(&shelf->fd);
+	free(image_store->path);
+	fd_close(&image_store->fd);
 }
 
 /* Held to sweep, and to start or name a tree, so that a sweep sees neither half done. */
-static int lock(const struct shelf *shelf, struct error *err)
+static int lock(const struct image_store *image_store, struct error *err)
 {
-	auto_close int fd = openat(shelf->fd, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	auto_close int fd = openat(image_store->fd, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	int result = fd < 0 ? -errno : fd_lock(fd, LOCK_EX);
 
-	return result < 0 ? cannot_change(shelf, -result, err) : take_fd(&fd);
+	return result < 0 ? cannot_change(image_store, -result, err) : take_fd(&fd);
 }
 
-int shelf_new_tree(const struct shelf *shelf, struct tree *ret_tree, struct error *err)
+int image_store_new_tree(const struct image_store *image_store, struct tree *ret_tree,
+                         struct error *err)
 {
 	struct tree *tree = ret_tree;
-	auto_close int lock_fd = lock(shelf, err);
+	auto_close int lock_fd = lock(image_store, err);
 
-	*tree = (struct tree){ xasprintf("%s/" STORE_TREES "/XXXXXX", shelf->path), -1, -1 };
+	*tree = (struct tree){ xasprintf("%s/" STORE_TREES "/XXXXXX", image_store->path), -1, -1 };
 	if (lock_fd < 0)
 		return lock_fd;
 	if (!mkdtemp(tree->path) || (tree->fd = open(tree->path, O_RDONLY | O_CLOEXEC)) < 0 ||
 	    (tree->facts_fd = openat(tree->fd, STORE_FACTS, O_RDWR | O_CREAT | O_CLOEXEC, 0644)) <
 	            0 ||
 	    store_lock_facts(tree->facts_fd, F_RDLCK) < 0)
-		return cannot_change(shelf, errno, err);
+		return cannot_change(image_store, errno, err);
 	return 0;
 }
 
@@ -72,8 +75,8 @@ void tree_close(struct tree *tree)
 	fd_close(&tree->facts_fd);
 }
 
-int shelf_publish(const struct shelf *shelf, const struct tree *tree, const json_t *facts,
-                  const char *image, struct error *err)
+int image_store_publish(const struct image_store *image_store, const struct tree *tree,
+                        const json_t *facts, const char *image, struct error *err)
 {
 	auto_free char *name = store_link_name(image);
 	auto_free char *target = xasprintf(STORE_TREES "/%s", path_name(tree->path));
@@ -83,15 +86,15 @@ int shelf_publish(const struct shelf *shelf, const struct tree *tree, const json
 		                 STORE_FACTS_MAX);
 	if (json_dumpfd(facts, tree->facts_fd, 0) < 0 || fchmod(tree->fd, 0755) < 0 ||
 	    syncfs(tree->fd) < 0)
-		return cannot_change(shelf, errno, err);
+		return cannot_change(image_store, errno, err);
 
-	auto_close int lock_fd = lock(shelf, err);
+	auto_close int lock_fd = lock(image_store, err);
 
 	if (lock_fd < 0)
 		return lock_fd;
 	if (symlinkat(target, tree->fd, NEW_LINK) < 0 ||
-	    renameat(tree->fd, NEW_LINK, shelf->fd, name) < 0 || fsync(shelf->fd) < 0)
-		return cannot_change(shelf, errno, err);
+	    renameat(tree->fd, NEW_LINK, image_store->fd, name) < 0 || fsync(image_store->fd) < 0)
+		return cannot_change(image_store, errno, err);
 	return 0;
 }
 
@@ -124,21 +127,22 @@ static int remove_unless_held(int store_fd, const char *id)
 	return dir_remove(store_fd, facts) ?: dir_remove(store_fd, tree);
 }
 
-int shelf_sweep(const struct shelf *shelf, struct error *err)
+int image_store_sweep(const struct image_store *image_store, struct error *err)
 {
-	auto_close int lock_fd = lock(shelf, err);
+	auto_close int lock_fd = lock(image_store, err);
 	auto_strv struct strv named = { 0 };
 	auto_strv struct strv trees = { 0 };
 
 	if (lock_fd < 0)
 		return lock_fd;
 
-	int result =
-		list_named_trees(shelf->fd, &named) ?: dir_list(shelf->fd, STORE_TREES, &trees);
+	int result = list_named_trees(image_store->fd, &named)
+	                     ?: dir_list(image_store->fd, STORE_TREES, &trees);
 
 	for (size_t i = 0; i < trees.len && result == 0; i++)
 		if (!strv_contains(&named, trees.items[i]))
-			result = remove_unless_held(shelf->fd, trees.items[i]);
-	return result < 0 ? error_set(err, -result, "cannot remove old images from %s", shelf->path)
+			result = remove_unless_held(image_store->fd, trees.items[i]);
+	return result < 0 ? error_set(err, -result, "cannot remove old images from %s",
+	                              image_store->path)
 	                  : 0;
 }

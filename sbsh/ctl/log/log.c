@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "audit/record.h"
 #include "audit/read/scan.h"
+#include "audit/record.h"
 #include "base/text.h"
 #include "ctl/ctl.h"
 #include "ctl/log/detail.h"

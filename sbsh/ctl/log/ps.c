@@ -26,21 +26,22 @@ static const char kill_usage[] =
 	"and waits until they are gone. The account can still start new ones.\n";
 
 /* A log that was never written has no commands. One that was named must exist. */
-static int read_roster(struct roster *roster, const struct log_flags *flags, struct error *err)
+static int read_running_commands(struct running_commands *running_commands,
+                                 const struct log_flags *flags, struct error *err)
 {
-	int result = roster_read(roster, flags->log, err);
+	int result = running_commands_read(running_commands, flags->log, err);
 
 	return result == -ENOENT && !flags->names_log ? 0 : result;
 }
 
-static bool is_users(const struct roster_entry *entry, const struct log_flags *flags)
+static bool is_users(const struct running_command *entry, const struct log_flags *flags)
 {
 	return !flags->user || streq(entry->label.user, flags->user);
 }
 
-static void print_entry(const struct roster_entry *entry, bool as_json)
+static void print_entry(const struct running_command *entry, bool as_json)
 {
-	const struct roster_label *label = &entry->label;
+	const struct command_label *label = &entry->label;
 	time_t started = (time_t)(label->started_us / 1000000);
 	struct timespec now = { 0 };
 	auto_buf struct buf line = { 0 };
@@ -72,22 +73,22 @@ static void print_entry(const struct roster_entry *entry, bool as_json)
 
 static int run_ps(struct log_flags *flags, struct error *err)
 {
-	auto_roster struct roster roster = { .dir_fd = -1 };
+	auto_running_commands struct running_commands running_commands = { .dir_fd = -1 };
 
 	if (flags->operands.len > 0)
 		return error_msg(err, "unexpected argument '%s'; see sbshctl ps --help",
 		                 flags->operands.items[0]);
-	TRY(read_roster(&roster, flags, err));
+	TRY(read_running_commands(&running_commands, flags, err));
 	if (!flags->json)
 		printf("%-19s  %-16s  %-8s  %7s %7s  %s\n", "STARTED", "ID", "USER", "PID", "TIME",
 		       "COMMAND");
-	for (size_t i = 0; i < roster.len; i++)
-		if (is_users(&roster.entries[i], flags))
-			print_entry(&roster.entries[i], flags->json);
+	for (size_t i = 0; i < running_commands.len; i++)
+		if (is_users(&running_commands.entries[i], flags))
+			print_entry(&running_commands.entries[i], flags->json);
 	return 0;
 }
 
-static bool is_target(const struct roster_entry *entry, const struct log_flags *flags)
+static bool is_target(const struct running_command *entry, const struct log_flags *flags)
 {
 	bool is_named = flags->operands.len == 0;
 
@@ -96,14 +97,14 @@ static bool is_target(const struct roster_entry *entry, const struct log_flags *
 	return is_named && is_users(entry, flags);
 }
 
-static int check_id(const struct roster *roster, const struct log_flags *flags, const char *id,
-                    struct error *err)
+static int check_id(const struct running_commands *running_commands, const struct log_flags *flags,
+                    const char *id, struct error *err)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; *id && i < roster->len; i++)
-		count += text_after(roster->entries[i].id, id) &&
-		         is_users(&roster->entries[i], flags);
+	for (size_t i = 0; *id && i < running_commands->len; i++)
+		count += text_after(running_commands->entries[i].id, id) &&
+		         is_users(&running_commands->entries[i], flags);
 	if (count > 1 || !*id)
 		return error_msg(err, "'%s' is not the id of just one command; give more digits",
 		                 id);
@@ -112,8 +113,8 @@ static int check_id(const struct roster *roster, const struct log_flags *flags, 
 	return count ? 0 : STATUS_NOT_FOUND;
 }
 
-/* Returns whether the command is gone. pidfd is what roster_stop() gave. */
-static bool await_end(const struct roster_entry *entry, int pidfd, uint64_t deadline)
+/* Returns whether the command is gone. pidfd is what running_commands_stop() gave. */
+static bool await_end(const struct running_command *entry, int pidfd, uint64_t deadline)
 {
 	struct pollfd gone = { .fd = pidfd, .events = POLLIN };
 
@@ -136,43 +137,46 @@ static bool await_end(const struct roster_entry *entry, int pidfd, uint64_t dead
 }
 
 /* All are told before any is waited for, a batch at a time to spare descriptors. */
-static bool stop_batch(const struct roster *roster, const struct log_flags *flags, size_t *next)
+static bool stop_batch(const struct running_commands *running_commands,
+                       const struct log_flags *flags, size_t *next)
 {
 	int pidfds[256];
 	size_t first = *next;
 	size_t count = 0;
 	bool all_gone = true;
 
-	for (; count < ARRAY_LEN(pidfds) && *next < roster->len; count++, ++*next) {
-		const struct roster_entry *entry = &roster->entries[*next];
+	for (; count < ARRAY_LEN(pidfds) && *next < running_commands->len; count++, ++*next) {
+		const struct running_command *entry = &running_commands->entries[*next];
 
-		pidfds[count] = is_target(entry, flags) ? roster_stop(roster, entry) : -ESRCH;
+		pidfds[count] = is_target(entry, flags)
+		                        ? running_commands_stop(running_commands, entry)
+		                        : -ESRCH;
 	}
 
 	uint64_t deadline = clock_deadline(KILL_PATIENCE_MS);
 
 	for (size_t i = 0; i < count; i++)
-		all_gone &= await_end(&roster->entries[first + i], pidfds[i], deadline);
+		all_gone &= await_end(&running_commands->entries[first + i], pidfds[i], deadline);
 	return all_gone;
 }
 
 static int run_kill(struct log_flags *flags, struct error *err)
 {
-	auto_roster struct roster roster = { .dir_fd = -1 };
+	auto_running_commands struct running_commands running_commands = { .dir_fd = -1 };
 	int status = 0;
 
 	if (flags->operands.len == 0 && !flags->user)
 		return error_msg(err, "kill needs an id or --user; see sbshctl kill --help");
-	TRY(read_roster(&roster, flags, err));
+	TRY(read_running_commands(&running_commands, flags, err));
 	for (size_t i = 0; i < flags->operands.len; i++) {
-		int result = check_id(&roster, flags, flags->operands.items[i], err);
+		int result = check_id(&running_commands, flags, flags->operands.items[i], err);
 
 		if (result < 0)
 			return result;
 		status |= result;
 	}
-	for (size_t next = 0; next < roster.len;)
-		if (!stop_batch(&roster, flags, &next))
+	for (size_t next = 0; next < running_commands.len;)
+		if (!stop_batch(&running_commands, flags, &next))
 			status = STATUS_FAILED;
 	return status;
 }

@@ -9,7 +9,7 @@
 #include "ctl/policy/preview.h"
 #include "ctl/policy/subject.h"
 #include "verdict/line/line.h"
-#include "verdict/place.h"
+#include "verdict/path_trust.h"
 
 static const char usage[] =
 	"usage: sbshctl explain [--config FILE] [--user NAME] [--json] [--] LINE\n\n"
@@ -32,25 +32,25 @@ struct report {
 };
 
 /* The host's mounts are not the container's, so places are told by their paths. */
-static enum place place_as_inside(const struct ruleset *rules, int fd)
+static enum path_trust place_as_inside(const struct ruleset *rules, int fd)
 {
-	auto_free char *path = place_path_of(fd);
+	auto_free char *path = path_of_fd(fd);
 	auto_free char *workspace = realpath(ruleset_options(rules)->workspace, NULL);
 
 	if (!path)
-		return PLACE_CHANGEABLE;
+		return PATH_TRUST_CHANGEABLE;
 	if (ruleset_options(rules)->exec_writable && !path_below(path, "/proc"))
-		return PLACE_FIXED;
+		return PATH_TRUST_FIXED;
 	if (workspace && !streq(workspace, "/") && path_below(path, workspace)) {
 		if (ruleset_options(rules)->writes == WRITES_NONE)
-			return PLACE_FIXED;
-		return streq(path, workspace) ? PLACE_PASSAGE : PLACE_CHANGEABLE;
+			return PATH_TRUST_FIXED;
+		return streq(path, workspace) ? PATH_TRUST_PASSAGE : PATH_TRUST_CHANGEABLE;
 	}
 	if (streq(path, "/tmp") || streq(path, "/dev/shm"))
-		return PLACE_PASSAGE;
+		return PATH_TRUST_PASSAGE;
 	if (path_below(path, "/tmp") || path_below(path, "/dev/shm") || path_below(path, "/proc"))
-		return PLACE_CHANGEABLE;
-	return PLACE_FIXED;
+		return PATH_TRUST_CHANGEABLE;
+	return PATH_TRUST_FIXED;
 }
 
 static void add_visible(struct buf *out, const char *text)
@@ -157,7 +157,7 @@ static int explain(struct ruleset *rules, const char *line, bool as_json)
 	struct report report = { .commands = as_json ? json_array() : NULL };
 	struct line_verdict verdict;
 
-	place_set_test(rules, place_as_inside);
+	path_trust_set_test(rules, place_as_inside);
 	line_explain(rules, line, observe, &report, &verdict);
 	if (as_json)
 		print_json(&report, &verdict);

@@ -12,10 +12,10 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "ctl/ctl.h"
-#include "ctl/policy/learn_network.h"
-#include "ctl/policy/suggest_rule.h"
-#include "ctl/policy/subject.h"
 #include "ctl/log/time_option.h"
+#include "ctl/policy/learn_network.h"
+#include "ctl/policy/subject.h"
+#include "ctl/policy/suggest_rule.h"
 #include "policy/file/fault.h"
 
 #define REMARKS_MAX 20
@@ -34,9 +34,9 @@ struct learning {
 	char since[ENTRY_WORD_SIZE];
 	const char *path;
 	size_t line;
-	json_t *commands; /* The id of each command that ran in learn mode, with its user. */
-	json_t *lessons;  /* For each user and key, an object whose keys are the rules. */
-	json_t *left_out; /* Its keys are the hosts that a remark has been made on. */
+	json_t *commands;    /* The id of each command that ran in learn mode, with its user. */
+	json_t *suggestions; /* For each user and key, an object whose keys are the rules. */
+	json_t *left_out;    /* Its keys are the hosts that a remark has been made on. */
 	/* With `network = *`, since a profile keeps only the denies that overlap a rule. */
 	const struct policy *open_policy;
 	char *network_user;
@@ -98,15 +98,15 @@ static const char *enter_user(struct learning *learning, const json_t *record)
 {
 	const char *user = field(learning->commands, field(record, "id"));
 
-	if (*user && !json_object_get(learning->lessons, user))
-		json_object_set_new(learning->lessons, user,
+	if (*user && !json_object_get(learning->suggestions, user))
+		json_object_set_new(learning->suggestions, user,
 		                    json_pack("{s{}s{}}", "allow", "network"));
 	return *user ? user : NULL;
 }
 
 static json_t *rules_of(const struct learning *learning, const char *user, const char *key)
 {
-	return json_object_get(json_object_get(learning->lessons, user), key);
+	return json_object_get(json_object_get(learning->suggestions, user), key);
 }
 
 static void learn_exec(struct learning *learning, const char *user, const json_t *record)
@@ -120,7 +120,7 @@ static void learn_exec(struct learning *learning, const char *user, const json_t
 		return;
 	read_argv(record, &argv);
 
-	auto_free char *rule = lesson_rule(learning->subject->profile->rules, path, &argv);
+	auto_free char *rule = suggest_rule(learning->subject->profile->rules, path, &argv);
 
 	if (rule) {
 		json_object_set_new(rules_of(learning, user, "allow"), rule, json_true());
@@ -167,19 +167,19 @@ static void learn_refusal(struct learning *learning, const char *user, const jso
 	auto_free char *rule = learn_network_rule(
 		network_of(learning->own_profile),
 		network_of(learning->open_profile ?: learning->own_profile), record, &why);
-	const char *place = *field(record, "url") ? field(record, "url") : field(record, "host");
+	const char *position = *field(record, "url") ? field(record, "url") : field(record, "host");
 
 	if (rule && json_object_size(rules) >= NET_RULES_MAX)
 		why = "a policy can have no more network rules";
 	else if (rule)
 		json_object_set_new(rules, rule, json_true());
-	if (!why || json_object_get(learning->left_out, place))
+	if (!why || json_object_get(learning->left_out, position))
 		return;
 
 	auto_free char *what = xasprintf("left out, since %s: ", why);
 
-	json_object_set_new(learning->left_out, place, json_true());
-	remark(learning, what, place);
+	json_object_set_new(learning->left_out, position, json_true());
+	remark(learning, what, position);
 }
 
 static void learn_record(struct learning *learning, const struct entry *entry, const json_t *record)
@@ -283,7 +283,7 @@ static int learn(const struct subject_flags *flags, struct error *err)
 	auto_free char *path = flags->operand ? xstrdup(flags->operand) : default_log();
 	auto_strv struct strv users = { 0 };
 	json_auto_t *commands = json_object();
-	json_auto_t *lessons = json_object();
+	json_auto_t *suggestions = json_object();
 	json_auto_t *left_out = json_object();
 
 	/* The policy gives the PATH and the tools' global options. */
@@ -295,7 +295,7 @@ static int learn(const struct subject_flags *flags, struct error *err)
 		                     .open_policy = open.policy,
 		                     .only_user = flags->user,
 		                     .commands = commands,
-		                     .lessons = lessons,
+		                     .suggestions = suggestions,
 		                     .left_out = left_out };
 
 	int result = time_option_read(flags->since, learning.since, err)
@@ -307,7 +307,7 @@ static int learn(const struct subject_flags *flags, struct error *err)
 	TRY(result);
 	if (learning.remarks > REMARKS_MAX)
 		say("and %zu more such lines", learning.remarks - REMARKS_MAX);
-	add_sorted_keys(lessons, &users);
+	add_sorted_keys(suggestions, &users);
 	if (users.len == 0)
 		return error_msg(err,
 		                 "%s has no command%s%s that ran under mode = learn%s; set that "

@@ -7,8 +7,8 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/image/image_mount.h"
-#include "container/mount.h"
 #include "container/image/store.h"
+#include "container/mount.h"
 #include "container/views.h"
 #include "policy/file/fault.h"
 
@@ -56,11 +56,11 @@ int preview_enter(struct profile *profile, struct error *err)
 	if (chdir(STAGE) < 0 || dir_create(AT_FDCWD, "tmp", 0755) < 0)
 		return error_set(err, errno, "cannot look into the image");
 
-	auto_close int image_fd = graft_hold(profile->image_root, err);
+	auto_close int image_fd = image_mount_hold(profile->image_root, err);
 
 	if (image_fd < 0)
 		return image_fd;
 	if (chroot(".") < 0)
 		return error_set(err, errno, "cannot look into the image");
-	return views_attach(&views, err) ?: graft_fill(image_fd, err);
+	return views_attach(&views, err) ?: image_mount_fill(image_fd, err);
 }

@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "verdict/options.h"
 #include "verdict/line/words.h"
+#include "verdict/options.h"
 
 #define WORD_BYTES_MAX 200
 #define EXACT_WORDS_MAX 12
@@ -120,7 +120,7 @@ static char *join(const char *program, char *const *words, size_t count, const c
 	return buf_take(&rule);
 }
 
-char *lesson_rule(const struct ruleset *rules, const char *path, const struct strv *argv)
+char *suggest_rule(const struct ruleset *rules, const char *path, const struct strv *argv)
 {
 	const char *program = argv->len ? program_word(rules, path, argv->items[0]) : NULL;
 

@@ -9,4 +9,4 @@
  * a wider one could. The agent chose argv, and perhaps path: a word of theirs gets into the rule
  * only if none of its bytes means anything in a policy. The caller frees the rule.
  */
-char *lesson_rule(const struct ruleset *rules, const char *path, const struct strv *argv);
+char *suggest_rule(const struct ruleset *rules, const char *path, const struct strv *argv);

@@ -78,7 +78,7 @@ static int run(const struct flags *flags, struct engine *engine, struct error *e
 int ctl_diff(int argc, char **argv)
 {
 	struct flags flags = { .session = "", .log = SYSTEM_LOG };
-	struct engine engine = { .init_fd = -1, .wish_fd = -1, .root_fd = -1 };
+	struct engine engine = { .init_fd = -1, .park_request_fd = -1, .root_fd = -1 };
 	struct error err;
 	int result = read_flags(argc, argv, &flags, &err);
 

@@ -86,13 +86,13 @@ static size_t replace_first(const char *text, size_t len, struct buf *out)
 	return *text ? 1 : 0;
 }
 
-static struct place end_of(const char *file, const struct buf *text)
+static struct position end_of(const char *file, const struct buf *text)
 {
-	struct place place = { file, 1 };
+	struct position position = { file, 1 };
 
 	for (size_t i = 0; i < text->len; i++)
-		place.line += text->data[i] == '\n';
-	return place;
+		position.line += text->data[i] == '\n';
+	return position;
 }
 
 int encoding_normalise(const char *file, const char *bytes, size_t len, struct buf *out,

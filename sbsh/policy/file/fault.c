@@ -25,14 +25,14 @@ void password_hide(struct buf *out, const char *url, size_t len)
 		buf_add(out, url, len);
 }
 
-char *place_printf(struct place place, const char *format, ...)
+char *position_printf(struct position position, const char *format, ...)
 {
 	struct buf out = { 0 };
 	va_list args;
 
-	buf_add_str(&out, place.file);
-	if (place.line)
-		buf_printf(&out, ":%u", place.line);
+	buf_add_str(&out, position.file);
+	if (position.line)
+		buf_printf(&out, ":%u", position.line);
 	buf_add_str(&out, ": ");
 	va_start(args, format);
 	buf_vprintf(&out, format, args);
@@ -40,7 +40,7 @@ char *place_printf(struct place place, const char *format, ...)
 	return buf_take(&out);
 }
 
-void fault_locate(struct error *err, struct place place)
+void fault_locate(struct error *err, struct position position)
 {
 	auto_buf struct buf shown = { 0 };
 
@@ -51,7 +51,7 @@ void fault_locate(struct error *err, struct place place)
 		word += len;
 	}
 
-	auto_free char *text = place_printf(place, "%s", buf_str(&shown));
+	auto_free char *text = position_printf(position, "%s", buf_str(&shown));
 
 	error_format(err, 0, "%s", text);
 }

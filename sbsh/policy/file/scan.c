@@ -13,9 +13,9 @@
 struct scanner {
 	struct ini *ini;
 	struct error *err;
-	char *rest;         /* The lines not yet taken. */
-	unsigned taken;     /* How many were. */
-	struct place place; /* Of the text being read. */
+	char *rest;               /* The lines not yet taken. */
+	unsigned taken;           /* How many were. */
+	struct position position; /* Of the text being read. */
 
 	/* The key whose value may go on. */
 	const char *key;
@@ -78,7 +78,7 @@ static int add(struct scanner *s, enum ini_kind kind, const char *copy)
 		ini->statements =
 			xreallocarray(ini->statements, ini->capacity, sizeof(*ini->statements));
 	}
-	ini->statements[ini->len++] = (struct ini_statement){ kind, s->place.line, copy };
+	ini->statements[ini->len++] = (struct ini_statement){ kind, s->position.line, copy };
 	s->items += kind == INI_ITEM;
 	return 0;
 }
@@ -87,7 +87,7 @@ static int add_checked(struct scanner *s, enum ini_kind kind, struct bytes text)
 {
 	const char *copy = value_copy(s->ini->arena, text);
 
-	TRY_AT(s->err, s->place, encoding_check(copy, s->err));
+	TRY_AT(s->err, s->position, encoding_check(copy, s->err));
 	return *copy || kind == INI_SECTION ? add(s, kind, copy) : 0;
 }
 
@@ -106,7 +106,7 @@ static void scan_deny_comment(struct scanner *s, const char *comment)
 	}
 	if (rules.len > 0 || strpbrk(words, ",*") || (*comment == ';' && !strchr(words, ' ')))
 		strv_push(s->ini->notes,
-		          place_printf(s->place, "'%.80s' is read as %s", comment, reading));
+		          position_printf(s->position, "'%.80s' is read as %s", comment, reading));
 }
 
 /* The item stays whole here. rules_add() denies its parts too. */
@@ -119,8 +119,9 @@ static void note_semicolon(struct scanner *s, struct bytes item)
 	deny_split(item.data, item.len, &rules);
 	if (rules.len > 1)
 		strv_push(s->ini->notes,
-		          place_printf(s->place, "the ; is read as part of a rule, and also as its "
-		                                 "end; commas separate rules"));
+		          position_printf(s->position,
+		                          "the ; is read as part of a rule, and also as its "
+		                          "end; commas separate rules"));
 }
 
 /* As in "ps -o pid,comm". A deny holds with the comma as a part of its argument too. */
@@ -140,11 +141,12 @@ static void note_tight_comma(struct scanner *s, struct bytes item)
 	denies = denies && deny_is_plain_rule(whole);
 	if (denies)
 		add(s, INI_ITEM, arena_strdup(s->ini->arena, whole));
-	strv_push(s->ini->notes, place_printf(s->place,
-	                                      "the comma after '%.*s' ends the rule%s; "
-	                                      "quote an argument that has one",
-	                                      (int)item.len, item.data,
-	                                      denies ? ", and is also read as a part of it" : ""));
+	strv_push(s->ini->notes,
+	          position_printf(s->position,
+	                          "the comma after '%.*s' ends the rule%s; "
+	                          "quote an argument that has one",
+	                          (int)item.len, item.data,
+	                          denies ? ", and is also read as a part of it" : ""));
 }
 
 static int scan_items(struct scanner *s, struct value *value)
@@ -155,11 +157,11 @@ static int scan_items(struct scanner *s, struct value *value)
 		struct bytes item;
 		int found = value_next_item(value, &item, s->err);
 
-		TRY_AT(s->err, s->place, found);
+		TRY_AT(s->err, s->position, found);
 		if (!found)
 			break;
 		for (; counted < item.data; counted++)
-			s->place.line += s->place.line && *counted == JOINT;
+			s->position.line += s->position.line && *counted == JOINT;
 		if (item.len == 1 && *item.data == '\\') /* Before a comment. */
 			continue;
 		TRY(add_checked(s, INI_ITEM, item));
@@ -200,11 +202,11 @@ static int scan_single(struct scanner *s, struct value *value)
 {
 	struct bytes text;
 
-	TRY_AT(s->err, s->place, value_whole(value, &text, s->err));
+	TRY_AT(s->err, s->position, value_whole(value, &text, s->err));
 	if (text.len == 0)
 		return 0;
 	if (s->items > 0)
-		return fault_at(s->err, s->place,
+		return fault_at(s->err, s->position,
 		                "'%s' takes one value, and '%.80s' is a second; "
 		                "start a new key with KEY =",
 		                s->key, text.data);
@@ -224,7 +226,7 @@ static int scan_value(struct scanner *s, const char *text)
 	const char *glued = strcasestr(text, "deny = ");
 
 	if (glued && (glued < end || isalnum((unsigned char)glued[-1])))
-		return fault_at(s->err, s->place,
+		return fault_at(s->err, s->position,
 		                "'%.80s' is in the middle of a line; give it a "
 		                "line of its own",
 		                glued);
@@ -239,12 +241,12 @@ static int scan_section(struct scanner *s, const char *text)
 	const char *close = strchr(text, ']');
 
 	if (!close)
-		return fault_at(s->err, s->place, "'%.80s' lacks its closing ]; add it", text);
+		return fault_at(s->err, s->position, "'%.80s' lacks its closing ]; add it", text);
 
 	const char *after = close + 1 + strspn(close + 1, BLANKS);
 
 	if (!is_empty(after))
-		return fault_at(s->err, s->place,
+		return fault_at(s->err, s->position,
 		                "'%.80s' follows the section's name; give it a "
 		                "line of its own",
 		                after);
@@ -317,12 +319,12 @@ static int scan_line(struct scanner *s, const char *line)
 	if (is_key(s, line, &head))
 		return scan_key(s, &head, indent_of(line));
 	if (is_botched_key(s, &head))
-		return fault_at(s->err, s->place, "cannot read '%.80s'; write %s = ...", text,
+		return fault_at(s->err, s->position, "cannot read '%.80s'; write %s = ...", text,
 		                head.word);
 	if (continues_value(s, line, &head))
 		return scan_value(s, text);
-	TRY_AT(s->err, s->place, encoding_check(text, s->err));
-	return fault_at(s->err, s->place,
+	TRY_AT(s->err, s->position, encoding_check(text, s->err));
+	return fault_at(s->err, s->position,
 	                "'%.80s' is neither a [section] nor KEY = VALUE; indent "
 	                "it if it continues a list, or start a comment with #",
 	                text);
@@ -364,7 +366,7 @@ static bool starts_afresh(const struct scanner *s, const char *line)
 static void take_line(struct scanner *s, struct buf *line)
 {
 	buf_resize(line, 0);
-	s->place.line = s->taken + 1;
+	s->position.line = s->taken + 1;
 	for (;;) {
 		const char *start = s->rest;
 		size_t len = strcspn(start, "\n");
@@ -394,7 +396,9 @@ int ini_scan(struct ini *ini, const char *bytes, size_t len, struct error *err)
 	buf_add_char(&text, '\n');
 	buf_add_char(&line, '\n');
 
-	struct scanner s = { .ini = ini, .err = err, .rest = text.data, .place.file = ini->file };
+	struct scanner s = {
+		.ini = ini, .err = err, .rest = text.data, .position.file = ini->file
+	};
 
 	while (*s.rest) {
 		take_line(&s, &line);
@@ -405,7 +409,7 @@ int ini_scan(struct ini *ini, const char *bytes, size_t len, struct error *err)
 
 int ini_scan_flag(struct ini *ini, const char *key, const char *value, struct error *err)
 {
-	struct scanner s = { .ini = ini, .err = err, .place.file = ini->file, .key = key };
+	struct scanner s = { .ini = ini, .err = err, .position.file = ini->file, .key = key };
 	auto_free char *lines = xstrdup(value);
 
 	if (ini->shape_of(key) == SHAPE_SINGLE)

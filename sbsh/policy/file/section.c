@@ -3,9 +3,9 @@
 
 #include "base/text.h"
 #include "policy/claude.h"
+#include "policy/file/value.h"
 #include "policy/gitkeys.h"
 #include "policy/model.h"
-#include "policy/file/value.h"
 
 static const char *const words[] = {
 	[SECTION_DEFAULT] = "default", [SECTION_GROUP] = "group",   [SECTION_USER] = "user",
@@ -19,12 +19,12 @@ const char *section_word(enum section_kind kind)
 }
 
 struct section *section_new(struct policy *policy, enum section_kind kind, const char *name,
-                            struct place place)
+                            struct position position)
 {
 	struct section *section = arena_alloc(&policy->arena, sizeof(*section));
 
 	*section = (struct section){
-		.kind = kind, .name = name, .place = place, .settings_end = &section->settings
+		.kind = kind, .name = name, .position = position, .settings_end = &section->settings
 	};
 	*policy->sections_end = section;
 	policy->sections_end = &section->next;
@@ -98,7 +98,7 @@ static int check_name(enum section_kind kind, const char *name, struct error *er
 	return 0;
 }
 
-int section_open(struct policy *policy, const char *header, struct place place,
+int section_open(struct policy *policy, const char *header, struct position position,
                  struct section **ret_section, struct error *err)
 {
 	const char *start = header + strspn(header, BLANKS);
@@ -107,10 +107,10 @@ int section_open(struct policy *policy, const char *header, struct place place,
 	char *name = clean_name(&policy->arena, start + len + strspn(start + len, BLANKS ":"));
 	enum section_kind kind;
 
-	TRY_AT(err, place, find_kind(word, &kind, err));
+	TRY_AT(err, position, find_kind(word, &kind, err));
 	name += kind == SECTION_SET && *name == '@';
-	TRY_AT(err, place, check_name(kind, name, err));
-	*ret_section = section_new(policy, kind, name, place);
+	TRY_AT(err, position, check_name(kind, name, err));
+	*ret_section = section_new(policy, kind, name, position);
 	return 0;
 }
 
@@ -152,11 +152,11 @@ int section_add(struct policy *policy, struct section *section, struct setting s
 		return 0;
 	if (type == KEY_RULES && claude_is_rule(setting.text))
 		return claude_add_rule(policy, section, setting, err);
-	TRY_AT(err, setting.place, key_parse(&policy->arena, &setting, err));
+	TRY_AT(err, setting.position, key_parse(&policy->arena, &setting, err));
 	if (type == KEY_CLAUDE_SETTINGS)
 		return claude_add_settings(policy, section, &setting, err);
 	if (type == KEY_GITHUB)
-		gitkeys_imply_preset(policy, section, setting.place);
+		gitkeys_imply_preset(policy, section, setting.position);
 	if (setting.key == key_named("inherit"))
 		section->drops_grants = setting.number == 0;
 	section_append(policy, section, setting);

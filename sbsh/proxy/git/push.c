@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "proxy/exchange.h"
-#include "proxy/git/route.h"
 #include "proxy/git/receive_pack.h"
+#include "proxy/git/route.h"
 
 #define READS_MAX 64
 #define RULES_SHOWN_MAX 8
@@ -18,8 +18,8 @@ struct push {
 
 static void note_progress(struct exchange *exchange)
 {
-	exchange->link->changes++;
-	exchange->deadline = clock_deadline(exchange->link->proxy->limits.silence_ms);
+	exchange->connection->changes++;
+	exchange->deadline = clock_deadline(exchange->connection->proxy->limits.silence_ms);
 }
 
 void push_begin(struct exchange *exchange)
@@ -89,7 +89,7 @@ static void take_body(struct exchange *exchange)
 		                                                   body->len - push->fed });
 		push->fed = body->len;
 		if (push->commands.phase == RECEIVE_PACK_WHOLE)
-			judge(push, &exchange->link->proxy->rules.pushes, &exchange->route);
+			judge(push, &exchange->connection->proxy->rules.pushes, &exchange->route);
 		if (push->commands.phase == RECEIVE_PACK_MALFORMED)
 			push->refusal = xstrdup(push->commands.fault);
 	}
@@ -146,7 +146,7 @@ void push_advance(struct exchange *exchange)
 		take_body(exchange);
 		note_progress(exchange);
 	}
-	if (needs_more(exchange) && exchange->link->woken_us < exchange->deadline)
+	if (needs_more(exchange) && exchange->connection->woken_us < exchange->deadline)
 		return;
 	if (push->refusal || push->commands.phase != RECEIVE_PACK_WHOLE) {
 		refuse(exchange);
@@ -156,5 +156,5 @@ void push_advance(struct exchange *exchange)
 	exchange->allowed = true;
 	exchange->phase = EXCHANGE_CONNECTING;
 	exchange->deadline = NO_DEADLINE;
-	exchange->link->changes++;
+	exchange->connection->changes++;
 }

@@ -265,17 +265,18 @@ bool git_route_lacks_login(const struct http_message *request, const struct rout
 	return is_git && !http_header(request, "Authorization");
 }
 
-void git_route_add_links(const struct route *route, const char *links, struct buf *out)
+void git_route_add_links(const struct route *route, const char *connections, struct buf *out)
 {
 	static const char by_number[] = "<https://" GITHUB_API_HOST "/repositories/";
 	const char *path =
 		route->rule->repository ? text_after(route->target, GITHUB_API_PREFIX) : NULL;
 
-	for (const char *link; path && (link = strstr(links, by_number));) {
+	for (const char *connection; path && (connection = strstr(connections, by_number));) {
 		buf_printf(out, "%.*s<https://" GITHUB_API_HOST GITHUB_API_PREFIX "%.*s",
-		           (int)(link - links), links, (int)github_repository_len(path), path);
-		links = link + strlen(by_number);
-		links += strspn(links, "0123456789");
+		           (int)(connection - connections), connections,
+		           (int)github_repository_len(path), path);
+		connections = connection + strlen(by_number);
+		connections += strspn(connections, "0123456789");
 	}
-	buf_add_str(out, links);
+	buf_add_str(out, connections);
 }

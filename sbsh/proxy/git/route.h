@@ -22,4 +22,4 @@ bool git_route_lacks_login(const struct http_message *request, const struct rout
  * Appends the value of a Link header. GitHub's links to further pages name the repository by its
  * number, which the `github` key does not open, so they get the name that the request had.
  */
-void git_route_add_links(const struct route *route, const char *links, struct buf *out);
+void git_route_add_links(const struct route *route, const char *connections, struct buf *out);

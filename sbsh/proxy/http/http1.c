@@ -52,7 +52,7 @@ static bool server_read(struct exchange *exchange)
 
 static bool server_has_room(const struct exchange *exchange)
 {
-	return link_has_room(exchange->link, &exchange->server->stream);
+	return connection_has_room(exchange->connection, &exchange->server->stream);
 }
 
 static bool server_is_sending(const struct exchange *exchange)
@@ -67,7 +67,7 @@ static void server_send_head(struct exchange *exchange, struct http_fields heade
 
 	exchange->service.chunked = exchange->request.chunked;
 	http1_add_request(&head, &exchange->request, &exchange->route, headers,
-	                  to_proxy ? exchange->link->proxy->upstream_login : NULL);
+	                  to_proxy ? exchange->connection->proxy->upstream_login : NULL);
 	stream_write(&exchange->server->stream, head.data, head.len);
 }
 
@@ -109,12 +109,12 @@ const struct side_ops http1_server_ops = {
 
 static bool client_read(struct exchange *exchange)
 {
-	return read_message(&exchange->link->client, &exchange->request);
+	return read_message(&exchange->connection->client, &exchange->request);
 }
 
 static bool client_has_room(const struct exchange *exchange)
 {
-	return link_has_room(exchange->link, &exchange->link->client);
+	return connection_has_room(exchange->connection, &exchange->connection->client);
 }
 
 /* The value of the response's Connection header, or NULL for none. */
@@ -140,35 +140,35 @@ static void client_send_head(struct exchange *exchange, struct http_fields heade
 		response->chunked = response->keep_alive = false;
 	exchange->client.chunked = response->chunked;
 	http1_add_response(&head, response, headers, connection_of(exchange));
-	stream_write(&exchange->link->client, head.data, head.len);
+	stream_write(&exchange->connection->client, head.data, head.len);
 }
 
 static void client_send_body(struct exchange *exchange, struct bytes piece)
 {
-	write_piece(&exchange->link->client, &exchange->client, piece);
+	write_piece(&exchange->connection->client, &exchange->client, piece);
 }
 
 static void client_send_end(struct exchange *exchange, struct http_fields trailers)
 {
-	write_end(&exchange->link->client, &exchange->client, trailers);
+	write_end(&exchange->connection->client, &exchange->client, trailers);
 }
 
 static void client_release(struct exchange *exchange, enum ending ending)
 {
-	struct link *link = exchange->link;
+	struct client_connection *connection = exchange->connection;
 
 	/* The client need not wait for the record. */
-	stream_flush(&link->client);
+	stream_flush(&connection->client);
 	if (ending == ENDED_CUT) {
-		link_abort(link);
+		connection_abort(connection);
 	} else if (ending == ENDED_WHOLE && keeps_alive(exchange) &&
 	           exchange->request.phase == HTTP_WHOLE) {
-		link_go(link, &http1_awaiting, link->proxy->limits.request_ms);
+		connection_go(connection, &http1_awaiting, connection->proxy->limits.request_ms);
 	} else {
 		/* The client is left with the same doubt that it would have without the proxy. */
 		if (ending == ENDED_UNCONFIRMED)
-			stream_finish_unconfirmed(&link->client);
-		link_wind_down(link);
+			stream_finish_unconfirmed(&connection->client);
+		connection_wind_down(connection);
 	}
 }
 
@@ -183,7 +183,7 @@ static const struct side_ops client_ops = {
 
 static void watch_client(struct exchange *exchange)
 {
-	struct stream *client = &exchange->link->client;
+	struct stream *client = &exchange->connection->client;
 	bool has_ended = exchange->sent.whole && stream_peek(client).len == 0 && client->ended;
 
 	/* Without TLS it may be waiting with its sending side shut. The server can tell as well. */
@@ -193,50 +193,50 @@ static void watch_client(struct exchange *exchange)
 		stream_finish(&exchange->server->stream);
 }
 
-static void serve(struct link *link)
+static void serve(struct client_connection *connection)
 {
-	struct exchange *exchange = TAILQ_FIRST(&link->exchanges);
+	struct exchange *exchange = TAILQ_FIRST(&connection->exchanges);
 
 	if (exchange->phase == EXCHANGE_RELAYING)
 		watch_client(exchange);
 	exchange_advance(exchange);
 }
 
-static void await_request(struct link *link)
+static void await_request(struct client_connection *connection)
 {
 	static const struct step serving = { .advance = serve };
 
-	if (!link_has_room(link, &link->client))
+	if (!connection_has_room(connection, &connection->client))
 		return;
-	if (stream_peek(&link->client).len == 0) {
-		if (link->client.ended)
-			link_wind_down(link);
+	if (stream_peek(&connection->client).len == 0) {
+		if (connection->client.ended)
+			connection_wind_down(connection);
 		return;
 	}
 
 	struct exchange *exchange =
-		TAILQ_FIRST(&link->exchanges) ?: exchange_new(link, &client_ops);
+		TAILQ_FIRST(&connection->exchanges) ?: exchange_new(connection, &client_ops);
 
 	client_read(exchange);
 	if (exchange->request.phase == HTTP_IN_HEAD)
 		return;
-	link_go(link, &serving, 0);
+	connection_go(connection, &serving, 0);
 	exchange_begin(exchange);
 }
 
-static void stop_waiting(struct link *link)
+static void stop_waiting(struct client_connection *connection)
 {
-	struct exchange *exchange = TAILQ_FIRST(&link->exchanges);
+	struct exchange *exchange = TAILQ_FIRST(&connection->exchanges);
 	struct error err;
 
 	if (!exchange || !exchange->request.started) {
-		link_wind_down(link);
+		connection_wind_down(connection);
 		return;
 	}
-	(void)route_request(&link->proxy->rules, &link->arrival, &exchange->request,
+	(void)route_request(&connection->proxy->rules, &connection->arrival, &exchange->request,
 	                    &exchange->route, &err);
 	error_format(&err, 0, "its head did not come within %u s",
-	             link->proxy->limits.request_ms / 1000);
+	             connection->proxy->limits.request_ms / 1000);
 	exchange_fail(exchange, HTTP_STATUS_REQUEST_TIMEOUT, err.text);
 }
 

@@ -100,8 +100,8 @@ static void server_send_head(struct exchange *exchange, struct http_fields heade
 {
 	auto_wipe struct buf head = { 0 };
 
-	http2_add_request(&head, &exchange->request, &exchange->route, exchange->link->arrival.tls,
-	                  headers);
+	http2_add_request(&head, &exchange->request, &exchange->route,
+	                  exchange->connection->arrival.tls, headers);
 	exchange->service.stream =
 		http2_request(exchange->server->http2, http_fields_of(&head),
 	                      exchange->request.has_body, exchange->secrets.len > 0);
@@ -149,10 +149,10 @@ static bool client_read(struct exchange *exchange)
 /* Interim heads are not queued in the stream, so they wait for room in the connection. */
 static bool client_has_room(const struct exchange *exchange)
 {
-	const struct link *link = exchange->link;
+	const struct client_connection *connection = exchange->connection;
 
 	return exchange->status ? has_room(exchange->client.stream)
-	                        : link_has_room(link, &link->client);
+	                        : connection_has_room(connection, &connection->client);
 }
 
 static void client_send_head(struct exchange *exchange, struct http_fields headers)
@@ -199,9 +199,9 @@ static const struct side_ops client_ops = {
 	.release = client_release,
 };
 
-static void begin(struct link *link, struct http2_stream *stream)
+static void begin(struct client_connection *connection, struct http2_stream *stream)
 {
-	struct exchange *exchange = exchange_new(link, &client_ops);
+	struct exchange *exchange = exchange_new(connection, &client_ops);
 
 	stream->exchange = exchange;
 	exchange->client.stream = stream;
@@ -214,7 +214,8 @@ static void begin(struct link *link, struct http2_stream *stream)
 	exchange_begin(exchange);
 }
 
-static void serve_stream(struct link *link, struct http2_stream *stream, bool is_over)
+static void serve_stream(struct client_connection *connection, struct http2_stream *stream,
+                         bool is_over)
 {
 	struct exchange *exchange = stream->exchange;
 
@@ -226,62 +227,62 @@ static void serve_stream(struct link *link, struct http2_stream *stream, bool is
 	} else if (stream->released) {
 		return;
 	} else if (stream->fault || (stream->has_head && !stream->closed)) {
-		begin(link, stream);
+		begin(connection, stream);
 	} else if (stream->closed) {
 		http2_release(stream); /* It was cancelled before anything could go out. */
 	}
 }
 
 /* Each exchange has a deadline of its own. This one is for a client that neither asks nor reads. */
-static void set_deadline(struct link *link, bool has_read)
+static void set_deadline(struct client_connection *connection, bool has_read)
 {
-	const struct proxy_limits *limits = &link->proxy->limits;
+	const struct proxy_limits *limits = &connection->proxy->limits;
 
-	if (!TAILQ_EMPTY(&link->exchanges))
-		link->deadline = NO_DEADLINE;
-	else if (link->deadline == NO_DEADLINE || (has_read && !link->surplus))
-		link->deadline =
-			clock_deadline(TAILQ_EMPTY(&link->http2->streams) ? limits->request_ms
-		                                                          : limits->silence_ms);
+	if (!TAILQ_EMPTY(&connection->exchanges))
+		connection->deadline = NO_DEADLINE;
+	else if (connection->deadline == NO_DEADLINE || (has_read && !connection->surplus))
+		connection->deadline = clock_deadline(TAILQ_EMPTY(&connection->http2->streams)
+		                                              ? limits->request_ms
+		                                              : limits->silence_ms);
 }
 
-static void hang_up(struct link *link)
+static void hang_up(struct client_connection *connection)
 {
-	const char *fault = link->http2->fault;
+	const char *fault = connection->http2->fault;
 
 	if (fault)
-		link_report_fault(link, "HTTP/2", fault, "");
-	for (struct exchange *exchange; (exchange = TAILQ_FIRST(&link->exchanges));)
+		connection_report_fault(connection, "HTTP/2", fault, "");
+	for (struct exchange *exchange; (exchange = TAILQ_FIRST(&connection->exchanges));)
 		exchange_close(exchange, ENDED_CUT, fault ?: "the client closed the connection");
-	http2_finish(link->http2);
-	http2_free(take_ptr(&link->http2));
-	link_wind_down(link);
+	http2_finish(connection->http2);
+	http2_free(take_ptr(&connection->http2));
+	connection_wind_down(connection);
 }
 
-static void serve(struct link *link)
+static void serve(struct client_connection *connection)
 {
-	struct http2 *http2 = link->http2;
+	struct http2 *http2 = connection->http2;
 	uint64_t sent = http2->body_bytes_sent;
 
 	http2_receive(http2);
 
-	bool is_over = http2_is_over(http2) || link->client.unwritable;
+	bool is_over = http2_is_over(http2) || connection->client.unwritable;
 
 	for (struct http2_stream *next, *stream = TAILQ_FIRST(&http2->streams);
 	     stream && !http2->fault; stream = next) {
 		next = TAILQ_NEXT(stream, list);
-		serve_stream(link, stream, is_over);
+		serve_stream(connection, stream, is_over);
 	}
 	http2_send(http2);
-	set_deadline(link, http2->body_bytes_sent != sent);
-	if (http2->fault || (is_over && TAILQ_EMPTY(&link->exchanges)))
-		hang_up(link);
+	set_deadline(connection, http2->body_bytes_sent != sent);
+	if (http2->fault || (is_over && TAILQ_EMPTY(&connection->exchanges)))
+		hang_up(connection);
 }
 
-void http2_serve(struct link *link)
+void http2_serve(struct client_connection *connection)
 {
 	static const struct step serving = { .advance = serve, .expire = hang_up };
 
-	link->http2 = http2_new(link->proxy, &link->client, true);
-	link->step = &serving;
+	connection->http2 = http2_new(connection->proxy, &connection->client, true);
+	connection->step = &serving;
 }

@@ -4,6 +4,6 @@
 #include "proxy/exchange.h"
 
 /* Serves a link whose client has begun with the preface. */
-void http2_serve(struct link *link);
+void http2_serve(struct client_connection *connection);
 
 extern const struct side_ops http2_server_ops;

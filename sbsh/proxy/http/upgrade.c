@@ -5,16 +5,17 @@
 static bool pump_frames(struct exchange *exchange, struct websocket *socket, struct stream *from,
                         struct stream *to, struct capture *capture)
 {
-	struct link *link = exchange->link;
-	bool guarded = exchange->guarded && to == &link->client;
-	struct bytes in = link_has_room(link, to) ? stream_peek(from) : (struct bytes){ 0 };
+	struct client_connection *connection = exchange->connection;
+	bool guarded = exchange->guarded && to == &connection->client;
+	struct bytes in =
+		connection_has_room(connection, to) ? stream_peek(from) : (struct bytes){ 0 };
 	auto_buf struct buf frames = { 0 };
 	auto_buf struct buf payload = { 0 };
 
-	if (!websocket_relay(socket, guarded ? &link->proxy->vault.from_agent : NULL, in, &frames,
-	                     &payload))
+	if (!websocket_relay(socket, guarded ? &connection->proxy->vault.from_agent : NULL, in,
+	                     &frames, &payload))
 		return false;
-	capture_add(&link->proxy->reporter, capture, buf_str(&payload), payload.len);
+	capture_add(&connection->proxy->reporter, capture, buf_str(&payload), payload.len);
 	capture->whole = socket->head_len == 0;
 	stream_write(to, frames.data, frames.len);
 	stream_consume(from, in.len);
@@ -23,7 +24,7 @@ static bool pump_frames(struct exchange *exchange, struct websocket *socket, str
 
 void upgrade_advance(struct exchange *exchange)
 {
-	struct stream *client = &exchange->link->client;
+	struct stream *client = &exchange->connection->client;
 	struct stream *server = &exchange->server->stream;
 
 	(void)pump_frames(exchange, &exchange->outward, client, server, &exchange->sent);

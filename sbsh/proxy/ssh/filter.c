@@ -6,8 +6,8 @@
 #include "base/fd.h"
 #include "base/ssh_wire.h"
 #include "base/text.h"
-#include "proxy/ssh/known_hosts.h"
 #include "proxy/proxy.h"
+#include "proxy/ssh/known_hosts.h"
 #include "proxy/ssh/protocol.h"
 
 #define READ_BYTES 4096

@@ -86,7 +86,7 @@ static bool has_tunnel(const struct net_rules *rules)
 	return false;
 }
 
-int trust_stores_send(struct channel *door, const struct ca *ca, const struct net_rules *rules,
+int trust_stores_send(struct channel *container, const struct ca *ca, const struct net_rules *rules,
                       const char *more_roots)
 {
 	auto_free char *own = ca_pem(ca);
@@ -102,7 +102,7 @@ int trust_stores_send(struct channel *door, const struct ca *ca, const struct ne
 	}
 	make_java_store(buf_str(&pem), &java);
 	nss_database_make(ca_certificate(ca), &nss);
-	return trust_report_send(door, &(struct trust_report){ { pem.data, pem.len },
-	                                                       { java.data, java.len },
-	                                                       { nss.data, nss.len } });
+	return trust_report_send(container, &(struct trust_report){ { pem.data, pem.len },
+	                                                            { java.data, java.len },
+	                                                            { nss.data, nss.len } });
 }

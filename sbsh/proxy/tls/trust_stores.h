@@ -5,5 +5,5 @@
 #include "wire/network.h"
 
 /* more_roots is the PEM text of `ca_file`. */
-int trust_stores_send(struct channel *door, const struct ca *ca, const struct net_rules *rules,
+int trust_stores_send(struct channel *container, const struct ca *ca, const struct net_rules *rules,
                       const char *more_roots);

@@ -6,8 +6,8 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "verdict/line/compound.h"
-#include "verdict/refusal.h"
 #include "verdict/line/step.h"
+#include "verdict/refusal.h"
 
 #define COMMAND_BYTES 1024
 
@@ -78,7 +78,7 @@ static void apply_compounds(const struct ruleset *rules, const struct step *step
 static void judge_steps(struct ruleset *rules, struct survey *survey, const char *directory,
                         line_observer *observer, void *context, struct line_verdict *verdict)
 {
-	auto_close int workspace_fd = place_open_workspace(rules);
+	auto_close int workspace_fd = path_open_workspace(rules);
 	auto_close int directory_fd = directory ? open(directory, O_PATH | O_CLOEXEC) : -1;
 	struct compound_progress progress = { 0 };
 

@@ -1,8 +1,8 @@
 /* The early check: what the rules say of a whole line, before any of it runs. */
 #pragma once
 
-#include "verdict/ruleset.h"
 #include "verdict/line/survey.h"
+#include "verdict/ruleset.h"
 
 struct line_verdict {
 	/* 0 if the line may run; else STATUS_SYNTAX, STATUS_REFUSED, or STATUS_FAILED. */

@@ -7,9 +7,9 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "verdict/format.h"
+#include "verdict/line/words.h"
 #include "verdict/refusal.h"
 #include "verdict/resolve.h"
-#include "verdict/line/words.h"
 
 struct hearing {
 	struct ruleset *rules;
@@ -106,7 +106,7 @@ static void judge_builtin(struct hearing *hearing)
 static void judge_file(struct hearing *hearing, const char *asked)
 {
 	auto_close int fd = openat(hearing->program.cwd_fd, asked, O_PATH | O_CLOEXEC);
-	auto_free char *path = fd < 0 ? NULL : place_path_of(fd);
+	auto_free char *path = fd < 0 ? NULL : path_of_fd(fd);
 	struct program as_word = hearing->program;
 	struct stat file;
 
@@ -173,7 +173,7 @@ static void judge_path(struct hearing *hearing, const char *path)
 	if (!may_defer(hearing))
 		return;
 
-	auto_close int fd = place_open_fixed(hearing->rules, hearing->program.cwd_fd, path);
+	auto_close int fd = path_open_fixed(hearing->rules, hearing->program.cwd_fd, path);
 	bool exists = faccessat(hearing->program.cwd_fd, path, F_OK, 0) == 0;
 
 	if (hearing->rules->options.exec_writable

@@ -18,7 +18,8 @@ struct net_rule {
 	char *host;       /* A host, *.domain or *. In a deny, a * may stand anywhere. */
 	char *method;     /* NULL for any. */
 	char *path;       /* A pattern as in verdict/network/urlpath.h, or NULL for any. */
-	char *repository; /* Of the `github` key. verdict/network/github.h then decides, and not path. */
+	char *repository; /* Of the `github` key. verdict/network/github.h then decides, and not
+	                     path. */
 	uint16_t port; /* 0 is ports 80 and 443 where it allows, and every port where it denies. */
 	uint8_t free_bits; /* Of a denied range of addresses: 8 for 10.0.0.0/24. */
 	bool tunnel;

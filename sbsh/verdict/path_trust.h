@@ -25,32 +25,33 @@ static inline bool is_absence(int result)
 	return result == -ENOENT || result == -ENOTDIR || result == -ENAMETOOLONG;
 }
 
-enum place {
-	PLACE_CHANGEABLE,
-	PLACE_PASSAGE, /* The root of a writable mount: only the mount points in it stay put. */
-	PLACE_FIXED,
+enum path_trust {
+	PATH_TRUST_CHANGEABLE,
+	PATH_TRUST_PASSAGE, /* The root of a writable mount: only the mount points in it stay put.
+	                     */
+	PATH_TRUST_FIXED,
 };
 
 /* Says what kind of place an O_PATH descriptor is in. */
-typedef enum place place_test(const struct ruleset *rules, int fd);
+typedef enum path_trust path_trust_test(const struct ruleset *rules, int fd);
 
 /* The default: fixed is what is on a read-only mount, or on any under exec_writable; never procfs.
  */
-enum place place_by_mount(const struct ruleset *rules, int fd);
+enum path_trust path_trust_by_mount(const struct ruleset *rules, int fd);
 /* Replaces the default, for use outside a container. Call it before any decision. */
-void place_set_test(struct ruleset *rules, place_test *test);
+void path_trust_set_test(struct ruleset *rules, path_trust_test *test);
 
 /*
  * Opens path with O_PATH, following links. Returns the descriptor, -ETXTBSY if the agent could
  * change any step of the way, or another negative errno.
  */
-int place_open_fixed(const struct ruleset *rules, int dir_fd, const char *path);
+int path_open_fixed(const struct ruleset *rules, int dir_fd, const char *path);
 /* The same for an absolute path of the policy, to which the way to the workspace is no matter. */
-int place_open_listed(struct ruleset *rules, const char *path);
+int path_open_listed(struct ruleset *rules, const char *path);
 /* Opens the directory that was the workspace at the first call, or fails. */
-int place_open_workspace(struct ruleset *rules);
+int path_open_workspace(struct ruleset *rules);
 
 /* The canonical path of an open file, which the caller frees, or NULL. */
-char *place_path_of(int fd);
+char *path_of_fd(int fd);
 /* Opens the regular file behind an O_PATH descriptor for reading. */
-int place_reopen(int fd);
+int path_reopen(int fd);

@@ -1,4 +1,4 @@
-#include "monitor/root.h"
+#include "daemon/root.h"
 
 #include <grp.h>
 #include <poll.h>
@@ -12,49 +12,50 @@
 
 #include "base/clock.h"
 #include "base/contract.h"
+#include "base/detach.h"
 #include "base/fd.h"
 #include "base/signals.h"
 #include "container/capability.h"
-#include "base/detach.h"
 #include "monitor/monitor.h"
 #include "wire/messages.h"
 
 /* Room for a session's name, which is all that a sealed supervisor has to say. */
 #define SEALED_BYTES_MAX 1024
 
-static int answer(struct warden *warden, struct channel *supervisor, const struct message *request)
+static int answer(struct monitor *monitor, struct channel *supervisor,
+                  const struct message *request)
 {
 	auto_reply struct reply reply = { 0 };
 	struct error err;
-	int result = warden_handle(warden, request, &reply, &err);
+	int result = monitor_handle(monitor, request, &reply, &err);
 
-	if (!warden_answers(request->type))
+	if (!monitor_answers(request->type))
 		return result;
 	if (result == 0)
-		return channel_send(supervisor, WARDEN_DONE, &reply.body, &reply.fds);
+		return channel_send(supervisor, MONITOR_DONE, &reply.body, &reply.fds);
 	buf_resize(&reply.body, 0);
 	pack_u32(&reply.body, (uint32_t)-result);
 	pack_str(&reply.body, err.text);
-	return channel_send(supervisor, WARDEN_FAILED, &reply.body, NULL)
+	return channel_send(supervisor, MONITOR_FAILED, &reply.body, NULL)
 	               ?: result == -EPROTO ? result
 	                                    : 0;
 }
 
-static _Noreturn void be_warden(const struct engine *engine, struct channel supervisor)
+static _Noreturn void be_monitor(const struct engine *engine, struct channel supervisor)
 {
-	static struct warden warden; /* It is never released. */
+	static struct monitor monitor; /* It is never released. */
 	struct message request;
 
 	if (fd_close_others((const int[]){ supervisor.fd, engine->init_fd }, 2) < 0)
 		_exit(STATUS_FAILED);
-	process_detach("sbsh-warden");
-	warden_init(&warden, engine);
+	process_detach("sbsh-monitor");
+	monitor_init(&monitor, engine);
 	while (channel_wait(&supervisor, NO_DEADLINE, &request) == 0 &&
-	       answer(&warden, &supervisor, &request) == 0)
-		if (warden.is_sealed)
+	       answer(&monitor, &supervisor, &request) == 0)
+		if (monitor.is_sealed)
 			supervisor.bytes_max = SEALED_BYTES_MAX;
-	works_empty(&warden.works);
-	_exit(warden.note_fd >= 0 ? STATUS_FAILED : 0);
+	resources_empty(&monitor.resources);
+	_exit(monitor.state_file_fd >= 0 ? STATUS_FAILED : 0);
 }
 
 static void reap(struct channel *daemon, int flags)
@@ -72,7 +73,7 @@ static _Noreturn void clear_up(const struct engine *engine, bool owns_socket)
 		unlink(DAEMON_SOCKET);
 	while (wait(NULL) > 0)
 		continue;
-	lease_stop_keepers(engine);
+	sessions_stop(engine);
 	_exit(0);
 }
 
@@ -93,7 +94,7 @@ static void hear(const struct engine *engine, int daemon_fd, bool owns_socket)
 	if (result == 0 && message.type == MESSAGE_STOP)
 		clear_up(engine, owns_socket);
 	if (result == 0 && message.fd_count == 1 && fork() == 0)
-		be_warden(engine, channel_of(daemon.received_fds.fds[0]));
+		be_monitor(engine, channel_of(daemon.received_fds.fds[0]));
 }
 
 /* It leaves with sbshd, and heeds no signal that a terminal or a shutdown sends to both. */

@@ -1,4 +1,4 @@
-#include "verdict/place.h"
+#include "verdict/path_trust.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -13,31 +13,31 @@
 
 #define LINKS_MAX 40 /* As in the kernel. */
 
-enum place place_by_mount(const struct ruleset *rules, int fd)
+enum path_trust path_trust_by_mount(const struct ruleset *rules, int fd)
 {
 	struct statfs fs;
 	struct statx st;
 
 	if (fstatfs(fd, &fs) < 0 || fs.f_type == PROC_SUPER_MAGIC)
-		return PLACE_CHANGEABLE;
+		return PATH_TRUST_CHANGEABLE;
 	/* INSIDE_CHANGES shows, read-only and noexec, files that the agent can change elsewhere. */
 	if (rules->options.exec_writable || (fs.f_flags & (ST_RDONLY | ST_NOEXEC)) == ST_RDONLY)
-		return PLACE_FIXED;
+		return PATH_TRUST_FIXED;
 	if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE, &st) == 0 && S_ISDIR(st.stx_mode) &&
 	    (st.stx_attributes & STATX_ATTR_MOUNT_ROOT))
-		return PLACE_PASSAGE;
-	return PLACE_CHANGEABLE;
+		return PATH_TRUST_PASSAGE;
+	return PATH_TRUST_CHANGEABLE;
 }
 
-void place_set_test(struct ruleset *rules, place_test *test)
+void path_trust_set_test(struct ruleset *rules, path_trust_test *test)
 {
-	rules->place_test = test;
+	rules->path_trust_test = test;
 }
 
 struct walk {
 	const struct ruleset *rules;
 	int fd;
-	enum place place;
+	enum path_trust path_trust;
 	struct buf rest;
 	unsigned links;
 };
@@ -48,8 +48,8 @@ static int walk_enter(struct walk *walk, int fd)
 		return -errno;
 	fd_close(&walk->fd);
 	walk->fd = fd;
-	walk->place = walk->rules->place_test(walk->rules, fd);
-	return walk->place == PLACE_CHANGEABLE ? -ETXTBSY : 0;
+	walk->path_trust = walk->rules->path_trust_test(walk->rules, fd);
+	return walk->path_trust == PATH_TRUST_CHANGEABLE ? -ETXTBSY : 0;
 }
 
 static int walk_link(struct walk *walk, int link_fd)
@@ -59,7 +59,7 @@ static int walk_link(struct walk *walk, int link_fd)
 
 	if (len <= 0 || (size_t)len == sizeof(target) || ++walk->links > LINKS_MAX)
 		return -ELOOP;
-	if (walk->rules->place_test(walk->rules, link_fd) != PLACE_FIXED)
+	if (walk->rules->path_trust_test(walk->rules, link_fd) != PATH_TRUST_FIXED)
 		return -ETXTBSY;
 
 	auto_free char *rest = buf_take(&walk->rest);
@@ -80,12 +80,12 @@ static int walk_step(struct walk *walk)
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) < 0)
-		return walk->place == PLACE_FIXED ? -errno : -ETXTBSY;
+		return walk->path_trust == PATH_TRUST_FIXED ? -errno : -ETXTBSY;
 	buf_drop_front(&walk->rest, strlen(name));
 	return S_ISLNK(st.st_mode) ? walk_link(walk, fd) : walk_enter(walk, take_fd(&fd));
 }
 
-int place_open_fixed(const struct ruleset *rules, int dir_fd, const char *path)
+int path_open_fixed(const struct ruleset *rules, int dir_fd, const char *path)
 {
 	struct walk walk = { .rules = rules, .fd = -1 };
 
@@ -99,13 +99,13 @@ int place_open_fixed(const struct ruleset *rules, int dir_fd, const char *path)
 	while (result == 0 && walk.rest.len > 0)
 		result = walk_step(&walk);
 	if (result == 0)
-		result = walk.place == PLACE_FIXED ? take_fd(&walk.fd) : -ETXTBSY;
+		result = walk.path_trust == PATH_TRUST_FIXED ? take_fd(&walk.fd) : -ETXTBSY;
 	fd_close(&walk.fd);
 	buf_free(&walk.rest);
 	return result;
 }
 
-int place_open_workspace(struct ruleset *rules)
+int path_open_workspace(struct ruleset *rules)
 {
 	auto_close int fd = open(rules->options.workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct stat st;
@@ -113,7 +113,7 @@ int place_open_workspace(struct ruleset *rules)
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return -errno;
 	if (!rules->real_workspace) {
-		auto_free char *real = place_path_of(fd);
+		auto_free char *real = path_of_fd(fd);
 
 		rules->real_workspace =
 			arena_strdup(&rules->arena, real ? real : rules->options.workspace);
@@ -122,19 +122,19 @@ int place_open_workspace(struct ruleset *rules)
 	return file_id_equal(rules->workspace_id, file_id_of(&st)) ? take_fd(&fd) : -ETXTBSY;
 }
 
-int place_open_listed(struct ruleset *rules, const char *path)
+int path_open_listed(struct ruleset *rules, const char *path)
 {
 	const char *below = path_below(path, rules->options.workspace);
 
 	if (!below)
-		return place_open_fixed(rules, AT_FDCWD, path);
+		return path_open_fixed(rules, AT_FDCWD, path);
 
-	auto_close int workspace_fd = place_open_workspace(rules);
+	auto_close int workspace_fd = path_open_workspace(rules);
 
-	return workspace_fd < 0 ? workspace_fd : place_open_fixed(rules, workspace_fd, below);
+	return workspace_fd < 0 ? workspace_fd : path_open_fixed(rules, workspace_fd, below);
 }
 
-char *place_path_of(int fd)
+char *path_of_fd(int fd)
 {
 	auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
 	char path[PATH_MAX];
@@ -143,7 +143,7 @@ char *place_path_of(int fd)
 	return len > 0 && (size_t)len < sizeof(path) ? xstrndup(path, (size_t)len) : NULL;
 }
 
-int place_reopen(int fd)
+int path_reopen(int fd)
 {
 	auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
 	struct stat st;
