@@ -1,0 +1,52 @@
+/*
+ * Starts one of the programs in libexec/sbsh/. It gets an empty environment, default signals, a
+ * session of its own, / as its directory, /dev/null for 0, 1 and 2, and the listed descriptors.
+ * Its main() calls spawn_begin() first.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+#define SPAWN_FIRST_FD 3
+#define SPAWN_FDS_MAX 16
+#define CAPABILITY(number) (1U << (number))
+
+struct user_ids {
+	uid_t uid;
+	gid_t gid;
+	const gid_t *groups;
+	size_t group_count;
+};
+
+struct spawn {
+	char *const *argv; /* argv[0] names the program, such as "sbsh-runner". */
+	/* Only root changes user, and never to root. Any other caller's program runs as the caller.
+	 */
+	struct user_ids user;
+	uint32_t capabilities; /* What root's program keeps, by CAPABILITY(). */
+	const int *fds;        /* fds[i] becomes SPAWN_FIRST_FD + i, which a -1 leaves closed. */
+	size_t fd_count;
+	const char *dir;    /* Entered before the change of user. If that fails, / is. */
+	bool keeps_context; /* It keeps the environment, signals, session, directory, 0, 1 and 2. */
+};
+
+/*
+ * Opens a program for good. It is then the one that is started, even after an upgrade has replaced
+ * the file. Returns the descriptor, which stays open, or a negative errno.
+ */
+int spawn_pin(const char *name, struct error *err);
+
+/* Returns the child's pid. A child that cannot exec says why and exits with STATUS_FAILED. */
+pid_t spawn(const struct spawn *request, struct error *err);
+/* The same in this process. It returns only on failure, after which the process must exit. */
+int spawn_exec(const struct spawn *request, struct error *err);
+
+/*
+ * Names the process, bars its user from tracing it, drops all capabilities but those given, and
+ * marks the descriptors close-on-exec.
+ */
+int spawn_begin(const char *name, uint32_t capabilities, struct error *err);
