@@ -8,13 +8,9 @@
 
 #include "filters.inc"
 
-static const struct sock_fprog programs[] = {
-	[FILTER_CONTAINER] = { ARRAY_LEN(container_filter), container_filter },
-	[FILTER_COMMAND] = { ARRAY_LEN(command_filter), command_filter },
-	[FILTER_TRACED] = { ARRAY_LEN(traced_filter), traced_filter },
-	[FILTER_EDITOR] = { ARRAY_LEN(editor_filter), editor_filter },
-	[FILTER_PROXY] = { ARRAY_LEN(proxy_filter), proxy_filter },
-};
+#define PROGRAM(ID, name) [FILTER_##ID] = { ARRAY_LEN(name##_filter), name##_filter },
+
+static const struct sock_fprog programs[] = { FILTERS(PROGRAM) };
 
 int filter_load(enum filter filter, struct error *err)
 {

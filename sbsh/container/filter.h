@@ -1,14 +1,23 @@
-/* The seccomp filters. filters/ states them, and libseccomp compiles them when sbsh is built. */
+/*
+ * The seccomp filters, which libseccomp compiles when sbsh is built. The row X(PROXY, proxy) makes
+ * FILTER_PROXY from proxy_rules() in filters/. A call that no rule names fails with ENOSYS.
+ */
 #pragma once
 
 #include "base/error.h"
 
+#define FILTERS(X) \
+	X(CONTAINER, container) /* The allowlist, for init and all that it starts. */ \
+	X(COMMAND, command)     /* On top of the allowlist: forbids what only init may do. */ \
+	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
+	X(EDITOR, editor) \
+	X(PROXY, proxy)
+
+#define FILTER_ID(ID, name) FILTER_##ID,
+
 enum filter {
-	FILTER_CONTAINER, /* The allowlist, for init and all that it starts. */
-	FILTER_COMMAND,   /* On top of it: what only init may do. */
-	FILTER_TRACED,    /* The same, with every way to shed the gate. */
-	FILTER_EDITOR,    /* All that sbsh-editor may do. */
-	FILTER_PROXY,     /* All that sbsh-proxy may do. */
+	FILTERS(FILTER_ID)
 };
 
+/* Sets no_new_privs too. Threads and children that are started later inherit the filter. */
 int filter_load(enum filter filter, struct error *err);
