@@ -98,7 +98,7 @@ const struct key *key_named(const char *name)
 	return NULL;
 }
 
-enum ini_shape key_shape(const char *name)
+enum key_shape key_shape(const char *name)
 {
 	for (const char *const *tool_key = ruleset_tool_keys; *tool_key; tool_key++)
 		if (streq(*tool_key, name))

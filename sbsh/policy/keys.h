@@ -3,9 +3,15 @@
 
 #include "base/arena.h"
 #include "policy/file/fault.h"
-#include "policy/file/ini.h"
 #include "policy/file/quantity.h"
 #include "policy/profile.h"
+
+enum key_shape {
+	SHAPE_UNKNOWN,
+	SHAPE_SINGLE,
+	SHAPE_LIST,
+	SHAPE_ASSIGNMENTS, /* A list whose items may look like keys. */
+};
 
 enum key_type {
 	KEY_CHOICE,
@@ -54,7 +60,7 @@ extern const struct key keys_of_fetches[];
 
 /* NULL if there is none. */
 const struct key *key_named(const char *name);
-enum ini_shape key_shape(const char *name);
+enum key_shape key_shape(const char *name);
 
 struct setting;
 

@@ -4,6 +4,9 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "policy/claude.h"
+#include "policy/file/encoding.h"
+#include "policy/file/ini.h"
+#include "policy/file/items.h"
 #include "policy/file/source.h"
 #include "policy/netkeys.h"
 #include "policy/rules.h"
@@ -16,8 +19,7 @@ struct reading {
 	struct policy *policy;
 	bool built_in;
 	struct section *section;
-	struct setting current; /* The key whose items come next. */
-	const struct ini_statement *seen[KEYS_IN_SECTION_MAX];
+	struct setting seen[KEYS_IN_SECTION_MAX]; /* The section's keys so far. */
 	size_t seen_count;
 };
 
@@ -112,88 +114,63 @@ static int find_key(enum section_kind kind, const char *name, struct setting *se
 	return 0;
 }
 
-static int read_key(struct reading *reading, const struct ini_statement *key, bool has_items,
-                    struct error *err)
+static int check_key(struct reading *reading, const char *name, struct setting *value,
+                     struct error *err)
 {
-	bool is_list = key_shape(key->text) != SHAPE_SINGLE;
-
 	if (!reading->section)
 		return error_msg(err, "'%s' comes before any section; put [default] above it",
-		                 key->text);
-	TRY(find_key(reading->section->kind, key->text, &reading->current, err));
+		                 name);
+	TRY(find_key(reading->section->kind, name, value, err));
 	for (size_t i = 0; i < reading->seen_count; i++)
-		if (streq(reading->seen[i]->text, key->text))
-			return error_msg(err, "'%s' is repeated, after line %u; %s", key->text,
-			                 reading->seen[i]->line,
-			                 is_list ? "join the two lists with a comma" : "keep one");
-	if (!has_items && !is_list)
-		return error_msg(err, "'%s' has no value; give it one, or remove the key",
-		                 key->text);
+		if (reading->seen[i].name == value->name)
+			return error_msg(err, "'%s' is repeated, after line %u; %s", name,
+			                 reading->seen[i].position.line,
+			                 key_shape(name) == SHAPE_SINGLE
+			                         ? "keep one"
+			                         : "join the two lists with a comma");
 	if (reading->seen_count < KEYS_IN_SECTION_MAX)
-		reading->seen[reading->seen_count++] = key;
+		reading->seen[reading->seen_count++] = *value;
 	return 0;
 }
 
-static int read_statement(struct reading *reading, const struct ini *ini, size_t index,
-                          struct error *err)
+static int read_entry(void *context, const struct ini_entry *entry, struct error *err)
 {
-	const struct ini_statement *statement = &ini->statements[index];
-	bool has_items = index + 1 < ini->len && statement[1].kind == INI_ITEM;
-	struct position position = { ini->file, statement->line };
+	struct reading *reading = context;
+	struct setting value = { .text = entry->text, .position = entry->position };
 
-	if (statement->kind == INI_SECTION) {
-		TRY(section_open(reading->policy, statement->text, position, &reading->section,
+	if (!entry->key) {
+		TRY(section_open(reading->policy, entry->text, entry->position, &reading->section,
 		                 err));
 		reading->section->built_in = reading->built_in;
 		reading->seen_count = 0;
 		return 0;
 	}
-	if (statement->kind == INI_KEY) {
-		TRY_AT(err, position, read_key(reading, statement, has_items, err));
-		return 0;
-	}
-	reading->current.text = statement->text;
-	reading->current.position = position;
-	return section_add(reading->policy, reading->section, reading->current, err);
+	TRY_AT(err, entry->position, check_key(reading, entry->key, &value, err));
+
+	int count = items_add(reading->policy, reading->section, value, err);
+
+	if (count == 0 && key_shape(value.name) == SHAPE_SINGLE)
+		return fault_at(err, entry->position,
+		                "'%s' has no value; give it one, or remove the key", value.name);
+	return count;
 }
 
-static struct ini ini_of(struct policy *policy, const char *file)
-{
-	return (struct ini){
-		.file = arena_strdup(&policy->arena, file),
-		.shape_of = key_shape,
-		.arena = &policy->arena,
-		.notes = &policy->notes,
-	};
-}
-
-static int add_statements(struct policy *policy, const struct ini *ini, bool built_in,
-                          struct error *err)
-{
-	struct reading reading = { .policy = policy, .built_in = built_in };
-
-	for (size_t i = 0; i < ini->len; i++)
-		TRY(read_statement(&reading, ini, i, err));
-	return 0;
-}
-
-static int add_text(struct policy *policy, const char *name, const char *text, size_t len,
+static int add_text(struct policy *policy, const char *name, const char *bytes, size_t len,
                     struct error *err)
 {
-	auto_ini struct ini ini = ini_of(policy, name);
+	auto_buf struct buf text = { 0 };
 
-	TRY(ini_load(&ini, text, len, err));
-	return add_statements(policy, &ini, false, err);
+	TRY(encoding_normalise(name, bytes, len, &text, err));
+	return ini_read(arena_strdup(&policy->arena, name), buf_str(&text), read_entry,
+	                &(struct reading){ .policy = policy }, err);
 }
 
-/* Every start reads this text and it never changes, so the scan alone will do. */
 static int add_shipped(struct policy *policy, const char *name, const char *text, struct error *err)
 {
-	auto_ini struct ini ini = ini_of(policy, name);
+	struct reading reading = { .policy = policy, .built_in = text != shipped_policy };
 
 	add_to_digest(policy, text, strlen(text));
-	TRY(ini_scan(&ini, text, strlen(text), err));
-	return add_statements(policy, &ini, text != shipped_policy, err);
+	return ini_read(name, text, read_entry, &reading, err);
 }
 
 static int add_file(struct policy *policy, const char *path, struct error *err)
@@ -219,15 +196,11 @@ static int add_drop_ins(struct policy *policy, const char *main_path, struct err
 static int add_value(struct policy *policy, struct section *section, const char *origin,
                      const char *key, const char *value, struct error *err)
 {
-	auto_ini struct ini ini = ini_of(policy, origin);
-	struct setting setting = { .position.file = ini.file };
+	struct setting setting = { .text = value,
+		                   .position.file = arena_strdup(&policy->arena, origin) };
 
 	TRY_AT(err, setting.position, find_key(section->kind, key, &setting, err));
-	TRY(ini_scan_flag(&ini, key, value, err));
-	for (size_t i = 0; i < ini.len; i++) {
-		setting.text = ini.statements[i].text;
-		TRY(section_add(policy, section, setting, err));
-	}
+	TRY(items_add(policy, section, setting, err));
 	return 0;
 }
 
@@ -317,10 +290,10 @@ static int begin_flag(struct policy *policy, const char *flag, const char *key, 
 /* Checks the rules that the flags have gained from *added on. */
 static int end_flag(struct policy *policy, struct setting *const *added, struct error *err)
 {
-	struct section news = { .kind = SECTION_FLAGS, .settings = *added };
+	struct section added_part = { .kind = SECTION_FLAGS, .settings = *added };
 
-	TRY(netkeys_check(policy, &news, err));
-	return rules_check(policy, &news, err);
+	TRY(netkeys_check(policy, &added_part, err));
+	return rules_check(policy, &added_part, err);
 }
 
 /* Writes a directory of the command line as a policy file would. */

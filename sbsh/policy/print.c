@@ -1,5 +1,6 @@
 /* A policy and a profile, written out as a clean policy file would have them. */
 #include "base/text.h"
+#include "policy/file/prepare.h"
 #include "policy/file/value.h"
 #include "policy/model.h"
 #include "verdict/network/github.h"
@@ -30,7 +31,7 @@ static void write_text(struct writer *writer, const char *key, const char *text)
 		writer->line_start = out->len;
 		buf_printf(out, "%s = ", key);
 	} else if (out->len - writer->line_start + strlen(", ,") + strlen(text) > COLUMNS &&
-	           ini_continues_list(key_shape, key, text)) {
+	           prepare_continues_list(key, text)) {
 		buf_add_str(out, ",\n");
 		writer->line_start = out->len;
 		buf_add_str(out, "    ");

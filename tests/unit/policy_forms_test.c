@@ -11,7 +11,6 @@ static const char *const forms[][2] = {
 	{ "[default]\r\ndeny = git push *, rm\r\n", TWO },
 	{ "[default]\rdeny = git push *, rm\r", TWO },
 	{ "\xef\xbb\xbf" TWO, TWO },
-	{ TWO "\x1a", TWO },
 	{ "[ DEFAULT ] ; all\n\tDeny\t=\tgit push *,rm", TWO },
 	{ "  [default]\n  deny = git push *,\n  rm\n", TWO },
 	{ D "deny\u00a0=\u00a0git\u00a0push *, rm\n", TWO },
@@ -124,6 +123,10 @@ static const char *const faults[][3] = {
 	{ D "deny = \u201crm\u201d\n", "p.conf:2:", "straight quote" },
 	{ D "deny = git push \u2013force\n", "p.conf:2:", "type - or --" },
 	{ D "deny = r\u200bm\n", "p.conf:2:", "invisible" },
+	{ TWO "\x1a", "p.conf:3:", "invisible" },
+	{ D "deny = git\u2003push\n", "p.conf:2:", "invisible" },
+	{ "[user a\u200bnn]\n", "p.conf:1:", "invisible" },
+	{ D "deny = a, \\\n b\n\n# c\n  @other\n", "p.conf:6:", "[set other]" },
 	{ D "deny = caf\xe9\n", "p.conf:2:", "UTF-8" },
 	{ D "# a\xe2\x80\xa8 deny = rm\n", "p.conf:2:", "line break" },
 	{ D "memory = 512\n", "p.conf:2:", "such as 512M" },
@@ -214,6 +217,21 @@ START_TEST(long_rule_stays_whole)
 	auto_free char *understood = printed(policy);
 
 	ck_assert(streq(understood, text.data));
+}
+END_TEST
+
+/* Wherever a line is cut for iniparser, its blanks, capitals and quotes arrive. */
+START_TEST(text_of_any_length_stays_whole)
+{
+	for (int len = 960; len < 1030; len++) {
+		auto_free char *text =
+			xasprintf("[tool /%0*dA: B]\n\n" D "deny = echo %0*d '  \" = %%41'\n", len,
+		                  0, len, 0);
+		auto_policy struct policy *policy = parsed(text);
+		auto_free char *understood = printed(policy);
+
+		ck_assert_str_eq(understood, text);
+	}
 }
 END_TEST
 
@@ -319,7 +337,7 @@ START_TEST(quantities_read_back)
 }
 END_TEST
 
-/* The built-in copies are spared iniparser and the trial of their rules, so they get both here. */
+/* The built-in copies are spared the check of their rules, so they get it here. */
 START_TEST(shipped_files_load_like_any_other)
 {
 	auto_policy struct policy *tools = parsed(shipped_tools);
@@ -340,6 +358,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, utf16_is_read, 0, 2);
 	tcase_add_test(tests, size_has_a_limit);
 	tcase_add_test(tests, long_rule_stays_whole);
+	tcase_add_test(tests, text_of_any_length_stays_whole);
 	tcase_add_test(tests, any_layout_keeps_every_deny);
 	tcase_add_test(tests, odd_items_are_printed_so_that_they_read_back);
 	tcase_add_test(tests, quantities_read_back);

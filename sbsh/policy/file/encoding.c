@@ -4,42 +4,33 @@
 
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define DOS_END_OF_FILE '\x1a'
-
 /* A NULL replacement refuses the character even in a comment, whose end it would disguise. */
 static const struct {
 	const char *saved;
 	const char *meant;
 } replacements[] = {
-	{ "\r\r\n", "\n" }, { "\r\n", "\n" },   { "\r", "\n" },    { BYTE_ORDER_MARK, "" },
-	{ "\u00a0", " " },  { "\u2002", " " },  { "\u2003", " " }, { "\u2007", " " },
-	{ "\u2009", " " },  { "\u202f", " " },  { "\u3000", " " }, { "\xc2\x85", NULL },
-	{ "\u2028", NULL }, { "\u2029", NULL }, { "\v", NULL },    { "\f\n", "\n" },
-	{ "\f", NULL },
+	{ "\r\r\n", "\n" }, { "\r\n", "\n" },   { "\r", "\n" },    { "\ufeff", "" },
+	{ "\u00a0", " " },  { "\u2007", " " },  { "\u202f", " " }, { "\xc2\x85", NULL },
+	{ "\u2028", NULL }, { "\u2029", NULL }, { "\v", NULL },    { "\f", NULL },
 };
 
-/* Ranges of characters, each in UTF-8 of one length. A rule with one would never match. */
+/* A rule with one of these characters would never match. Those without a remedy are invisible. */
 static const struct {
-	const char *first;
-	const char *last;
+	uint32_t first;
+	uint32_t last;
 	const char *remedy;
-} strays[] = {
-	{ "\u2018", "\u201b", "type a straight quote (') instead" },
-	{ "\u201c", "\u201f", "type a straight quote (\") instead" },
-	{ "\u2010", "\u2015", "type - or -- instead" },
-	{ "\u2212", "\u2212", "type - instead" },
-	{ "\u2217", "\u2217", "type * instead" },
-	{ "\u3001", "\u3001", "type a plain comma instead" },
-	{ "\uff01", "\uff5e", "type its ASCII form instead" },
-	{ "\u00ad", "\u00ad", NULL },
-	{ "\u2000", "\u200f", NULL },
-	{ "\u205f", "\u206f", NULL },
-	{ "\xe2\x80\xa8", "\xe2\x80\xaf", NULL },
-	{ "\xc2\x80", "\u00a0", NULL },
-	{ "\x01", "\x08", NULL },
-	{ "\x0a", "\x1f", NULL },
-	{ "\x7f", "\x7f", NULL },
+} lookalikes[] = {
+	{ 0x2018, 0x201f, "type a straight quote instead" },
+	{ 0x2010, 0x2015, "type - or -- instead" },
+	{ 0x2212, 0x2217, "type its ASCII form instead" },
+	{ 0x3000, 0x3001, "type its ASCII form instead" },
+	{ 0xff01, 0xff5e, "type its ASCII form instead" },
+	{ 0x01, 0x1f, NULL },
+	{ 0x7f, 0xa0, NULL },
+	{ 0xad, 0xad, NULL },
+	{ 0x2000, 0x200f, NULL },
+	{ 0x2028, 0x202f, NULL },
+	{ 0x205f, 0x206f, NULL },
 };
 
 static bool is_ordinary(char byte)
@@ -72,7 +63,7 @@ static bool convert_utf16(const char *bytes, size_t len, struct buf *out)
 /* Appends what the text's first character means. Returns its length, or 0 if it is refused. */
 static size_t replace_first(const char *text, size_t len, struct buf *out)
 {
-	for (size_t i = 0; i < ARRAY_LEN(replacements); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(replacements) && !is_ordinary(*text); i++) {
 		size_t size = strlen(replacements[i].saved);
 
 		if (size > len || memcmp(text, replacements[i].saved, size) != 0)
@@ -107,16 +98,8 @@ int encoding_normalise(const char *file, const char *bytes, size_t len, struct b
 		bytes = buf_str(&converted);
 		len = converted.len;
 	}
-	if (len > 0 && bytes[len - 1] == DOS_END_OF_FILE)
-		len--;
 	for (size_t at = 0, size; at < len; at += size) {
-		for (size = 0; at + size < len; size++)
-			if (!is_ordinary(bytes[at + size]) && bytes[at + size] != '\n')
-				break;
-		if (size > 0)
-			buf_add(out, bytes + at, size);
-		else
-			size = replace_first(bytes + at, len - at, out);
+		size = replace_first(bytes + at, len - at, out);
 		if (size == 0)
 			return fault_at(err, end_of(file, out),
 			                "%s; save the file as plain UTF-8 text",
@@ -127,30 +110,26 @@ int encoding_normalise(const char *file, const char *bytes, size_t len, struct b
 
 int encoding_check(const char *text, struct error *err)
 {
-	const char *at = text;
+	for (const char *at = text; *at;) {
+		uint32_t code = 0;
+		size_t size = is_ordinary(*at) ? 1 : text_decode(at, strnlen(at, 4), &code);
 
-	while (is_ordinary(*at))
-		at++;
-	if (!text_is_utf8(at, strlen(at)))
-		return error_msg(err, "'%.80s' is not UTF-8; save the file as UTF-8", text);
-	for (; *at; at++) {
+		if (size == 0)
+			return error_msg(err, "'%.80s' is not UTF-8; save the file as UTF-8", text);
 		/* Emoji and several scripts are spelled with joiners. */
-		if (at > text && !is_ordinary(at[-1]) &&
-		    (text_after(at, "\u200c") || text_after(at, "\u200d")))
-			continue;
-		for (size_t i = 0; i < ARRAY_LEN(strays) && !is_ordinary(*at); i++) {
-			size_t size = strlen(strays[i].first);
-
-			if (strncmp(at, strays[i].first, size) < 0 ||
-			    strncmp(at, strays[i].last, size) > 0)
+		if ((code == 0x200c || code == 0x200d) && at > text && !is_ordinary(at[-1]))
+			code = 0;
+		for (size_t i = 0; code && i < ARRAY_LEN(lookalikes); i++) {
+			if (code < lookalikes[i].first || code > lookalikes[i].last)
 				continue;
-			if (strays[i].remedy)
+			if (lookalikes[i].remedy)
 				return error_msg(err, "'%.80s' has the typographic sign %.*s; %s",
-				                 text, (int)size, at, strays[i].remedy);
+				                 text, (int)size, at, lookalikes[i].remedy);
 			return error_msg(
 				err, "'%.80s' has an invisible character at byte %td; retype it",
 				text, at - text + 1);
 		}
+		at += size;
 	}
 	return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "policy/claude.h"
+#include "policy/file/encoding.h"
 #include "policy/file/value.h"
 #include "policy/gitkeys.h"
 #include "policy/model.h"
@@ -107,6 +108,7 @@ int section_open(struct policy *policy, const char *header, struct position posi
 	char *name = clean_name(&policy->arena, start + len + strspn(start + len, BLANKS ":"));
 	enum section_kind kind;
 
+	TRY_AT(err, position, encoding_check(name, err));
 	TRY_AT(err, position, find_kind(word, &kind, err));
 	name += kind == SECTION_SET && *name == '@';
 	TRY_AT(err, position, check_name(kind, name, err));
@@ -157,7 +159,7 @@ int section_add(struct policy *policy, struct section *section, struct setting s
 		return claude_add_settings(policy, section, &setting, err);
 	if (type == KEY_GITHUB)
 		gitkeys_imply_preset(policy, section, setting.position);
-	if (setting.key == key_named("inherit"))
+	if (streq(setting.name, "inherit"))
 		section->drops_grants = setting.number == 0;
 	section_append(policy, section, setting);
 	return 0;
