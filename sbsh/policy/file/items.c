@@ -19,9 +19,10 @@ struct splitter {
 #define NOTE(s, ...) \
 	strv_push(&(s)->policy->notes, position_printf((s)->setting.position, __VA_ARGS__))
 
+/* The text must live as long as the policy. */
 static int add(struct splitter *s, const char *text)
 {
-	s->setting.text = arena_strdup(&s->policy->arena, text);
+	s->setting.text = text;
 	s->count++;
 	return section_add(s->policy, s->section, s->setting, s->err);
 }
@@ -47,7 +48,7 @@ static int read_deny_comment(struct splitter *s, const char *comment)
 	else if (strpbrk(words, ",*") || (*comment == ';' && !strchr(words, ' ')))
 		NOTE(s, "'%.80s' is read as a comment, and denies nothing", comment);
 	for (size_t i = 0; i < rules.len; i++)
-		TRY(add(s, rules.items[i]));
+		TRY(add(s, arena_strdup(&s->policy->arena, rules.items[i])));
 	return 0;
 }
 
@@ -78,7 +79,7 @@ static int read_tight_comma(struct splitter *s, struct bytes item)
 
 	NOTE(s, "the comma after '%.*s' ends the rule%s; quote an argument that has one",
 	     (int)item.len, item.data, denies ? ", and is also read as a part of it" : "");
-	return denies ? add(s, whole) : 0;
+	return denies ? add(s, arena_strdup(&s->policy->arena, whole)) : 0;
 }
 
 static int read_items(struct splitter *s, struct value *value)
@@ -140,7 +141,7 @@ int items_add(struct policy *policy, struct section *section, struct setting val
 	auto_free char *lines = xstrdup(value.text);
 
 	if (is_single && !in_file)
-		return add(&s, value.text);
+		return add(&s, arena_strdup(&policy->arena, value.text));
 	for (char *rest = lines; rest; value.position.line += in_file) {
 		const char *text = strsep(&rest, "\n");
 		struct value line = { .next = text, .has_comments = in_file };

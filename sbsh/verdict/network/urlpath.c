@@ -21,12 +21,16 @@ static int escaped_byte(const char *text, size_t len)
 
 void url_add_decoded(struct buf *out, const char *text, size_t len)
 {
-	for (size_t at = 0; at < len; at++) {
-		int byte = escaped_byte(text + at, len - at);
+	const char *end = text + len;
 
-		buf_add_char(out, (char)(byte < 0 ? text[at] : byte));
-		at += byte < 0 ? 0 : 2;
+	for (const char *sign; (sign = memchr(text, '%', (size_t)(end - text)));) {
+		int byte = escaped_byte(sign, (size_t)(end - sign));
+
+		buf_add(out, text, (size_t)(sign - text));
+		buf_add_char(out, (char)(byte < 0 ? '%' : byte));
+		text = sign + (byte < 0 ? 1 : 3);
 	}
+	buf_add(out, text, (size_t)(end - text));
 }
 
 char *url_path_canonical(const char *path, size_t len)
