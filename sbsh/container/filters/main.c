@@ -13,7 +13,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "container/filters/compact.h"
 #include "container/filters/rules.h"
 
 #define API_WITH_KILL_PROCESS 3
@@ -70,23 +69,20 @@ void add_all(scmp_filter_ctx filter, uint32_t action, const char *names)
 	}
 }
 
-static void print_program(scmp_filter_ctx filter, const char *name, uint32_t arch)
+static void print_program(scmp_filter_ctx filter, const char *name)
 {
-	static struct program program;
+	struct sock_filter step;
 	FILE *file = tmpfile();
 
 	if (!file)
 		err(EXIT_FAILURE, "tmpfile");
 	must(seccomp_export_bpf(filter, fileno(file)), name);
 	must(fseek(file, 0, SEEK_SET), name);
-	program.len = fread(program.steps, sizeof(*program.steps), ARRAY_LEN(program.steps), file);
-	must(feof(file) ? 0 : -E2BIG, name);
-	fclose(file);
-	compact(&program, arch);
 	printf("static struct sock_filter %s_filter[] = {\n", name);
-	for (const struct sock_filter *step = program.steps; step < program.steps + program.len;
-	     step++)
-		printf("\t{ %#x, %u, %u, %#x },\n", step->code, step->jt, step->jf, step->k);
+	while (fread(&step, sizeof(step), 1, file) == 1)
+		printf("\t{ %#x, %u, %u, %#x },\n", step.code, step.jt, step.jf, step.k);
+	must(feof(file) ? 0 : -EIO, name);
+	fclose(file);
 	printf("};\n");
 }
 
@@ -103,7 +99,7 @@ static void print_filter(const char *name, uint32_t arch, void (*add_rules)(scmp
 	must(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), name);
 	must(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE), name);
 	add_rules(filter);
-	print_program(filter, name, arch);
+	print_program(filter, name);
 	seccomp_release(filter);
 }
 
