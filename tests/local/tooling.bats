@@ -53,3 +53,31 @@ load ../harness/assert
 	err_has 'Installing missing packages: absent-two$'
 	grep 'install .*recommends absent-two$' "$SCRATCH/calls"
 }
+
+# run_copy CI WORD: runs a copy of tests/run, where a throwaway host cannot be had.
+run_copy() {
+	try env -i PATH="$OUTER_PATH" CI="$1" "$SCRATCH/tests/run" "$2"
+}
+
+@test "in CI a test that is skipped for want of root or namespaces fails, and no other skip does" {
+	local reason OUTER_PATH=${PATH#"$BATS_LIBEXEC:"}
+	mkdir -p "$SCRATCH"/tests/{harness,local,system}
+	cp tests/run "$SCRATCH/tests"
+	printf '@%s "a" { true; }\n' test >"$SCRATCH/tests/system/hosted.bats"
+	for reason in 'needs root or sudo' 'cannot make namespaces'; do
+		grep -F "echo \"$reason\"" tests/harness/host
+		printf '#!/bin/sh\necho %s; exit 1\n' "$reason" | install /dev/stdin "$SCRATCH/tests/harness/host"
+		run_copy '' hosted
+		status_is 0
+		out_has '^0 passed, 0 failed, 1 skipped$'
+		run_copy true hosted
+		status_is 1
+		out_has "CI may not skip: $reason"
+		out_has '^0 passed, 1 failed, 0 skipped$'
+	done
+	printf '@%s "%s" { skip "%s"; }\n' test a 'root needs a user namespace for this' \
+		test b 'this machine has no TLS roots' >"$SCRATCH/tests/local/own.bats"
+	run_copy true own
+	status_is 1
+	out_has '^0 passed, 1 failed, 1 skipped$'
+}
