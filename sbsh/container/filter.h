@@ -11,6 +11,7 @@
 	X(COMMAND, command)     /* On top of the allowlist: forbids what only init may do. */ \
 	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
 	X(EDITOR, editor) \
+	X(SSH_AGENT, ssh_agent) \
 	X(PROXY, proxy)
 
 #define FILTER_ID(ID, name) FILTER_##ID,

@@ -93,13 +93,20 @@ static const struct {
 	bool (*act)(void);
 	bool editor;
 	bool proxy;
+	bool ssh_agent;
 } actions[] = {
-	{ read_a_file, false, true },       { write_a_file, false, false },
-	{ reach_the_network, false, true }, { reach_a_local_service, false, false },
-	{ start_a_process, false, false },  { start_a_program, false, false },
-	{ send_a_signal, false, false },    { set_a_limit, false, false },
-	{ map_code, false, true },          { ask_the_terminal, true, false },
-	{ read_the_terminal, false, true }, { change_the_terminal, false, false },
+	{ read_a_file, .proxy = true, .ssh_agent = true },
+	{ write_a_file, .ssh_agent = true },
+	{ reach_the_network, .proxy = true },
+	{ reach_a_local_service, .ssh_agent = true },
+	{ start_a_process, .ssh_agent = true },
+	{ start_a_program, .ssh_agent = true },
+	{ send_a_signal, .editor = false },
+	{ set_a_limit, .ssh_agent = true },
+	{ map_code, .proxy = true, .ssh_agent = true },
+	{ ask_the_terminal, .editor = true },
+	{ read_the_terminal, .proxy = true, .ssh_agent = true },
+	{ change_the_terminal, .editor = false },
 };
 
 static bool succeeds(bool (*act)(void), const enum filter *filter)
@@ -121,6 +128,8 @@ START_TEST(a_helper_can_do_only_its_job)
 	ck_assert(fd >= 0 && succeeds(actions[_i].act, NULL));
 	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_EDITOR }) == actions[_i].editor);
 	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_PROXY }) == actions[_i].proxy);
+	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_SSH_AGENT }) ==
+	          actions[_i].ssh_agent);
 }
 
 #define BAD_TYPE 0xff0

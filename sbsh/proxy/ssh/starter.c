@@ -15,6 +15,7 @@
 #include "base/fd.h"
 #include "base/locked.h"
 #include "base/text.h"
+#include "container/filter.h"
 #include "proxy/ssh/protocol.h"
 #include "wire/network.h"
 
@@ -183,8 +184,7 @@ static int start_agents(const struct ssh_starter *starter, struct agents *agents
 /* The sockets have names only for this moment, so no one else can use them and none is left. */
 static int start(const struct ssh_starter *starter, struct agents *agents, struct error *err)
 {
-	/* Debian's ssh-agent is setgid, which would cancel the signal that ends it with us. */
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || !mkdtemp(agents->dir))
+	if (!mkdtemp(agents->dir))
 		return error_set(err, errno, "cannot make a directory for ssh-agent in /tmp");
 
 	int result = start_agents(starter, agents, err);
@@ -220,11 +220,14 @@ void ssh_starter_serve(struct ssh_starter *starter)
 	struct error err;
 
 	(void)prctl(PR_SET_NAME, "sbsh-ssh-keys");
+
+	/* With no_new_privs, Debian's setgid ssh-agent also keeps its parent-death signal. */
+	int started = filter_load(FILTER_SSH_AGENT, &err);
+
 	if (channel_wait(&starter->proxy, NO_DEADLINE, &request) < 0)
 		return;
-
-	int started = start(starter, &agents, &err);
-
+	if (started == 0)
+		started = start(starter, &agents, &err);
 	do {
 		if (started < 0 || send_sockets(starter, &agents, &err) < 0)
 			(void)network_text_send(&starter->proxy, NETWORK_FAILED, err.text);
