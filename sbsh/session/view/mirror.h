@@ -1,0 +1,85 @@
+/*
+ * What a session's commands see of the workspace and its repository.
+ *
+ * The host's files are copied into the overlay's upper layer, and the same bytes are kept as the
+ * base. A layer of whiteouts, the mask, covers the originals. So no change of the host's reaches a
+ * command unnoticed, and directories can be renamed. Only git's objects and large ignored trees are
+ * left to show through the overlay.
+ *
+ * Call mirror_new(), mirror_add_tree() for each view, and mirror_follow() before each command.
+ * Paths are canonical and absolute, as both the host and the container have them.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/pack.h"
+
+/* A workspace is refused if its copy would pass either. */
+#define MIRROR_FILES_MAX 250000
+#define MIRROR_BYTES_MAX (2ULL << 30)
+
+struct mirror;
+
+/* A path at which the view may differ from the base. */
+struct mirror_change {
+	char *path;
+	/* The base: a regular file or a symlink, or 0 where the agent saw neither. */
+	uint32_t base_mode;
+	uint64_t base_size;
+	uint64_t base_offset; /* No two versions have the same, so it serves as a stamp. */
+	/*
+	 * The view has a directory here, below which the base has nothing. Its files are not
+	 * listed, since it may be a large ignored tree. They are all in the upper layer.
+	 */
+	bool is_new_dir;
+	bool is_git; /* It lies in a git directory. New objects are listed too. */
+};
+
+struct mirror_changes {
+	struct mirror_change *items; /* Sorted by path. */
+	size_t len;
+};
+
+/* A repository of the host's that the view shows. Those that the agent has made are not known. */
+struct mirror_repository {
+	char *work_tree;  /* It may lie above the workspace. */
+	char *git_dir;    /* Has HEAD and the index. */
+	char *common_dir; /* Has the refs and objects. Differs only for a linked worktree. */
+	bool is_held;     /* The agent has staged or committed, so it no longer follows the host. */
+	bool is_behind;   /* Held, and the host has moved on. */
+};
+
+struct mirror *mirror_new(void);
+void mirror_free(struct mirror *mirror);
+
+/*
+ * Lists what the agent has added, changed or deleted, ignored files included. Each file of a
+ * deleted directory is listed. The cost grows with the changes alone.
+ */
+int mirror_list_changes(struct mirror *mirror, struct mirror_changes *changes, struct error *err);
+void mirror_changes_free(struct mirror_changes *changes);
+
+#define auto_mirror_changes __attribute__((cleanup(mirror_changes_free)))
+
+/* Appends a file's bytes or a symlink's target. It works in a fork, until mirror_trim(). */
+int mirror_read_base(const struct mirror *mirror, const struct mirror_change *change,
+                     struct buf *out);
+/* Frees the memory of bases that have been replaced. */
+void mirror_trim(struct mirror *mirror);
+
+/*
+ * Makes these bytes the base of a path: to restore saved work, or after `apply`. A mode of 0 is no
+ * file. The view is left alone. Once it equals the base, the path follows the host again.
+ */
+int mirror_set_base(struct mirror *mirror, const char *path, uint32_t mode, struct bytes content,
+                    struct error *err);
+/*
+ * Call it after saved work has been written through the overlay. In a repository that the agent
+ * holds, it puts the other tracked files back as the agent's index has them.
+ */
+int mirror_finish_restore(struct mirror *mirror, struct error *err);
+
+/* Valid until the next mirror_follow(). */
+const struct mirror_repository *mirror_repository(const struct mirror *mirror, size_t index);
