@@ -99,7 +99,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LI
 
 $(BUILD)/unit/children_test: $(BUILD)/obj/sbsh/daemon/children.o
 
-include sbsh/proxy/proxy.mk sbsh/pam/pam.mk sbsh/editor/editor.mk
+include sbsh/runner/runner.mk sbsh/proxy/proxy.mk sbsh/pam/pam.mk sbsh/editor/editor.mk
 include install/install.mk .ci/lint.mk tests/tests.mk tests/soak/soak.mk
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

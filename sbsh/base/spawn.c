@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -87,11 +88,11 @@ static int place_fds(const int *fds, size_t count, struct error *err)
 	return 0;
 }
 
-static int leave_context(const char *dir, struct error *err)
+static int leave_context(struct error *err)
 {
 	setsid();
 	signals_reset();
-	if (fd_silence_standard() < 0 || ((!dir || chdir(dir) < 0) && chdir("/") < 0))
+	if (fd_silence_standard() < 0 || chdir("/") < 0)
 		return error_set(err, errno, "cannot leave the caller's streams and directory");
 	return 0;
 }
@@ -102,7 +103,9 @@ static int exec_program(const struct spawn *request, int program_fd, struct erro
 
 	TRY(place_fds(request->fds, request->fd_count, err));
 	if (!request->keeps_context)
-		TRY(leave_context(request->dir, err));
+		TRY(leave_context(err));
+	if (request->locks_memory)
+		(void)setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 	if (geteuid() == 0)
 		TRY(change_user(&request->user, request->capabilities | TRACE_GUARD, err));
 	fexecve(program, request->argv, request->keeps_context ? environ : (char *[]){ NULL });

@@ -30,7 +30,7 @@ struct spawn {
 	uint32_t capabilities; /* What root's program keeps, by CAPABILITY(). */
 	const int *fds;        /* fds[i] becomes SPAWN_FIRST_FD + i, which a -1 leaves closed. */
 	size_t fd_count;
-	const char *dir;    /* Entered before the change of user. If that fails, / is. */
+	bool locks_memory;  /* Lifts RLIMIT_MEMLOCK, where that is allowed. */
 	bool keeps_context; /* It keeps the environment, signals, session, directory, 0, 1 and 2. */
 };
 

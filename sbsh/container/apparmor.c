@@ -73,13 +73,13 @@ int apparmor_prepare(bool required, struct error *err)
 {
 	auto_free char *label = label_of_self();
 
-	/* No command could start under sbshd's own profile. */
-	required = required || text_after(label, DAEMON_PROFILE " ");
+	/* No command could start under the profile of sbshd's runner. */
+	required = required || text_after(label, DAEMON_PROFILE "//");
 
 	/* Asking first keeps a missing profile out of the kernel's log. */
 	int result = apparmor_offers(APPARMOR_NAMESPACE_PROFILE, required, err);
 
-	if (result <= 0 || (result = apparmor_leave_daemon("runner", err)) < 0)
+	if (result <= 0)
 		return result;
 	if (aa_change_onexec(APPARMOR_NAMESPACE_PROFILE) < 0 && required)
 		return error_set(err, errno, "cannot go from the AppArmor profile %s to %s", label,

@@ -27,7 +27,8 @@ static int answer(struct monitor *monitor, struct channel *supervisor,
 {
 	auto_reply struct reply reply = { 0 };
 	struct error err;
-	int result = monitor_handle(monitor, request, &reply, &err);
+	auto_fd_list struct fd_list fds = channel_take_fds(supervisor, request);
+	int result = monitor_handle(monitor, request, &fds, &reply, &err);
 
 	if (!monitor_answers(request->type))
 		return result;

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "runner/runner.h"
 
 struct command_resources resources_new(const struct engine *engine,
                                        const struct monitor_config *config, int state_fd)
@@ -79,8 +78,7 @@ int resources_build(struct command_resources *resources, const struct build_requ
 	                     : make_cgroup(resources, build_request, err);
 
 	if (result == 0)
-		result = runner_start(resources, build_request->is_ahead, &resources->runner_pid,
-		                      err);
+		result = resources_start_runner(resources, build_request->is_ahead, err);
 	fd_close(&resources->proxy_fd);
 	fd_close(&resources->session_handle.tree_fd);
 	return result;

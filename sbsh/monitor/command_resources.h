@@ -34,6 +34,7 @@ struct command_resources resources_new(const struct engine *engine,
 int resources_plan(struct command_resources *resources, struct error *err);
 /* Each returns the supervisor's socket to what it has started, or a negative errno. */
 int resources_start_proxy(struct command_resources *resources, struct error *err);
+int resources_start_runner(struct command_resources *resources, bool parks, struct error *err);
 int resources_build(struct command_resources *resources, const struct build_request *build_request,
                     struct error *err);
 

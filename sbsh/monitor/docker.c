@@ -1,14 +1,14 @@
 /* A monitor's part under the Docker backend. */
 #include "container/docker/cgroup.h"
 #include "container/docker/fit.h"
+#include "container/runner_config.h"
 #include "monitor/command_resources.h"
-#include "runner/runner_config.h"
 
 int resources_plan_docker(struct command_resources *resources, struct error *err)
 {
 	auto_runner_config struct runner_config runner_config;
 
-	TRY(runner_config_unpack(resources->config->runner_config, &runner_config, err));
+	TRY(runner_config_load(resources->config->runner_config_fd, &runner_config, err));
 	TRY(docker_plan(&runner_config.profile, resources->id, &resources->docker, err));
 	return docker_cgroup_plan(&resources->docker, resources->config->account.uid,
 	                          &resources->config->limits, err);
@@ -44,9 +44,8 @@ int resources_build_docker(struct command_resources *resources,
                            const struct build_request *build_request, struct error *err)
 {
 	auto_runner_config struct runner_config runner_config;
-	int result = runner_config_unpack(resources->config->runner_config, &runner_config, err);
-	struct container_spec spec =
-		runner_config_container(&runner_config, &resources->config->account);
+	int result = runner_config_load(resources->config->runner_config_fd, &runner_config, err);
+	struct container_spec spec = runner_config_container(&runner_config);
 
 	spec.init_fd = resources->engine->init_fd;
 	spec.proxy_fd = resources->proxy_fd;

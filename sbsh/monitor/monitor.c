@@ -6,6 +6,7 @@
 #include "audit/files.h"
 #include "base/fd.h"
 #include "monitor/cleanup_list.h"
+#include "wire/runner.h"
 
 /* Each account has a range of bytes in this file, and a command locks one of them. */
 #define SLOTS_FILE "places"
@@ -14,6 +15,7 @@ struct call {
 	struct monitor *monitor;
 	struct command_resources *resources;
 	struct reader in;
+	struct fd_list *fds;
 	struct reply *reply;
 	struct error *err;
 };
@@ -64,13 +66,23 @@ static int on_open_log(struct call *call)
 	               ?: give(call, audit_open_beside(path, dir, SLOTS_FILE, call->err));
 }
 
+static bool is_sealed_memfd(int fd)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+
+	return seals >= 0 && (seals & CONFIG_SEALS) == CONFIG_SEALS;
+}
+
 static int on_config(struct call *call)
 {
 	struct monitor_config *config = &call->monitor->config;
 
 	monitor_config_free(config);
-	if (monitor_config_unpack((struct bytes){ call->in.next, call->in.left }, config))
+	if (monitor_config_unpack((struct bytes){ call->in.next, call->in.left }, config) &&
+	    is_sealed_memfd(call->fds->fds[0])) {
+		config->runner_config_fd = take_fd(&call->fds->fds[0]);
 		return 0;
+	}
 	monitor_config_free(config);
 	return broke_protocol(call->err);
 }
@@ -246,20 +258,25 @@ static const struct handler {
 
 void monitor_init(struct monitor *monitor, const struct engine *engine)
 {
-	*monitor = (struct monitor){
-		.engine = engine, .stage = STAGE_NEW, .state_fd = -1, .state_file_fd = -1
-	};
+	*monitor = (struct monitor){ .engine = engine,
+		                     .stage = STAGE_NEW,
+		                     .state_fd = -1,
+		                     .state_file_fd = -1,
+		                     .config.runner_config_fd = -1 };
 	monitor->resources = resources_new(engine, &monitor->config, -1);
 }
 
-int monitor_handle(struct monitor *monitor, const struct message *request, struct reply *reply,
-                   struct error *err)
+int monitor_handle(struct monitor *monitor, const struct message *request, struct fd_list *fds,
+                   struct reply *reply, struct error *err)
 {
-	struct call call = { monitor, &monitor->resources, message_reader(request), reply, err };
+	struct call call = {
+		monitor, &monitor->resources, message_reader(request), fds, reply, err
+	};
 
 	for (const struct handler *row = handlers; row < handlers + ARRAY_LEN(handlers); row++)
 		if (row->type == request->type && (row->stages & monitor->stage) &&
-		    !(row->needs_trust && monitor->is_sealed) && request->fd_count == 0)
+		    !(row->needs_trust && monitor->is_sealed) &&
+		    fds->len == (row->type == MONITOR_ORDER))
 			return row->handle(&call);
 	return broke_protocol(err);
 }

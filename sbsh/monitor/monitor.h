@@ -64,8 +64,8 @@ void reply_free(struct reply *reply);
 /* It must not be moved afterwards. */
 void monitor_init(struct monitor *monitor, const struct engine *engine);
 /* -EPROTO for a request that is malformed or out of turn. */
-int monitor_handle(struct monitor *monitor, const struct message *request, struct reply *reply,
-                   struct error *err);
+int monitor_handle(struct monitor *monitor, const struct message *request, struct fd_list *fds,
+                   struct reply *reply, struct error *err);
 void monitor_free(struct monitor *monitor);
 
 static inline bool monitor_answers(uint32_t type)

@@ -2,27 +2,7 @@
 
 #include <string.h>
 
-void limits_pack(const struct limits *limits, struct buf *out)
-{
-	const struct limit all[] = { limits->memory, limits->millicpus, limits->cpu_shares,
-		                     limits->pids };
-
-	for (size_t i = 0; i < ARRAY_LEN(all); i++) {
-		pack_u64(out, all[i].value);
-		pack_u32(out, all[i].asked);
-	}
-}
-
-struct limits limits_unpack(struct reader *in)
-{
-	struct limit all[4];
-
-	for (size_t i = 0; i < ARRAY_LEN(all); i++) {
-		all[i].value = reader_u64(in);
-		all[i].asked = reader_u32(in);
-	}
-	return (struct limits){ all[0], all[1], all[2], all[3] };
-}
+#include "base/fd.h"
 
 void monitor_config_pack(const struct monitor_config *config, struct buf *out)
 {
@@ -44,7 +24,6 @@ void monitor_config_pack(const struct monitor_config *config, struct buf *out)
 	pack_u32(out, config->proxy_uid);
 	pack_u32(out, config->proxy_gid);
 	pack_bytes(out, config->overlay_config.data, config->overlay_config.len);
-	pack_bytes(out, config->runner_config.data, config->runner_config.len);
 }
 
 static void unpack_account(struct reader *in, struct account *account)
@@ -63,6 +42,7 @@ bool monitor_config_unpack(struct bytes packed, struct monitor_config *ret_confi
 {
 	struct monitor_config *config = memset(ret_config, 0, sizeof(*ret_config));
 
+	config->runner_config_fd = -1;
 	buf_add(&config->packed, packed.data, packed.len);
 
 	struct reader in = reader_of(config->packed.data, config->packed.len);
@@ -77,7 +57,6 @@ bool monitor_config_unpack(struct bytes packed, struct monitor_config *ret_confi
 	config->proxy_uid = reader_u32(&in);
 	config->proxy_gid = reader_u32(&in);
 	config->overlay_config = reader_bytes(&in);
-	config->runner_config = reader_bytes(&in);
 	return reader_finish(&in);
 }
 
@@ -86,5 +65,6 @@ void monitor_config_free(struct monitor_config *config)
 	free(config->account.gids);
 	strv_free(&config->account.groups);
 	buf_free(&config->packed);
-	*config = (struct monitor_config){ 0 };
+	fd_close(&config->runner_config_fd);
+	*config = (struct monitor_config){ .runner_config_fd = -1 };
 }

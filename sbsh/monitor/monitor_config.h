@@ -15,7 +15,8 @@ struct monitor_config {
 	uid_t proxy_uid; /* These two count only where the monitor is root. */
 	gid_t proxy_gid;
 	struct bytes overlay_config; /* For the keeper: session/overlay_config.h. */
-	struct bytes runner_config;  /* For the runner: runner/runner_config.h. */
+	int runner_config_fd;        /* A sealed memfd, which root only passes on:
+	                                container/runner_config.h. */
 	struct buf packed; /* After monitor_config_unpack(), what the rest borrows from. */
 };
 
@@ -23,6 +24,3 @@ void monitor_config_pack(const struct monitor_config *config, struct buf *out);
 /* Call monitor_config_free() whatever the result. */
 bool monitor_config_unpack(struct bytes packed, struct monitor_config *ret_config);
 void monitor_config_free(struct monitor_config *config);
-
-void limits_pack(const struct limits *limits, struct buf *out);
-struct limits limits_unpack(struct reader *in);

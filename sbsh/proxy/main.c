@@ -1,44 +1,28 @@
 /* sbsh-proxy: the way from one container to the services that its policy approves. */
-#include <grp.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/spawn.h"
 #include "container/filter.h"
 #include "proxy/proxy.h"
 
 #define HEAP_SLACK_BYTES (2 * 1024 * 1024)
 
-/* Root names a user and a group, by number. */
-static int leave_root(int argc, char **argv, struct error *err)
-{
-	if (argc == 3) {
-		uid_t uid = (uid_t)strtoul(argv[1], NULL, 10);
-		gid_t gid = (gid_t)strtoul(argv[2], NULL, 10);
-
-		if (setgroups(0, NULL) < 0 || setresgid(gid, gid, gid) < 0 ||
-		    setresuid(uid, uid, uid) < 0)
-			return error_set(err, errno, "the proxy cannot become user %u", uid);
-	}
-	return geteuid() == 0 ? error_msg(err, "the proxy never runs as root") : 0;
-}
-
 static int prepare_process(struct error *err)
 {
 	struct rlimit files;
 
-	/* No process of the same user may read this one's memory, and it leaves no core. */
-	if (prctl(PR_SET_DUMPABLE, 0) < 0)
-		return error_set(err, errno, "cannot protect the proxy's memory");
+	if (geteuid() == 0)
+		return error_msg(err, "the proxy never runs as root");
+	TRY(spawn_begin("sbsh-proxy", 0, err));
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		(void)setrlimit(RLIMIT_NOFILE, &files);
 	}
-	(void)prctl(PR_SET_NAME, "sbsh-proxy");
 	(void)signal(SIGPIPE, SIG_IGN);
 	/* Buffers come and go all the time; fresh pages for each would cost more than the copying.
 	 */
@@ -47,7 +31,7 @@ static int prepare_process(struct error *err)
 	return 0;
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	struct channel supervisor = channel_of(PROXY_CHANNEL_FD);
 	struct proxy proxy = { .supervisor.fd = -1,
@@ -61,7 +45,7 @@ int main(int argc, char **argv)
 		return STATUS_FAILED;
 	}
 
-	int result = leave_root(argc, argv, &err) ?: prepare_process(&err);
+	int result = prepare_process(&err);
 
 	if (result == 0)
 		result = proxy_init(&proxy, PROXY_CHANNEL_FD, PROXY_CONTAINER_FD, &err);

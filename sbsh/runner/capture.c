@@ -1,7 +1,7 @@
 #include "runner/capture.h"
 
 #include "base/text.h"
-#include "runner/hint.h"
+#include "policy/hint.h"
 
 #define RECORD_BYTES (32UL * 1024)
 

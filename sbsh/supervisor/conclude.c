@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
-#include "runner/hint.h"
+#include "policy/hint.h"
 #include "supervisor/job.h"
 #include "supervisor/parking.h"
 #include "supervisor/records.h"

@@ -7,7 +7,7 @@
 #include "base/contract.h"
 #include "container/image/host_fingerprint.h"
 #include "container/image/store.h"
-#include "runner/runner_config.h"
+#include "container/runner_config.h"
 #include "session/overlay_config.h"
 #include "supervisor/job.h"
 
@@ -44,14 +44,15 @@ static void pack_overlay_config(const struct job *job, struct buf *out)
 	overlay_config_pack(&overlay_config, &fingerprint, out);
 }
 
-static void pack_runner_config(const struct job *job, struct buf *out)
+static int store_runner_config(const struct job *job, struct error *err)
 {
 	auto_free char *help = profile_help(job->profile, job->account->name);
 	auto_buf struct buf rules = { 0 };
 
 	ruleset_pack(job->profile->rules, &rules);
-	runner_config_pack(
+	return runner_config_store(
 		&(struct runner_config){
+			.account = *job->account,
 			.profile = *job->profile,
 			.rules = { rules.data, rules.len },
 			.help = help,
@@ -59,7 +60,7 @@ static void pack_runner_config(const struct job *job, struct buf *out)
 			.has_secrets = job->keyring.len > 0,
 			.wants_expected_env = job->engine->park_request_fd >= 0,
 			.expected_env = { buf_str(&job->expected_env), job->expected_env.len } },
-		out);
+		err);
 }
 
 static int send_config(struct job *job, bool has_network, struct error *err)
@@ -73,18 +74,17 @@ static int send_config(struct job *job, bool has_network, struct error *err)
 		                         .max_sessions = profile->max_sessions,
 		                         .has_network = has_network };
 	auto_buf struct buf overlay_config = { 0 };
-	auto_buf struct buf runner_config = { 0 };
+	auto_fd_list struct fd_list fds = { { store_runner_config(job, err) }, 1 };
 	auto_buf struct buf packed = { 0 };
 
+	TRY(fds.fds[0]);
 	if (has_network && (job->monitor->is_remote || geteuid() == 0))
 		choose_proxy_user(&config);
 	if (config.writes != WRITES_NONE)
 		pack_overlay_config(job, &overlay_config);
-	pack_runner_config(job, &runner_config);
 	config.overlay_config = (struct bytes){ buf_str(&overlay_config), overlay_config.len };
-	config.runner_config = (struct bytes){ runner_config.data, runner_config.len };
 	monitor_config_pack(&config, &packed);
-	return monitor_client_ask(job->monitor, MONITOR_ORDER, &packed, NULL, err);
+	return monitor_client_ask_with(job->monitor, MONITOR_ORDER, &packed, &fds, NULL, err);
 }
 
 int job_configure(struct job *job, struct error *err)

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/text.h"
-#include "runner/hint.h"
+#include "policy/hint.h"
 #include "supervisor/records.h"
 #include "supervisor/running_commands.h"
 #include "supervisor/state_file.h"

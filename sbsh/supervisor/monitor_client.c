@@ -54,10 +54,10 @@ static int take_reply(struct channel *channel, const struct message *message, st
 }
 
 static int ask_remote(struct channel *channel, enum monitor_message type, const struct buf *body,
-                      struct reply *reply, struct error *err)
+                      const struct fd_list *fds, struct reply *reply, struct error *err)
 {
 	struct message message;
-	int result = channel_send(channel, type, body, NULL);
+	int result = channel_send(channel, type, body, fds);
 
 	if (result == 0 && !monitor_answers(type))
 		return 0;
@@ -68,17 +68,24 @@ static int ask_remote(struct channel *channel, enum monitor_message type, const 
 	return error_set(err, -result, "the part of sbshd that is root does not answer");
 }
 
-int monitor_client_ask(struct monitor_client *monitor, enum monitor_message type,
-                       const struct buf *body, struct reply *reply, struct error *err)
+int monitor_client_ask_with(struct monitor_client *monitor, enum monitor_message type,
+                            const struct buf *body, struct fd_list *fds, struct reply *reply,
+                            struct error *err)
 {
 	auto_reply struct reply unwanted = { 0 };
 	struct message request = { .type = type };
 
 	if (monitor->is_remote)
-		return ask_remote(&monitor->channel, type, body, reply ?: &unwanted, err);
+		return ask_remote(&monitor->channel, type, body, fds, reply ?: &unwanted, err);
 	if (body)
 		request.body = (struct bytes){ body->data, body->len };
-	return monitor_handle(&monitor->own, &request, reply ?: &unwanted, err);
+	return monitor_handle(&monitor->own, &request, fds, reply ?: &unwanted, err);
+}
+
+int monitor_client_ask(struct monitor_client *monitor, enum monitor_message type,
+                       const struct buf *body, struct reply *reply, struct error *err)
+{
+	return monitor_client_ask_with(monitor, type, body, &(struct fd_list){ 0 }, reply, err);
 }
 
 int monitor_client_fetch(struct monitor_client *monitor, enum monitor_message type,

@@ -27,6 +27,10 @@ void monitor_client_close(struct monitor_client *monitor);
 /* body and reply may be NULL. The caller frees the reply whatever the result. */
 int monitor_client_ask(struct monitor_client *monitor, enum monitor_message type,
                        const struct buf *body, struct reply *reply, struct error *err);
+/* The same with descriptors. The caller closes those that are still in the list afterwards. */
+int monitor_client_ask_with(struct monitor_client *monitor, enum monitor_message type,
+                            const struct buf *body, struct fd_list *fds, struct reply *reply,
+                            struct error *err);
 /* For those that give one descriptor, and take a text or NULL. */
 int monitor_client_fetch(struct monitor_client *monitor, enum monitor_message type,
                          const char *text, struct error *err);

@@ -1,12 +1,14 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
 #include "supervisor/monitor_client.h"
 #include "unit.h"
+#include "wire/runner.h"
 
 #define STATE ".audit.log.state/"
 #define OTHER_ID "fedcba9876543210"
@@ -55,8 +57,7 @@ static void pack_order_for(uid_t uid, struct buf *out)
 	                                                           .groups = groups,
 	                                                           .gids = (gid_t[]){ 77 } },
 	                                              .workspace = "/srv/project",
-	                                              .overlay_config = { "", 0 },
-	                                              .runner_config = { "brief", 5 } },
+	                                              .overlay_config = { "", 0 } },
 	                    out);
 }
 
@@ -65,7 +66,10 @@ static int order_for(uid_t uid)
 	auto_buf struct buf body = { 0 };
 
 	pack_order_for(uid, &body);
-	return monitor_client_ask(&link_under_test, MONITOR_ORDER, &body, NULL, &err);
+	auto_fd_list struct fd_list fds = { { memfd_create("config", MFD_ALLOW_SEALING) }, 1 };
+
+	ck_assert_int_eq(fcntl(fds.fds[0], F_ADD_SEALS, CONFIG_SEALS), 0);
+	return monitor_client_ask_with(&link_under_test, MONITOR_ORDER, &body, &fds, NULL, &err);
 }
 
 static void order_and_seal(uid_t uid)
@@ -190,7 +194,6 @@ START_TEST(an_order_comes_through_whole_or_not_at_all)
 	ck_assert_uint_eq(config.account.uid, 1001);
 	ck_assert_uint_eq(config.account.gids[0], 77);
 	ck_assert_str_eq(config.workspace, "/srv/project");
-	ck_assert_uint_eq(config.runner_config.len, 5);
 	monitor_config_free(&config);
 }
 

@@ -1,9 +1,11 @@
-/* All that a container is made from, as a supervisor hands it to whoever makes one. */
+/* All that a container is made from, in a sealed memfd. A supervisor writes it before it reads
+ * anything of the agent's, and root passes it on unread. */
 #pragma once
 
 #include "container/container.h"
 
 struct runner_config {
+	struct account account; /* Without its shell. */
 	/* Its rules stay packed, and of its network it has only the rules. */
 	struct profile profile;
 	struct bytes rules;
@@ -13,15 +15,16 @@ struct runner_config {
 	bool wants_expected_env;        /* There is an sbshd to park the next container. */
 	struct bytes expected_env;      /* For this one, should it be parked. It may be empty. */
 	struct ruleset_options options; /* Where an unpacked profile keeps them. */
+	struct buf packed;              /* What a loaded config borrows from. */
 };
 
-void runner_config_pack(const struct runner_config *runner_config, struct buf *out);
-/* It borrows from packed, and must not be moved. Call runner_config_free() whatever the result. */
-int runner_config_unpack(struct bytes packed, struct runner_config *ret_config, struct error *err);
+/* Returns the memfd, or a negative errno. */
+int runner_config_store(const struct runner_config *runner_config, struct error *err);
+/* The result must not be moved. Call runner_config_free() whatever happens. */
+int runner_config_load(int fd, struct runner_config *ret_config, struct error *err);
 void runner_config_free(struct runner_config *runner_config);
 
 #define auto_runner_config __attribute__((cleanup(runner_config_free)))
 
 /* Leaves the workspace and the cgroup unset, and every descriptor -1. */
-struct container_spec runner_config_container(const struct runner_config *runner_config,
-                                              const struct account *account);
+struct container_spec runner_config_container(const struct runner_config *runner_config);

@@ -1,8 +1,35 @@
-#include "runner/runner_config.h"
+#include "container/runner_config.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "monitor/monitor_config.h"
+#include "base/fd.h"
+#include "wire/runner.h"
+
+static void pack_account(const struct account *account, struct buf *out)
+{
+	pack_str(out, account->name);
+	pack_str(out, account->home);
+	pack_u32(out, account->uid);
+	pack_u32(out, account->gid);
+	pack_strv(out, &account->groups);
+	for (size_t i = 0; i < account->groups.len; i++)
+		pack_u32(out, account->gids[i]);
+}
+
+static void unpack_account(struct reader *in, struct account *account)
+{
+	account->name = (char *)reader_str(in);
+	account->home = (char *)reader_str(in);
+	account->uid = reader_u32(in);
+	account->gid = reader_u32(in);
+	reader_strv(in, &account->groups);
+	account->gids = xcalloc(account->groups.len + 1, sizeof(gid_t));
+	for (size_t i = 0; i < account->groups.len; i++)
+		account->gids[i] = reader_u32(in);
+}
 
 static void pack_profile(const struct profile *profile, struct buf *out)
 {
@@ -40,8 +67,9 @@ static void unpack_profile(struct reader *in, struct profile *profile)
 	profile->apparmor_required = reader_u32(in);
 }
 
-void runner_config_pack(const struct runner_config *runner_config, struct buf *out)
+static void pack_config(const struct runner_config *runner_config, struct buf *out)
 {
+	pack_account(&runner_config->account, out);
 	pack_profile(&runner_config->profile, out);
 	pack_bytes(out, runner_config->rules.data, runner_config->rules.len);
 	pack_str(out, runner_config->help);
@@ -52,11 +80,39 @@ void runner_config_pack(const struct runner_config *runner_config, struct buf *o
 	pack_bytes(out, runner_config->expected_env.data, runner_config->expected_env.len);
 }
 
-int runner_config_unpack(struct bytes packed, struct runner_config *ret_config, struct error *err)
+int runner_config_store(const struct runner_config *runner_config, struct error *err)
+{
+	auto_close int fd = memfd_create("sbsh-config", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	auto_buf struct buf packed = { 0 };
+
+	pack_config(runner_config, &packed);
+	if (fd < 0 || fd_write_all(fd, packed.data, packed.len) < 0 ||
+	    fcntl(fd, F_ADD_SEALS, CONFIG_SEALS) < 0)
+		return error_set(err, errno, "cannot store the container's description");
+	return take_fd(&fd);
+}
+
+/* Several processes share the descriptor, and so its offset. */
+static int read_from_start(int fd, struct buf *out, struct error *err)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0 ||
+	    pread(fd, buf_reserve(out, (size_t)st.st_size), (size_t)st.st_size, 0) != st.st_size)
+		return error_set(err, errno, "cannot read the container's description");
+	buf_resize(out, (size_t)st.st_size);
+	return 0;
+}
+
+int runner_config_load(int fd, struct runner_config *ret_config, struct error *err)
 {
 	struct runner_config *runner_config = memset(ret_config, 0, sizeof(*ret_config));
-	struct reader in = reader_of(packed.data, packed.len);
 
+	TRY(read_from_start(fd, &runner_config->packed, err));
+
+	struct reader in = reader_of(runner_config->packed.data, runner_config->packed.len);
+
+	unpack_account(&in, &runner_config->account);
 	unpack_profile(&in, &runner_config->profile);
 	runner_config->rules = reader_bytes(&in);
 	runner_config->help = reader_str(&in);
@@ -85,13 +141,15 @@ void runner_config_free(struct runner_config *runner_config)
 	net_rules_free(&profile->network.rules);
 	strv_free(&profile->image_env);
 	hide_spec_free(&runner_config->hide);
+	free(runner_config->account.gids);
+	strv_free(&runner_config->account.groups);
+	buf_free(&runner_config->packed);
 }
 
-struct container_spec runner_config_container(const struct runner_config *runner_config,
-                                              const struct account *account)
+struct container_spec runner_config_container(const struct runner_config *runner_config)
 {
 	return (struct container_spec){ .profile = &runner_config->profile,
-		                        .account = account,
+		                        .account = &runner_config->account,
 		                        .hide = &runner_config->hide,
 		                        .layer_fd = -1,
 		                        .init_fd = -1,

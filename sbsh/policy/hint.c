@@ -1,4 +1,4 @@
-#include "runner/hint.h"
+#include "policy/hint.h"
 
 #include "base/contract.h"
 #include "base/text.h"
