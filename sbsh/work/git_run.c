@@ -37,8 +37,9 @@ static const char *const environment[] = {
 
 /* These hold in a person's own repository too. */
 static const char *const settings[] = {
-	"core.hooksPath=/dev/null", "core.fsmonitor=false",   "core.untrackedCache=false",
-	"gc.auto=0",                "maintenance.auto=false",
+	"core.hooksPath=/dev/null",  "core.fsmonitor=false",
+	"core.untrackedCache=false", "gc.auto=0",
+	"maintenance.auto=false",
 };
 
 static _Noreturn void die(const char *action)

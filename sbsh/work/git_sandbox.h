@@ -58,8 +58,8 @@ struct git_command {
 	struct bytes input;
 	int input_fd; /* If above 0, in place of input. */
 	struct buf *output;
-	int output_fd;  /* If above 0, in place of output. */
-	int status_max; /* The highest exit status that is no failure. */
+	int output_fd;    /* If above 0, in place of output. */
+	int status_max;   /* The highest exit status that is no failure. */
 	unsigned seconds; /* After which git is killed; ten minutes if 0. */
 };
 

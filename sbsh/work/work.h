@@ -41,7 +41,7 @@ struct work_file {
 	enum work_kind kind;
 	struct work_content base; /* As the agent first saw it, or as the host last took it. */
 	struct work_content work;
-	bool is_applied;     /* work_advance_base() set the base, which a live session has to adopt. */
+	bool is_applied; /* work_advance_base() set the base, which a live session has to adopt. */
 	uint64_t base_stamp; /* These two spare the reading of files that have not changed. */
 	uint64_t work_stamp;
 };
@@ -77,7 +77,7 @@ struct work {
 	size_t file_count;
 	struct work_ref *refs;
 	size_t ref_count;
-	struct strv hidden;        /* Globs, for hide_covers(): what may not be handed back. */
+	struct strv hidden; /* Globs, for hide_covers(): what may not be handed back. */
 	struct strv denied;
 	struct strv omitted[OMISSION_COUNT];
 
