@@ -85,6 +85,8 @@ struct work {
 	int data_fd;
 	uint64_t generation; /* The N of data.N. */
 	uint64_t data_size;
+	uint64_t committed_size;
+	bool is_editing;
 	uint64_t max_bytes; /* If not 0, adding or committing past it gives -EDQUOT. */
 	uint8_t state_digest[SHA256_DIGEST_LENGTH];
 };
@@ -109,8 +111,15 @@ int work_copy(const struct work *work, const struct work_content *content, int o
               struct error *err);
 int work_verify(const struct work *work, struct error *err);
 
+typedef int work_sink(void *context, const void *data, size_t len);
+
+/* Gives the content to sink piece by piece. The sink returns 0 or a negative errno. */
+int work_stream(const struct work *work, const struct work_content *content, work_sink *sink,
+                void *context, struct error *err);
+
+/* Replaces *content, which may be absent. If it has these bytes already, nothing is added. */
 int work_add_bytes(struct work *work, struct bytes bytes, uint32_t mode,
-                   struct work_content *ret_content, struct error *err);
+                   struct work_content *content, struct error *err);
 /* Reads at most size bytes of fd. If they are known's, nothing is added. */
 int work_add_fd(struct work *work, int fd, uint64_t size, uint32_t mode,
                 const struct work_content *known, struct work_content *ret_content,
@@ -125,10 +134,20 @@ int work_export_objects(const struct work *work, const char *git_dir, int object
 int work_place(const struct work *work, const struct work_content *content, int top_fd,
                const char *path, struct error *err);
 
+/* Opens the directory that holds path, through no symlink, and makes it if asked to. */
+int work_open_parent(int top_fd, const char *path, bool make);
+
 /* A directory in memory, for work that may not reach a disk. Returns its descriptor. */
 int work_memory_dir(struct error *err);
 
+/* The new file is zeroed but for its path, and valid until the next. Call work_sort() after. */
+struct work_file *work_append_file(struct work *work, const char *path);
+void work_append_ref(struct work *work, const struct work_ref *ref);
+void work_sort(struct work *work);
+/* Empties files, refs and omitted. */
+void work_free_lists(struct work *work);
 struct work_file *work_find(const struct work *work, const char *path);
+struct work_ref *work_find_ref(const struct work *work, const char *repository, const char *name);
 /* Whether a path of the workspace is hidden, denied or git's own, and so never handed back. */
 bool work_leaves_out(const struct work *work, const char *path);
 /* Whether git would refuse this name, as some file system takes it for .git. */
