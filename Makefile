@@ -75,11 +75,10 @@ $(BUILD)/gen/docker_seccomp.inc: $(BUILD)/gen/filters
 $(BUILD)/obj/sbsh/container/docker/config.o: $(BUILD)/gen/docker_seccomp.inc
 $(BUILD)/obj/sbsh/container/filter.o: $(BUILD)/gen/filters.inc
 
-$(BUILD)/bin/sbshd: $(call program,daemon) $(LIBRARY)
 $(BUILD)/bin/agent-sandbox: $(call program,launcher) $(LIBRARY)
 $(BUILD)/bin/sbshctl: $(call program,ctl) $(LIBRARY)
 $(BUILD)/bin/sbshctl: private LIBS += -lz
-$(addprefix $(BUILD)/bin/,sbshd agent-sandbox sbshctl):
+$(addprefix $(BUILD)/bin/,agent-sandbox sbshctl):
 	$(LINK) -pie $(LIBS)
 
 # Static, so that the helpers run in any image, and sbsh starts without the loader and its variables.
@@ -97,9 +96,7 @@ $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LIBRARY)
 	$(LINK) -pie $(LIBRARY) $(LIBS) $(shell pkg-config --libs check)
 
-$(BUILD)/unit/children_test: $(BUILD)/obj/sbsh/daemon/children.o
-
-include sbsh/runner/runner.mk sbsh/proxy/proxy.mk sbsh/pam/pam.mk sbsh/editor/editor.mk
+include $(wildcard sbsh/*/*.mk)
 include install/install.mk .ci/lint.mk tests/tests.mk tests/soak/soak.mk
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -27,6 +27,7 @@ INSTALLED = \
 	755:$(BUILD)/bin/sbshd:$(SBINDIR) \
 	755:$(BUILD)/bin/sbshctl:$(SBINDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-init:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-daemon:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-runner:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-proxy:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-editor:$(HELPERDIR) \

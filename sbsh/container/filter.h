@@ -10,6 +10,7 @@
 	X(CONTAINER, container) /* The allowlist, for init and all that it starts. */ \
 	X(COMMAND, command)     /* On top of the allowlist: forbids what only init may do. */ \
 	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
+	X(DAEMON, daemon) \
 	X(RUNNER, runner) \
 	X(EDITOR, editor) \
 	X(SSH_AGENT, ssh_agent) \

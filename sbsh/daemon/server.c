@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "daemon/admit.h"
 #include "daemon/children.h"
 #include "supervisor/state_file.h"
+#include "wire/daemon.h"
 #include "wire/messages.h"
 
 /* Bounds the processes that one account can make sbshd fork, whatever max_commands says. */
@@ -243,23 +245,46 @@ static void stop_all(struct server *server)
 	wait(NULL);
 }
 
-int server_run(struct engine *engine, struct listener *listener, const char *config, int signal_fd,
-               struct error *err)
+/* This is all of sd_notify() that is needed, and spares every fork the library. */
+static void tell_systemd(void)
 {
+	static const char ready[] = "READY=1";
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const char *path = getenv("NOTIFY_SOCKET");
+	size_t len = path ? strlen(path) : 0;
+
+	if (len == 0 || len > sizeof(address.sun_path))
+		return;
+
+	auto_close int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	memcpy(address.sun_path, path, len);
+	if (path[0] == '@')
+		address.sun_path[0] = '\0';
+	if (fd >= 0)
+		sendto(fd, ready, sizeof(ready) - 1, 0, (const struct sockaddr *)&address,
+		       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
+}
+
+int server_run(struct engine *engine, int listen_fd, const char *config, struct error *err)
+{
+	auto_close int signal_fd = signals_open(DAEMON_SIGNALS);
 	struct server server = { .engine = engine,
 		                 .config = config,
 		                 .children = children_new(),
 		                 .root = channel_of(engine->root_fd) };
-	int result = open_wishes(&server, err);
 
-	if (result < 0)
-		return result;
+	if (signal_fd < 0)
+		return error_set(err, -signal_fd, "cannot watch for signals");
+	TRY(open_wishes(&server, err));
 	warm_up();
 	load_policy(&server);
 	sweep(&server);
-	listener_announce();
-	result = loop(&server, listener->fd, signal_fd, err);
-	fd_close(&listener->fd);
+	tell_systemd();
+
+	int result = loop(&server, listen_fd, signal_fd, err);
+
+	fd_close(&listen_fd);
 	if (result == 0)
 		stop_all(&server);
 	free(server.children.items);

@@ -1,11 +1,8 @@
-#include "daemon/root.h"
+#include "monitor/root.h"
 
-#include <grp.h>
 #include <poll.h>
-#include <pwd.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,7 +12,6 @@
 #include "base/detach.h"
 #include "base/fd.h"
 #include "base/signals.h"
-#include "container/capability.h"
 #include "monitor/monitor.h"
 #include "wire/messages.h"
 
@@ -47,8 +43,6 @@ static _Noreturn void be_monitor(const struct engine *engine, struct channel sup
 	static struct monitor monitor; /* It is never released. */
 	struct message request;
 
-	if (fd_close_others((const int[]){ supervisor.fd, engine->init_fd }, 2) < 0)
-		_exit(STATUS_FAILED);
 	process_detach("sbsh-monitor");
 	monitor_init(&monitor, engine);
 	while (channel_wait(&supervisor, NO_DEADLINE, &request) == 0 &&
@@ -94,8 +88,10 @@ static void hear(const struct engine *engine, int daemon_fd, bool owns_socket)
 		_exit(0);
 	if (result == 0 && message.type == MESSAGE_STOP)
 		clear_up(engine, owns_socket);
-	if (result == 0 && message.fd_count == 1 && fork() == 0)
+	if (result == 0 && message.fd_count == 1 && fork() == 0) {
+		close(daemon_fd);
 		be_monitor(engine, channel_of(daemon.received_fds.fds[0]));
+	}
 }
 
 /* It leaves with sbshd, and heeds no signal that a terminal or a shutdown sends to both. */
@@ -104,11 +100,10 @@ static _Noreturn void be_root(const struct engine *engine, struct channel daemon
 	prctl(PR_SET_NAME, "sbsh-root");
 	setsid();
 
-	int closed = fd_close_others((const int[]){ daemon.fd, engine->init_fd }, 2);
 	int signal_fd = signals_open((const int[]){ SIGCHLD, 0 });
 	struct pollfd fds[] = { { signal_fd, POLLIN, 0 }, { daemon.fd, POLLIN, 0 } };
 
-	if (closed < 0 || signal_fd < 0)
+	if (signal_fd < 0)
 		_exit(STATUS_FAILED);
 	for (;;) {
 		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
@@ -120,59 +115,22 @@ static _Noreturn void be_root(const struct engine *engine, struct channel daemon
 	}
 }
 
-/* Root was not held to these, and all accounts' commands count against them together. */
-static void raise_limits(void)
-{
-	static const int limits[] = { RLIMIT_NPROC, RLIMIT_MEMLOCK, RLIMIT_NOFILE };
-
-	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
-		struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
-
-		if (setrlimit(limits[i], &limit) < 0 && getrlimit(limits[i], &limit) == 0)
-			setrlimit(limits[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-	}
-}
-
-static int leave_root(struct error *err)
-{
-	const struct passwd *user = getpwnam(DAEMON_USER);
-
-	if (!user)
-		return error_msg(err,
-		                 "cannot find the user " DAEMON_USER "; run " ADD_USER DAEMON_USER);
-
-	uid_t uid = user->pw_uid;
-	gid_t gid = user->pw_gid;
-
-	/* Whoever shares the id can signal the supervisors. */
-	if (uid == 0 || uid == NOBODY)
-		return error_msg(err, "the user " DAEMON_USER
-		                      " is root or nobody; give it an id of its own");
-	raise_limits();
-	/* Only an ordinary user has a log or images at home. */
-	unsetenv("HOME");
-	unsetenv("XDG_DATA_HOME");
-	unsetenv("XDG_STATE_HOME");
-	if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setgroups(0, NULL) < 0 ||
-	    setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ||
-	    capabilities_hold("cap_dac_read_search=ep") < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		return error_set(err, errno, "cannot give up root");
-	return 0;
-}
-
-int root_split(struct engine *engine, const struct listener *listener, struct error *err)
+int root_start(const struct engine *engine, struct listener *listener, struct error *err)
 {
 	int fds[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
 		return error_set(err, errno, "cannot make a socket to root's process");
 
+	auto_close int outer_fd = fds[0];
 	auto_close int inner_fd = fds[1];
 	pid_t pid = fork();
 
-	if (pid == 0)
-		be_root(engine, channel_of(inner_fd), !listener->activated);
-	engine->root_fd = fds[0];
-	return pid < 0 ? error_set(err, errno, "cannot start root's process") : leave_root(err);
+	if (pid < 0)
+		return error_set(err, errno, "cannot start root's process");
+	if (pid > 0)
+		return take_fd(&outer_fd);
+	fd_close(&outer_fd);
+	listener_close(listener);
+	be_root(engine, channel_of(inner_fd), !listener->activated);
 }

@@ -13,6 +13,4 @@ struct listener {
 
 /* Takes the socket that systemd passed, or makes one. Fails if another sbshd is running. */
 int listener_open(struct listener *ret_listener, struct error *err);
-/* Tells systemd, if it started sbshd, that commands and signals are taken from now on. */
-void listener_announce(void);
 void listener_close(struct listener *listener);

@@ -1,4 +1,4 @@
-#include "daemon/listener.h"
+#include "monitor/listener.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -79,27 +79,6 @@ int listener_open(struct listener *ret_listener, struct error *err)
 		return fd;
 	*ret_listener = (struct listener){ fd, take_fd(&lock_fd), activated };
 	return 0;
-}
-
-/* This is all of sd_notify() that is needed, and spares every fork the library. */
-void listener_announce(void)
-{
-	static const char ready[] = "READY=1";
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	const char *path = getenv("NOTIFY_SOCKET");
-	size_t len = path ? strlen(path) : 0;
-
-	if (len == 0 || len > sizeof(address.sun_path))
-		return;
-
-	auto_close int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	memcpy(address.sun_path, path, len);
-	if (path[0] == '@')
-		address.sun_path[0] = '\0';
-	if (fd >= 0)
-		sendto(fd, ready, sizeof(ready) - 1, 0, (const struct sockaddr *)&address,
-		       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
 }
 
 void listener_close(struct listener *listener)

@@ -1,0 +1,8 @@
+# sbsh-daemon, which forks the supervisors.
+
+all: $(BUILD)/libexec/sbsh/sbsh-daemon
+
+$(BUILD)/libexec/sbsh/sbsh-daemon: $(call program,daemon) $(LIBRARY)
+	$(LINK) -pie $(LIBS)
+
+$(BUILD)/unit/children_test: $(BUILD)/obj/sbsh/daemon/children.o

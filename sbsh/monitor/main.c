@@ -1,0 +1,128 @@
+/*
+ * sbshd: all of sbsh that runs as root. It opens the socket, forks sbsh-root, and then becomes
+ * sbsh-daemon, which is another program and another user.
+ */
+#include <getopt.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/signals.h"
+#include "monitor/root.h"
+#include "wire/daemon.h"
+
+static const char usage[] = "usage: sbshd [--config FILE] [--log FILE]\n"
+			    "Serve the members of the group " SBSH_GROUP " on " DAEMON_SOCKET ".\n"
+			    "  --config FILE  the policy (" SYSTEM_POLICY ")\n"
+			    "  --log FILE     the audit log (" SYSTEM_LOG ")\n"
+			    "SIGHUP reloads the policy. SIGTERM stops sbshd and its commands.\n";
+
+static const struct option options[] = {
+	{ "config", required_argument, NULL, 'c' },
+	{ "log", required_argument, NULL, 'l' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{ 0 },
+};
+
+/* They are opened now, so that an upgrade leaves a running sbshd the programs that match it. */
+static const char *const programs[] = { "sbsh-runner", "sbsh-proxy" };
+
+/* Root was not held to these, and all accounts' commands count against them together. */
+static void raise_limits(void)
+{
+	static const int limits[] = { RLIMIT_NPROC, RLIMIT_MEMLOCK, RLIMIT_NOFILE };
+
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+		struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+		if (setrlimit(limits[i], &limit) < 0 && getrlimit(limits[i], &limit) == 0)
+			setrlimit(limits[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	}
+}
+
+static int find_daemon_user(struct user_ids *ret_user, struct error *err)
+{
+	const struct passwd *user = getpwnam(DAEMON_USER);
+
+	if (!user)
+		return error_msg(err,
+		                 "cannot find the user " DAEMON_USER "; run " ADD_USER DAEMON_USER);
+	/* Whoever shares the id can signal the supervisors. */
+	if (user->pw_uid == 0 || user->pw_uid == NOBODY)
+		return error_msg(err, "the user " DAEMON_USER
+		                      " is root or nobody; give it an id of its own");
+	*ret_user = (struct user_ids){ .uid = user->pw_uid, .gid = user->pw_gid };
+	return 0;
+}
+
+static int become_daemon(const struct engine *engine, const struct listener *listener, int root_fd,
+                         char *config, struct error *err)
+{
+	const int fds[] = { listener->fd, listener->lock_fd, root_fd };
+	struct spawn daemon = { .argv = (char *[]){ "sbsh-daemon", engine->log_path, config, NULL },
+		                .capabilities = CAPABILITY(CAP_DAC_READ_SEARCH),
+		                .fds = fds,
+		                .fd_count = ARRAY_LEN(fds),
+		                .keeps_context = true };
+
+	TRY(root_fd);
+	TRY(find_daemon_user(&daemon.user, err));
+	raise_limits();
+	/* Only an ordinary user has a log or images at home. */
+	unsetenv("HOME");
+	unsetenv("XDG_DATA_HOME");
+	unsetenv("XDG_STATE_HOME");
+	return spawn_exec(&daemon, err);
+}
+
+/* It returns only on failure. */
+static int run(char *config, const char *log_path, struct error *err)
+{
+	static struct engine engine;
+	struct listener listener;
+
+	if (geteuid() != 0)
+		return error_msg(err, "sbshd needs root; agent-sandbox does without");
+	umask(022);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	/* This blocks them, and they wait across the exec for sbsh-daemon. */
+	close(signals_open(DAEMON_SIGNALS));
+	for (size_t i = 0; i < ARRAY_LEN(programs); i++)
+		TRY(spawn_pin(programs[i], err));
+	TRY(engine_open(log_path, &engine, err));
+	strcpy(engine.scope, DAEMON_SCOPE);
+	TRY(listener_open(&listener, err));
+	return become_daemon(&engine, &listener, root_start(&engine, &listener, err), config, err);
+}
+
+int main(int argc, char **argv)
+{
+	char *config = NULL;
+	char *log_path = SYSTEM_LOG;
+	struct error err;
+	int option;
+
+	if (fd_fill_standard() < 0)
+		return STATUS_FAILED;
+	opterr = 0;
+	while ((option = getopt_long(argc, argv, "+", options, NULL)) == 'c' || option == 'l')
+		*(option == 'c' ? &config : &log_path) = optarg;
+	if (option == 'h' || option == 'V')
+		return fputs(option == 'h' ? usage : "sbshd " SBSH_VERSION "\n", stdout) < 0;
+	if (option != -1 || optind < argc)
+		error_format(&err, 0, "cannot use '%s'; see sbshd --help",
+		             argv[optind - (option != -1)]);
+	else
+		run(config, log_path, &err);
+	say("%s", err.text);
+	return STATUS_FAILED;
+}
