@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sha2.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -14,10 +13,11 @@
 #define DEFAULT_WEIGHT 100
 #define WEIGHT_MAX 10000
 #define REMOVE_PATIENCE_MS 2000
-#define COUNTER_FILE_MAX 4096
 #define ACCOUNT_PREFIX "sbsh-user"
 /* For parked containers, so that a command that runs alone meets its own limit first. */
-#define ACCOUNT_SPARE_BYTES (8UL << 20)
+#define ACCOUNT_MARGIN_BYTES (8UL << 20)
+#define FNV_BASIS 2166136261U
+#define FNV_PRIME 16777619U
 #define MKDIR_ATTEMPTS_MAX 100
 
 static int set_number(int dir, const char *file, uint64_t value)
@@ -38,21 +38,18 @@ static int set_if_present(int dir, const char *file, uint64_t value)
 static int limit_memory_v1(int dir, const struct limits *limits)
 {
 	uint64_t bytes = limits->memory.value;
-	int result = set_number(dir, "memory.swappiness", 0);
 
-	if (result < 0 || bytes == 0)
-		return result;
-	result = set_number(dir, "memory.limit_in_bytes", bytes);
-	return result < 0 ? result : set_if_present(dir, "memory.memsw.limit_in_bytes", bytes);
+	TRY(set_number(dir, "memory.swappiness", 0));
+	if (bytes == 0)
+		return 0;
+	TRY(set_number(dir, "memory.limit_in_bytes", bytes));
+	return set_if_present(dir, "memory.memsw.limit_in_bytes", bytes);
 }
 
 static int limit_memory_v2(int dir, const struct limits *limits)
 {
-	int result = set_if_present(dir, "memory.swap.max", 0);
-
-	if (result < 0 || limits->memory.value == 0)
-		return result;
-	return set_number(dir, "memory.max", limits->memory.value);
+	TRY(set_if_present(dir, "memory.swap.max", 0));
+	return limits->memory.value ? set_number(dir, "memory.max", limits->memory.value) : 0;
 }
 
 static uint64_t quota_us(const struct limits *limits)
@@ -62,11 +59,8 @@ static uint64_t quota_us(const struct limits *limits)
 
 static int limit_cpu_v1(int dir, const struct limits *limits)
 {
-	int result = set_number(dir, "cpu.shares", limits->cpu_shares.value);
-
-	if (result < 0 || quota_us(limits) == 0)
-		return result;
-	return set_number(dir, "cpu.cfs_quota_us", quota_us(limits));
+	TRY(set_number(dir, "cpu.shares", limits->cpu_shares.value));
+	return quota_us(limits) ? set_number(dir, "cpu.cfs_quota_us", quota_us(limits)) : 0;
 }
 
 uint64_t cgroup_cpu_weight(const struct limits *limits)
@@ -76,11 +70,8 @@ uint64_t cgroup_cpu_weight(const struct limits *limits)
 
 static int limit_cpu_v2(int dir, const struct limits *limits)
 {
-	int result = set_number(dir, "cpu.weight", cgroup_cpu_weight(limits));
-
-	if (result < 0 || quota_us(limits) == 0)
-		return result;
-	return set_number(dir, "cpu.max", quota_us(limits));
+	TRY(set_number(dir, "cpu.weight", cgroup_cpu_weight(limits)));
+	return quota_us(limits) ? set_number(dir, "cpu.max", quota_us(limits)) : 0;
 }
 
 static int limit_pids(int dir, const struct limits *limits)
@@ -115,10 +106,11 @@ char *cgroup_account_name(uid_t uid, const struct limits *limits)
 {
 	const uint64_t values[] = { limits->memory.value, limits->millicpus.value,
 		                    limits->cpu_shares.value };
-	char digest[SHA256_DIGEST_STRING_LENGTH];
+	uint32_t hash = FNV_BASIS;
 
-	SHA256Data((const uint8_t *)values, sizeof(values), digest);
-	return xasprintf(ACCOUNT_PREFIX "%u.%.8s", uid, digest);
+	for (size_t i = 0; i < sizeof(values); i++)
+		hash = (hash ^ ((const uint8_t *)values)[i]) * FNV_PRIME;
+	return xasprintf(ACCOUNT_PREFIX "%u.%08" PRIx32, uid, hash);
 }
 
 /* `pids` stays each command's, or one fork storm would keep the account from running anything. */
@@ -127,7 +119,7 @@ struct limits cgroup_account_limits(const struct limits *limits)
 	struct limits account = *limits;
 
 	if (account.memory.value > 0)
-		account.memory.value += ACCOUNT_SPARE_BYTES;
+		account.memory.value += ACCOUNT_MARGIN_BYTES;
 	account.pids.value = 0;
 	return account;
 }
@@ -214,11 +206,9 @@ static int set_up(struct cgroup *cgroup, enum controller controller, const struc
 
 	if (dir < 0)
 		return -errno;
-
-	int result = limiters[controller][own->v2](dir, limits);
-
-	if (result < 0 || shared)
-		return result;
+	TRY(limiters[controller][own->v2](dir, limits));
+	if (shared)
+		return 0;
 	/* Moving one thread spares v1 the global lock, and its wait, that moving a process takes.
 	 */
 	cgroup->join_fds[controller] =
@@ -287,50 +277,12 @@ int cgroup_borrow(pid_t pid, const struct limits *limits, const struct limits *a
 	return 0;
 }
 
-int cgroup_join(const struct cgroup *cgroup, struct error *err)
-{
-	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
-		if (cgroup->join_fds[i] >= 0 && write(cgroup->join_fds[i], "0", 1) < 0)
-			return error_set(err, errno, "cannot join %s", cgroup->dirs[i].path);
-	return 0;
-}
-
 void cgroup_free(struct cgroup *cgroup)
 {
 	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
 		free(take_ptr(&cgroup->dirs[i].path));
 		fd_close(&cgroup->join_fds[i]);
 	}
-}
-
-/* The number that follows label in a file of the memory controller, or 0. */
-static uint64_t memory_counter(const struct cgroup *cgroup, const char *v1_file,
-                               const char *v2_file, const char *label)
-{
-	const struct cgroup_dir *dir = &cgroup->dirs[CONTROLLER_MEMORY];
-	auto_buf struct buf text = { 0 };
-
-	if (!dir->path)
-		return 0;
-
-	auto_free char *path = xasprintf("%s/%s", dir->path, dir->v2 ? v2_file : v1_file);
-
-	if (file_read(AT_FDCWD, path, COUNTER_FILE_MAX, &text) < 0)
-		return 0;
-
-	const char *found = strstr(buf_str(&text), label);
-
-	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
-bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
-{
-	return memory_counter(cgroup, "memory.oom_control", "memory.events", "\noom_kill ") > 0;
-}
-
-uint64_t cgroup_peak_memory(const struct cgroup *cgroup)
-{
-	return memory_counter(cgroup, "memory.max_usage_in_bytes", "memory.peak", "");
 }
 
 int cgroup_remove(const char *path)

@@ -57,9 +57,10 @@ struct limits cgroup_account_limits(const struct limits *limits);
 /* cpu_shares as cgroup v2 has it. */
 uint64_t cgroup_cpu_weight(const struct limits *limits);
 
-/* One that has no directory. */
+/* A cgroup without any directory. */
 struct cgroup cgroup_none(void);
-/* Chooses the paths and changes nothing, so that they can be noted before they exist. */
+/* Chooses the paths and changes nothing, so that they can be listed for clean-up before they exist.
+ */
 void cgroup_plan(const struct cgroup_home *home, const char *account_name, const char *id,
                  struct cgroup *ret_cgroup);
 /*

@@ -127,11 +127,11 @@ static pid_t peek_sender(int fd)
 }
 
 /* Each packet is read by itself, so that none can pass for part of another sender's. */
-void children_hear(struct children *children, const struct engine *engine, int wishes_fd)
+void children_hear(struct children *children, const struct engine *engine, int park_requests_fd)
 {
-	for (pid_t sender; (sender = peek_sender(wishes_fd)) >= 0;) {
+	for (pid_t sender; (sender = peek_sender(park_requests_fd)) >= 0;) {
 		struct child *child = find(children, sender);
-		auto_channel struct channel packet = channel_of(wishes_fd);
+		auto_channel struct channel packet = channel_of(park_requests_fd);
 		struct park_request park_request = { .uid = child ? child->caller : NO_CALLER };
 		struct message message;
 		bool is_whole = channel_fill(&packet) == 0 && channel_next(&packet, &message) > 0;
@@ -141,8 +141,9 @@ void children_hear(struct children *children, const struct engine *engine, int w
 			continue;
 		if (message.type == MESSAGE_READY) {
 			child->is_ready = true;
-		} else if (!child->has_wished && park_request_unpack(&message, &park_request)) {
-			child->has_wished = true;
+		} else if (!child->has_asked_to_park &&
+		           park_request_unpack(&message, &park_request)) {
+			child->has_asked_to_park = true;
 			park(children, engine, &park_request);
 		}
 	}

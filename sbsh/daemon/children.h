@@ -11,7 +11,7 @@ struct child {
 	uid_t caller;
 	struct channel parked; /* Open while it waits for a client. */
 	bool is_ready;
-	bool has_wished;
+	bool has_asked_to_park;
 };
 
 struct children {
@@ -33,10 +33,10 @@ bool children_forget(struct children *children, pid_t pid, uid_t *ret_caller);
 size_t children_of(const struct children *children, uid_t caller);
 
 /*
- * Takes what supervisors have sent to a socket with SO_PASSCRED. For each one's first wish it forks
- * one that parks a container for the sender's own account, if there is room.
+ * Takes what supervisors have sent to a socket with SO_PASSCRED. For each supervisor's first park
+ * request it forks one that parks a container for the sender's own account, if there is room.
  */
-void children_hear(struct children *children, const struct engine *engine, int wishes_fd);
+void children_hear(struct children *children, const struct engine *engine, int park_requests_fd);
 /* Gives the client to one of the caller's that is ready, if there is any. */
 bool children_hand_over(struct children *children, uid_t caller, int client_fd);
 /* Has all that are parked leave. */

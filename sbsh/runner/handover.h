@@ -1,4 +1,4 @@
-/* The runner's part in a carry: from the client's memfd to init, and back. */
+/* Passes a shell's state from the client's memfd to init, and back. */
 #pragma once
 
 #include "runner/relay.h"
@@ -11,7 +11,8 @@ struct handover {
 	struct buf packed; /* For init. */
 };
 
-/* Takes the fourth of the relay's descriptors, if there is one. False if it holds no carry. */
+/* Takes the fourth of the relay's descriptors, if there is one. False if it holds no shell state.
+ */
 bool handover_open(struct handover *handover, struct relay *relay);
 /* Sends init a script's next request. False if that is malformed. */
 bool handover_next(struct handover *handover, struct channel *supervisor,

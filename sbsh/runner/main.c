@@ -17,7 +17,7 @@
 #include "container/trust.h"
 #include "container/views.h"
 #include "runner/expected_env.h"
-#include "runner/running.h"
+#include "runner/loop.h"
 #include "wire/runner.h"
 
 struct runner {
@@ -249,7 +249,7 @@ static int serve(struct runner *runner, struct run *run, struct error *err)
 	channel_send(&run->supervisor, MESSAGE_ACCEPTED, &accepted, NULL);
 	capture_init(&run->capture, &run->supervisor, runner->config.profile.capture);
 	run->capture.error_stream = relay_error_stream(&run->relay);
-	run_attend(run, ends);
+	run_loop(run, ends);
 	return 0;
 }
 

@@ -13,7 +13,7 @@
 #include "base/fd.h"
 
 #define COPY_BYTES (64 * 1024)
-#define LOAN_BYTES 4096
+#define PREVIEW_BYTES 4096
 #define PAUSE_US 50000
 #define LINE_FIRST_PAUSE_US 100
 #define BULK_AFTER_BYTES (1024UL * 1024)
@@ -72,24 +72,24 @@ static ssize_t peek(int fd, char *data, size_t size)
 }
 
 /* Puts the caller's next bytes into the pipe, and leaves them where they are too. */
-static ssize_t lend(const struct input_pump *pump)
+static ssize_t preview(const struct input_pump *pump)
 {
-	char data[LOAN_BYTES];
+	char data[PREVIEW_BYTES];
 	ssize_t got = peek(pump->from, data, sizeof(data));
 
 	return got <= 0 ? got : input_log_write(pump->log, data, (size_t)got);
 }
 
-/* Takes from the caller as much of the loan as the command has read. */
-static void settle(struct input_pump *pump)
+/* Takes from the caller as much of the preview as the command has read. */
+static void take_what_was_read(struct input_pump *pump)
 {
-	char data[LOAN_BYTES];
+	char data[PREVIEW_BYTES];
 	int unread = 0;
 
-	if (pump->lent > 0 && ioctl(pump->to, FIONREAD, &unread) == 0 &&
-	    (size_t)unread < pump->lent && wait_for(pump->from, POLLIN, 0))
-		read_some(pump->from, data, pump->lent - (size_t)unread);
-	pump->lent = 0;
+	if (pump->previewed > 0 && ioctl(pump->to, FIONREAD, &unread) == 0 &&
+	    (size_t)unread < pump->previewed && wait_for(pump->from, POLLIN, 0))
+		read_some(pump->from, data, pump->previewed - (size_t)unread);
+	pump->previewed = 0;
 }
 
 /*
@@ -100,20 +100,20 @@ static bool await_reader(struct input_pump *pump)
 {
 	int size = fcntl(pump->to, F_GETPIPE_SZ);
 
-	if (size < 0 || fcntl(pump->to, F_SETPIPE_SZ, LOAN_BYTES) < 0)
+	if (size < 0 || fcntl(pump->to, F_SETPIPE_SZ, PREVIEW_BYTES) < 0)
 		return true;
 	wait_for(pump->from, POLLIN, -1);
 	pthread_mutex_lock(&pump->lock);
 
-	ssize_t lent = lend(pump);
+	ssize_t previewed = preview(pump);
 
-	pump->lent = lent > 0 ? (size_t)lent : 0;
+	pump->previewed = previewed > 0 ? (size_t)previewed : 0;
 	pthread_mutex_unlock(&pump->lock);
 
 	bool reading = !(wait_for(pump->to, POLLOUT, -1) & POLLERR);
 
 	pthread_mutex_lock(&pump->lock);
-	settle(pump);
+	take_what_was_read(pump);
 	pthread_mutex_unlock(&pump->lock);
 	fcntl(pump->to, F_SETPIPE_SZ, size);
 	return reading;
@@ -170,7 +170,7 @@ static void *pump_input(void *argument)
 void input_pump_finish(struct input_pump *pump)
 {
 	pthread_mutex_lock(&pump->lock);
-	settle(pump);
+	take_what_was_read(pump);
 }
 
 /* A pump that waited at the pipe would be woken for each of the command's writes. */

@@ -16,7 +16,7 @@ struct input_pump {
 	                  */
 	pthread_mutex_t lock;
 	_Atomic bool paused; /* While what is typed is meant for another job. */
-	size_t lent;         /* Bytes put into the pipe and not yet taken from the caller. */
+	size_t previewed;    /* Bytes put into the pipe and not yet taken from the caller. */
 };
 
 struct output_pump {

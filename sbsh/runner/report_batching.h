@@ -1,7 +1,7 @@
 /*
  * Lets init's reports gather in their socket while a command starts many programs. Taken one by
  * one, each would wake the runner, the supervisor and the syslog daemon. Init has sent each before
- * its program runs, and closing its socket ends a lull at once.
+ * its program runs, and closing its socket ends the wait at once.
  */
 #pragma once
 

@@ -8,6 +8,8 @@ NONE=0000000000000000
 
 field() { awk -v name="$2:" '$1 == name { $1 = ""; print substr($0, 2) }' "/proc/$1/status"; }
 
+is_filtered() { (($(field "$1" Seccomp_filters) > $(field self Seccomp_filters))); }
+
 # has_left_root PID USER CAPABILITIES
 has_left_root() {
 	local uid gid
@@ -17,6 +19,7 @@ has_left_root() {
 	same "$(field "$1" Groups)" ''
 	same "$(field "$1" CapPrm)" "$3"
 	same "$(field "$1" NoNewPrivs)" 1
+	is_filtered "$1"
 	try as "$2" cat "/proc/$1/maps"
 	not status_is 0
 }
@@ -52,6 +55,30 @@ has_left_root() {
 	holds_input sbsh-runner
 	not holds_input sbsh-monitor
 	not holds_input sbsh-root
+}
+
+@test "each privilege has a program of its own, and all but root's run under seccomp" {
+	local pid programs=()
+	WAY=su spawn 'echo ready; sleep 600'
+	for pid in $(pgrep '^sbsh(d$|-)'); do
+		programs+=("$(ps -o user:20= -p "$pid"):$(basename "$(readlink "/proc/$pid/exe")")")
+		[[ ${programs[-1]} == root:* ]] || is_filtered "$pid"
+	done
+	same "$(printf '%s\n' "${programs[@]}" | sort -u | xargs)" \
+		'agent:sbsh-init agent:sbsh-runner root:sbshd sbsh-daemon:sbsh-daemon'
+}
+
+@test "a running sbshd keeps the runner that it began with when an upgrade replaces the file" {
+	local runner=/usr/local/libexec/sbsh/sbsh-runner
+	policy 'allow = ls' 'parked = 0'
+	mv "$runner" "$runner.old"
+	install /bin/false "$runner"
+	WAY=sandbox agent ls
+	local fresh=$status
+	agent ls
+	mv "$runner.old" "$runner"
+	gives notes.txt
+	same "$fresh" 125
 }
 
 @test "a command ends with its monitor, on the record" {

@@ -13,7 +13,7 @@
 
 static struct engine the_engine = { .root_fd = -1 };
 static struct children children;
-static int wishes_fd;
+static int park_requests_fd;
 
 /* What is parked here leaves at once, and stays in the list all the same. */
 int admit_ahead(const struct engine *engine, const struct park_request *park_request,
@@ -23,22 +23,22 @@ int admit_ahead(const struct engine *engine, const struct park_request *park_req
 	return 0;
 }
 
-static void open_wishes(void)
+static void open_park_requests(void)
 {
 	int fds[2];
 
 	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, fds), 0);
 	ck_assert_int_eq(setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)), 0);
-	wishes_fd = fds[0];
+	park_requests_fd = fds[0];
 	the_engine.park_request_fd = fds[1];
 	children = children_new();
 }
 
-static void close_wishes(void)
+static void close_park_requests(void)
 {
 	children_drain(&children);
 	free(children.items);
-	close(wishes_fd);
+	close(park_requests_fd);
 	close(the_engine.park_request_fd);
 }
 
@@ -54,7 +54,7 @@ static bool send_park_request(int session_len)
 	return channel_send(&daemon, MESSAGE_PARK_REQUEST, &body, NULL) == 0;
 }
 
-static void child_wishes(uid_t caller, int times, int session_len)
+static void child_asks(uid_t caller, int times, int session_len)
 {
 	pid_t pid = children_fork(&children, &the_engine, caller, -1);
 	int status;
@@ -72,42 +72,42 @@ static size_t parked_for(uid_t caller)
 {
 	size_t count = 0;
 
-	children_hear(&children, &the_engine, wishes_fd);
+	children_hear(&children, &the_engine, park_requests_fd);
 	for (size_t i = 0; i < children.len; i++)
 		count += children.items[i].caller == caller && children.items[i].parked.fd >= 0;
 	return count;
 }
 
-START_TEST(a_wish_is_for_the_account_of_its_sender)
+START_TEST(a_park_request_is_for_the_account_of_its_sender)
 {
-	child_wishes(OTHER, 0, 0);
-	child_wishes(AGENT, 1, 0);
-	child_wishes(OTHER, 0, 0);
+	child_asks(OTHER, 0, 0);
+	child_asks(AGENT, 1, 0);
+	child_asks(OTHER, 0, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 1);
 	ck_assert_uint_eq(parked_for(OTHER), 0);
 }
 
-START_TEST(a_child_has_one_wish)
+START_TEST(a_child_asks_to_park_once)
 {
-	child_wishes(AGENT, 3, 0);
+	child_asks(AGENT, 3, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 1);
-	child_wishes(AGENT, 3, 0);
+	child_asks(AGENT, 3, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 2);
 }
 
 START_TEST(a_stranger_has_none)
 {
 	ck_assert(send_park_request(0));
-	child_wishes(AGENT, 1, 0);
+	child_asks(AGENT, 1, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 1);
 	ck_assert_uint_eq(children.len, 2);
 }
 
 START_TEST(a_session_past_the_limit_is_not_parked_for)
 {
-	child_wishes(AGENT, 1, SESSION_BYTES_MAX + 1);
+	child_asks(AGENT, 1, SESSION_BYTES_MAX + 1);
 	ck_assert_uint_eq(parked_for(AGENT), 0);
-	child_wishes(AGENT, 1, SESSION_BYTES_MAX);
+	child_asks(AGENT, 1, SESSION_BYTES_MAX);
 	ck_assert_uint_eq(parked_for(AGENT), 1);
 }
 
@@ -115,20 +115,20 @@ START_TEST(nothing_is_parked_in_a_rush)
 {
 	children.rush_size = 1;
 	children.rush_until = clock_deadline(3600000);
-	child_wishes(AGENT, 1, 0);
+	child_asks(AGENT, 1, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 1);
-	child_wishes(AGENT, 1, 0);
+	child_asks(AGENT, 1, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 1);
 	children.rush_until = 0;
-	child_wishes(AGENT, 1, 0);
+	child_asks(AGENT, 1, 0);
 	ck_assert_uint_eq(parked_for(AGENT), 2);
 }
 
 void unit_add_tests(TCase *tests)
 {
-	tcase_add_checked_fixture(tests, open_wishes, close_wishes);
-	tcase_add_test(tests, a_wish_is_for_the_account_of_its_sender);
-	tcase_add_test(tests, a_child_has_one_wish);
+	tcase_add_checked_fixture(tests, open_park_requests, close_park_requests);
+	tcase_add_test(tests, a_park_request_is_for_the_account_of_its_sender);
+	tcase_add_test(tests, a_child_asks_to_park_once);
 	tcase_add_test(tests, a_stranger_has_none);
 	tcase_add_test(tests, a_session_past_the_limit_is_not_parked_for);
 	tcase_add_test(tests, nothing_is_parked_in_a_rush);

@@ -94,18 +94,20 @@ static const struct {
 	bool editor;
 	bool proxy;
 	bool ssh_agent;
+	bool daemon;
+	bool runner;
 } actions[] = {
-	{ read_a_file, .proxy = true, .ssh_agent = true },
-	{ write_a_file, .ssh_agent = true },
-	{ reach_the_network, .proxy = true },
-	{ reach_a_local_service, .ssh_agent = true },
-	{ start_a_process, .ssh_agent = true },
+	{ read_a_file, .proxy = true, .ssh_agent = true, .daemon = true },
+	{ write_a_file, .ssh_agent = true, .daemon = true },
+	{ reach_the_network, .proxy = true, .daemon = true },
+	{ reach_a_local_service, .ssh_agent = true, .daemon = true },
+	{ start_a_process, .ssh_agent = true, .daemon = true },
 	{ start_a_program, .ssh_agent = true },
-	{ send_a_signal, .editor = false },
-	{ set_a_limit, .ssh_agent = true },
-	{ map_code, .proxy = true, .ssh_agent = true },
-	{ ask_the_terminal, .editor = true },
-	{ read_the_terminal, .proxy = true, .ssh_agent = true },
+	{ send_a_signal, .daemon = true },
+	{ set_a_limit, .ssh_agent = true, .daemon = true },
+	{ map_code, .proxy = true, .ssh_agent = true, .daemon = true, .runner = true },
+	{ ask_the_terminal, .editor = true, .runner = true },
+	{ read_the_terminal, .proxy = true, .ssh_agent = true, .daemon = true, .runner = true },
 	{ change_the_terminal, .editor = false },
 };
 
@@ -130,6 +132,8 @@ START_TEST(a_helper_can_do_only_its_job)
 	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_PROXY }) == actions[_i].proxy);
 	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_SSH_AGENT }) ==
 	          actions[_i].ssh_agent);
+	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_DAEMON }) == actions[_i].daemon);
+	ck_assert(succeeds(actions[_i].act, &(enum filter){ FILTER_RUNNER }) == actions[_i].runner);
 }
 
 #define BAD_TYPE 0xff0
@@ -161,6 +165,8 @@ static const struct call {
 	{ FILTER_COMMAND, EPERM, SYS_ioctl, { -1, 1L << 32 | TIOCSTI } },
 	{ FILTER_COMMAND, EPERM, SYS_ioctl, { -1, TIOCLINUX } },
 	{ FILTER_COMMAND, EPERM, SYS_ioctl, { -1, TIOCSETD } },
+	{ FILTER_RUNNER, ENOSYS, SYS_ioctl, { -1, TIOCSTI } },
+	{ FILTER_DAEMON, ENOSYS, BAD_CLONE(CLONE_NEWUSER) },
 	{ FILTER_TRACED, EPERM, SYS_ioctl, { -1, TIOCSTI } },
 	{ FILTER_TRACED, EPERM, SYS_ptrace, { -1, -1 } },
 	{ FILTER_TRACED, EPERM, BAD_CLONE(CLONE_UNTRACED) },

@@ -16,4 +16,4 @@ struct run {
  * Passes messages on until the container is gone and its output delivered; sends the outcome. It
  * leaves the caller's streams alone until GO, since the command may yet go to another container.
  */
-void run_attend(struct run *run, struct fd_list ends);
+void run_loop(struct run *run, struct fd_list ends);

@@ -1,4 +1,4 @@
-#include "runner/running.h"
+#include "runner/loop.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -27,7 +27,7 @@ enum {
 	SOURCE_COUNT
 };
 
-struct attendance {
+struct loop {
 	struct run *run;
 	struct fd_list ends;                 /* Of the streams, until the relay has them. */
 	struct pollfd sources[SOURCE_COUNT]; /* Each fd is -1 once that source has ended. */
@@ -42,18 +42,18 @@ struct attendance {
 	uint64_t give_up_at;
 };
 
-static bool is_running(const struct attendance *self)
+static bool is_running(const struct loop *self)
 {
 	return self->sources[FROM_INIT].fd >= 0;
 }
 
-static bool has_hung_up(const struct attendance *self)
+static bool has_hung_up(const struct loop *self)
 {
 	return self->sources[CALLER_STDOUT].fd < 0 && self->sources[CALLER_STDERR].fd < 0;
 }
 
 /* What init says only in a script's kept container. Returns false for anything else. */
-static bool take_kept_report(struct attendance *self, const struct message *message)
+static bool take_kept_report(struct loop *self, const struct message *message)
 {
 	struct run *run = self->run;
 
@@ -69,7 +69,7 @@ static bool take_kept_report(struct attendance *self, const struct message *mess
 	return true;
 }
 
-static void return_if_caught_up(struct attendance *self)
+static void return_if_caught_up(struct loop *self)
 {
 	struct run *run = self->run;
 
@@ -82,7 +82,7 @@ static void return_if_caught_up(struct attendance *self)
 }
 
 /* Returns 1 once init has given the outcome. */
-static int take_reports(struct attendance *self)
+static int take_reports(struct loop *self)
 {
 	struct channel *init = &self->run->container.channel;
 	struct message message;
@@ -106,7 +106,7 @@ static int take_reports(struct attendance *self)
 	return result;
 }
 
-static void end_container(struct attendance *self)
+static void end_container(struct loop *self)
 {
 	struct channel *init = &self->run->container.channel;
 	struct outcome outcome = self->outcome;
@@ -122,7 +122,7 @@ static void end_container(struct attendance *self)
 	self->outcome.ending = outcome.ending;
 }
 
-static void cut_off(struct attendance *self, enum ending ending, int number)
+static void cut_off(struct loop *self, enum ending ending, int number)
 {
 	self->outcome.ending = ending;
 	self->outcome.status = STATUS_SIGNAL_BASE + (uint32_t)number;
@@ -132,7 +132,7 @@ static void cut_off(struct attendance *self, enum ending ending, int number)
 		self->give_up_at = clock_deadline(DRAIN_MS);
 }
 
-static void hear_init(struct attendance *self)
+static void hear_init(struct loop *self)
 {
 	int result = channel_fill(&self->run->container.channel);
 
@@ -146,7 +146,7 @@ static void hear_init(struct attendance *self)
 		end_container(self);
 }
 
-static void pass_signal_on(struct attendance *self, int number)
+static void pass_signal_on(struct loop *self, int number)
 {
 	self->got_sighup |= number == SIGHUP;
 	if (number == SIGWINCH)
@@ -170,7 +170,7 @@ static void show_notice(struct run *run, const struct message *message)
 }
 
 /* Bash and the pumps start side by side, but a terminal must have its modes first. */
-static int go(struct attendance *self, const struct message *message)
+static int go(struct loop *self, const struct message *message)
 {
 	struct run *run = self->run;
 	bool has_terminal = relay_has_terminal(&run->relay);
@@ -190,7 +190,7 @@ static int go(struct attendance *self, const struct message *message)
 	return result;
 }
 
-static void hear_supervisor(struct attendance *self)
+static void hear_supervisor(struct loop *self)
 {
 	struct channel *supervisor = &self->run->supervisor;
 	struct channel *init = &self->run->container.channel;
@@ -222,7 +222,7 @@ static void hear_supervisor(struct attendance *self)
 			(struct outcome){ .status = STATUS_FAILED, .ending = ENDING_FAILED };
 }
 
-static void watch_caller(struct attendance *self)
+static void watch_caller(struct loop *self)
 {
 	bool before = has_hung_up(self);
 
@@ -235,7 +235,7 @@ static void watch_caller(struct attendance *self)
 		cut_off(self, ENDING_HANG_UP, SIGHUP);
 }
 
-static void tick(struct attendance *self)
+static void tick(struct loop *self)
 {
 	if (clock_ms_until(self->tick_at) != 0)
 		return;
@@ -244,7 +244,7 @@ static void tick(struct attendance *self)
 	self->tick_at = clock_deadline(TICK_MS);
 }
 
-static void step(struct attendance *self)
+static void step(struct loop *self)
 {
 	struct pollfd *sources = self->sources;
 
@@ -265,7 +265,7 @@ static void step(struct attendance *self)
 	tick(self);
 }
 
-static bool died_of_hang_up(const struct attendance *self)
+static bool died_of_hang_up(const struct loop *self)
 {
 	uint32_t status = self->outcome.status;
 
@@ -282,9 +282,9 @@ static void linger(struct run *run)
 		continue;
 }
 
-void run_attend(struct run *run, struct fd_list ends)
+void run_loop(struct run *run, struct fd_list ends)
 {
-	struct attendance self = {
+	struct loop self = {
 		.run = run,
 		.ends = ends,
 		.sources = { [FROM_SUPERVISOR] = { run->supervisor.fd, POLLIN, 0 },
