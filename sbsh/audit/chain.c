@@ -7,7 +7,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "audit/files.h"
 #include "audit/record.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -21,16 +20,14 @@ void chain_hash(const char *line, size_t len, char ret_hash[CHAIN_HASH_SIZE])
 	SHA256Data((const uint8_t *)line, len, ret_hash);
 }
 
-void chain_id(const char *log_path, uid_t owner, char ret_id[CHAIN_ID_SIZE])
+void chain_id(const char *state_dir, uid_t owner, char ret_id[CHAIN_ID_SIZE])
 {
-	auto_free char *dir = audit_state_dir(log_path);
-	auto_free char *real = xrealpath(dir);
 	struct utsname system = { 0 };
 	char hash[CHAIN_HASH_SIZE];
 
 	uname(&system);
 
-	auto_free char *text = xasprintf("%s %u %s", system.nodename, owner, real ?: dir);
+	auto_free char *text = xasprintf("%s %u %s", system.nodename, owner, state_dir);
 
 	chain_hash(text, strlen(text), hash);
 	snprintf(ret_id, CHAIN_ID_SIZE, "%.*s", CHAIN_ID_SIZE - 1, hash);

@@ -1,6 +1,6 @@
 /*
- * The newest link of a log's chain. It is kept in a file beside the log, whose lock makes writers
- * take turns, so the chain goes on when the log is rotated and shows when it is cut short.
+ * The newest link of a log's chain. It is kept in a file beside the log, so the chain goes on
+ * when the log is rotated and shows when it is cut short.
  */
 #pragma once
 
@@ -24,15 +24,18 @@ struct chain_head {
 
 void chain_hash(const char *line, size_t len, char ret_hash[CHAIN_HASH_SIZE]);
 
-/* Tells a log's records from others in syslog: a digest of the host, the owner and the place. */
-void chain_id(const char *log_path, uid_t owner, char ret_id[CHAIN_ID_SIZE]);
+/*
+ * Tells a log's records from others in syslog: a digest of the host, the files' owner, who is not
+ * the logger's user, and the canonical path of the state directory.
+ */
+void chain_id(const char *state_dir, uid_t owner, char ret_id[CHAIN_ID_SIZE]);
 
 /* False, with the head of an empty chain, if the file holds none. */
 bool chain_head_read(int fd, struct chain_head *ret_head);
 int chain_head_write(int fd, const struct chain_head *head);
 
 /*
- * Moves head to the last line of a log that has grown without it, as when a writer was killed.
+ * Moves head to the last line of a log that has grown without it, as when a logger was killed.
  * Returns 1 if that line is no whole record, 0 if it is, or a negative errno.
  */
 int chain_head_recover(struct chain_head *head, int log_fd, uint64_t size);

@@ -82,6 +82,14 @@ void record_list(json_t *record, const char *key, const struct strv *list)
 	set_encoded(record, key, array, as_is);
 }
 
+json_t *record_fields(const char *event)
+{
+	json_t *record = json_object();
+
+	record_text(record, "event", event);
+	return record;
+}
+
 json_t *record_new(const char *event, const char *user, const char *id)
 {
 	json_t *record = json_object();

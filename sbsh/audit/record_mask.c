@@ -7,8 +7,8 @@
 #include "audit/token_mask.h"
 #include "base/text.h"
 
-/* These say who ran which program, and no name may hide that. */
-static const char unmasked_keys[] = "event user id path data";
+/* These say which program ran, and no name may hide that. */
+static const char unmasked_keys[] = "event path data";
 
 /* Whether the text at this place would be a command's name, or an item of a list. */
 static bool begins_command(const char *text, size_t at)
@@ -92,12 +92,11 @@ static void mask_list(json_t *record, const char *key, const json_t *list)
 
 void record_mask_tokens(json_t *record)
 {
-	const char *machine_key = record_machine_key(record);
 	const char *key;
 	json_t *value;
 
 	json_object_foreach(record, key, value) {
-		if (!(json_is_string(value) || json_is_array(value)) || streq(key, machine_key) ||
+		if (!(json_is_string(value) || json_is_array(value)) ||
 		    text_lists(unmasked_keys, key))
 			continue;
 		(json_is_array(value) ? mask_list : mask_string)(record, key, value);

@@ -1,14 +1,10 @@
-/* syslog(3) would block for as long as the daemon does and never tell of a loss. */
 #include "audit/syslog.h"
 
 #include <errno.h>
-#include <paths.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
-#include <sys/syslog.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -17,9 +13,6 @@
 #include "base/pack.h"
 #include "base/text.h"
 
-#define PATIENCE_SECONDS 2
-/* No later record of the same writer is sure to follow one of these. */
-#define COUNTING_EVENTS "end refuse login logout drop reload"
 /* What a part has besides its text, with a host name of 64 escaped bytes. */
 #define PART_FIELDS_MAX 540
 
@@ -81,13 +74,11 @@ bool syslog_is_copy_name(const char *name)
 
 static int connect_as(const char *path, int type)
 {
-	static const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	auto_close int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+	auto_close int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
 		return -errno;
 	return take_fd(&fd);
 }
@@ -99,124 +90,7 @@ int syslog_connect(const char *path)
 	return fd == -EPROTOTYPE ? connect_as(path, SOCK_STREAM) : fd;
 }
 
-static bool connect_socket(struct syslog_socket *to)
+const char *syslog_whole_socket(uid_t log_owner)
 {
-	if (to->fd < 0)
-		to->fd = syslog_connect(to->path);
-	return to->fd >= 0;
-}
-
-struct syslog_sink syslog_sink_of(uid_t owner)
-{
-	return (struct syslog_sink){
-		.whole = { .path = owner == 0 ? SYSLOG_SYSTEM_SOCKET : SYSLOG_USERS_SOCKET,
-		           .fd = -1 },
-		.shared = { .path = _PATH_LOG, .fd = -1 },
-	};
-}
-
-void syslog_sink_connect(struct syslog_sink *sink)
-{
-	(void)connect_socket(&sink->whole);
-	(void)connect_socket(&sink->shared);
-}
-
-void syslog_sink_close(struct syslog_sink *sink)
-{
-	fd_close(&sink->whole.fd);
-	fd_close(&sink->shared.fd);
-}
-
-static bool send_once(struct syslog_socket *to, const char *message)
-{
-	if (!connect_socket(to))
-		return false;
-
-	/* The NUL ends the message on a stream, and is dropped from a datagram. */
-	size_t size = strlen(message) + 1;
-	int flags = MSG_NOSIGNAL | (to->stalled ? MSG_DONTWAIT : 0);
-	ssize_t sent = TEMP_FAILURE_RETRY(send(to->fd, message, size, flags));
-
-	if (sent == (ssize_t)size)
-		return true;
-	if (sent >= 0 || errno == EAGAIN)
-		to->stalled = true;
-	fd_close(&to->fd);
-	return false;
-}
-
-static bool send_text(struct syslog_socket *to, const char *text)
-{
-	/* With no time stamp, the daemon adds its own. */
-	auto_free char *message =
-		xasprintf("<%d>sbsh[%d]: %s", LOG_AUTHPRIV | LOG_INFO, getpid(), text);
-	bool was_connected = to->fd >= 0;
-
-	/* A daemon that has restarted takes the second try. */
-	return send_once(to, message) || (was_connected && send_once(to, message));
-}
-
-static bool send_record(struct syslog_socket *to, const json_t *record, const char *line)
-{
-	auto_strv struct strv messages = { 0 };
-	size_t sent = 0;
-
-	if (!connect_socket(to))
-		return false;
-	syslog_split(record, line, &messages);
-	while (sent < messages.len && send_text(to, messages.items[sent]))
-		sent++;
-	return sent == messages.len;
-}
-
-/* `prev` goes too: with that digest, a reader could test guesses at the output before it. */
-static void send_summary(struct syslog_socket *to, const json_t *record)
-{
-	static const char *const private_keys[] = { "request_body", "request_body_encoding",
-		                                    "response_body", "response_body_encoding",
-		                                    "prev" };
-	json_auto_t *summary = json_copy((json_t *)record);
-	auto_buf struct buf line = { 0 };
-
-	for (size_t i = 0; i < ARRAY_LEN(private_keys); i++)
-		json_object_del(summary, private_keys[i]);
-	record_set(summary, SYSLOG_SUMMARY_KEY, json_true());
-	record_dump(summary, &line);
-	(void)send_record(to, summary, buf_str(&line));
-}
-
-void syslog_sink_send(struct syslog_sink *sink, const json_t *record, const char *line)
-{
-	sink->missed += !sink->skips_next && !send_record(&sink->whole, record, line);
-	sink->skips_next = false;
-	/* One rsyslog may be behind both sockets. */
-	sink->shared.stalled |= sink->whole.stalled;
-	if (!record_is_stream(record))
-		send_summary(&sink->shared, record);
-}
-
-static bool await_room(struct syslog_socket *to)
-{
-	fd_close(&to->fd); /* A socket whose daemon has gone would seem to have room. */
-	if (!connect_socket(to))
-		return false;
-
-	struct pollfd out = { to->fd, POLLOUT, 0 };
-	bool has_room =
-		TEMP_FAILURE_RETRY(poll(&out, 1, to->stalled ? 0 : PATIENCE_SECONDS * 1000)) > 0;
-
-	to->stalled |= !has_room;
-	return has_room;
-}
-
-void syslog_sink_count_missed(struct syslog_sink *sink, json_t *record)
-{
-	const char *event = json_string_value(json_object_get(record, "event"));
-
-	if (!event || !text_lists(COUNTING_EVENTS, event))
-		return;
-	sink->skips_next = !await_room(&sink->whole);
-	if (sink->missed + sink->skips_next > 0)
-		record_number(record, "not_in_syslog", sink->missed + sink->skips_next);
-	sink->missed = 0;
+	return log_owner == 0 ? SYSLOG_SYSTEM_SOCKET : SYSLOG_USERS_SOCKET;
 }

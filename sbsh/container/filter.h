@@ -12,6 +12,7 @@
 	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
 	X(DAEMON, daemon) \
 	X(RUNNER, runner) \
+	X(LOGGER, logger) \
 	X(EDITOR, editor) \
 	X(SSH_AGENT, ssh_agent) \
 	X(PROXY, proxy)

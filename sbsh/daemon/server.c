@@ -8,14 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "audit/log.h"
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
 #include "daemon/admit.h"
 #include "daemon/children.h"
-#include "supervisor/state_file.h"
+#include "supervisor/monitor_client.h"
 #include "wire/daemon.h"
 #include "wire/messages.h"
 
@@ -43,7 +42,7 @@ static void sweep(struct server *server)
 	if (pid != 0)
 		return;
 	monitor_client_open(&monitor, server->engine);
-	if (state_file_sweep(&monitor, &err) == 0)
+	if (monitor_client_ask(&monitor, MONITOR_SWEEP, NULL, NULL, &err) == 0)
 		_exit(0);
 	say("%s", err.text);
 	_exit(STATUS_FAILED);
@@ -91,19 +90,19 @@ static bool load_policy(struct server *server)
 
 static _Noreturn void record_reload(const struct server *server, bool ok)
 {
-	json_t *record = record_new("reload", NULL, NULL);
-	struct audit_log *log;
+	json_t *record = record_fields("reload");
 	struct error err;
 	struct monitor_client monitor;
 
 	monitor_client_open(&monitor, server->engine);
 	record_set(record, "ok", json_boolean(ok));
 	record_text(record, "reason", ok ? NULL : server->policy_error.text);
-
-	int result = monitor_client_open_log(&monitor, NULL, &log, NULL, &err);
-
+	monitor_client_bind_log(&monitor, NULL, NULL);
 	monitor_client_seal(&monitor);
-	if (result < 0 || audit_append(log, record, &err) < 0)
+
+	struct logger_client logger = monitor_client_logger(&monitor);
+
+	if (logger_append(&logger, record, &err) < 0)
 		say("%s", err.text);
 	_exit(0);
 }

@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "audit/log.h"
+#include "audit/files.h"
+#include "audit/logger_connect.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "launcher/backend.h"
@@ -92,6 +93,11 @@ static int run(const struct options *options, struct error *err)
 	if (!log_path)
 		return error_msg(err,
 		                 "there is no place for the audit log; set HOME, or give --log");
+
+	/* The logger starts while the policy loads, and stays. A command reports any failure. */
+	auto_close int logger_fd =
+		logger_connect(log_path, &(struct logger_binding){ .role = LOGGER_OWNER }, err);
+
 	return run_in(options, workspace, log_path, err);
 }
 

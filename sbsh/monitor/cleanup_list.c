@@ -6,14 +6,11 @@
 #include <unistd.h>
 
 #include "audit/files.h"
+#include "audit/logger_connect.h"
+#include "base/dir.h"
 #include "base/fd.h"
 
 #define LIST_BYTES_MAX (64UL * 1024)
-
-static char *list_name(const struct command_resources *resources)
-{
-	return xasprintf("%s.made", resources->id);
-}
 
 /* Until it is locked, a sweep may take it for abandoned and remove it. */
 static int create_locked(int dir_fd, const char *id)
@@ -29,9 +26,8 @@ static int create_locked(int dir_fd, const char *id)
 	}
 }
 
-static int write_list(const struct command_resources *resources)
+static int write_list(const struct command_resources *resources, int fd)
 {
-	auto_free char *name = list_name(resources);
 	auto_strv struct strv dirs = { 0 };
 	auto_buf struct buf out = { 0 };
 
@@ -44,34 +40,19 @@ static int write_list(const struct command_resources *resources)
 	pack_strv(&out, &dirs);
 	pack_str(&out, resources->docker.socket ?: "");
 	pack_str(&out, resources->docker.stage ?: "");
-
-	auto_close int fd =
-		openat(resources->state_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	return fd < 0 ? -errno : fd_write_at(fd, out.data, out.len, 0);
+	return fd_write_at(fd, out.data, out.len, 0);
 }
 
 int cleanup_list_create(const struct command_resources *resources, struct error *err)
 {
 	auto_close int fd = create_locked(resources->state_fd, resources->id);
-	int result = fd < 0 ? fd : write_list(resources);
+	int result = fd < 0 ? fd : write_list(resources, fd);
 
 	if (result == 0)
 		return take_fd(&fd);
 	if (fd >= 0)
-		cleanup_list_forget(resources);
+		unlinkat(resources->state_fd, resources->id, 0);
 	return audit_cannot_write(resources->engine->log_path, -result, err);
-}
-
-int cleanup_list_adopt(const struct command_resources *resources, struct error *err)
-{
-	auto_close int fd =
-		openat(resources->state_fd, resources->id, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-	struct stat st;
-
-	if (fd < 0 || fd_lock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0 || st.st_nlink == 0)
-		return error_set(err, EBUSY, "cannot take the note on command %s", resources->id);
-	return take_fd(&fd);
 }
 
 static int remove_cgroup(const struct strv *dirs, struct error *err)
@@ -86,15 +67,14 @@ static int remove_cgroup(const struct strv *dirs, struct error *err)
 }
 
 /* A list that is missing or cut short is from before anything was made. */
-int cleanup_list_remove(const struct command_resources *resources, struct error *err)
+static int remove_listed(int state_fd, const char *id, struct error *err)
 {
-	auto_free char *name = list_name(resources);
 	auto_strv struct strv dirs = { 0 };
 	auto_buf struct buf text = { 0 };
-	int result = file_read(resources->state_fd, name, LIST_BYTES_MAX, &text);
+	int result = file_read(state_fd, id, LIST_BYTES_MAX, &text);
 
 	if (result < 0 && result != -ENOENT)
-		return error_set(err, -result, "cannot read the note on command %s", resources->id);
+		return error_set(err, -result, "cannot read the cleanup list of command %s", id);
 
 	struct reader in = reader_of(text.data, text.len);
 
@@ -106,15 +86,41 @@ int cleanup_list_remove(const struct command_resources *resources, struct error 
 	if (!reader_finish(&in))
 		return 0;
 	if (socket[0])
-		TRY(docker_remove(socket, resources->id, stage, err));
+		TRY(docker_remove(socket, id, stage, err));
 	return remove_cgroup(&dirs, err);
 }
 
-void cleanup_list_forget(const struct command_resources *resources)
+int cleanup_list_remove(int state_fd, const char *id, struct error *err)
 {
-	auto_free char *name = list_name(resources);
+	TRY(remove_listed(state_fd, id, err));
+	unlinkat(state_fd, id, 0);
+	return 0;
+}
 
-	/* Only a note leads a sweep to the list. */
-	if (unlinkat(resources->state_fd, name, 0) == 0 || errno == ENOENT)
-		unlinkat(resources->state_fd, resources->id, 0);
+static int sweep_one(const char *log_path, int state_fd, const char *id, struct error *err)
+{
+	auto_close int fd = openat(state_fd, id, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+
+	if (fd < 0 || fd_lock(fd, LOCK_EX | LOCK_NB) < 0)
+		return 0;
+	TRY(logger_abandon(log_path, id, err));
+	return cleanup_list_remove(state_fd, id, err);
+}
+
+int cleanup_list_sweep(const char *log_path, struct error *err)
+{
+	auto_close int state_fd = audit_open_state(log_path, err);
+	auto_strv struct strv names = { 0 };
+
+	TRY(state_fd);
+
+	int result = dir_list(state_fd, ".", &names);
+
+	if (result < 0)
+		return error_set(err, -result, "cannot list the commands beside %s", log_path);
+	for (size_t i = 0; i < names.len; i++)
+		if (record_is_id(names.items[i]) &&
+		    sweep_one(log_path, state_fd, names.items[i], err) < 0)
+			result = -EIO;
+	return result;
 }

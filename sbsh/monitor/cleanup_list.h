@@ -1,19 +1,15 @@
 /*
- * The monitor's side of a command's note (supervisor/state_file.h): the file itself, and beside it
- * a list of what is made for the command. The supervisor can write its note, so nothing is removed
- * on that word.
+ * A file beside the log, named by a command's id, that lists what its monitor makes on the host.
+ * The monitor holds it locked. If the monitor is killed, the next sweep finds the file unlocked,
+ * even after all of sbshd was killed, and finishes the work.
  */
 #pragma once
 
 #include "monitor/command_resources.h"
 
-/* Each returns the locked note's descriptor, or a negative errno. Call it before making anything.
- */
+/* Returns the locked file's descriptor, or a negative errno. Call it before making anything. */
 int cleanup_list_create(const struct command_resources *resources, struct error *err);
-/* -EBUSY if the note is not an abandoned one. */
-int cleanup_list_adopt(const struct command_resources *resources, struct error *err);
-
-/* Removes the cgroup or the container. */
-int cleanup_list_remove(const struct command_resources *resources, struct error *err);
-/* Removes the list and the note. */
-void cleanup_list_forget(const struct command_resources *resources);
+/* Removes the cgroup or the container, and then the list. */
+int cleanup_list_remove(int state_fd, const char *id, struct error *err);
+/* Does so for each list without a monitor, whose command also gets any `end` that it lacks. */
+int cleanup_list_sweep(const char *log_path, struct error *err);

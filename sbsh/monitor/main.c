@@ -17,6 +17,7 @@
 #include "base/signals.h"
 #include "monitor/root.h"
 #include "wire/daemon.h"
+#include "wire/logger.h"
 
 static const char usage[] = "usage: sbshd [--config FILE] [--log FILE]\n"
 			    "Serve the members of the group " SBSH_GROUP " on " DAEMON_SOCKET ".\n"
@@ -33,7 +34,7 @@ static const struct option options[] = {
 };
 
 /* They are opened now, so that an upgrade leaves a running sbshd the programs that match it. */
-static const char *const programs[] = { "sbsh-runner", "sbsh-proxy" };
+static const char *const programs[] = { "sbsh-runner", "sbsh-proxy", LOGGER_NAME };
 
 /* Root was not held to these, and all accounts' commands count against them together. */
 static void raise_limits(void)
@@ -48,17 +49,16 @@ static void raise_limits(void)
 	}
 }
 
-static int find_daemon_user(struct user_ids *ret_user, struct error *err)
+static int find_user(const char *name, struct user_ids *ret_user, struct error *err)
 {
-	const struct passwd *user = getpwnam(DAEMON_USER);
+	const struct passwd *user = getpwnam(name);
 
 	if (!user)
-		return error_msg(err,
-		                 "cannot find the user " DAEMON_USER "; run " ADD_USER DAEMON_USER);
-	/* Whoever shares the id can signal the supervisors. */
+		return error_msg(err, "cannot find the user %s; run " ADD_USER "%s", name, name);
+	/* Whoever shares the id can signal that user's processes. */
 	if (user->pw_uid == 0 || user->pw_uid == NOBODY)
-		return error_msg(err, "the user " DAEMON_USER
-		                      " is root or nobody; give it an id of its own");
+		return error_msg(err, "the user %s is root or nobody; give it an id of its own",
+		                 name);
 	*ret_user = (struct user_ids){ .uid = user->pw_uid, .gid = user->pw_gid };
 	return 0;
 }
@@ -74,7 +74,7 @@ static int become_daemon(const struct engine *engine, const struct listener *lis
 		                .keeps_context = true };
 
 	TRY(root_fd);
-	TRY(find_daemon_user(&daemon.user, err));
+	TRY(find_user(DAEMON_USER, &daemon.user, err));
 	raise_limits();
 	/* Only an ordinary user has a log or images at home. */
 	unsetenv("HOME");
@@ -98,6 +98,7 @@ static int run(char *config, const char *log_path, struct error *err)
 	close(signals_open(DAEMON_SIGNALS));
 	for (size_t i = 0; i < ARRAY_LEN(programs); i++)
 		TRY(spawn_pin(programs[i], err));
+	TRY(find_user(LOGGER_NAME, &(struct user_ids){ 0 }, err));
 	TRY(engine_open(log_path, &engine, err));
 	strcpy(engine.scope, DAEMON_SCOPE);
 	TRY(listener_open(&listener, err));

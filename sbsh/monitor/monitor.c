@@ -1,15 +1,13 @@
 #include "monitor/monitor.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "audit/files.h"
 #include "base/fd.h"
 #include "monitor/cleanup_list.h"
 #include "wire/runner.h"
-
-/* Each account has a range of bytes in this file, and a command locks one of them. */
-#define SLOTS_FILE "places"
 
 struct call {
 	struct monitor *monitor;
@@ -39,31 +37,34 @@ static int give(struct call *call, int fd)
 	return fd < 0 ? fd : 0;
 }
 
-static int on_reopen_log(struct call *call)
+static int on_bind_log(struct call *call)
 {
-	return give(call, audit_open_file(call->monitor->engine->log_path, call->err));
+	struct monitor *monitor = call->monitor;
+	struct logger_binding *binding = &monitor->log_binding;
+	const char *user = reader_str(&call->in);
+
+	binding->has_share_limit = reader_u32(&call->in);
+	binding->share_limit = reader_u64(&call->in);
+	if (!reader_finish(&call->in) || strlen(user) >= sizeof(monitor->user))
+		return broke_protocol(call->err);
+	snprintf(monitor->user, sizeof(monitor->user), "%s", user);
+	binding->role = user[0] ? LOGGER_COMMAND : LOGGER_DAEMON;
+	binding->user = user[0] ? monitor->user : NULL;
+	monitor->stage = STAGE_IDLE;
+	return 0;
 }
 
-static int on_open_log(struct call *call)
+static int on_connect_log(struct call *call)
 {
-	const char *path = call->monitor->engine->log_path;
-	const char *user = reader_str(&call->in);
-	int dir = audit_open_state(path, call->err);
+	const struct monitor *monitor = call->monitor;
 
-	if (dir < 0)
-		return dir;
-	fd_close(&call->monitor->state_fd);
-	call->monitor->state_fd = dir;
-	call->monitor->stage = STAGE_IDLE;
+	return give(call,
+	            logger_connect(monitor->engine->log_path, &monitor->log_binding, call->err));
+}
 
-	int result =
-		on_reopen_log(call)
-			?: give(call, audit_open_beside(path, dir, AUDIT_HEAD_FILE, call->err));
-
-	if (result < 0 || !user[0])
-		return result;
-	return give(call, audit_open_share(path, dir, user, call->err))
-	               ?: give(call, audit_open_beside(path, dir, SLOTS_FILE, call->err));
+static int on_sweep(struct call *call)
+{
+	return cleanup_list_sweep(call->monitor->engine->log_path, call->err);
 }
 
 static bool is_sealed_memfd(int fd)
@@ -93,39 +94,6 @@ static int on_seal(struct call *call)
 	return 0;
 }
 
-static void begin_resources(struct monitor *monitor)
-{
-	resources_free(&monitor->resources);
-	fd_close(&monitor->state_file_fd);
-	monitor->resources = resources_new(monitor->engine, &monitor->config, monitor->state_fd);
-	monitor->stage = STAGE_IDLE;
-}
-
-/* The id becomes part of paths. */
-static int on_adopt(struct call *call)
-{
-	const char *id = reader_str(&call->in);
-
-	if (!reader_finish(&call->in) || !record_is_id(id))
-		return broke_protocol(call->err);
-	begin_resources(call->monitor);
-	memcpy(call->resources->id, id, RECORD_ID_SIZE);
-
-	int result = give(call, cleanup_list_adopt(call->resources, call->err));
-
-	if (result == 0)
-		call->monitor->stage = STAGE_EMPTY;
-	return result;
-}
-
-static int on_forget(struct call *call)
-{
-	cleanup_list_forget(call->resources);
-	fd_close(&call->monitor->state_file_fd);
-	call->monitor->stage = STAGE_IDLE;
-	return 0;
-}
-
 static int on_plan(struct call *call)
 {
 	struct monitor *monitor = call->monitor;
@@ -133,21 +101,15 @@ static int on_plan(struct call *call)
 	if (!monitor->config.workspace || monitor->is_spent)
 		return broke_protocol(call->err);
 	monitor->is_spent = monitor->is_sealed;
-	begin_resources(monitor);
-	record_new_id(call->resources->id);
-	buf_add(&call->reply->body, call->resources->id, RECORD_ID_SIZE);
-
-	int result = resources_plan(call->resources, call->err);
-
-	if (result < 0 || (result = cleanup_list_create(call->resources, call->err)) < 0)
-		return result;
-	monitor->state_file_fd = result;
-	if (give(call, fcntl(monitor->state_file_fd, F_DUPFD_CLOEXEC, 0)) == 0) {
-		monitor->stage = STAGE_PLANNED;
-		return 0;
-	}
-	result = audit_cannot_write(monitor->engine->log_path, errno, call->err);
-	return on_forget(call) ?: result;
+	if (monitor->state_fd < 0)
+		TRY(monitor->state_fd = audit_open_state(monitor->engine->log_path, call->err));
+	resources_free(&monitor->resources);
+	monitor->resources = resources_new(monitor->engine, &monitor->config, monitor->state_fd);
+	memcpy(call->resources->id, monitor->log_binding.id, RECORD_ID_SIZE);
+	TRY(resources_plan(call->resources, call->err));
+	TRY(monitor->cleanup_list_fd = cleanup_list_create(call->resources, call->err));
+	monitor->stage = STAGE_PLANNED;
+	return 0;
 }
 
 static int on_start_proxy(struct call *call)
@@ -217,16 +179,16 @@ static int on_empty(struct call *call)
 
 static int on_remove(struct call *call)
 {
-	int result = cleanup_list_remove(call->resources, call->err);
+	struct monitor *monitor = call->monitor;
 
-	if (result == 0)
-		call->monitor->stage = STAGE_REMOVED;
-	return result;
+	TRY(cleanup_list_remove(monitor->state_fd, monitor->log_binding.id, call->err));
+	fd_close(&monitor->cleanup_list_fd);
+	record_new_id(monitor->log_binding.id);
+	monitor->stage = STAGE_IDLE;
+	return 0;
 }
 
-/* A note that is left behind is the business of a sweep. */
-#define AT_REST (STAGE_IDLE | STAGE_EMPTY | STAGE_REMOVED)
-#define WITH_STATE_FILE (STAGE_PLANNED | STAGE_BUILT | STAGE_EMPTY | STAGE_REMOVED)
+#define WITH_CLEANUP_LIST (STAGE_PLANNED | STAGE_BUILT | STAGE_EMPTY)
 
 /* All that root does for a supervisor, and how far a sealed one gets by it. */
 static const struct handler {
@@ -235,25 +197,24 @@ static const struct handler {
 	bool needs_trust;
 	int (*handle)(struct call *call);
 } handlers[] = {
-	{ MONITOR_OPEN_LOG, STAGE_NEW | AT_REST, true, on_open_log },
-	{ MONITOR_ORDER, AT_REST, true, on_config },
-	{ MONITOR_ADOPT, AT_REST, true, on_adopt },
-	{ MONITOR_SEAL, STAGE_NEW | STAGE_IDLE | WITH_STATE_FILE, false, on_seal },
-	/* It has had the log from the start. */
-	{ MONITOR_REOPEN_LOG, STAGE_IDLE | WITH_STATE_FILE, false, on_reopen_log },
+	{ MONITOR_BIND_LOG, STAGE_NEW | STAGE_IDLE, true, on_bind_log },
+	{ MONITOR_ORDER, STAGE_IDLE, true, on_config },
+	{ MONITOR_SWEEP, STAGE_NEW, true, on_sweep },
+	{ MONITOR_SEAL, STAGE_NEW | STAGE_IDLE | WITH_CLEANUP_LIST, false, on_seal },
+	/* The account was named before the seal, and the monitor has chosen the id. */
+	{ MONITOR_CONNECT_LOG, STAGE_IDLE | WITH_CLEANUP_LIST, false, on_connect_log },
 	/* Once more at most, under an id that the monitor chooses. */
 	{ MONITOR_PLAN, STAGE_IDLE, false, on_plan },
 	/* These follow the order, one container at a time. A session is only hashed and logged. */
 	{ MONITOR_START_PROXY, STAGE_PLANNED, false, on_start_proxy },
 	{ MONITOR_BUILD, STAGE_PLANNED, false, on_build },
-	/* These take no argument, and reach only what this monitor has made or adopted. */
+	/* These take no argument, and reach only what this monitor has made. */
 	{ MONITOR_CHECK_IMAGE, STAGE_BUILT, false, on_check_image },
-	{ MONITOR_STOP_PROXY, WITH_STATE_FILE, false, on_stop_proxy },
-	{ MONITOR_STOP_RUNNER, WITH_STATE_FILE, false, on_stop_runner },
-	{ MONITOR_EMPTY, WITH_STATE_FILE, false, on_empty },
+	{ MONITOR_STOP_PROXY, WITH_CLEANUP_LIST, false, on_stop_proxy },
+	{ MONITOR_STOP_RUNNER, WITH_CLEANUP_LIST, false, on_stop_runner },
+	{ MONITOR_EMPTY, WITH_CLEANUP_LIST, false, on_empty },
 	{ MONITOR_CHECK_MEMORY, STAGE_EMPTY, false, on_check_memory },
 	{ MONITOR_REMOVE, STAGE_EMPTY, false, on_remove },
-	{ MONITOR_FORGET, STAGE_REMOVED, false, on_forget },
 };
 
 void monitor_init(struct monitor *monitor, const struct engine *engine)
@@ -261,9 +222,10 @@ void monitor_init(struct monitor *monitor, const struct engine *engine)
 	*monitor = (struct monitor){ .engine = engine,
 		                     .stage = STAGE_NEW,
 		                     .state_fd = -1,
-		                     .state_file_fd = -1,
+		                     .cleanup_list_fd = -1,
 		                     .config.runner_config_fd = -1 };
 	monitor->resources = resources_new(engine, &monitor->config, -1);
+	record_new_id(monitor->log_binding.id);
 }
 
 int monitor_handle(struct monitor *monitor, const struct message *request, struct fd_list *fds,
@@ -281,10 +243,22 @@ int monitor_handle(struct monitor *monitor, const struct message *request, struc
 	return broke_protocol(err);
 }
 
+int monitor_finish(struct monitor *monitor)
+{
+	const char *id = monitor->log_binding.id;
+	struct error ignored; /* The sweep meets it again, and reports it. */
+
+	if (monitor->cleanup_list_fd < 0)
+		return 0;
+	resources_empty(&monitor->resources);
+	TRY(logger_abandon(monitor->engine->log_path, id, &ignored));
+	return cleanup_list_remove(monitor->state_fd, id, &ignored);
+}
+
 void monitor_free(struct monitor *monitor)
 {
 	resources_free(&monitor->resources);
 	monitor_config_free(&monitor->config);
-	fd_close(&monitor->state_file_fd);
+	fd_close(&monitor->cleanup_list_fd);
 	fd_close(&monitor->state_fd);
 }

@@ -8,16 +8,16 @@
  */
 #pragma once
 
+#include "audit/logger_connect.h"
 #include "monitor/command_resources.h"
 
 enum monitor_message {
-	MONITOR_OPEN_LOG = 200, /* A user or "". Gives the log and its head; for a user, also the
-	                          share and the places. */
+	MONITOR_BIND_LOG = 200, /* A user or "", and any log_share. No answer. */
 	MONITOR_ORDER,          /* struct monitor_config. No answer. */
-	MONITOR_ADOPT,          /* An id. Gives its note, if that is abandoned. */
+	MONITOR_SWEEP,          /* Finishes the work of monitors that were killed. */
 	MONITOR_SEAL,           /* No answer. */
-	MONITOR_REOPEN_LOG,     /* Gives the file that has the log's name now. */
-	MONITOR_PLAN,           /* Gives a new id, and its note. */
+	MONITOR_CONNECT_LOG,    /* Gives a connection to the logger, for that user and the id. */
+	MONITOR_PLAN,           /* Writes the cleanup list. */
 	MONITOR_START_PROXY,    /* Gives the socket to it. */
 	MONITOR_BUILD, /* struct build_request. Gives the cgroup's directories, the bytes kept,
 	                 and sockets to the runner and any keeper. */
@@ -26,19 +26,18 @@ enum monitor_message {
 	MONITOR_STOP_RUNNER,
 	MONITOR_EMPTY,
 	MONITOR_CHECK_MEMORY, /* Tells whether Docker saw a process killed at the limit. */
-	MONITOR_REMOVE,
-	MONITOR_FORGET,
+	MONITOR_REMOVE, /* Once the logger has the command's last record. The id is then a new one.
+	                 */
 	MONITOR_DONE,   /* The answer to each. */
 	MONITOR_FAILED, /* In its place: an errno and a text. */
 };
 
 enum monitor_stage {
 	STAGE_NEW = 1,
-	STAGE_IDLE = 2, /* The log is open. */
+	STAGE_IDLE = 2, /* The log is bound. */
 	STAGE_PLANNED = 4,
 	STAGE_BUILT = 8,
 	STAGE_EMPTY = 16,
-	STAGE_REMOVED = 32,
 };
 
 struct monitor {
@@ -47,7 +46,9 @@ struct monitor {
 	bool is_spent; /* It has planned since the seal. */
 	enum monitor_stage stage;
 	int state_fd;
-	int state_file_fd; /* Keeps a sweep away while things may still be made. */
+	int cleanup_list_fd; /* Keeps a sweep away while things may still be made. */
+	char user[LOGGER_USER_SIZE];
+	struct logger_binding log_binding; /* Its id is that of the next or current container. */
 	struct monitor_config config;
 	struct command_resources resources;
 };
@@ -66,9 +67,11 @@ void monitor_init(struct monitor *monitor, const struct engine *engine);
 /* -EPROTO for a request that is malformed or out of turn. */
 int monitor_handle(struct monitor *monitor, const struct message *request, struct fd_list *fds,
                    struct reply *reply, struct error *err);
+/* Ends and removes what the supervisor has left. If that fails, a sweep is due. */
+int monitor_finish(struct monitor *monitor);
 void monitor_free(struct monitor *monitor);
 
 static inline bool monitor_answers(uint32_t type)
 {
-	return type != MONITOR_ORDER && type != MONITOR_SEAL;
+	return type != MONITOR_BIND_LOG && type != MONITOR_ORDER && type != MONITOR_SEAL;
 }

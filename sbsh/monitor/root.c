@@ -18,6 +18,24 @@
 /* Room for a session's name, which is all that a sealed supervisor has to say. */
 #define SEALED_BYTES_MAX 1024
 
+#define LOGGER_RETRY_MS 200
+
+/* An idle connection, which keeps the logger running between commands and shows its death. */
+static int logger_fd = -1;
+
+/* A command that finds no logger starts one too, and has someone to tell why it cannot. */
+static void keep_logger(const char *log_path)
+{
+	static uint64_t next_try;
+	struct error ignored;
+
+	if (logger_fd >= 0 || clock_ms_until(next_try) > 0)
+		return;
+	next_try = clock_deadline(LOGGER_RETRY_MS);
+	logger_fd = logger_connect(log_path, &(struct logger_binding){ .role = LOGGER_OWNER },
+	                           &ignored);
+}
+
 static int answer(struct monitor *monitor, struct channel *supervisor,
                   const struct message *request)
 {
@@ -49,8 +67,7 @@ static _Noreturn void be_monitor(const struct engine *engine, struct channel sup
 	       answer(&monitor, &supervisor, &request) == 0)
 		if (monitor.is_sealed)
 			supervisor.bytes_max = SEALED_BYTES_MAX;
-	resources_empty(&monitor.resources);
-	_exit(monitor.state_file_fd >= 0 ? STATUS_FAILED : 0);
+	_exit(monitor_finish(&monitor) < 0 ? STATUS_FAILED : 0);
 }
 
 static void reap(struct channel *daemon, int flags)
@@ -64,6 +81,7 @@ static void reap(struct channel *daemon, int flags)
 
 static _Noreturn void clear_up(const struct engine *engine, bool owns_socket)
 {
+	fd_close(&logger_fd);
 	if (owns_socket)
 		unlink(DAEMON_SOCKET);
 	while (wait(NULL) > 0)
@@ -90,6 +108,7 @@ static void hear(const struct engine *engine, int daemon_fd, bool owns_socket)
 		clear_up(engine, owns_socket);
 	if (result == 0 && message.fd_count == 1 && fork() == 0) {
 		close(daemon_fd);
+		fd_close(&logger_fd);
 		be_monitor(engine, channel_of(daemon.received_fds.fds[0]));
 	}
 }
@@ -101,13 +120,20 @@ static _Noreturn void be_root(const struct engine *engine, struct channel daemon
 	setsid();
 
 	int signal_fd = signals_open((const int[]){ SIGCHLD, 0 });
-	struct pollfd fds[] = { { signal_fd, POLLIN, 0 }, { daemon.fd, POLLIN, 0 } };
 
 	if (signal_fd < 0)
 		_exit(STATUS_FAILED);
 	for (;;) {
-		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
+		keep_logger(engine->log_path);
+
+		struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
+			                { daemon.fd, POLLIN, 0 },
+			                { logger_fd, POLLIN, 0 } };
+
+		if (poll(fds, ARRAY_LEN(fds), logger_fd < 0 ? LOGGER_RETRY_MS : -1) < 0)
 			continue;
+		if (fds[2].revents)
+			fd_close(&logger_fd);
 		while (fds[0].revents && signals_next(signal_fd))
 			reap(&daemon, WNOHANG);
 		if (fds[1].revents)

@@ -1,17 +1,17 @@
-/* sbsh-record: writes one `login` or `logout` record for pam_sbsh.so. Silent unless it fails. */
+/* sbsh-record: hands pam_sbsh.so's `login` or `logout` to the logger. Silent unless it fails. */
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "audit/log.h"
+#include "audit/logger_client.h"
 #include "base/contract.h"
-#include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "pam/recorder.h"
 
-/* Whoever called su must not be able to stop this process while it holds the log's lock. */
+/* Whoever called su must not be able to stop this process, or limit a logger that it starts. */
 static int leave_caller(struct error *err)
 {
 	if (setresuid(0, 0, 0) < 0 || setresgid(0, 0, 0) < 0)
@@ -32,12 +32,7 @@ static const char *or_null(const char *text)
 static json_t *make_record(char **argv)
 {
 	const char *reason = or_null(argv[ARGUMENT_REASON]);
-	char own_id[RECORD_ID_SIZE];
-
-	record_new_id(own_id);
-
-	json_t *record = record_new(argv[ARGUMENT_EVENT], argv[ARGUMENT_USER],
-	                            or_null(argv[ARGUMENT_ID]) ?: own_id);
+	json_t *record = record_fields(argv[ARGUMENT_EVENT]);
 
 	record_text(record, "service", argv[ARGUMENT_SERVICE]);
 	record_text(record, "remote", or_null(argv[ARGUMENT_REMOTE]));
@@ -50,29 +45,13 @@ static json_t *make_record(char **argv)
 	return record;
 }
 
-/* A login that cannot be counted is still worth its record. */
-static void count_against(struct audit_log *log, const char *user)
-{
-	struct error ignored;
-	auto_close int state_fd = audit_open_state(log->path, &ignored);
-	int fd = state_fd < 0 ? state_fd : audit_open_share(log->path, state_fd, user, &ignored);
-
-	if (fd >= 0)
-		share_begin(&log->share, fd, user);
-}
-
 static int write_record(char **argv, struct error *err)
 {
 	json_auto_t *record = make_record(argv);
-	struct audit_log *log = NULL;
-	int result = audit_open(argv[ARGUMENT_LOG], &log, err);
+	struct logger_binding binding = { .role = LOGGER_LOGIN, .user = argv[ARGUMENT_USER] };
 
-	if (result < 0)
-		return result;
-	count_against(log, argv[ARGUMENT_USER]);
-	result = audit_append(log, record, err);
-	audit_close(log);
-	return result;
+	snprintf(binding.id, sizeof(binding.id), "%s", argv[ARGUMENT_ID]);
+	return logger_append_once(argv[ARGUMENT_LOG], &binding, record, err);
 }
 
 int main(int argc, char **argv)

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "audit/log.h"
+#include "audit/logger_client.h"
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
@@ -401,8 +401,7 @@ static void step(struct session *self)
 void session_record_drop(const struct engine *engine, const char *user, const char *session,
                          const char *why, const struct layer_usage *usage)
 {
-	json_auto_t *record = record_new("drop", user, NULL);
-	struct audit_log *log = NULL;
+	json_auto_t *record = record_fields("drop");
 	struct error err;
 
 	if (session)
@@ -412,9 +411,9 @@ void session_record_drop(const struct engine *engine, const char *user, const ch
 		record_number(record, "files", usage->files);
 		record_number(record, "bytes", usage->bytes);
 	}
-	if (audit_open(engine->log_path, &log, &err) == 0)
-		audit_append(log, record, &err);
-	audit_close(log);
+	logger_append_once(engine->log_path,
+	                   &(struct logger_binding){ .role = LOGGER_SESSION, .user = user }, record,
+	                   &err);
 }
 
 static int set_up(struct session *self, struct error *err)

@@ -5,12 +5,10 @@
 
 #include "base/clock.h"
 #include "base/contract.h"
-#include "base/fd.h"
 #include "policy/hint.h"
 #include "supervisor/job.h"
 #include "supervisor/parking.h"
 #include "supervisor/records.h"
-#include "supervisor/state_file.h"
 
 #define COURTESY_MS 2
 
@@ -60,7 +58,7 @@ void job_blame_memory(struct job *job)
 	             reason);
 }
 
-int job_write_end(struct job *job, struct error *err)
+int job_write_end(struct job *job, unsigned flags, struct error *err)
 {
 	uint64_t peak = cgroup_peak_memory(&job->cgroup);
 
@@ -68,7 +66,7 @@ int job_write_end(struct job *job, struct error *err)
 	if (peak > 0)
 		job->outcome.peak_memory = peak;
 
-	json_auto_t *record = record_of_end(job->user, job->id, &job->outcome);
+	json_auto_t *record = record_of_end(&job->outcome);
 
 	record_number(record, "duration_ms",
 	              ((job->kept.returned_at ?: clock_us()) - job->started_at) / 1000);
@@ -79,22 +77,21 @@ int job_write_end(struct job *job, struct error *err)
 	if (job->proxy_client.refusals_not_recorded)
 		record_number(record, "refusals_not_recorded",
 		              job->proxy_client.refusals_not_recorded);
-	return state_file_append(job->log, job->state_file_fd, STATE_FILE_END, record, err);
+	return logger_append_with(&job->logger, record, flags, err);
 }
 
 static int write_refusal(struct job *job, struct error *err)
 {
 	struct answer refusal = { .status = job->outcome.status,
 		                  .reason = job->reason ? job->reason : "the caller gave up" };
-	json_auto_t *record =
-		record_of_refusal(job->user, job->id, &job->client_request->request, &refusal);
+	json_auto_t *record = record_of_refusal(&job->client_request->request, &refusal);
 
-	return audit_append(job->log, record, err);
+	return logger_append(&job->logger, record, err);
 }
 
 static void await_container(struct job *job)
 {
-	if (job->state_file_fd >= 0 && !monitor_client_tell(job->monitor, MONITOR_EMPTY))
+	if (job->is_planned && !monitor_client_tell(job->monitor, MONITOR_EMPTY))
 		channel_close(&job->runner);
 }
 
@@ -109,7 +106,6 @@ static void answer(struct job *job)
 	if (hint)
 		job->message = said(hint);
 	session_handle_release(&job->session_handle);
-	fd_close(&job->slots_fd);
 	proxy_client_add_unsaid(&job->proxy_client, &message);
 	buf_add_str(&message, job->message ? job->message : "");
 	answer_send(job->client_request->client, MESSAGE_ANSWER,
@@ -119,28 +115,29 @@ static void answer(struct job *job)
 	park_request_send(job);
 }
 
-static int clear_up(struct job *job)
+/* While the `end` is missing, the monitor keeps its list, and reports to the logger as it leaves.
+ */
+static int clear_up(struct job *job, bool lacks_end)
 {
 	struct error err;
-	int result;
 
 	await_container(job);
 	session_handle_close(&job->session_handle);
-	if (job->state_file_fd < 0 || (result = state_file_settle(job->monitor, job->log, job->id,
-	                                                          job->state_file_fd, &err)) == 0)
+	if (!job->is_planned || lacks_end)
 		return 0;
-	say("%s", err.text);
+	job->is_planned = false;
+
+	int result = monitor_client_ask(job->monitor, MONITOR_REMOVE, NULL, NULL, &err);
+
+	if (result < 0)
+		say("%s", err.text);
 	return result;
 }
 
 int job_abandon(struct job *job)
 {
 	proxy_client_stop(&job->proxy_client);
-
-	int result = clear_up(job);
-
-	fd_close(&job->state_file_fd);
-	return result;
+	return clear_up(job, false);
 }
 
 int job_conclude(struct job *job)
@@ -156,12 +153,16 @@ int job_conclude(struct job *job)
 	keyring_mask(&job->keyring, job->reason);
 	if (!job->outcome.only_init_left)
 		await_container(job);
-	if ((job->started_at ? job_write_end(job, &err) : write_refusal(job, &err)) < 0)
+
+	int written = job->started_at ? job_write_end(job, 0, &err) : write_refusal(job, &err);
+
+	if (written < 0)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
+	logger_client_close(&job->logger);
 	if (answers_early)
 		answer(job);
 
-	int result = clear_up(job);
+	int result = clear_up(job, written < 0);
 
 	if (!answers_early)
 		answer(job);

@@ -1,10 +1,7 @@
 /* What a job holds, and the making of it. None of this needs the request. */
 #include "supervisor/job.h"
 
-#include <stdio.h>
-
 #include "base/fd.h"
-#include "supervisor/state_file.h"
 #include "supervisor/withhold.h"
 #include "wire/messages.h"
 
@@ -15,18 +12,16 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
 		             .monitor = monitor,
 		             .account = account,
 		             .user = user,
-		             .slots_fd = -1,
-		             .state_file_fd = -1,
+		             .logger = monitor_client_logger(monitor),
 		             .cgroup = cgroup_none(),
 		             .runner = channel_of(-1),
 		             .session_handle = SESSION_HANDLE_NONE,
 		             .proxy_client = PROXY_CLIENT_NONE };
-	record_new_id(job->id);
 }
 
-int job_open_log(struct job *job, struct error *err)
+void job_bind_log(struct job *job)
 {
-	return monitor_client_open_log(job->monitor, job->user, &job->log, &job->slots_fd, err);
+	monitor_client_bind_log(job->monitor, job->user, job->profile);
 }
 
 int job_resolve(struct job *job, struct error *err)
@@ -35,20 +30,14 @@ int job_resolve(struct job *job, struct error *err)
 
 	if (result < 0)
 		return result;
-	share_set_limit(&job->log->share, job->profile->log_share);
 	return withhold_search(job->engine, job->profile, job->is_ahead, &job->hide, err);
 }
 
 int job_plan(struct job *job, struct error *err)
 {
-	auto_reply struct reply reply = { 0 };
-	int result = monitor_client_ask(job->monitor, MONITOR_PLAN, NULL, &reply, err);
-
-	if (result < 0)
-		return result;
-	snprintf(job->id, sizeof(job->id), "%s", buf_str(&reply.body));
-	job->state_file_fd = take_fd(&reply.fds.fds[0]);
-	return state_file_begin(job->log, job->state_file_fd, job->user, err);
+	TRY(monitor_client_ask(job->monitor, MONITOR_PLAN, NULL, NULL, err));
+	job->is_planned = true;
+	return 0;
 }
 
 static void take_resources(struct job *job, struct reply *reply)
@@ -101,7 +90,7 @@ int job_build(struct job *job, struct error *err)
 
 void job_renew(struct job *job)
 {
-	record_new_id(job->id);
+	logger_client_close(&job->logger); /* It is bound to the last container's id. */
 	job->is_ahead = false;
 	job->session_handle = SESSION_HANDLE_NONE;
 	cgroup_free(&job->cgroup);
@@ -116,10 +105,9 @@ void job_stop_runner(struct job *job)
 		channel_close(&job->runner);
 }
 
-int job_take_slot(struct job *job, struct error *err)
+int job_take_slot(struct job *job, const char *line, struct error *err)
 {
-	return state_file_take_slot(job->log, job->slots_fd, job->account,
-	                            job->profile->max_commands, err);
+	return logger_admit(&job->logger, job->profile->max_commands, line, err);
 }
 
 bool job_uses_docker(const struct job *job)
@@ -129,14 +117,12 @@ bool job_uses_docker(const struct job *job)
 
 void job_free(struct job *job)
 {
-	audit_close(job->log);
+	logger_client_close(&job->logger);
 	proxy_client_free(&job->proxy_client);
 	keyring_close(&job->keyring);
 	profile_free(job->profile);
 	hide_spec_free(&job->hide);
 	strv_free(&job->kept.git_credentials);
-	fd_close(&job->slots_fd);
-	fd_close(&job->state_file_fd);
 	cgroup_free(&job->cgroup);
 	session_handle_close(&job->session_handle);
 	channel_close(&job->runner);

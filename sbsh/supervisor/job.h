@@ -1,5 +1,5 @@
 /*
- * One command as its supervisor sees it: job_init(), job_open_log(), job_resolve() and
+ * One command as its supervisor sees it: job_init(), job_resolve(), job_bind_log() and
  * job_configure(), which all come before monitor_client_seal(); job_plan() and job_build(), which
  * may come before the command does; then job_oversee() and job_conclude(), or job_abandon(); and
  * job_free().
@@ -28,7 +28,6 @@ struct job {
 	struct monitor_client *monitor;
 	const struct account *account;
 	const char *user;
-	char id[RECORD_ID_SIZE];
 
 	struct client_request *client_request;
 	char *session;
@@ -36,11 +35,10 @@ struct job {
 	bool parks_no_next;
 	struct buf expected_env; /* The runner's, which only another runner reads. */
 
-	struct audit_log *log;
+	struct logger_client logger;
 	struct profile *profile;
 	struct hide_spec hide;
-	int slots_fd;
-	int state_file_fd;
+	bool is_planned;      /* The monitor has something to remove. */
 	struct cgroup cgroup; /* Only to be read. */
 	struct session_handle session_handle;
 	struct channel runner;
@@ -62,17 +60,18 @@ struct job {
 
 void job_init(struct job *job, struct monitor_client *monitor, const struct account *account,
               const char *user);
-int job_open_log(struct job *job, struct error *err);
 /* Works out the profile, and searches for the paths that it hides. */
 int job_resolve(struct job *job, struct error *err);
+/* Names the account for the records, with its share of the log if the profile is known. */
+void job_bind_log(struct job *job);
 /* Reads the secrets and all else that takes rights, and tells the monitor what may be made. */
 int job_configure(struct job *job, struct error *err);
-/* Gets the note. */
+/* Has the monitor write its cleanup list. */
 int job_plan(struct job *job, struct error *err);
 /* Starts the proxy, the container and the runner. */
 int job_build(struct job *job, struct error *err);
-/* Counts it among the account's `max_commands`. */
-int job_take_slot(struct job *job, struct error *err);
+/* Counts the command among the account's `max_commands`, and lists it for `sbshctl ps`. */
+int job_take_slot(struct job *job, const char *line, struct error *err);
 /* After job_abandon(): makes it ready for another job_plan() on the same order. */
 void job_renew(struct job *job);
 bool job_uses_docker(const struct job *job);
@@ -90,7 +89,8 @@ void job_oversee(struct job *job);
 
 /* Sets how the job ends if a process was killed at the memory limit. */
 void job_blame_memory(struct job *job);
-int job_write_end(struct job *job, struct error *err);
+/* flags are enum logger_flag. */
+int job_write_end(struct job *job, unsigned flags, struct error *err);
 
 /* Writes `end` or `refuse`, cleans up, and answers. Fails if it leaves work for a sweep. */
 int job_conclude(struct job *job);

@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "policy/hint.h"
 #include "supervisor/records.h"
-#include "supervisor/running_commands.h"
-#include "supervisor/state_file.h"
 #include "supervisor/withhold.h"
 
 int kept_prepare(struct job *job, struct error *err)
@@ -100,17 +98,15 @@ bool kept_on_returned(struct job *job, const struct message *message)
 static int record_refusal(struct job *job, const struct answer *refusal, struct error *err)
 {
 	auto_free char *reason = xstrdup(refusal->reason);
-	char id[RECORD_ID_SIZE];
 
-	record_new_id(id);
 	keyring_mask(&job->keyring, reason);
 
-	json_auto_t *record = record_of_refusal(job->user, id, &job->kept.next.request,
+	json_auto_t *record = record_of_refusal(&job->kept.next.request,
 	                                        &(struct answer){ refusal->status, reason, "" });
 
 	client_request_free(&job->kept.next);
 	job->kept.next = (struct client_request){ 0 };
-	return audit_append(job->log, record, err);
+	return logger_append(&job->logger, record, err);
 }
 
 static void refuse(struct job *job, const struct answer *refusal)
@@ -180,7 +176,7 @@ int kept_advance(struct job *job, struct error *err)
 {
 	struct kept *kept = &job->kept;
 
-	TRY(job_write_end(job, err));
+	TRY(job_write_end(job, LOGGER_KEEP_SLOT, err));
 	kept->memory_was_blamed |= job->has_ending;
 	kept->cpu_us += job->outcome.cpu_us;
 	kept->not_captured += job->outcome.not_captured;
@@ -188,14 +184,12 @@ int kept_advance(struct job *job, struct error *err)
 	client_request_free(job->client_request);
 	*job->client_request = kept->next;
 	kept->next = (struct client_request){ 0 };
-	record_new_id(job->id);
 	job->started_at = job->exec_bytes = job->execs_not_recorded = 0;
 	job->has_ending = false;
 	job->outcome = (struct outcome){ 0 };
 	free(take_ptr(&job->reason));
 	free(take_ptr(&job->message));
-	running_commands_join(job->state_file_fd, job->user, job->client_request->request.line);
-	return state_file_set_id(job->log, job->state_file_fd, job->user, job->id, err);
+	return job_take_slot(job, job->client_request->request.line, err);
 }
 
 void kept_drop_next(struct job *job)

@@ -8,7 +8,6 @@
 #include "base/contract.h"
 #include "base/detach.h"
 #include "base/fd.h"
-#include "supervisor/state_file.h"
 #include "supervisor/supervisor.h"
 
 /* It is a process of its own, so that it can record and clean up if the caller is killed. */
@@ -24,9 +23,9 @@ static _Noreturn void be_supervisor(const struct engine *engine, const struct ac
 	umask(022); /* The caller's could leave a log that its owner cannot open again. */
 	process_detach(SUPERVISOR_NAME);
 	monitor_client_open(&monitor, engine);
-	state_file_sweep(&monitor, &ignored);
-	_exit(supervisor_run(&(struct caller){ &monitor, account->name, account, NULL }, client) <
-	      0);
+	(void)monitor_client_ask(&monitor, MONITOR_SWEEP, NULL, NULL, &ignored);
+	(void)supervisor_run(&(struct caller){ &monitor, account->name, account, NULL }, client);
+	_exit(monitor_finish(&monitor.own) < 0);
 }
 
 int local_connect(const void *context, struct error *err)

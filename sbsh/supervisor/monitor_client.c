@@ -135,34 +135,29 @@ void monitor_client_seal(struct monitor_client *monitor)
 		_exit(STATUS_FAILED);
 }
 
-static int reopen_log(void *monitor, struct error *err)
+/* If the message is not sent, the next question fails. */
+void monitor_client_bind_log(struct monitor_client *monitor, const char *user,
+                             const struct profile *profile)
 {
-	return monitor_client_fetch(monitor, MONITOR_REOPEN_LOG, NULL, err);
+	auto_buf struct buf body = { 0 };
+	struct error ignored;
+
+	pack_str(&body, user ? user : "");
+	pack_u32(&body, profile != NULL);
+	pack_u64(&body, profile ? profile->log_share : 0);
+	(void)monitor_client_ask(monitor, MONITOR_BIND_LOG, &body, NULL, &ignored);
 }
 
-int monitor_client_open_log(struct monitor_client *monitor, const char *user,
-                            struct audit_log **ret_log, int *ret_slots_fd, struct error *err)
+static int connect_logger(void *monitor, struct error *err)
 {
-	auto_reply struct reply reply = { 0 };
-	auto_buf struct buf body = { 0 };
-	int *fds = reply.fds.fds;
+	return monitor_client_fetch(monitor, MONITOR_CONNECT_LOG, NULL, err);
+}
 
-	pack_str(&body, user ?: "");
+struct logger_client monitor_client_logger(struct monitor_client *monitor)
+{
+	struct logger_client logger = logger_client_of(-1);
 
-	int result = monitor_client_ask(monitor, MONITOR_OPEN_LOG, &body, &reply, err);
-
-	if (result < 0)
-		return result;
-
-	int fd = take_fd(&fds[0]);
-	struct audit_log *log = audit_adopt(monitor->engine->log_path, fd, take_fd(&fds[1]));
-
-	if (monitor->is_remote)
-		audit_reopen_by(log, reopen_log, monitor);
-	if (user) {
-		share_begin(&log->share, take_fd(&fds[2]), user);
-		*ret_slots_fd = take_fd(&fds[3]);
-	}
-	*ret_log = log;
-	return 0;
+	logger.connect = connect_logger;
+	logger.context = monitor;
+	return logger;
 }

@@ -1,7 +1,7 @@
 /* A supervisor's way to its monitor: monitor/monitor.h. */
 #pragma once
 
-#include "audit/log.h"
+#include "audit/logger_client.h"
 #include "monitor/monitor.h"
 
 struct monitor_client {
@@ -46,6 +46,8 @@ void monitor_client_seal(struct monitor_client *monitor);
  */
 void monitor_client_prepare_seal(struct monitor_client *monitor);
 
-/* With a user, the records count against that account's share, and ret_slots_fd is set. */
-int monitor_client_open_log(struct monitor_client *monitor, const char *user,
-                            struct audit_log **ret_log, int *ret_slots_fd, struct error *err);
+/* Says whose records these are. user is NULL for sbshd's own, and profile where there is none. */
+void monitor_client_bind_log(struct monitor_client *monitor, const char *user,
+                             const struct profile *profile);
+/* A client that gets its connections from the monitor, the first at its first request. */
+struct logger_client monitor_client_logger(struct monitor_client *monitor);

@@ -14,7 +14,6 @@
 #include "supervisor/kept.h"
 #include "supervisor/proxy_events.h"
 #include "supervisor/records.h"
-#include "supervisor/state_file.h"
 #include "wire/network.h"
 
 /* How long a runner that was told to stop may take before it is killed. */
@@ -29,6 +28,7 @@ enum {
 	FROM_RUNNER,
 	FROM_CLIENT,
 	FROM_SIGNALS,
+	FROM_LOGGER,
 	SOURCE_COUNT
 };
 
@@ -69,13 +69,13 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	const char *label = reader_str(&in);
 	struct start_facts facts = { &job->client_request->request, job->profile, &job->cgroup,
 		                     reader_str(&in), label };
-	json_auto_t *record = record_of_start(job->user, job->id, &facts);
+	json_auto_t *record = record_of_start(&facts);
 	struct error err;
 
 	if (!reader_finish(&in) || job->has_ending)
 		return false;
 	if ((job->profile->apparmor_required && label_check(label, &err) < 0) ||
-	    state_file_append(job->log, job->state_file_fd, STATE_FILE_START, record, &err) < 0) {
+	    logger_append(&job->logger, record, &err) < 0) {
 		fail(self, err.text);
 		return true;
 	}
@@ -113,10 +113,10 @@ static bool on_answer(struct oversight *self, const struct message *message)
 static bool record_report(struct oversight *self, const struct message *message)
 {
 	struct job *job = self->job;
-	json_auto_t *record = record_of_report(job->user, job->id, message);
+	json_auto_t *record = record_of_report(message);
 	struct error err;
 
-	if (record && audit_append(job->log, record, &err) < 0)
+	if (record && logger_append(&job->logger, record, &err) < 0)
 		fail(self, err.text);
 	return record != NULL;
 }
@@ -268,7 +268,7 @@ static const struct handler {
 	unsigned when;
 	bool (*handle)(struct oversight *self, const struct message *message);
 } handlers[] = {
-	/* The record's user, id and command come from here, never from the message. */
+	/* The record's command comes from here, never from the message. */
 	{ MESSAGE_ACCEPTED, BEFORE_START, on_accepted },
 	/* It goes, unread, to another runner of the same account. */
 	{ MESSAGE_EXPECTED_ENV, BEFORE_START, on_expected_env },
@@ -365,12 +365,32 @@ static void on_deadline(struct oversight *self)
 	stop(self, ENDING_TIMEOUT, STATUS_TIMEOUT, reason);
 }
 
+/* A logger that was killed is replaced at once, so that the next one lists this command. */
+static void hear_logger(struct oversight *self)
+{
+	struct error err;
+
+	if (logger_hear(&self->job->logger, &err) < 0)
+		fail(self, err.text);
+}
+
+static void stop_from_outside(struct oversight *self)
+{
+	stop(self, ENDING_STOPPED, STATUS_SIGNAL_BASE + SIGTERM,
+	     "the command was stopped from outside, by an administrator or a shutdown");
+}
+
 static void step(struct oversight *self)
 {
 	struct pollfd *sources = self->sources;
 
+	if (self->job->logger.was_told_to_stop)
+		stop_from_outside(self);
+	sources[FROM_LOGGER] = (struct pollfd){ self->job->logger.channel.fd, POLLIN, 0 };
 	if (poll(sources, SOURCE_COUNT, clock_ms_until(self->deadline)) < 0)
 		return;
+	if (sources[FROM_LOGGER].revents)
+		hear_logger(self);
 	if (sources[FROM_PROXY].revents) /* First, since it may know why the container failed. */
 		hear_proxy(self);
 	if (sources[FROM_RUNNER].revents)
@@ -378,8 +398,7 @@ static void step(struct oversight *self)
 	if (sources[FROM_CLIENT].revents)
 		hear_client(self);
 	if (sources[FROM_SIGNALS].revents && signals_next(sources[FROM_SIGNALS].fd))
-		stop(self, ENDING_STOPPED, STATUS_SIGNAL_BASE + SIGTERM,
-		     "the command was stopped from outside, by an administrator or a shutdown");
+		stop_from_outside(self);
 	if (clock_ms_until(self->deadline) == 0)
 		on_deadline(self);
 }

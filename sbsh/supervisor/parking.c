@@ -67,7 +67,7 @@ bool park_request_unpack(const struct message *message, struct park_request *ret
 	       strlen(ret_park_request->session) <= SESSION_BYTES_MAX;
 }
 
-/* The chain would fork if this supervisor went on with state that others no longer use. */
+/* This supervisor must not go on with a logger whose files others no longer use. */
 static int fingerprint_log(const char *log_path, struct buf *out)
 {
 	auto_free char *dir = audit_state_dir(log_path);
@@ -98,8 +98,11 @@ bool parking_prepare(struct monitor_client *monitor, const struct account *accou
 	buf_add(&job->expected_env, park_request->expected_env.data,
 	        park_request->expected_env.len);
 	/* The witness comes first, so that it misses no change that the container has missed. */
-	return ret_parking->mounts_fd >= 0 && job_open_log(job, &ignored) == 0 &&
-	       job_resolve(job, &ignored) == 0 && job->profile->parked > 0 &&
+	if (ret_parking->mounts_fd < 0 || job_resolve(job, &ignored) < 0 ||
+	    job->profile->parked == 0)
+		return false;
+	job_bind_log(job);
+	return logger_reconnect(&job->logger, &ignored) == 0 &&
 	       fingerprint_job(job, &job->hide, &ret_parking->fingerprint) == 0 &&
 	       fingerprint_list_views(job->profile, &ret_parking->views) == 0 &&
 	       kept_prepare(job, &ignored) == 0 && job_configure(job, &ignored) == 0 &&
@@ -113,7 +116,6 @@ static bool announce(struct job *job)
 	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
 		return false;
 	session_handle_settle(&job->session_handle);
-	audit_warm_up(job->log);
 	monitor_client_prepare_seal(job->monitor);
 	return tell_daemon(job->engine, MESSAGE_READY, NULL) == 0 &&
 	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
@@ -217,7 +219,7 @@ bool parking_offer(struct parking *parking, struct client_request *client_reques
 
 	if (client_request_check(client_request, &ignored) < 0 || is_lost(parking) ||
 	    !parking_is_for(parking, client_request->request.session) || !takes_layer(job) ||
-	    job_take_slot(job, &ignored) < 0)
+	    job_take_slot(job, client_request->request.line, &ignored) < 0)
 		return false;
 	job->client_request = client_request;
 	if (!parking->has_head_start)

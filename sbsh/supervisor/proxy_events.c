@@ -34,7 +34,7 @@ static int hold_or_append(struct job *job, json_t *record, struct report_stage s
 
 	if (!stage.under_way) {
 		json_object_del(*held, request_id);
-		return audit_append(job->log, record, err);
+		return logger_append(&job->logger, record, err);
 	}
 	if (json_object_size(*held) >= UNDER_WAY_MAX || size > UNDER_WAY_BYTES_MAX)
 		return broke_protocol(err);
@@ -52,12 +52,12 @@ static void stop_proxy(struct job *job)
 
 	proxy_client_stop(&job->proxy_client);
 	for (void *at = json_object_iter(held); at; at = json_object_iter_next(held, at))
-		(void)audit_append(job->log, json_object_iter_value(at), &ignored);
+		(void)logger_append(&job->logger, json_object_iter_value(at), &ignored);
 }
 
 static int on_http(struct job *job, const struct message *message, struct error *err)
 {
-	json_auto_t *record = record_new("http", job->user, job->id);
+	json_auto_t *record = record_fields("http");
 	struct http_report report;
 
 	if (!http_report_unpack(message, &report))
@@ -79,13 +79,11 @@ static int on_http(struct job *job, const struct message *message, struct error 
 
 static int on_connect(struct job *job, const struct message *message, struct error *err)
 {
-	json_auto_t *record = record_new("connect", job->user, job->id);
+	json_auto_t *record = record_fields("connect");
 	struct connect_report report;
 
 	if (!connect_report_unpack(message, &report))
 		return broke_protocol(err);
-	/* Here `host` is the destination. Readers expect `machine` straight after `id`. */
-	record_set(record, "machine", json_incref(json_object_get(record, "host")));
 	record_text(record, "host", report.host);
 	record_set(record, "port", report.port ? json_integer(report.port) : json_null());
 	record_set(record, "allowed", json_boolean(report.allowed));
@@ -99,7 +97,7 @@ static int on_connect(struct job *job, const struct message *message, struct err
 
 static int on_sign(struct job *job, const struct message *message, struct error *err)
 {
-	json_auto_t *record = record_new("sign", job->user, job->id);
+	json_auto_t *record = record_fields("sign");
 	struct sign_report report;
 
 	if (!sign_report_unpack(message, &report))
@@ -110,7 +108,7 @@ static int on_sign(struct job *job, const struct message *message, struct error 
 	record_if_any(record, "digest", report.digest);
 	record_set(record, "allowed", json_boolean(!report.reason[0]));
 	record_if_any(record, "reason", report.reason);
-	return audit_append(job->log, record, err);
+	return logger_append(&job->logger, record, err);
 }
 
 static int on_notice(struct job *job, const struct message *message, struct error *err)

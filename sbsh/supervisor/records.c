@@ -20,10 +20,9 @@ static void add_request(json_t *record, const struct request *request)
 	record_text(record, "session", request->session[0] ? request->session : NULL);
 }
 
-json_t *record_of_refusal(const char *user, const char *id, const struct request *request,
-                          const struct answer *answer)
+json_t *record_of_refusal(const struct request *request, const struct answer *answer)
 {
-	json_t *record = record_new("refuse", user, id);
+	json_t *record = record_fields("refuse");
 
 	add_request(record, request);
 	record_text(record, "reason", answer->reason);
@@ -43,10 +42,10 @@ static json_t *protections(const struct start_facts *facts, enum gate_mode mode)
 	return object;
 }
 
-json_t *record_of_start(const char *user, const char *id, const struct start_facts *facts)
+json_t *record_of_start(const struct start_facts *facts)
 {
 	enum gate_mode mode = facts->profile->options->mode;
-	json_t *record = record_new("start", user, id);
+	json_t *record = record_fields("start");
 
 	add_request(record, facts->request);
 	record_text(record, "cwd", facts->cwd);
@@ -97,7 +96,7 @@ static bool add_output(json_t *record, const struct message *message)
 	return valid;
 }
 
-/* All that a runner can have written. It chooses neither the user and the id, nor other events. */
+/* All that a runner can have written. It cannot choose other events. */
 static const struct {
 	enum message_type type;
 	const char *event;
@@ -108,27 +107,25 @@ static const struct {
 	{ MESSAGE_OUTPUT, "output", add_output },
 };
 
-json_t *record_of_report(const char *user, const char *id, const struct message *message)
+json_t *record_of_report(const struct message *message)
 {
 	for (size_t i = 0; i < ARRAY_LEN(reports); i++) {
 		if (reports[i].type != message->type)
 			continue;
 
-		json_auto_t *record = record_new(reports[i].event, user, id);
+		json_auto_t *record = record_fields(reports[i].event);
 
 		return reports[i].add_fields(record, message) ? json_incref(record) : NULL;
 	}
 	return NULL;
 }
 
-json_t *record_of_end(const char *user, const char *id, const struct outcome *outcome)
+json_t *record_of_end(const struct outcome *outcome)
 {
-	json_t *record = record_new("end", user, id);
+	json_t *record = record_fields("end");
 
 	record_number(record, "status", outcome->status);
 	record_text(record, "why", ending_names[outcome->ending]);
-	if (outcome->ending == ENDING_LOST)
-		return record;
 	record_number(record, "cpu_ms", outcome->cpu_us / 1000);
 	record_number(record, "peak_memory", outcome->peak_memory);
 	record_number(record, "not_captured", outcome->not_captured);

@@ -5,8 +5,7 @@
 #include "container/cgroup.h"
 #include "wire/messages.h"
 
-json_t *record_of_refusal(const char *user, const char *id, const struct request *request,
-                          const struct answer *answer);
+json_t *record_of_refusal(const struct request *request, const struct answer *answer);
 
 struct start_facts {
 	const struct request *request;
@@ -16,9 +15,9 @@ struct start_facts {
 	const char *apparmor; /* Init's label. */
 };
 
-json_t *record_of_start(const char *user, const char *id, const struct start_facts *facts);
+json_t *record_of_start(const struct start_facts *facts);
 
 /* From MESSAGE_EXEC, MESSAGE_EXIT or MESSAGE_OUTPUT; NULL for anything else, or a malformed one. */
-json_t *record_of_report(const char *user, const char *id, const struct message *message);
+json_t *record_of_report(const struct message *message);
 
-json_t *record_of_end(const char *user, const char *id, const struct outcome *outcome);
+json_t *record_of_end(const struct outcome *outcome);

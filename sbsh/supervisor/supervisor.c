@@ -2,20 +2,13 @@
 
 #include "base/contract.h"
 #include "supervisor/kept.h"
-#include "supervisor/running_commands.h"
-#include "supervisor/state_file.h"
 
 static int launch(struct job *job, struct error *err)
 {
-	int result = job_take_slot(job, err) ?: job_plan(job, err);
-
-	if (result < 0)
-		return result;
-	running_commands_join(job->state_file_fd, job->user, job->client_request->request.line);
-	if ((result = job_build(job, err)) < 0)
-		return result;
+	TRY(job_take_slot(job, job->client_request->request.line, err));
+	TRY(job_plan(job, err));
+	TRY(job_build(job, err));
 	client_request_pass_on(job->client_request, &job->keyring, &job->runner);
-	audit_warm_up(job->log);
 	return 0;
 }
 
@@ -49,7 +42,6 @@ int supervisor_run_ordered(struct job *job, struct client_request *client_reques
 
 static int prepare(struct job *job, struct channel *client, struct error *err)
 {
-	TRY(job_resolve(job, err));
 	if (client_request_may_have_state(client))
 		TRY(kept_prepare(job, err));
 	return job_configure(job, err);
@@ -64,22 +56,19 @@ int supervisor_run(const struct caller *caller, struct channel *client)
 	int result = 0;
 
 	job_init(&job, caller->monitor, caller->account, caller->user);
-	if (job_open_log(&job, &err) == 0 && !refusal && prepare(&job, client, &err) < 0)
+	if (!refusal && job_resolve(&job, &err) < 0)
+		refusal = err.text;
+	job_bind_log(&job);
+	if (!refusal && prepare(&job, client, &err) < 0)
 		refusal = err.text;
 	monitor_client_seal(caller->monitor);
-
-	bool has_client_request = client_request_receive(client, &client_request);
-
-	if (has_client_request && job.log)
+	if (client_request_receive(client, &client_request))
 		result = supervisor_run_ordered(&job, &client_request, refusal);
-	else if (has_client_request)
-		failure_send(client, MESSAGE_ANSWER, err.text);
 	job_free(&job);
 	return result;
 }
 
 int supervisor_run_parked(struct job *job)
 {
-	running_commands_join(job->state_file_fd, job->user, job->client_request->request.line);
 	return see_through(job, NULL);
 }

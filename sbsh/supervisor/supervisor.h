@@ -1,6 +1,6 @@
 /*
  * The supervisor: one process for one command. It applies the policy, has its monitor make the
- * container, and writes the records. Under sbshd it is not root.
+ * container, and hands the logger the records. Under sbshd it is not root.
  */
 #pragma once
 
@@ -16,7 +16,8 @@ struct caller {
 	const char *refusal;           /* If set, the answer is status 125 and this reason. */
 };
 
-/* Each answers the client. A negative result means that state_file_sweep() has something to finish.
+/* Each answers the client. A negative result means that the monitor or a sweep has something to
+ * finish.
  */
 int supervisor_run(const struct caller *caller, struct channel *client);
 /* For a sealed job that has its order, or else a refusal, and no container. */

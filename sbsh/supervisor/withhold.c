@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "audit/log.h"
+#include "audit/files.h"
 #include "audit/syslog.h"
 #include "base/contract.h"
 #include "base/fd.h"

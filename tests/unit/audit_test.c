@@ -3,17 +3,15 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "audit/files.h"
-#include "audit/log.h"
 #include "audit/read/verify.h"
+#include "audit/syslog.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "monitor/cleanup_list.h"
-#include "supervisor/state_file.h"
+#include "logger/log_file.h"
 #include "unit.h"
 
 #define LOG "audit.log"
@@ -39,39 +37,40 @@ static void remove_scratch(void)
 	ck_assert_int_eq(nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
-/* Its syslog is a socket that discards, so that the machine's own gets nothing. */
-static struct audit_log *open_log(void)
+static struct log_file open_log(void)
 {
-	struct audit_log *log;
-	int ends[2];
+	auto_close int state_fd = audit_open_state(LOG, &err);
+	int head_fd = audit_open_beside(LOG, state_fd, AUDIT_HEAD_FILE, &err);
+	struct log_file log;
 
-	ck_assert_int_eq(audit_open(LOG, &log, &err), 0);
-	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-	if (fork() == 0) {
-		char data[4096];
-
-		fd_close_others(&ends[1], 1);
-		while (read(ends[1], data, sizeof(data)) > 0)
-			continue;
-		_exit(0);
-	}
-	close(ends[1]);
-	log->syslog.whole.fd = ends[0];
-	log->syslog.shared.fd = dup(ends[0]);
+	ck_assert_int_eq(log_file_init(&log, LOG, audit_open_file(LOG, &err), head_fd), 0);
 	return log;
+}
+
+static int append(struct log_file *log, json_t *record)
+{
+	auto_buf struct buf line = { 0 };
+
+	TRY(log_file_lock(log));
+	log_file_format(log, record, &line);
+
+	int result = log_file_write(log, &line);
+
+	log_file_unlock(log);
+	return result;
 }
 
 static void write_records(int count)
 {
-	struct audit_log *log = open_log();
+	struct log_file log = open_log();
 
 	while (count-- > 0) {
 		json_auto_t *record = record_new("output", "agent", ID);
 
 		record_text(record, "data", "some \"text\"\n");
-		ck_assert_int_eq(audit_append(log, record, &err), 0);
+		ck_assert_int_eq(append(&log, record), 0);
 	}
-	audit_close(log);
+	log_file_close(&log);
 }
 
 static struct buf read_whole(const char *path)
@@ -199,14 +198,14 @@ START_TEST(a_record_that_does_not_fit_leaves_no_trace)
 {
 	json_auto_t *record = record_new("output", "agent", ID);
 	auto_free char *data = xasprintf("%100000s", "");
-	struct audit_log *log = open_log();
+	struct log_file log = open_log();
 
 	write_records(1);
 	signal(SIGXFSZ, SIG_IGN);
 	ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 50000, 50000 }), 0);
 	record_text(record, "data", data);
-	ck_assert_int_eq(audit_append(log, record, &err), -EFBIG);
-	audit_close(log);
+	ck_assert_int_eq(append(&log, record), -EFBIG);
+	log_file_close(&log);
 	write_records(1);
 	ck_assert_int_eq(verify_log(), 2);
 }
@@ -293,40 +292,6 @@ START_TEST(syslog_parts_fit_and_add_up)
 	ck_assert(streq(buf_str(&joined), line.data));
 }
 
-/* A supervisor dies after writing nothing, `start`, or `start` and `end`. */
-START_TEST(a_sweep_writes_an_end_only_where_one_is_owed)
-{
-	static const char *const events[] = { "start", "end" };
-	const struct engine engine = { .log_path = LOG, .root_fd = -1 };
-	struct audit_log *log = open_log();
-	auto_close int state_fd = audit_open_state(LOG, &err);
-	struct command_resources resources = resources_new(&engine, NULL, state_fd);
-	auto_monitor_client struct monitor_client monitor;
-
-	strcpy(resources.id, ID);
-
-	int state_file_fd = cleanup_list_create(&resources, &err);
-
-	ck_assert_int_eq(state_file_begin(log, state_file_fd, "agent", &err), 0);
-	monitor_client_open(&monitor, &engine);
-	close(monitor_client_fetch(&monitor, MONITOR_OPEN_LOG, "", &err));
-	for (int i = 0; i < _i; i++) {
-		json_auto_t *record = record_new(events[i], "agent", ID);
-
-		ck_assert_int_eq(state_file_append(log, state_file_fd, (enum state_file_event)i,
-		                                   record, &err),
-		                 0);
-	}
-	ck_assert_int_eq(state_file_settle_abandoned(&monitor, log, &err), 0);
-	ck_assert_int_eq(verify_log(), _i);
-	close(state_file_fd);
-	ck_assert_int_eq(state_file_settle_abandoned(&monitor, log, &err), 0);
-	ck_assert_int_eq(verify_log(), _i ? 2 : 0);
-	ck_assert_int_eq(access(".audit.log.state/" ID, F_OK), -1);
-	ck_assert_int_eq(access(".audit.log.state/" ID ".made", F_OK), -1);
-	audit_close(log);
-}
-
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, enter_scratch, remove_scratch);
@@ -341,5 +306,4 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_record_is_written_as_jansson_would);
 	tcase_add_test(tests, one_bad_byte_anywhere_makes_text_binary);
 	tcase_add_test(tests, syslog_parts_fit_and_add_up);
-	tcase_add_loop_test(tests, a_sweep_writes_an_end_only_where_one_is_owed, 0, 3);
 }

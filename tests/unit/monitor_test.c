@@ -22,6 +22,7 @@ static void enter_scratch(void)
 {
 	ck_assert_ptr_nonnull(mkdtemp(scratch));
 	ck_assert_int_eq(chdir(scratch), 0);
+	ck_assert_int_eq(dir_create(AT_FDCWD, STATE, 0700), 0);
 	monitor_client_open(&link_under_test, &engine);
 }
 
@@ -74,101 +75,84 @@ static int order_for(uid_t uid)
 
 static void order_and_seal(uid_t uid)
 {
-	ck_assert_int_eq(ask(MONITOR_OPEN_LOG, "agent"), 0);
+	monitor_client_bind_log(&link_under_test, "agent", NULL);
 	ck_assert_int_eq(order_for(uid), 0);
 	monitor_client_seal(&link_under_test);
 }
 
-static bool has_own_note(void)
+static bool has_own_list(void)
 {
 	auto_free char *path = xasprintf(STATE "%s", link_under_test.own.resources.id);
 
 	return access(path, F_OK) == 0;
 }
 
-static void leave_note(void)
+static void leave_list(void)
 {
 	auto_close int fd = creat(STATE OTHER_ID, 0600);
 
 	ck_assert_int_ge(fd, 0);
 }
 
-START_TEST(the_seal_ends_all_that_names_an_account_or_a_note)
+START_TEST(the_seal_ends_all_that_names_an_account)
 {
 	int expected = _i ? -EPROTO : 0;
 
-	ck_assert_int_eq(ask(MONITOR_OPEN_LOG, "agent"), 0);
-	leave_note();
+	monitor_client_bind_log(&link_under_test, "agent", NULL);
+	leave_list();
 	if (_i)
 		monitor_client_seal(&link_under_test);
-	ck_assert_int_eq(ask(MONITOR_OPEN_LOG, "other"), expected);
-	ck_assert_int_eq(access(STATE "shares/other", F_OK), _i ? -1 : 0);
+	monitor_client_bind_log(&link_under_test, "other", NULL);
+	ck_assert_str_eq(link_under_test.own.log_binding.user, _i ? "agent" : "other");
 	ck_assert_int_eq(order_for(1001), expected);
-	ck_assert_int_eq(ask(MONITOR_ADOPT, OTHER_ID), expected);
 }
 
 START_TEST(nothing_is_planned_without_an_order_or_for_root)
 {
-	ck_assert_int_eq(ask(MONITOR_OPEN_LOG, "agent"), 0);
+	monitor_client_bind_log(&link_under_test, "agent", NULL);
 	ck_assert_int_eq(ask(MONITOR_PLAN, NULL), -EPROTO);
 	ck_assert_int_eq(order_for(0), 0);
 	ck_assert_int_lt(ask(MONITOR_PLAN, NULL), 0);
 	ck_assert_ptr_nonnull(strstr(err.text, "never run as root"));
-	ck_assert(!has_own_note());
+	ck_assert(!has_own_list());
 	ck_assert_int_eq(order_for(1001), 0);
 	ck_assert_int_eq(ask(MONITOR_PLAN, NULL), 0);
-	ck_assert(has_own_note());
+	ck_assert(has_own_list());
 }
 
-static const char *const bad_ids[] = {
-	"", "head", "../0123456789abc", "0123456789abcde", "0123456789abcdef0", "0123456789ABCDEF",
-};
-
-START_TEST(an_id_is_no_path)
-{
-	ck_assert_int_eq(ask(MONITOR_OPEN_LOG, "agent"), 0);
-	leave_note();
-	ck_assert_int_eq(ask(MONITOR_ADOPT, bad_ids[_i]), -EPROTO);
-	ck_assert_int_eq(ask(MONITOR_ADOPT, OTHER_ID), 0);
-}
-
-START_TEST(the_note_of_another_command_is_out_of_reach)
+START_TEST(the_list_of_another_command_is_out_of_reach)
 {
 	order_and_seal(1001);
-	leave_note();
+	leave_list();
 	ck_assert_int_eq(ask(MONITOR_PLAN, OTHER_ID), 0);
 	ck_assert_str_ne(link_under_test.own.resources.id, OTHER_ID);
 	ck_assert_int_eq(ask(MONITOR_EMPTY, NULL), 0);
 	ck_assert_int_eq(ask(MONITOR_REMOVE, NULL), 0);
-	ck_assert_int_eq(ask(MONITOR_FORGET, NULL), 0);
 	ck_assert_int_eq(access(STATE OTHER_ID, F_OK), 0);
 }
 
-START_TEST(a_note_goes_only_after_what_it_names)
+START_TEST(a_list_goes_only_after_what_it_names)
 {
 	order_and_seal(1001);
 	ck_assert_int_eq(ask(MONITOR_PLAN, NULL), 0);
 	ck_assert_int_eq(ask(MONITOR_PLAN, NULL), -EPROTO);
-	ck_assert_int_eq(ask(MONITOR_FORGET, NULL), -EPROTO);
+	ck_assert_int_eq(ask(MONITOR_REMOVE, NULL), -EPROTO);
 	ck_assert_int_eq(ask(MONITOR_EMPTY, NULL), 0);
-	ck_assert_int_eq(ask(MONITOR_FORGET, NULL), -EPROTO);
 	ck_assert_int_eq(ask(MONITOR_PLAN, NULL), -EPROTO);
 	ck_assert_int_eq(ask(MONITOR_REMOVE, NULL), 0);
-	ck_assert_int_eq(ask(MONITOR_FORGET, NULL), 0);
-	ck_assert(!has_own_note());
+	ck_assert(!has_own_list());
 }
 
 /* One that was parked may find its container unfit for the request, and need another. */
 START_TEST(the_seal_leaves_one_more_container)
 {
-	ck_assert_int_eq(ask(MONITOR_OPEN_LOG, "agent"), 0);
+	monitor_client_bind_log(&link_under_test, "agent", NULL);
 	ck_assert_int_eq(order_for(1001), 0);
 	for (int i = 0; i < 2; i++) {
 		ck_assert_int_eq(ask(MONITOR_PLAN, NULL), 0);
 		monitor_client_seal(&link_under_test);
 		ck_assert_int_eq(ask(MONITOR_EMPTY, NULL), 0);
 		ck_assert_int_eq(ask(MONITOR_REMOVE, NULL), 0);
-		ck_assert_int_eq(ask(MONITOR_FORGET, NULL), 0);
 	}
 	ck_assert_int_eq(ask(MONITOR_PLAN, NULL), -EPROTO);
 }
@@ -197,37 +181,38 @@ START_TEST(an_order_comes_through_whole_or_not_at_all)
 	monitor_config_free(&config);
 }
 
-/* All but MONITOR_BUILD, which would start a container. */
+/* All but those that would start a container or a logger. */
 START_TEST(no_series_of_requests_undoes_the_seal)
 {
 	static const char *const texts[] = { NULL, "", OTHER_ID, "other", "../x" };
 	size_t granted = 0;
 
 	order_and_seal(1001);
-	leave_note();
+	leave_list();
 	for (int i = 0; i < 3000; i++) {
-		enum monitor_message type = MONITOR_OPEN_LOG - 1 + unit_random(20);
+		enum monitor_message type = MONITOR_BIND_LOG - 1 + unit_random(20);
 
 		if (type == MONITOR_ORDER)
 			order_for(1002);
-		else if (type != MONITOR_BUILD)
+		else if (type == MONITOR_BIND_LOG)
+			monitor_client_bind_log(&link_under_test, "other", NULL);
+		else if (type != MONITOR_BUILD && type != MONITOR_CONNECT_LOG)
 			granted += ask(type, texts[unit_random(ARRAY_LEN(texts))]) == 0 &&
-			           type == MONITOR_FORGET;
+			           type == MONITOR_REMOVE;
 		ck_assert_uint_eq(link_under_test.own.config.account.uid, 1001);
 		ck_assert_int_eq(access(STATE OTHER_ID, F_OK), 0);
 	}
 	ck_assert_uint_eq(granted, 1);
-	ck_assert_int_eq(access(STATE "shares/other", F_OK), -1);
+	ck_assert_str_eq(link_under_test.own.log_binding.user, "agent");
 }
 
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, enter_scratch, remove_scratch);
-	tcase_add_loop_test(tests, the_seal_ends_all_that_names_an_account_or_a_note, 0, 2);
+	tcase_add_loop_test(tests, the_seal_ends_all_that_names_an_account, 0, 2);
 	tcase_add_test(tests, nothing_is_planned_without_an_order_or_for_root);
-	tcase_add_loop_test(tests, an_id_is_no_path, 0, ARRAY_LEN(bad_ids));
-	tcase_add_test(tests, the_note_of_another_command_is_out_of_reach);
-	tcase_add_test(tests, a_note_goes_only_after_what_it_names);
+	tcase_add_test(tests, the_list_of_another_command_is_out_of_reach);
+	tcase_add_test(tests, a_list_goes_only_after_what_it_names);
 	tcase_add_test(tests, the_seal_leaves_one_more_container);
 	tcase_add_test(tests, there_is_no_proxy_unless_it_was_ordered);
 	tcase_add_test(tests, an_order_comes_through_whole_or_not_at_all);

@@ -4,11 +4,13 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <pwd.h>
+#include <regex.h>
 #include <sys/stat.h>
 #include <sys/syslog.h>
 #include <unistd.h>
 
-#include "audit/log.h"
+#include "audit/logger_client.h"
+#include "audit/syslog.h"
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
@@ -60,14 +62,58 @@ static bool expects_whole_records(const char *path)
 	        settings_have(path, "_UID") || settings_have(path, COPY));
 }
 
+/* Whether a line compares the sender's uid with this number. */
+static bool compares_uid(const char *settings, uid_t uid)
+{
+	auto_free char *pattern = xasprintf("(\\$!uid|_UID)[ \t]*==[ \t]*[\"']?%u([^0-9]|$)", uid);
+	regex_t regex;
+
+	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB | REG_NEWLINE) != 0)
+		out_of_memory();
+
+	bool matches = regexec(&regex, settings, 0, NULL, 0) == 0;
+
+	regfree(&regex);
+	return matches;
+}
+
+static uid_t uid_of(const char *name)
+{
+	const struct passwd *user = getpwnam(name);
+
+	return user ? user->pw_uid : NOBODY;
+}
+
+/* Such a rule was written when root and sbshd sent the records. */
+static void check_senders(struct exam *exam, const char *path)
+{
+	auto_buf struct buf settings = { 0 };
+	uid_t logger = uid_of(LOGGER_NAME);
+
+	read_settings(path, &settings);
+
+	const char *text = buf_str(&settings);
+	bool names_earlier_sender = compares_uid(text, uid_of(DAEMON_USER)) ||
+	                            (strstr(text, "sbsh") && compares_uid(text, 0));
+
+	if (!names_earlier_sender || compares_uid(text, logger))
+		return;
+	doctor_find(exam, GRADE_FAIL,
+	            "%s picks records by a uid that no longer sends them, so its rule matches none",
+	            path);
+	doctor_fix("in that rule, put %u, the uid of " LOGGER_NAME ", and restart rsyslog", logger);
+}
+
 static void check_rules(struct exam *exam)
 {
 	glob_t paths = { 0 };
 
 	glob("/etc/rsyslog{.conf,.d/*.conf}", GLOB_BRACE, NULL, &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		if (!expects_whole_records(paths.gl_pathv[i]))
+		if (!expects_whole_records(paths.gl_pathv[i])) {
+			check_senders(exam, paths.gl_pathv[i]);
 			continue;
+		}
 		doctor_find(exam, GRADE_FAIL,
 		            "%s picks records by their tag, so it keeps or forwards only summaries",
 		            paths.gl_pathv[i]);
@@ -100,9 +146,9 @@ static bool listens(const char *path)
 	return fd >= 0;
 }
 
-static bool sbshd_may_send(void)
+static bool logger_may_send(void)
 {
-	const struct passwd *user = getpwnam(DAEMON_USER);
+	const struct passwd *user = getpwnam(LOGGER_NAME);
 	struct stat st;
 
 	return !user || (stat(SYSLOG_SYSTEM_SOCKET_DIR, &st) == 0 && st.st_gid == user->pw_gid &&
@@ -130,22 +176,27 @@ static bool await_in_copy(off_t offset, const char *text)
 	return false;
 }
 
+static int connect_logger(void *context, struct error *err)
+{
+	(void)context;
+	return logger_connect(SYSTEM_LOG, &(struct logger_binding){ .role = LOGGER_OWNER }, err);
+}
+
 /* rsyslog takes records even when it cannot write them, so only a trial tells. */
 static void try_record(struct exam *exam)
 {
-	json_auto_t *record = record_new("doctor", NULL, NULL);
-	struct audit_log *log = NULL;
+	json_auto_t *record = record_fields("doctor");
+	auto_logger_client struct logger_client logger = logger_client_of(-1);
 	struct stat before = { 0 };
 	struct error err;
 
 	(void)stat(COPY, &before);
+	logger.connect = connect_logger;
 
-	int result = audit_open(SYSTEM_LOG, &log, &err) ?: audit_append(log, record, &err);
-	bool was_taken = result == 0 && log->syslog.missed == 0;
-	auto_free char *start = xasprintf("\"seq\":%" PRIu64 ",\"time\":\"%s\"", record_seq(record),
-	                                  json_string_value(json_object_get(record, "time")) ?: "");
+	int result = logger_append(&logger, record, &err);
+	bool was_taken = logger.receipt.is_in_syslog;
+	auto_free char *start = xasprintf("\"seq\":%" PRIu64 ",\"time\":", logger.receipt.seq);
 
-	audit_close(log);
 	if (result < 0) {
 		doctor_skip(exam, "%s", err.text);
 	} else if (was_taken && !settings_have(RSYSLOG_FILE, COPY)) {
@@ -161,7 +212,7 @@ static void try_record(struct exam *exam)
 static void check_whole_copy(struct exam *exam, bool has_rsyslog)
 {
 	bool is_root = geteuid() == 0;
-	const char *socket = syslog_sink_of(geteuid()).whole.path;
+	const char *socket = syslog_whole_socket(geteuid());
 
 	if (!listens(socket)) {
 		doctor_find(exam, GRADE_WARN,
@@ -174,8 +225,8 @@ static void check_whole_copy(struct exam *exam, bool has_rsyslog)
 			doctor_fix("install and start rsyslog, with sbsh's " RSYSLOG_FILE);
 	} else if (!is_root) {
 		doctor_ok(exam, "rsyslog listens; as root, this also tries a record");
-	} else if (!sbshd_may_send()) {
-		doctor_find(exam, GRADE_FAIL, DAEMON_USER " cannot reach %s", socket);
+	} else if (!logger_may_send()) {
+		doctor_find(exam, GRADE_FAIL, LOGGER_NAME " cannot reach %s", socket);
 		suggest_setup();
 	} else {
 		try_record(exam);

@@ -3,7 +3,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "audit/log.h"
+#include "audit/files.h"
 #include "audit/read/rotation.h"
 #include "base/contract.h"
 #include "base/text.h"

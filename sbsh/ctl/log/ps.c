@@ -1,20 +1,19 @@
 /* sbshctl ps and kill: the commands under way. */
 #include <poll.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
-#include "base/fd.h"
 #include "base/text.h"
 #include "ctl/ctl.h"
 #include "ctl/log/flags.h"
+#include "ctl/log/running.h"
 #include "ctl/log/show.h"
 #include "policy/file/fault.h"
-#include "supervisor/running_commands.h"
 
 #define STATUS_NOT_FOUND 1
 #define KILL_PATIENCE_MS 30000
+#define LOOK_AGAIN_MS 10
 
 static const char ps_usage[] =
 	"usage: sbshctl ps [--log FILE] [--user NAME] [--json]\n\n"
@@ -36,27 +35,27 @@ static int read_running_commands(struct running_commands *running_commands,
 
 static bool is_users(const struct running_command *entry, const struct log_flags *flags)
 {
-	return !flags->user || streq(entry->label.user, flags->user);
+	return !flags->user || streq(entry->user, flags->user);
 }
 
 static void print_entry(const struct running_command *entry, bool as_json)
 {
-	const struct command_label *label = &entry->label;
-	time_t started = (time_t)(label->started_us / 1000000);
+	time_t started = (time_t)(entry->started_us / 1000000);
 	struct timespec now = { 0 };
 	auto_buf struct buf line = { 0 };
 
 	clock_gettime(CLOCK_REALTIME, &now);
 
 	uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-	uint64_t ms = now_ms > label->started_us / 1000 ? now_ms - label->started_us / 1000 : 0;
+	uint64_t ms = now_ms > entry->started_us / 1000 ? now_ms - entry->started_us / 1000 : 0;
 
 	if (as_json) {
-		json_auto_t *object = json_pack("{s:s,s:i}", "id", entry->id, "pid", entry->pid);
+		json_auto_t *object =
+			json_pack("{s:s,s:i}", "id", entry->id, "pid", (int)entry->pid);
 
-		record_text(object, "user", label->user);
+		record_text(object, "user", entry->user);
 		record_number(object, "duration_ms", ms);
-		record_text(object, "command", label->line);
+		record_text(object, "command", entry->line);
 		record_dump(object, &line);
 	} else {
 		auto_buf struct buf duration = { 0 };
@@ -64,16 +63,16 @@ static void print_entry(const struct running_command *entry, bool as_json)
 		show_duration(&duration, ms);
 		show_time(&line, started);
 		show_word(&line, entry->id, 0);
-		show_word(&line, label->user, strlen("USER    "));
-		buf_printf(&line, "%7d %7s  ", entry->pid, buf_str(&duration));
-		show_brief(&line, label->line, strlen(label->line), label->line_len);
+		show_word(&line, entry->user, strlen("USER    "));
+		buf_printf(&line, "%7u %7s  ", entry->pid, buf_str(&duration));
+		show_brief(&line, entry->line, strlen(entry->line), entry->line_len);
 	}
 	show_line(&line);
 }
 
 static int run_ps(struct log_flags *flags, struct error *err)
 {
-	auto_running_commands struct running_commands running_commands = { .dir_fd = -1 };
+	auto_running_commands struct running_commands running_commands = { 0 };
 
 	if (flags->operands.len > 0)
 		return error_msg(err, "unexpected argument '%s'; see sbshctl ps --help",
@@ -113,56 +112,57 @@ static int check_id(const struct running_commands *running_commands, const struc
 	return count ? 0 : STATUS_NOT_FOUND;
 }
 
-/* Returns whether the command is gone. pidfd is what running_commands_stop() gave. */
-static bool await_end(const struct running_command *entry, int pidfd, uint64_t deadline)
+static bool is_listed(const struct running_commands *commands, const char *id)
 {
-	struct pollfd gone = { .fd = pidfd, .events = POLLIN };
-
-	if (pidfd == -ESRCH)
-		return true;
-	if (pidfd < 0) {
-		say("cannot stop %s: %s", entry->id,
-		    pidfd == -EREMOTE ? "it runs in another PID namespace" : strerror(-pidfd));
-		return false;
-	}
-
-	bool is_gone = poll(&gone, 1, clock_ms_until(deadline)) == 1;
-
-	close(pidfd);
-	if (is_gone)
-		printf("stopped %s\n", entry->id);
-	else
-		say("%s was told to stop, but is still there", entry->id);
-	return is_gone;
+	for (size_t i = 0; i < commands->len; i++)
+		if (streq(commands->entries[i].id, id))
+			return true;
+	return false;
 }
 
-/* All are told before any is waited for, a batch at a time to spare descriptors. */
-static bool stop_batch(const struct running_commands *running_commands,
-                       const struct log_flags *flags, size_t *next)
+/* Tells those that still run to stop, and returns how many they are. */
+static int stop_targets(const struct running_commands *targets, const struct log_flags *flags,
+                        bool is_last_look, struct error *err)
 {
-	int pidfds[256];
-	size_t first = *next;
-	size_t count = 0;
-	bool all_gone = true;
+	auto_running_commands struct running_commands now = { 0 };
+	int left = 0;
 
-	for (; count < ARRAY_LEN(pidfds) && *next < running_commands->len; count++, ++*next) {
-		const struct running_command *entry = &running_commands->entries[*next];
+	TRY(read_running_commands(&now, flags, err));
+	for (size_t i = 0; i < targets->len; i++) {
+		const char *id = targets->entries[i].id;
 
-		pidfds[count] = is_target(entry, flags)
-		                        ? running_commands_stop(running_commands, entry)
-		                        : -ESRCH;
+		if (!is_target(&targets->entries[i], flags))
+			continue;
+		if (is_listed(&now, id)) {
+			TRY(running_command_stop(flags->log, id, err));
+			left++;
+		}
+		if (is_last_look && is_listed(&now, id))
+			say("%s was told to stop, but is still there", id);
+		else if (is_last_look)
+			printf("stopped %s\n", id);
 	}
+	return left;
+}
 
+/* They are told again and again, since a supervisor may be between two loggers. */
+static int stop_and_wait(const struct running_commands *targets, const struct log_flags *flags,
+                         struct error *err)
+{
 	uint64_t deadline = clock_deadline(KILL_PATIENCE_MS);
+	int pause_ms = 0;
+	int left;
 
-	for (size_t i = 0; i < count; i++)
-		all_gone &= await_end(&running_commands->entries[first + i], pidfds[i], deadline);
-	return all_gone;
+	while ((left = stop_targets(targets, flags, false, err)) > 0 &&
+	       clock_ms_until(deadline) > 0)
+		poll(NULL, 0, pause_ms += LOOK_AGAIN_MS);
+	TRY(left);
+	return stop_targets(targets, flags, true, err);
 }
 
 static int run_kill(struct log_flags *flags, struct error *err)
 {
-	auto_running_commands struct running_commands running_commands = { .dir_fd = -1 };
+	auto_running_commands struct running_commands running_commands = { 0 };
 	int status = 0;
 
 	if (flags->operands.len == 0 && !flags->user)
@@ -175,10 +175,11 @@ static int run_kill(struct log_flags *flags, struct error *err)
 			return result;
 		status |= result;
 	}
-	for (size_t next = 0; next < running_commands.len;)
-		if (!stop_batch(&running_commands, flags, &next))
-			status = STATUS_FAILED;
-	return status;
+
+	int left = stop_and_wait(&running_commands, flags, err);
+
+	TRY(left);
+	return left > 0 ? STATUS_FAILED : status;
 }
 
 int ctl_ps(int argc, char **argv)

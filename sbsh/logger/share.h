@@ -4,8 +4,9 @@
  * worth: output and bodies, then programs, and at last new commands and logins. An `end` and a
  * `logout` are always written.
  *
- * The account's writers keep the count together, in a file beside the log. The log calls
- * share_admit() before each record and share_charge() after it. A zeroed struct share admits all.
+ * The count is in a file beside the log, so that it lasts across restarts. Each connection has a
+ * struct share, with share_admit() before each record and share_charge() after it. A zeroed struct
+ * share admits all.
  */
 #pragma once
 
@@ -14,12 +15,19 @@
 
 /* The file holds this as it is. */
 struct share_usage {
-	uint64_t limit; /* The last that a policy gave, for writers that have read none. */
+	uint64_t limit; /* The last that a policy gave, for logins, which read none. */
 	uint64_t used;
 	uint64_t used_at;    /* In seconds since the epoch. */
 	uint64_t refused_at; /* When the log last told that commands are being turned away, */
 	uint64_t untold;     /* and how many have been since. */
 	uint64_t logins_untold;
+};
+
+/* What a command's `end` has to report. */
+struct share_omissions {
+	bool any;
+	uint64_t output_bytes;
+	uint64_t execs;
 };
 
 struct share {
@@ -30,11 +38,7 @@ struct share {
 	uint64_t size;  /* The limit, or less where the disk has less. */
 	struct share_usage usage;
 	uint64_t unbilled;
-
-	/* What this command's `end` has to own up to. */
-	bool left_out;
-	uint64_t output_bytes;
-	uint64_t execs;
+	struct share_omissions omitted;
 };
 
 /* Takes over fd, which is from audit_open_share(). */

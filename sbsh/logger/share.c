@@ -1,8 +1,6 @@
-#include "audit/share.h"
+#include "logger/share.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -70,15 +68,14 @@ static void forgive(struct share_usage *usage, uint64_t size, uint64_t now)
 	usage->used_at = now;
 }
 
-/* Locks the file, and makes the tally current. usage_end() must follow, whatever the result. */
+/* Makes the count current. usage_end() stores it. */
 static int usage_begin(struct share *share)
 {
 	struct share_usage *usage = &share->usage;
-	int result = fd_lock(share->fd, LOCK_EX);
 	ssize_t len = pread(share->fd, usage, sizeof(*usage), 0);
 
-	if (result < 0 || len < 0)
-		return result < 0 ? result : -errno;
+	if (len < 0)
+		return -errno;
 	if (len != sizeof(*usage))
 		*usage = (struct share_usage){ .limit = SHARE_DEFAULT_BYTES };
 	if (share->has_limit)
@@ -92,10 +89,8 @@ static int usage_begin(struct share *share)
 
 static int usage_end(struct share *share, int result)
 {
-	if (result == 0)
-		result = fd_write_at(share->fd, &share->usage, sizeof(share->usage), 0);
-	(void)fd_lock(share->fd, LOCK_UN);
-	return result;
+	TRY(result);
+	return fd_write_at(share->fd, &share->usage, sizeof(share->usage), 0);
 }
 
 static bool has_room(const struct share *share, enum worth worth)
@@ -103,7 +98,7 @@ static bool has_room(const struct share *share, enum worth worth)
 	return share->size == 0 || share->usage.used + share->unbilled < share->size / 8 * worth;
 }
 
-/* Some may have been forgiven since the tally was read. */
+/* Some may have been forgiven since the count was read. */
 static bool has_room_now(struct share *share, enum worth worth)
 {
 	if (!has_room(share, worth))
@@ -160,7 +155,8 @@ static int admit_start(struct share *share, json_t *record, struct error *err)
 
 	if (result == 0 && fits)
 		tell_untold(share, record);
-	if ((result = usage_end(share, result)) < 0)
+	result = usage_end(share, result);
+	if (result < 0)
 		return error_set(err, -result, "cannot count %s's share of the audit log",
 		                 share->user);
 	return fits ? 1 : used_up(share, err);
@@ -215,33 +211,33 @@ static int admit_login(struct share *share, json_t *record, struct error *err)
 static int admit_output(struct share *share, json_t *record, struct error *err)
 {
 	(void)err;
-	if (share->output_bytes == 0 && has_room_now(share, WORTH_CONTENT))
+	if (share->omitted.output_bytes == 0 && has_room_now(share, WORTH_CONTENT))
 		return 1;
 
 	const json_t *data = json_object_get(record, "data");
 	size_t len = json_string_length(data);
 
-	if (json_object_get(record, "data_encoding"))
+	if (len > 0 && json_object_get(record, "data_encoding"))
 		len = strcspn(json_string_value(data), "=") * 3 / 4;
-	share->output_bytes += len;
-	share->left_out = true;
+	share->omitted.output_bytes += len;
+	share->omitted.any = true;
 	return 0;
 }
 
 static int admit_exec(struct share *share, json_t *record, struct error *err)
 {
 	(void)record, (void)err;
-	if (share->execs == 0 && has_room_now(share, WORTH_PROGRAMS))
+	if (share->omitted.execs == 0 && has_room_now(share, WORTH_PROGRAMS))
 		return 1;
-	share->execs++;
-	share->left_out = true;
+	share->omitted.execs++;
+	share->omitted.any = true;
 	return 0;
 }
 
 static int admit_exit(struct share *share, json_t *record, struct error *err)
 {
 	(void)record, (void)err;
-	return share->execs == 0;
+	return share->omitted.execs == 0;
 }
 
 static int admit_http(struct share *share, json_t *record, struct error *err)
@@ -254,27 +250,26 @@ static int admit_http(struct share *share, json_t *record, struct error *err)
 	json_object_del(record, "request_body_encoding");
 	json_object_del(record, "response_body_encoding");
 	mark(record);
-	share->left_out = true;
+	share->omitted.any = true;
 	return 1;
 }
 
 static int admit_end(struct share *share, json_t *record, struct error *err)
 {
 	(void)err;
-	add_count(record, "not_captured", share->output_bytes);
-	add_count(record, "execs_not_recorded", share->execs);
-	if (share->left_out)
+	add_count(record, "not_captured", share->omitted.output_bytes);
+	add_count(record, "execs_not_recorded", share->omitted.execs);
+	if (share->omitted.any)
 		mark(record);
 	/* A script's kept container has further commands. */
-	share->output_bytes = share->execs = 0;
-	share->left_out = false;
+	share->omitted = (struct share_omissions){ 0 };
 	return 1;
 }
 
 static const struct event {
 	const char *name;
 	int (*admit)(struct share *share, json_t *record, struct error *err);
-	bool is_last;    /* That its writer makes. */
+	bool is_last;    /* Of its connection. */
 	bool is_traffic; /* Which has happened already, and can only be kept from going on. */
 } events[] = {
 	{ "exec", .admit = admit_exec },

@@ -1,0 +1,178 @@
+#include "audit/logger_connect.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "audit/files.h"
+#include "base/clock.h"
+#include "base/contract.h"
+#include "base/fd.h"
+
+#define PATIENCE_MS 10000
+#define RETRY_PAUSE_US 1000
+
+/* A socket serves one machine. Those that share a log over NFS each have a logger. */
+static char *state_name(int state_fd, const char *name)
+{
+	struct utsname system;
+	struct statfs disk;
+
+	if (fstatfs(state_fd, &disk) == 0 && disk.f_type == NFS_SUPER_MAGIC && uname(&system) == 0)
+		return xasprintf("%s.%s", name, system.nodename);
+	return xstrdup(name);
+}
+
+/* By way of /proc, since the directory's own path may be too long for an address. */
+static int open_socket(int state_fd, bool listens)
+{
+	auto_free char *name = state_name(state_fd, "socket");
+	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", state_fd, name);
+	if (listens)
+		unlinkat(state_fd, name, 0);
+	if (fd < 0 || (listens ? bind : connect)(fd, (void *)&address, sizeof(address)) < 0 ||
+	    (listens && listen(fd, SOMAXCONN) < 0))
+		return -errno;
+	return take_fd(&fd);
+}
+
+/* The logger outlives its starter, which may wait for all children and adopt orphans. */
+static int spawn_detached(const char *log_path, const int *fds, size_t fd_count, struct error *err)
+{
+	const struct passwd *user = geteuid() == 0 ? getpwnam(LOGGER_NAME) : NULL;
+	struct spawn request = {
+		.argv = (char *[]){ LOGGER_NAME, (char *)log_path, NULL },
+		.user = { user ? user->pw_uid : NOBODY, user ? user->pw_gid : NOBODY },
+		.fds = fds,
+		.fd_count = fd_count,
+	};
+	int adopts = 0;
+
+	if (prctl(PR_GET_CHILD_SUBREAPER, &adopts) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
+		return error_set(err, errno, "cannot start " LOGGER_NAME);
+
+	pid_t pid = fork();
+
+	if (pid == 0)
+		_exit(spawn(&request, err) < 0);
+	if (pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	if (prctl(PR_SET_CHILD_SUBREAPER, adopts) < 0 || pid < 0)
+		return error_set(err, errno, "cannot start " LOGGER_NAME);
+	return 0;
+}
+
+/* Returns a connection, or -EAGAIN while another logger holds the lock that makes it the one. */
+static int start_logger(const char *log_path, int state_fd, int log_fd, struct error *err)
+{
+	auto_free char *name = state_name(state_fd, "clients");
+	auto_close int clients_fd = audit_open_beside(log_path, state_fd, name, err);
+
+	TRY(clients_fd);
+	if (flock(clients_fd, LOCK_EX | LOCK_NB) < 0)
+		return error_set(err, errno, "cannot reach the logger of the audit log %s",
+		                 log_path);
+
+	auto_close int head_fd = audit_open_beside(log_path, state_fd, AUDIT_HEAD_FILE, err);
+
+	TRY(head_fd);
+
+	auto_close int listener = open_socket(state_fd, true);
+	auto_close int fd = listener < 0 ? listener : open_socket(state_fd, false);
+
+	if (fd < 0)
+		return audit_cannot_write(log_path, -fd, err);
+	TRY(spawn_detached(log_path, (int[]){ listener, clients_fd, head_fd, log_fd }, 4, err));
+	return take_fd(&fd);
+}
+
+/* A logger that has just left shows at the first request, which is then tried again. */
+static int bind_connection(int fd, const struct logger_binding *binding,
+                           const struct fd_list *files)
+{
+	struct channel logger = channel_of(fd);
+	auto_buf struct buf body = { 0 };
+
+	pack_u32(&body, binding->role);
+	pack_str(&body, binding->user ? binding->user : "");
+	pack_str(&body, binding->id);
+	pack_u32(&body, binding->has_share_limit);
+	pack_u64(&body, binding->share_limit);
+	/* Whoever gets an unbound connection could bind it. */
+	if (channel_send(&logger, LOGGER_BIND, &body, files) < 0)
+		shutdown(fd, SHUT_RDWR);
+	return fd;
+}
+
+static int connect_or_start(const char *log_path, const struct logger_binding *binding,
+                            struct error *err)
+{
+	auto_close int state_fd = audit_open_state(log_path, err);
+	auto_fd_list struct fd_list files = { .fds = { -1, -1 }, .len = binding->user ? 2 : 1 };
+	int fd;
+
+	TRY(state_fd);
+	TRY(files.fds[0] = audit_open_file(log_path, err));
+	if (binding->user)
+		TRY(files.fds[1] = audit_open_share(log_path, state_fd, binding->user, err));
+	for (int tries = 0; (fd = open_socket(state_fd, false)) < 0; tries++) {
+		fd = start_logger(log_path, state_fd, files.fds[0], err);
+		if (fd != -EAGAIN || tries == PATIENCE_MS * 1000 / RETRY_PAUSE_US)
+			break;
+		usleep(RETRY_PAUSE_US);
+	}
+	TRY(fd);
+	return bind_connection(fd, binding, &files);
+}
+
+/* The caller's umask could leave files that their owner cannot open again. */
+int logger_connect(const char *log_path, const struct logger_binding *binding, struct error *err)
+{
+	mode_t mask = umask(077);
+	int fd = connect_or_start(log_path, binding, err);
+
+	umask(mask);
+	return fd;
+}
+
+int logger_connect_if_running(const char *log_path, struct error *err)
+{
+	auto_free char *dir = audit_state_dir(log_path);
+	auto_close int state_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+	int fd = state_fd < 0 ? -errno : open_socket(state_fd, false);
+
+	if (state_fd >= 0 && (fd == -ENOENT || fd == -ECONNREFUSED))
+		return -ESRCH;
+	if (fd < 0)
+		return error_set(err, -fd, "cannot list the commands in %s", dir);
+	return bind_connection(fd, &(struct logger_binding){ .role = LOGGER_OWNER }, NULL);
+}
+
+int logger_abandon(const char *log_path, const char *id, struct error *err)
+{
+	auto_channel struct channel logger = channel_of(
+		logger_connect(log_path, &(struct logger_binding){ .role = LOGGER_OWNER }, err));
+	auto_buf struct buf body = { 0 };
+	struct message answer;
+
+	TRY(logger.fd);
+	pack_str(&body, id);
+	if (channel_send(&logger, LOGGER_ABANDON, &body, NULL) < 0 ||
+	    channel_wait(&logger, clock_deadline(PATIENCE_MS), &answer) < 0 ||
+	    answer.type != LOGGER_DONE)
+		return error_msg(err, "the logger has not heard that command %s is over", id);
+	return 0;
+}
