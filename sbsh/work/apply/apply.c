@@ -1,0 +1,148 @@
+#include "work/apply/apply.h"
+
+#include <poll.h>
+
+#include "work/apply/branches.h"
+#include "work/apply/merge.h"
+
+struct apply {
+	const struct apply_request *request;
+	struct checkout checkout;
+	struct host_repositories repositories;
+	struct branches *branches; /* For each repository. */
+	size_t moved_count;        /* Of those. */
+	struct apply_report report;
+};
+
+static int prepare_branches(struct apply *self, struct error *err)
+{
+	self->branches = xcalloc(self->repositories.len, sizeof(*self->branches));
+	for (size_t i = 0; i < self->repositories.len; i++)
+		TRY(branches_prepare(&self->branches[i], &self->repositories.sandbox,
+		                     &self->repositories.items[i], self->request->work,
+		                     &self->report.notes, err));
+	return 0;
+}
+
+static int merge_files(const struct apply *self, struct merge *merge, struct error *err)
+{
+	__attribute__((cleanup(sides_free))) struct sides sides = {
+		.sandbox = &self->repositories.sandbox,
+		.repository = &self->repositories.items[0],
+		.work = self->request->work,
+		.workspace_fd = self->request->workspace_fd,
+	};
+
+	if (work_count_changes(sides.work) == 0)
+		return 0;
+	TRY(sides_write(&sides, err));
+	return merge_sides(&sides, merge, err);
+}
+
+static int move_branches(struct apply *self, struct error *err)
+{
+	for (; self->moved_count < self->repositories.len; self->moved_count++) {
+		const struct branches *branches = &self->branches[self->moved_count];
+		const char *repository = branches->commits.repository->name;
+
+		TRY(branches_move(branches, err));
+		for (size_t i = 0; i < branches->moved.len; i++)
+			strv_push(&self->report.branches,
+			          xasprintf("%s%s%s", branches->moved.items[i],
+			                    *repository ? " in " : "", repository));
+	}
+	return 0;
+}
+
+static int change_workspace(struct apply *self, const struct merge *merge, struct error *err)
+{
+	const struct apply_request *request = self->request;
+
+	TRY(checkout_stage(&self->checkout, merge->files, merge->paths.len, merge->content_fd,
+	                   err));
+	for (size_t i = 0; i < self->repositories.len; i++)
+		TRY(branches_import(&self->branches[i], request->work, err));
+	if (poll(&(struct pollfd){ .fd = request->cancel_fd, .events = POLLIN }, 1, 0) != 0)
+		return error_msg(err, "the apply was interrupted");
+	TRY(checkout_swap(&self->checkout, err));
+	strv_add_all(&self->report.files, &merge->paths);
+	return move_branches(self, err);
+}
+
+static int run(struct apply *self, struct error *err)
+{
+	const struct apply_request *request = self->request;
+	auto_merge struct merge merge = { .content_fd = -1 };
+
+	TRY(checkout_lock(request->workspace_fd, &self->checkout, err));
+	TRY(host_repositories_open(request->work, &self->repositories, err));
+	TRY(prepare_branches(self, err));
+	TRY(merge_files(self, &merge, err));
+	strv_add_all(&self->report.conflicts, &merge.conflicts);
+	if (merge.conflicts.len == 0 || request->markers)
+		TRY(change_workspace(self, &merge, err));
+	TRY(request->confirm(request->context, &self->report, err));
+	return checkout_commit(&self->checkout, err);
+}
+
+/* The files go first, since moving a branch back needs the room that they free. */
+static void put_back(struct apply *self, struct error *err)
+{
+	struct error stuck;
+	int result = checkout_close(&self->checkout, &stuck);
+
+	while (result == 0 && self->moved_count > 0)
+		result = branches_move_back(&self->branches[--self->moved_count], &stuck);
+	error_advise(err, "%s", result < 0 ? stuck.text : "nothing has changed");
+}
+
+int apply_work(const struct apply_request *request, struct error *err)
+{
+	struct apply self = { .request = request, .repositories.sandbox = GIT_SANDBOX_NONE };
+	int result = run(&self, err);
+
+	if (result < 0)
+		put_back(&self, err);
+	else
+		result = checkout_close(&self.checkout, err);
+	for (size_t i = 0; self.branches && i < self.repositories.len; i++)
+		branches_free(&self.branches[i]);
+	free(self.branches);
+	host_repositories_close(&self.repositories);
+	apply_report_free(&self.report);
+	return result;
+}
+
+int apply_recover(int workspace_fd, struct error *err)
+{
+	struct checkout checkout;
+	struct error ignored;
+	int result = checkout_lock(workspace_fd, &checkout, err);
+
+	checkout_close(&checkout, &ignored);
+	return result;
+}
+
+void apply_report_pack(const struct apply_report *report, struct buf *out)
+{
+	pack_strv(out, &report->files);
+	pack_strv(out, &report->branches);
+	pack_strv(out, &report->conflicts);
+	pack_strv(out, &report->notes);
+}
+
+void apply_report_unpack(struct reader *in, struct apply_report *report)
+{
+	reader_strv(in, &report->files);
+	reader_strv(in, &report->branches);
+	reader_strv(in, &report->conflicts);
+	reader_strv(in, &report->notes);
+}
+
+void apply_report_free(struct apply_report *report)
+{
+	strv_free(&report->files);
+	strv_free(&report->branches);
+	strv_free(&report->conflicts);
+	strv_free(&report->notes);
+}

@@ -1,0 +1,37 @@
+/*
+ * Changes the files of a tree, all or none, and follows no symlink in it.
+ *
+ *     checkout_lock(), checkout_stage(), checkout_swap(), checkout_commit(), checkout_close()
+ *
+ * Up to checkout_commit(), checkout_close() puts everything back. If the process dies instead, the
+ * next checkout_lock() does so. Meanwhile a directory STAGING_NAME holds the files and the journal.
+ */
+#pragma once
+
+#include "work/apply/journal.h"
+
+/* One path that differs. Modes are git's, with 0 for absence. */
+struct checkout_file {
+	const char *path;
+	unsigned old_mode;
+	struct file_stamp old_stamp; /* From when the old content was read. */
+	unsigned new_mode;
+	off_t offset; /* Of the new content, in content_fd. */
+	size_t size;
+};
+
+struct checkout {
+	int top_fd;
+	struct journal journal;
+	struct strv staging_dirs; /* The top's first, then one for each other mount. */
+};
+
+/* Waits for other checkouts of the tree. Call checkout_close() whatever the result. */
+int checkout_lock(int top_fd, struct checkout *ret_checkout, struct error *err);
+/* Does all that needs free space. The files are in git's order. */
+int checkout_stage(struct checkout *checkout, const struct checkout_file *files, size_t count,
+                   int content_fd, struct error *err);
+int checkout_swap(struct checkout *checkout, struct error *err);
+int checkout_commit(struct checkout *checkout, struct error *err);
+/* Fails only if something cannot be put back. */
+int checkout_close(struct checkout *checkout, struct error *err);

@@ -1,0 +1,171 @@
+#include "work/apply/renames.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#define COMMITS_MAX 16
+#define PATHSPECS_MAX 500
+#define ADDED_BYTES_MAX (256L * 1024 * 1024) /* They are copied into memory. */
+
+static int compare_texts(const void *one, const void *other)
+{
+	return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+char **sorted_find(const struct strv *list, const char *text)
+{
+	return list->len ? bsearch(&text, list->items, list->len, sizeof(text), compare_texts)
+	                 : NULL;
+}
+
+/* Runs git in the workspace, so that its paths are relative to that. */
+static int ask_git(const struct sides *sides, const char *const *args, const struct strv *paths,
+                   char terminator, struct strv *answers)
+{
+	auto_strv struct strv words = { 0 };
+	auto_buf struct buf output = { 0 };
+	struct error ignored;
+
+	strv_add(&words, "--literal-pathspecs");
+	strv_add(&words, "-C");
+	strv_add(&words, sides->work->workspace);
+	for (; *args; args++)
+		strv_add(&words, *args);
+	for (size_t i = 0; paths && i < paths->len && i < PATHSPECS_MAX; i++)
+		strv_add(&words, paths->items[i]);
+	TRY(git_run(sides->sandbox,
+	            &(struct git_command){ .args = (const char *const *)words.items,
+	                                   .git_dir = sides->repository->git_dir,
+	                                   .work_tree = sides->repository->top,
+	                                   .output = &output },
+	            &ignored));
+	git_output_split(&output, terminator, answers);
+	return 0;
+}
+
+static int list_commit(const struct sides *sides, const char *commit, struct strv *paths)
+{
+	TRY(ask_git(sides, GIT_ARGS("ls-tree", "-rz", "--name-only", commit), NULL, '\0', paths));
+	strv_sort_unique(paths);
+	return 0;
+}
+
+/* Goes back from HEAD until each missing path has been seen. The caller frees the result. */
+static char *find_commit_before(const struct sides *sides, const struct strv *missing)
+{
+	auto_strv struct strv unseen = { 0 };
+	char *commit = xstrdup("HEAD");
+
+	strv_add_all(&unseen, missing);
+	for (int i = 0; i < COMMITS_MAX; i++) {
+		auto_strv struct strv paths = { 0 };
+		auto_strv struct strv last_change = { 0 };
+		struct strv left = { 0 };
+
+		list_commit(sides, commit, &paths);
+		for (size_t j = 0; j < unseen.len; j++)
+			if (!sorted_find(&paths, unseen.items[j]))
+				strv_add(&left, unseen.items[j]);
+		strv_free(&unseen);
+		unseen = left;
+		if (unseen.len > 0)
+			ask_git(sides, GIT_ARGS("rev-list", "--first-parent", "-1", commit, "--"),
+			        &unseen, '\n', &last_change);
+		if (last_change.len == 0)
+			break;
+		free(commit);
+		commit = xasprintf("%s^", last_change.items[0]);
+	}
+	return commit;
+}
+
+static bool is_regular(const struct sides *sides, const char *path, struct stat *ret_st)
+{
+	auto_close int dir_fd = journal_open_parent(sides->workspace_fd, path);
+
+	return fstatat(dir_fd, path_name(path), ret_st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISREG(ret_st->st_mode);
+}
+
+static bool is_changed(const struct work *work, const char *path)
+{
+	const struct work_file *file = work_find(work, path);
+
+	return file && work_is_change(file);
+}
+
+/* Whether the agent has changed the path, one of its directories, or something below it. */
+static bool meets_a_change(const struct work *work, const char *path)
+{
+	for (size_t i = 0; i < work->file_count; i++)
+		if (work_is_change(&work->files[i]) && (path_below(path, work->files[i].path) ||
+		                                        path_below(work->files[i].path, path)))
+			return true;
+	return false;
+}
+
+/* Each entry is "MODE blob NAME\tPATH". */
+static void add_gone(const struct sides *sides, const struct strv *entries, struct renames *renames)
+{
+	for (size_t i = 0; i < entries->len; i++) {
+		const char *entry = entries->items[i];
+		const char *blob =
+			text_after(entry, "100644 blob ") ?: text_after(entry, "100755 blob ");
+		const char *tab = strchr(entry, '\t');
+		struct stat st;
+
+		if (!blob || !tab || is_regular(sides, tab + 1, &st) ||
+		    work_leaves_out(sides->work, tab + 1) || meets_a_change(sides->work, tab + 1))
+			continue;
+		strv_add(&renames->gone, tab + 1);
+		strv_push(&renames->gone_blobs, xstrndup(blob, (size_t)(tab - blob)));
+	}
+}
+
+static int add_added(const struct sides *sides, const char *commit, struct renames *renames)
+{
+	auto_strv struct strv before = { 0 };
+	auto_strv struct strv now = { 0 };
+	off_t bytes = 0;
+
+	TRY(list_commit(sides, commit, &before));
+	TRY(ask_git(sides, GIT_ARGS("ls-files", "-z", "--cached", "--others", "--exclude-standard"),
+	            NULL, '\0', &now));
+	for (size_t i = 0; i < now.len; i++) {
+		const char *path = now.items[i];
+		struct stat st;
+
+		if (sorted_find(&before, path) || work_leaves_out(sides->work, path) ||
+		    is_changed(sides->work, path) || !is_regular(sides, path, &st) ||
+		    faccessat(sides->workspace_fd, path, R_OK, 0) < 0)
+			continue;
+		bytes += st.st_size;
+		strv_add(&renames->added, path);
+	}
+	return bytes > ADDED_BYTES_MAX ? -EFBIG : 0;
+}
+
+void renames_find(const struct sides *sides, const struct strv *missing, struct renames *renames)
+{
+	if (missing->len == 0 || !sides->repository->git_dir)
+		return;
+
+	auto_free char *commit = find_commit_before(sides, missing);
+	auto_strv struct strv entries = { 0 };
+
+	if (add_added(sides, commit, renames) < 0 ||
+	    ask_git(sides, GIT_ARGS("ls-tree", "-rz", commit), NULL, '\0', &entries) < 0)
+		renames_free(renames);
+	else if (renames->added.len > 0)
+		add_gone(sides, &entries, renames);
+}
+
+void renames_free(struct renames *renames)
+{
+	strv_free(&renames->added);
+	strv_free(&renames->gone);
+	strv_free(&renames->gone_blobs);
+}
