@@ -164,10 +164,9 @@ static int check_changes(struct commits *commits, const struct work *work, const
 	const char *commit = "";
 
 	TRY(walk(commits, tips,
-	         (struct git_command){ .args = GIT_ARGS("log", which, how, "--no-patch", "--raw",
-	                                                "-z", "--no-renames",
-	                                                "--ignore-submodules=none", "--format=%H",
-	                                                "--stdin"),
+	         (struct git_command){ .args = GIT_ARGS("log", which, how, "--raw", "-z",
+	                                                "--no-renames", "--ignore-submodules=none",
+	                                                "--format=%H", "--stdin"),
 	                               .output = &output },
 	         err));
 	git_output_split(&output, '\0', &fields);

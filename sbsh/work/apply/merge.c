@@ -47,7 +47,7 @@ static int add_differences(const struct sides *sides, const char *tree, struct m
 
 	TRY(sides_git(
 		sides,
-		(struct git_command){ .args = GIT_ARGS("diff-tree", "-rz", "host", tree, "--"),
+		(struct git_command){ .args = GIT_ARGS("diff-tree", "-r", "-z", "host", tree, "--"),
 	                              .output = &output },
 		err));
 	git_output_split(&output, '\0', &fields);
@@ -89,6 +89,15 @@ static void keep_agents_side(struct merge *merge, struct stage host, struct stag
 		         agent.blob);
 }
 
+/* Where a file meets a directory, git moves the file to a name that ends with its side. */
+static char *without_side(const char *path)
+{
+	const char *tilde = strrchr(path, '~');
+	bool has_side = tilde && (streq(tilde, "~host") || streq(tilde, "~agent"));
+
+	return xstrndup(path, has_side ? (size_t)(tilde - path) : strlen(path));
+}
+
 static void add_conflicts(const struct sides *sides, char **entries, struct merge *merge)
 {
 	struct stage previous = { .path = "" };
@@ -97,11 +106,12 @@ static void add_conflicts(const struct sides *sides, char **entries, struct merg
 		struct stage stage = parse_stage(sides, *entries);
 
 		if (!streq(stage.path, previous.path))
-			strv_add(&merge->conflicts, stage.path);
+			strv_push(&merge->conflicts, without_side(stage.path));
 		else if (previous.number == STAGE_HOST && stage.number == STAGE_AGENT)
 			keep_agents_side(merge, previous, stage);
 		previous = stage;
 	}
+	strv_sort_unique(&merge->conflicts);
 }
 
 /* Git writes each size as a line, then the content and a newline. */

@@ -10,7 +10,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "work/apply/renames.h"
+#include "work/apply/host_renames.h"
 
 #define SIDES_GIT_DIR GIT_SCRATCH "/merge"
 #define CONTAINED (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS)
@@ -121,7 +121,7 @@ static void send_commit(int fd, const char *branch)
 }
 
 static int send_saved(const struct sides *sides, int fd, bool is_base,
-                      const struct renames *renames, struct error *err)
+                      const struct host_renames *renames, struct error *err)
 {
 	const struct work *work = sides->work;
 
@@ -182,7 +182,8 @@ static int send_host_file(const struct sides *sides, int fd, const char *path,
 	return 0;
 }
 
-static int send_sides(struct sides *sides, int fd, const struct renames *renames, struct error *err)
+static int send_sides(struct sides *sides, int fd, const struct host_renames *renames,
+                      struct error *err)
 {
 	TRY(send_saved(sides, fd, true, renames, err));
 	TRY(send_saved(sides, fd, false, renames, err));
@@ -199,7 +200,7 @@ static int send_sides(struct sides *sides, int fd, const struct renames *renames
 	return 0;
 }
 
-static int import_sides(struct sides *sides, const struct renames *renames, struct error *err)
+static int import_sides(struct sides *sides, const struct host_renames *renames, struct error *err)
 {
 	struct git_command command = in_repository(
 		sides,
@@ -221,13 +222,13 @@ static int import_sides(struct sides *sides, const struct renames *renames, stru
 int sides_write(struct sides *sides, struct error *err)
 {
 	const struct work *work = sides->work;
-	auto_renames struct renames renames = { 0 };
+	auto_host_renames struct host_renames renames = { 0 };
 	auto_strv struct strv missing = { 0 };
 
 	for (size_t i = 0; i < work->file_count; i++)
 		if (work_is_change(&work->files[i]))
 			TRY(list_counterpart(sides, &work->files[i], &missing, err));
-	renames_find(sides, &missing, &renames);
+	host_renames_find(sides, &missing, &renames);
 	strv_add_all(&sides->host_paths, &renames.added);
 	strv_sort_unique(&sides->host_paths);
 	return import_sides(sides, &renames, err);

@@ -1,4 +1,4 @@
-#include "work/apply/renames.h"
+#include "work/apply/host_renames.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -108,7 +108,8 @@ static bool meets_a_change(const struct work *work, const char *path)
 }
 
 /* Each entry is "MODE blob NAME\tPATH". */
-static void add_gone(const struct sides *sides, const struct strv *entries, struct renames *renames)
+static void add_gone(const struct sides *sides, const struct strv *entries,
+                     struct host_renames *renames)
 {
 	for (size_t i = 0; i < entries->len; i++) {
 		const char *entry = entries->items[i];
@@ -125,7 +126,7 @@ static void add_gone(const struct sides *sides, const struct strv *entries, stru
 	}
 }
 
-static int add_added(const struct sides *sides, const char *commit, struct renames *renames)
+static int add_added(const struct sides *sides, const char *commit, struct host_renames *renames)
 {
 	auto_strv struct strv before = { 0 };
 	auto_strv struct strv now = { 0 };
@@ -148,7 +149,8 @@ static int add_added(const struct sides *sides, const char *commit, struct renam
 	return bytes > ADDED_BYTES_MAX ? -EFBIG : 0;
 }
 
-void renames_find(const struct sides *sides, const struct strv *missing, struct renames *renames)
+void host_renames_find(const struct sides *sides, const struct strv *missing,
+                       struct host_renames *renames)
 {
 	if (missing->len == 0 || !sides->repository->git_dir)
 		return;
@@ -158,12 +160,12 @@ void renames_find(const struct sides *sides, const struct strv *missing, struct 
 
 	if (add_added(sides, commit, renames) < 0 ||
 	    ask_git(sides, GIT_ARGS("ls-tree", "-rz", commit), NULL, '\0', &entries) < 0)
-		renames_free(renames);
+		host_renames_free(renames);
 	else if (renames->added.len > 0)
 		add_gone(sides, &entries, renames);
 }
 
-void renames_free(struct renames *renames)
+void host_renames_free(struct host_renames *renames)
 {
 	strv_free(&renames->added);
 	strv_free(&renames->gone);
