@@ -66,6 +66,7 @@ run:
 	@install/demo $(BUILD)/bin "$$CMD"
 
 install: all
+	$(if $(DESTDIR),,install/save-sessions)
 	$(foreach row,$(INSTALLED),$(call install_row,$(row)))
 	sed 's|@SBINDIR@|$(SBINDIR)|' install/sbshd.service.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbshd.service"

@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# Upgrading from the released sbsh, whose sessions live only in memory. It is built from git.
+load ../harness/lib
+load ../harness/editing
+
+RELEASE=c0fea0c
+RELEASED=/srv/released
+PATCHES=/var/backups/sbsh
+
+in_history() { git -c safe.directory='*' -C "$SOURCE" "$@"; }
+
+setup_file() {
+	in_history cat-file -e "$RELEASE" || skip "the checkout lacks the history"
+	mkdir "$RELEASED"
+	in_history archive "$RELEASE" | tar -x -C "$RELEASED"
+	make -s -C "$RELEASED" -j2 BUILD=build CFLAGS=-O0 FORTIFY= all
+}
+
+setup() {
+	stop sbshd
+	rm -rf "$PATCHES" "${LOG%/*}"/.audit.log.*
+	make -s -C "$RELEASED" BUILD=build install >/dev/null
+	reset_workspace
+	write_policy 'allow = *' 'writes = keep'
+	start_sbshd
+	in_session '' agent 'echo delta >>notes.txt'
+	in_session 'a/b "é"' agent 'echo new >new.txt'
+	in_session idle agent true
+}
+
+run_install() { try env "$@" make -s -C "$SOURCE" -o all BUILD="$BUILD" install; }
+
+both_are_saved() {
+	status_is 0
+	out_has "saved a session of agent's as $PATCHES/[0-9-]+/agent.patch"
+	same "$(find "$PATCHES" -type f -printf '%m %f\n' | sort)" $'600 agent-a_b_____.patch\n600 agent.patch'
+	cat "$PATCHES"/*/*.patch | as agent git -C "$WORKSPACE" apply
+	same "$(tail -qn 1 "$WORKSPACE"/{notes,new}.txt)" $'delta\nnew'
+}
+
+@test "make install saves each session's patch and says where, once" {
+	run_install
+	both_are_saved
+	run_install
+	status_is 0
+	out_lacks saved
+	restart_sbshd
+	agent 'tail -n 1 notes.txt'
+	gives delta
+}
+
+@test "a session that cannot be saved stops the upgrade, unless that is overruled" {
+	echo 'nonsense' >>"$POLICY"
+	run_install
+	status_is 2
+	err_has 'nothing was installed.*SBSH_DISCARD_SESSIONS=yes'
+	cmp "$RELEASED/build/bin/sbshctl" /usr/local/sbin/sbshctl
+	run_install SBSH_DISCARD_SESSIONS=yes
+	status_is 0
+}
+
+@test "the package saves them before it unpacks" {
+	skip_if_sanitised "the package holds the programs as they are shipped"
+	try dpkg --unpack "$("$SOURCE/install/make-deb" "$SCRATCH")"
+	both_are_saved
+}
