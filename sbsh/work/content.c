@@ -188,10 +188,11 @@ int work_advance_base(int dir_fd, const struct work *applied, struct error *err)
 		const struct work_ref *taken = &applied->refs[i];
 		struct work_ref *ref = work_find_ref(&work, taken->repository, taken->name);
 
-		if (ref) {
+		if (ref && (streq(ref->name, "HEAD") || text_after(ref->name, "refs/heads/"))) {
 			free(ref->applied);
 			ref->applied = xstrdup(taken->work);
 		}
 	}
+	work.commit_count -= MIN(work.commit_count, applied->commit_count);
 	return work_commit(&work, err);
 }

@@ -15,5 +15,7 @@ struct patch_options {
  * Writes to out_fd, and appends lines for standard error to notes: what is left out, what the host
  * has changed too, and commits. Returns 0, 1 if the patch is incomplete, or a negative errno.
  */
-int work_patch(struct work *work, const struct patch_options *options, int out_fd,
+int work_patch(const struct work *work, const struct patch_options *options, int out_fd,
                struct buf *notes, struct error *err);
+/* Appends just the lines on what is left out. */
+void work_note_omissions(const struct work *work, struct buf *notes);

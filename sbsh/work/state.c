@@ -55,6 +55,8 @@ void work_state_pack(const struct work *work, struct buf *out)
 	pack_u32(out, work->sha256);
 	pack_u64(out, work->began);
 	pack_u64(out, work->saved);
+	pack_u64(out, work->fingerprint);
+	pack_u64(out, work->commit_count);
 	pack_u64(out, work->generation);
 	pack_u64(out, work->data_size);
 	pack_u64(out, work->file_count);
@@ -146,6 +148,8 @@ static void unpack_body(struct reader *in, struct work *work)
 	work->sha256 = reader_u32(in);
 	work->began = reader_u64(in);
 	work->saved = reader_u64(in);
+	work->fingerprint = reader_u64(in);
+	work->commit_count = reader_u64(in);
 	work->generation = reader_u64(in);
 	work->data_size = reader_u64(in);
 	for (uint64_t left = reader_u64(in); left > 0 && !in->bad; left--)

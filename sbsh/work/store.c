@@ -237,7 +237,7 @@ int work_commit(struct work *work, struct error *err)
 		return 0;
 	TRY(work_check_size(work, live, err));
 	TRY(work_start_data(work, err));
-	if (work->data_size > 2 * live + SPARE_BYTES ||
+	if (work->must_compact || work->data_size > 2 * live + SPARE_BYTES ||
 	    (work->max_bytes && work->data_size > work->max_bytes))
 		TRY(compact(work, err));
 	work->saved = (uint64_t)time(NULL) ?: 1;

@@ -73,11 +73,13 @@ struct work {
 	bool sha256;     /* That repository's object format. */
 	uint64_t began;  /* Seconds since the epoch. */
 	uint64_t saved;
+	uint64_t fingerprint;    /* Of all that the last save looked at. */
 	struct work_file *files; /* Sorted by path. Some may equal their base. */
 	size_t file_count;
 	struct work_ref *refs;
 	size_t ref_count;
-	struct strv hidden; /* Globs, for hide_covers(): what may not be handed back. */
+	uint64_t commit_count; /* On pending refs, and not on their bases. */
+	struct strv hidden;    /* Globs, for hide_covers(): what may not be handed back. */
 	struct strv denied;
 	struct strv omitted[OMISSION_COUNT];
 
@@ -87,6 +89,7 @@ struct work {
 	uint64_t data_size;
 	uint64_t committed_size;
 	bool is_editing;
+	bool must_compact;  /* What was dropped may not stay on the disk. */
 	uint64_t max_bytes; /* If not 0, adding or committing past it gives -EDQUOT. */
 	uint8_t state_digest[SHA256_DIGEST_LENGTH];
 };
@@ -163,5 +166,6 @@ size_t work_count_changes(const struct work *work);
 bool work_ref_is_pending(const struct work_ref *ref);
 /* Whether there is nothing to hand back: no change, and no ref made or moved. */
 bool work_is_empty(const struct work *work);
-/* After `apply`: the files and refs of applied become the base of what is saved in dir_fd now. */
+/* After `apply`: the files and branches of applied become the base of what is saved in dir_fd now.
+ */
 int work_advance_base(int dir_fd, const struct work *applied, struct error *err);
