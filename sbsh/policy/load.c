@@ -169,7 +169,7 @@ static int add_shipped(struct policy *policy, const char *name, const char *text
 {
 	struct reading reading = { .policy = policy, .built_in = text != shipped_policy };
 
-	add_to_digest(policy, text, strlen(text));
+	add_to_digest(policy, name, strlen(name));
 	return ini_read(name, text, read_entry, &reading, err);
 }
 
@@ -212,6 +212,7 @@ static int policy_new(enum policy_trust trust, struct policy **ret_policy, struc
 	policy->budget = POLICY_BYTES_MAX;
 	policy->sections_end = &policy->sections;
 	SHA256Init(&policy->digest);
+	add_to_digest(policy, shipped_digest, strlen(shipped_digest));
 
 	struct section *defaults =
 		section_new(policy, SECTION_DEFAULT, "", (struct position){ "the defaults", 0 });
