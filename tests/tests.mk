@@ -58,7 +58,6 @@ fuzzers: $(FUZZERS:%=$(BUILD)/fuzzers/%)
 # What a target needs of a program's own folder.
 $(BUILD)/fuzzers/manifest_fuzz: $(addprefix $(BUILD)/obj/sbsh/ctl/image/,manifest.o stream.o gzip_check.o progress.o)
 $(BUILD)/fuzzers/login_key_fuzz: $(BUILD)/obj/sbsh/shell/login_key.o
-$(BUILD)/fuzzers/login_key_fuzz: private LIBS += -lresolv
 $(BUILD)/fuzzers/sftp_fuzz: $(BUILD)/obj/sbsh/shell/sftp.o
 $(BUILD)/fuzzers/state_fuzz: $(BUILD)/obj/sbsh/init/state_text.o
 

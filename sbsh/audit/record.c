@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
+#include "base/base64.h"
 #include "base/text.h"
 
 void record_set(json_t *record, const char *key, json_t *value)
@@ -16,28 +17,14 @@ void record_number(json_t *record, const char *key, uint64_t value)
 	record_set(record, key, json_integer(value > INT64_MAX ? INT64_MAX : (json_int_t)value));
 }
 
-static json_t *base64_string(const char *data, size_t len)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	size_t size = (len + 2) / 3 * 4;
-	auto_free char *text = xmalloc(size);
-	char *next = text;
-
-	for (size_t at = 0; at < len; at += 3) {
-		uint32_t group = 0;
-
-		for (size_t i = 0; i < 3; i++)
-			group = group << 8 | (at + i < len ? (unsigned char)data[at + i] : 0);
-		for (size_t i = 0; i < 4; i++)
-			*next++ = (char)(at + i <= len ? digits[group >> (18 - 6 * i) & 63] : '=');
-	}
-	return json_stringn_nocheck(text, size);
-}
-
 static json_t *encode(const char *data, size_t len, bool as_is)
 {
-	return as_is ? json_stringn_nocheck(len ? data : "", len) : base64_string(data, len);
+	auto_buf struct buf text = { 0 };
+
+	if (as_is)
+		return json_stringn_nocheck(len ? data : "", len);
+	base64_encode(&text, data, len);
+	return json_stringn_nocheck(text.data, text.len);
 }
 
 static void set_encoded(json_t *record, const char *key, json_t *value, bool as_is)

@@ -47,5 +47,5 @@ enum {
 #define CHANGES_ABOUT "about"       /* From layer_describe(). */
 #define CHANGES_OVERWRITTEN "trail" /* See container/layer/overwritten_files.h. */
 #define CHANGES_RESET "reset"       /* A FIFO, on which any byte drops the layer. */
-#define BASH_PLACES "/usr/bin/bash", "/bin/bash", "/usr/local/bin/bash"
+#define BASH_PATHS "/usr/bin/bash", "/bin/bash", "/usr/local/bin/bash"
 #define IMAGE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 
@@ -52,7 +53,7 @@ static int remove_entry(int dir_fd, const char *name)
 	return errno == EEXIST ? -ENOTEMPTY : -errno;
 }
 
-/* Empties the directory, or stops at a full one within it and names that. */
+/* Empties the directory, or stops at the first subdirectory that is not empty and names it. */
 static int remove_entries(int fd, char **ret_full)
 {
 	auto_strv struct strv names = { 0 };
@@ -89,5 +90,8 @@ int dir_remove(int dir_fd, const char *name)
 {
 	int result = remove_entry(dir_fd, name);
 
-	return result == -ENOTEMPTY ? empty(dir_fd, name) ?: remove_entry(dir_fd, name) : result;
+	if (result != -ENOTEMPTY)
+		return result;
+	TRY(empty(dir_fd, name));
+	return remove_entry(dir_fd, name);
 }

@@ -2,7 +2,10 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
+
+#include "base/buf.h"
 
 static void *open_dir(const char *path)
 {
@@ -59,4 +62,26 @@ void glob_add(const char *pattern, int flags, struct strv *paths)
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		strv_add(paths, found.gl_pathv[i]);
 	globfree(&found);
+}
+
+bool glob_ssh_list(const char *patterns, const char *const *names, size_t count, int flags)
+{
+	auto_buf struct buf escaped = { 0 };
+	bool found = false;
+
+	for (; *patterns; patterns++) {
+		if (strchr("[\\", *patterns))
+			buf_add_char(&escaped, '\\');
+		buf_add_char(&escaped, *patterns);
+	}
+	for (char *rest = escaped.data, *pattern; (pattern = strsep(&rest, ","));) {
+		for (size_t i = 0; i < count; i++) {
+			if (fnmatch(pattern + (*pattern == '!'), names[i], flags) != 0)
+				continue;
+			if (*pattern == '!')
+				return false;
+			found = true;
+		}
+	}
+	return found;
 }

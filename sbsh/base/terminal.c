@@ -42,7 +42,7 @@ int terminal_go_raw(int fd, const struct termios *raw, struct buf *typed)
 	if (modes.c_lflag & ICANON) {
 		char end_of_file = (char)modes.c_cc[VEOF];
 
-		/* One that comes from now on is stored as it is. */
+		/* From now on an EOF character is stored as an ordinary byte. */
 		modes.c_cc[VEOF] = _POSIX_VDISABLE;
 		tcsetattr(fd, TCSANOW, &modes);
 		take(fd, typed->len + LINES_BYTES_MAX, end_of_file, typed);

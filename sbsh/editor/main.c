@@ -10,7 +10,7 @@
 #include "container/filter.h"
 #include "editor/line.h"
 
-/* Beyond what it has at the start. */
+/* In addition to what is mapped at the start. */
 #define MEMORY_BYTES_MAX (256UL * 1024 * 1024)
 #define CPU_SECONDS_MAX 600
 

@@ -14,11 +14,11 @@
 
 static const char *find_bash(void)
 {
-	static const char *const places[] = { BASH_PLACES };
+	static const char *const paths[] = { BASH_PATHS };
 
-	for (size_t i = 0; i < ARRAY_LEN(places); i++)
-		if (access(places[i], X_OK) == 0)
-			return places[i];
+	for (size_t i = 0; i < ARRAY_LEN(paths); i++)
+		if (access(paths[i], X_OK) == 0)
+			return paths[i];
 	return NULL;
 }
 

@@ -7,7 +7,7 @@
 
 struct bash {
 	pid_t pid;    /* Also its process group and session. */
-	int latch_fd; /* -1 for a spare, which is past its exec and held by the tracer. */
+	int latch_fd; /* -1 for a preloaded bash, which is past its exec and held by the tracer. */
 };
 
 /* Forks a child that confines itself and waits just before the exec. */

@@ -56,7 +56,7 @@ static void on_birth(struct gate *gate, pid_t pid)
 {
 	pid_t child_pid = event_pid(pid);
 
-	/* An entry for a child that is dead already would pass to the next one with its number. */
+	/* An entry for a child that has died would pass to the next process with its pid. */
 	if (is_traced(child_pid)) {
 		struct task *child = tasks_get(&gate->tasks, child_pid);
 

@@ -15,7 +15,7 @@
 #include "container/filter.h"
 #include "container/label.h"
 #include "init/bash.h"
-#include "init/dock.h"
+#include "init/docker_entry.h"
 #include "init/nss.h"
 #include "init/preloaded_bash.h"
 #include "init/state.h"
@@ -30,9 +30,9 @@ static struct preloaded_bash preloaded_bash;
 static struct bash bash;
 static struct gate gate = { .reports = &runner };
 static struct watch watch = { .gate = &gate };
-static struct outcome returned; /* Of the last line after which bash has paused. */
+static struct outcome returned; /* The outcome of the last line after which bash paused. */
 
-static int hear(struct message *ret_message, struct error *err)
+static int receive(struct message *ret_message, struct error *err)
 {
 	int result = channel_wait(&runner, NO_DEADLINE, ret_message);
 
@@ -41,11 +41,10 @@ static int hear(struct message *ret_message, struct error *err)
 
 static int expect(enum message_type type, struct message *ret_message, struct error *err)
 {
-	int result = hear(ret_message, err);
-
-	if (result == 0 && ret_message->type != type)
+	TRY(receive(ret_message, err));
+	if (ret_message->type != type)
 		return error_set(err, EPROTO, "init cannot hear its runner");
-	return result;
+	return 0;
 }
 
 static bool is_traced(void)
@@ -67,22 +66,18 @@ static int confine_self(struct error *err)
 static int receive_job(struct error *err)
 {
 	struct message message;
-	int result = expect(MESSAGE_RULES, &message, err);
 
-	if (result < 0)
-		return result;
+	TRY(expect(MESSAGE_RULES, &message, err));
 
 	struct reader in = message_reader(&message);
 
 	gate.rules = ruleset_unpack(&in);
-	if ((result = hear(&message, err)) < 0)
-		return result;
+	TRY(receive(&message, err));
 	if (gate.rules && message.type == MESSAGE_EXPECTED_ENV) {
 		if (is_traced())
 			preloaded_bash_start(&message, &preloaded_bash);
 		channel_send(&runner, MESSAGE_READY, NULL, NULL);
-		if ((result = expect(MESSAGE_COMMAND, &message, err)) < 0)
-			return result;
+		TRY(expect(MESSAGE_COMMAND, &message, err));
 	}
 	if (!gate.rules || !command_unpack(&message, &command))
 		return error_msg(err,
@@ -123,9 +118,9 @@ static int prepare_bash(struct streams *ret_streams, struct error *err)
 {
 	if (preloaded_bash_take(&preloaded_bash, &command, ret_streams, &bash))
 		return 0;
+	TRY(streams_open(command.streams, ret_streams, err));
 
-	int result = streams_open(command.streams, ret_streams, err)
-	                     ?: bash_prepare(&command, ret_streams, is_traced(), &bash, err);
+	int result = bash_prepare(&command, ret_streams, is_traced(), &bash, err);
 
 	gate.bash = bash.pid;
 	return result;
@@ -145,11 +140,10 @@ static int start(struct error *err)
 {
 	struct message message;
 	struct streams streams;
-	int result;
 
-	if ((state.directory && (result = state_prepare(&state, &command, err)) < 0) ||
-	    (result = prepare_bash(&streams, err)) < 0)
-		return result;
+	if (state.directory)
+		TRY(state_prepare(&state, &command, err));
+	TRY(prepare_bash(&streams, err));
 	if (state.directory)
 		state_begin(&state, streams.inner);
 	accept_line(&streams.outer);
@@ -158,8 +152,7 @@ static int start(struct error *err)
 	notices_open(&gate.notices, &runner, streams.inner[STDOUT_FILENO],
 	             streams.inner[STDERR_FILENO]);
 	fd_close(&streams.inner[STDOUT_FILENO]);
-	if ((result = expect(MESSAGE_GO, &message, err)) < 0)
-		return result;
+	TRY(expect(MESSAGE_GO, &message, err));
 	show_notice();
 	bash_release(&bash);
 	return 0;
@@ -177,7 +170,7 @@ static void send_shell_state(void)
 static void on_pause(void)
 {
 	returned = state_pause(&state, bash.pid);
-	if (state.keeping.is_kept) {
+	if (state.reuse.is_kept) {
 		send_shell_state();
 		outcome_send_returned(&runner, &returned);
 		return;
@@ -189,9 +182,9 @@ static void on_pause(void)
 }
 
 /* Bash gets the line only with GO, once its start is on record. */
-static int hear_script(const struct message *message, struct error *err)
+static int on_script_message(const struct message *message, struct error *err)
 {
-	if (!state.keeping.is_kept || watch.deadline != NO_DEADLINE)
+	if (!state.reuse.is_kept || watch.deadline != NO_DEADLINE)
 		return 0;
 	if (message->type == MESSAGE_SCRIPT_END)
 		state.shell_state.status = returned.status;
@@ -209,7 +202,7 @@ static int hear_script(const struct message *message, struct error *err)
 /* The end of a script's output may still be in its `tee`. The timeout bounds the wait. */
 static bool awaits_filter(void)
 {
-	return state.keeping.is_kept && !watch.empty && filters_are_finishing(&state.filters);
+	return state.reuse.is_kept && !watch.empty && filters_are_finishing(&state.filters);
 }
 
 static int serve(struct error *err)
@@ -228,7 +221,7 @@ static int serve(struct error *err)
 		else if (event == WATCH_ENDED)
 			watch_linger(&watch);
 		else
-			TRY(hear_script(&message, err));
+			TRY(on_script_message(&message, err));
 	}
 	return 0;
 }
@@ -237,7 +230,7 @@ static int finish(void)
 {
 	struct outcome outcome = watch_outcome(&watch);
 
-	if (state.pipes.is_paused && !state.keeping.is_kept) {
+	if (state.pipes.is_paused && !state.reuse.is_kept) {
 		outcome.status = returned.status;
 		outcome.ending = ENDING_EXIT;
 	} else if (state.directory) {
@@ -255,17 +248,19 @@ static int finish(void)
 
 static int run(struct error *err)
 {
-	int result;
-
 	if ((watch.child_fd = signals_open((const int[]){ SIGCHLD, 0 })) < 0)
 		return error_set(err, -watch.child_fd, "init cannot watch its children");
 	nss_link_authority();
-	if ((result = confine_self(err)) < 0 || (result = receive_job(err)) < 0 || refuse_line() ||
-	    (result = start(err)) < 0 || (result = serve(err)) < 0)
-		return result;
-	if ((result = finish()) < 0)
-		return error_set(err, -result, "init cannot reach its runner");
-	return 0;
+	TRY(confine_self(err));
+	TRY(receive_job(err));
+	if (refuse_line())
+		return 0;
+	TRY(start(err));
+	TRY(serve(err));
+
+	int result = finish();
+
+	return result < 0 ? error_set(err, -result, "init cannot reach its runner") : 0;
 }
 
 /* Docker's cgroup goes with init, and the kernel's clearing up would slow the answer. */
@@ -273,12 +268,12 @@ static void linger(void)
 {
 	struct message ignored;
 
-	shutdown(runner.fd, SHUT_WR); /* A runner in a lull wakes for nothing less. */
+	shutdown(runner.fd, SHUT_WR); /* Wakes a runner that is batching reports. */
 	while (channel_wait(&runner, NO_DEADLINE, &ignored) == 0)
 		continue;
 }
 
-/* Under Docker the one argument is the socket where the channel is to be had. */
+/* Under Docker the only argument is the path of the runner's socket. */
 int main(int argc, char **argv)
 {
 	struct error err;
@@ -289,7 +284,7 @@ int main(int argc, char **argv)
 	}
 	runner = channel_of(INIT_CHANNEL_FD);
 	under_docker = argc > 1;
-	if ((!under_docker || dock_arrive(argv[1], &runner, &err) == 0) && run(&err) == 0) {
+	if ((!under_docker || docker_entry(argv[1], &runner, &err) == 0) && run(&err) == 0) {
 		linger();
 		return 0;
 	}

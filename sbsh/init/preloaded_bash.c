@@ -22,7 +22,7 @@ static bool stops_with(pid_t pid, int code)
 {
 	siginfo_t info = { 0 };
 
-	/* One that has died stays to be waited for, so that its number is safe to signal. */
+	/* WNOWAIT leaves a dead child unreaped, so that its pid stays safe to signal. */
 	return waitid(P_PID, (id_t)pid, &info, WEXITED | WSTOPPED | WNOWAIT) == 0 &&
 	       info.si_code == CLD_TRAPPED && info.si_status == code;
 }
@@ -101,7 +101,7 @@ void preloaded_bash_start(const struct message *expected_env, struct preloaded_b
 		end(preloaded_bash);
 }
 
-/* /proc/PID/cmdline is the one place where the room that is left over shows, as NULs. */
+/* The unused part of the line's buffer shows only in /proc/PID/cmdline, as NULs. */
 static bool suits(const struct preloaded_bash *preloaded_bash, const struct command *command)
 {
 	const struct command *expected_env = &preloaded_bash->expected_env;

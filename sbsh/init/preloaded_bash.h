@@ -8,7 +8,7 @@
 
 #include "init/bash.h"
 
-/* A zeroed struct preloaded_bash is none. */
+/* A zeroed struct means that no bash is preloaded. */
 struct preloaded_bash {
 	struct command expected_env;
 	struct streams streams;
@@ -16,10 +16,13 @@ struct preloaded_bash {
 	uintptr_t line_address;
 };
 
-/* Leaves none if the forecast is empty or anything fails. */
+/* Starts no bash if expected_env is empty or anything fails. */
 void preloaded_bash_start(const struct message *expected_env,
                           struct preloaded_bash *preloaded_bash);
 
-/* Gives it the command's line, ready for bash_release(); or ends it, if it does not suit. */
+/*
+ * Writes the command's line into bash, ready for bash_release(). If the command needs another
+ * environment, kills bash and returns false.
+ */
 bool preloaded_bash_take(struct preloaded_bash *preloaded_bash, const struct command *command,
                          struct streams *ret_streams, struct bash *ret_bash);

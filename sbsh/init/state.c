@@ -185,7 +185,7 @@ void state_begin(struct state *state, const int streams[STREAM_COUNT])
 	baseline_take(streams, state->script_fd, &state->baseline);
 }
 
-/* next may borrow from the carry that it replaces. */
+/* next may borrow from the shell state that it replaces. */
 static void replace_shell_state(struct state *state, struct shell_state *next)
 {
 	auto_buf struct buf packed = { 0 };
@@ -204,7 +204,7 @@ static void notify_loss(struct state *state)
 	                                : "bash could not write them to " STATE_DIR));
 }
 
-/* If the state is not whole, the last one stands. */
+/* If the saved state is incomplete, the previous state stays. */
 static void take_saved(struct state *state, struct line_end *end)
 {
 	const struct leftovers *left = end->left;
@@ -234,14 +234,14 @@ static void take_saved(struct state *state, struct line_end *end)
 static uint32_t report_losses(struct state *state, const struct line_end *end)
 {
 	struct shell_state *shell_state = &state->shell_state;
-	const char *losses = shell_state->interactive ? keeping_losses(end) : NULL;
+	const char *losses = shell_state->interactive ? line_end_losses(end) : NULL;
 
 	if (losses)
 		notify(state, xasprintf("at the prompt, %s end with their command; to keep them, "
 		                        "start bash first",
 		                        losses));
 	if (end->is_saved)
-		return losses && keeping_defeats_line(end) && shell_state->status == 0
+		return losses && line_end_loses_purpose(end) && shell_state->status == 0
 		               ? STATUS_FAILED
 		               : shell_state->status;
 	notify_loss(state);
@@ -265,10 +265,10 @@ struct outcome state_pause(struct state *state, pid_t bash)
 		filters_find(&state->baseline, bash, &state->filters);
 	take_saved(state, &end);
 	if (state->shell_state.is_script)
-		keeping_decide(&state->keeping, &end);
+		reuse_decide(&state->reuse, &end);
 	leftovers_free(&left);
-	return (struct outcome){ .status = state->keeping.is_kept ? state->shell_state.status
-		                                                  : report_losses(state, &end),
+	return (struct outcome){ .status = state->reuse.is_kept ? state->shell_state.status
+		                                                : report_losses(state, &end),
 		                 .cpu_us = left.cpu_us };
 }
 
@@ -304,9 +304,10 @@ int state_resume(struct state *state, bool has_command, struct error *err)
 	if (has_command)
 		add_line(state, &text);
 
-	int result = fd_write_all(state->script_fd, text.data, text.len)
-	                     ?: state_pipes_resume(&state->pipes);
+	int result = fd_write_all(state->script_fd, text.data, text.len);
 
+	if (result == 0)
+		result = state_pipes_resume(&state->pipes);
 	return result < 0 ? error_set(err, -result, "cannot write the script to " STATE_DIR) : 0;
 }
 

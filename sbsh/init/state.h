@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "init/keeping.h"
+#include "init/reuse.h"
 #include "init/state_pipes.h"
 #include "verdict/line/line.h"
 #include "wire/shell_state.h"
@@ -21,14 +21,14 @@ struct state {
 	bool plain;
 	bool keeps_files; /* writes = keep */
 	int dir_fd;
-	int script_fd; /* Bash reads it as it grows. -1 where bash gets its line by -c. */
+	int script_fd; /* The growing script that bash reads, or -1 under bash -c. */
 	struct state_pipes pipes;
 	struct baseline baseline;
 	struct filters filters;
 	char *directory;   /* Where the command starts, as $PWD has it. */
 	char *line;        /* As it was written. */
 	struct buf notice; /* For the command's standard error. */
-	struct keeping keeping;
+	struct reuse reuse;
 };
 
 /* Changes to the carried directory. */
@@ -40,7 +40,8 @@ struct line_context state_context(const struct state *state);
 int state_prepare(struct state *state, struct command *command, struct error *err);
 void state_begin(struct state *state, const int streams[STREAM_COUNT]);
 
-/* Takes what bash has saved, and decides on keeping. Returns the line's outcome. */
+/* Takes what bash has saved, and decides whether the container stays. Returns the line's outcome.
+ */
 struct outcome state_pause(struct state *state, pid_t bash);
 int state_enter_again(struct state *state, const struct command *command, pid_t bash,
                       struct error *err);

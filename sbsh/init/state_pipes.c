@@ -12,7 +12,7 @@
 /* Enough to empty the largest pipe, and so few that a flood cannot hold the gate up. */
 #define READS_AT_ONCE 17
 
-/* Open for writing too, so that it never reads as ended and no open() of bash's waits. */
+/* Opens the FIFO for writing too, so that it never gives EOF and bash's open() never blocks. */
 static int make_fifo(int dir_fd, const char *name)
 {
 	if (mkfifoat(dir_fd, name, 0600) < 0)

@@ -10,12 +10,12 @@ struct state_pipes {
 	int saved_fd;
 	int paused_fd;
 	int resume_fd;
-	struct buf saved; /* Only its start, if it is too large. */
+	struct buf saved; /* The saved state, truncated if it is too large. */
 	bool is_too_large;
 	struct buf paused;
 
 	bool is_paused; /* The next two are then set. */
-	bool has_jobs;  /* That run, or that have not been waited for. */
+	bool has_jobs;  /* Bash has jobs that run or have not been waited for. */
 	pid_t waiter;   /* The subshell that reads resume_fd. */
 };
 

@@ -6,7 +6,7 @@
 
 struct streams {
 	int inner[STREAM_COUNT]; /* For the command. */
-	int terminal;            /* The one of those that is a terminal, or -1. */
+	int terminal;            /* The descriptor in inner that is a terminal, or -1. */
 	struct fd_list outer;    /* For the runner, one for each stream. */
 };
 

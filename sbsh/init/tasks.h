@@ -10,7 +10,7 @@ struct task {
 	pid_t pid;
 	pid_t parent;
 	const struct lineage *lineage;
-	bool reported; /* Its exec is on record, so its exit belongs there too. */
+	bool reported; /* The task's exec was recorded, so its exit must be too. */
 	bool held;     /* Stopped at birth until its parent's event says whose child it is. */
 };
 

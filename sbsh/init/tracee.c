@@ -75,7 +75,8 @@ static int read_asked(pid_t pid, int proc_fd, char ret_path[PATH_MAX])
 {
 	uintptr_t address = 0;
 
-	return tracee_auxv(proc_fd, AT_EXECFN, &address) ?: read_path_at(pid, address, ret_path);
+	TRY(tracee_auxv(proc_fd, AT_EXECFN, &address));
+	return read_path_at(pid, address, ret_path);
 }
 
 static int read_files(int proc_fd, struct loaded *loaded)

@@ -88,17 +88,19 @@ int watch_next(struct watch *watch, struct message *ret_message)
 		                { runner->fd, POLLIN, 0 },
 		                { pipes ? pipes->saved_fd : -1, POLLIN, 0 },
 		                { pipes ? pipes->paused_fd : -1, POLLIN, 0 } };
-	int result;
 
 	while (!watch->empty && clock_ms_until(watch->deadline) != 0) {
-		if ((result = pass_signals_on(watch, ret_message)) != 0)
-			return result < 0 ? result : WATCH_MESSAGE;
+		int has_message = pass_signals_on(watch, ret_message);
+
+		TRY(has_message);
+		if (has_message)
+			return WATCH_MESSAGE;
 		poll(fds, ARRAY_LEN(fds), watch->more_events ? 0 : clock_ms_until(watch->deadline));
 		if (fds[0].revents)
 			signals_next(watch->child_fd);
-		if ((fds[1].revents && (result = channel_fill(runner)) < 0) ||
-		    (result = reap(watch)) < 0)
-			return result;
+		if (fds[1].revents)
+			TRY(channel_fill(runner));
+		TRY(reap(watch));
 		if (pipes && (fds[2].revents || fds[3].revents) && watch->deadline == NO_DEADLINE &&
 		    state_pipes_read(pipes))
 			return WATCH_PAUSED;

@@ -46,7 +46,7 @@ static bool add_ending(const struct tool_command *tool_command, struct buf *text
 	return false;
 }
 
-bool action_line(const struct workbench *bench, const char *line, uint64_t timeout_ms,
+bool action_line(const struct tool_context *context, const char *line, uint64_t timeout_ms,
                  struct buf *text)
 {
 	auto_tool_command struct tool_command tool_command = { .line = line,
@@ -54,25 +54,25 @@ bool action_line(const struct workbench *bench, const char *line, uint64_t timeo
 		                                               .out.max = SHOWN_BYTES_MAX,
 		                                               .err.max = SHOWN_BYTES_MAX };
 
-	tool_command_run(bench->client, &tool_command);
+	tool_command_run(context->client, &tool_command);
 	excerpt_print(&tool_command.out, text);
 	return add_ending(&tool_command, text);
 }
 
-bool action_run(const struct workbench *bench, const json_t *arguments, struct buf *text)
+bool action_run(const struct tool_context *context, const json_t *arguments, struct buf *text)
 {
 	double seconds = json_number_value(json_object_get(arguments, "timeout"));
 	uint64_t timeout_ms =
 		seconds > 0 && seconds < TIMEOUT_SECONDS_MAX ? (uint64_t)(seconds * 1000) + 1 : 0;
 
-	return action_line(bench, text_of(arguments, "command").data, timeout_ms, text);
+	return action_line(context, text_of(arguments, "command").data, timeout_ms, text);
 }
 
-bool action_diff(const struct workbench *bench, const json_t *arguments, struct buf *text)
+bool action_diff(const struct tool_context *context, const json_t *arguments, struct buf *text)
 {
 	bool stat = json_is_true(json_object_get(arguments, "stat"));
 
-	return action_line(bench, stat ? "sbsh diff --stat" : "sbsh diff", 0, text);
+	return action_line(context, stat ? "sbsh diff --stat" : "sbsh diff", 0, text);
 }
 
 /* The path stays one operand, whatever it holds. */
@@ -86,7 +86,7 @@ static char *line_on(const char *words, const char *path, size_t len)
 	return buf_take(&line);
 }
 
-static bool fetch(const struct workbench *bench, struct bytes path, struct buf *ret_content,
+static bool fetch(const struct tool_context *context, struct bytes path, struct buf *ret_content,
                   struct buf *text)
 {
 	auto_free char *line = line_on("cat", path.data, path.len);
@@ -95,7 +95,7 @@ static bool fetch(const struct workbench *bench, struct bytes path, struct buf *
 		                                               .stops_at_max = true,
 		                                               .err.max = SHOWN_BYTES_MAX };
 
-	tool_command_run(bench->client, &tool_command);
+	tool_command_run(context->client, &tool_command);
 	if (tool_command.out.total > FILE_BYTES_MAX) {
 		buf_add_str(text,
 		            "the file is over the limit of 8 MiB; use the run tool, with sed");
@@ -109,25 +109,25 @@ static bool fetch(const struct workbench *bench, struct bytes path, struct buf *
 }
 
 /* tee prints what it writes, which puts the content on record. */
-static bool put(const struct workbench *bench, const char *line, struct bytes content,
+static bool put(const struct tool_context *context, const char *line, struct bytes content,
                 struct buf *text)
 {
 	auto_tool_command struct tool_command tool_command = { .line = line,
 		                                               .input = &content,
 		                                               .err.max = SHOWN_BYTES_MAX };
 
-	tool_command_run(bench->client, &tool_command);
+	tool_command_run(context->client, &tool_command);
 	return add_ending(&tool_command, text);
 }
 
 /* mkdir needs a rule of its own, so it comes in only where tee has failed for want of it. */
-static bool store(const struct workbench *bench, struct bytes path, struct bytes content,
+static bool store(const struct tool_context *context, struct bytes path, struct bytes content,
                   struct buf *text)
 {
 	size_t dir_len = (size_t)(path_name(path.data) - path.data);
 	auto_free char *tee = line_on("tee", path.data, path.len);
 
-	if (put(bench, tee, content, text))
+	if (put(context, tee, content, text))
 		return true;
 	if (dir_len == 0 || !strstr(buf_str(text), strerror(ENOENT)))
 		return false;
@@ -136,7 +136,7 @@ static bool store(const struct workbench *bench, struct bytes path, struct bytes
 	auto_free char *both = xasprintf("%s && %s", mkdir, tee);
 
 	buf_resize(text, 0);
-	return put(bench, both, content, text);
+	return put(context, both, content, text);
 }
 
 static bool refuse(const struct error *err, struct buf *text)
@@ -145,12 +145,12 @@ static bool refuse(const struct error *err, struct buf *text)
 	return false;
 }
 
-bool action_read(const struct workbench *bench, const json_t *arguments, struct buf *text)
+bool action_read(const struct tool_context *context, const json_t *arguments, struct buf *text)
 {
 	auto_buf struct buf content = { 0 };
 	struct error err;
 
-	if (!fetch(bench, text_of(arguments, "path"), &content, text))
+	if (!fetch(context, text_of(arguments, "path"), &content, text))
 		return false;
 	if (memchr(buf_str(&content), '\0', content.len)) {
 		buf_printf(text, "the file is binary (%zu bytes); use the run tool, with od",
@@ -165,26 +165,26 @@ bool action_read(const struct workbench *bench, const json_t *arguments, struct 
 }
 
 /* Two edits of one file at once would lose one. The turn ends with this process. */
-static bool await_turn(const struct workbench *bench, struct buf *text)
+static bool await_turn(const struct tool_context *context, struct buf *text)
 {
-	if (TEMP_FAILURE_RETRY(lockf(bench->lock_fd, F_LOCK, 0)) == 0)
+	if (TEMP_FAILURE_RETRY(lockf(context->lock_fd, F_LOCK, 0)) == 0)
 		return true;
 	buf_printf(text, "cannot wait for other edits: %s", strerror(errno));
 	return false;
 }
 
-bool action_write(const struct workbench *bench, const json_t *arguments, struct buf *text)
+bool action_write(const struct tool_context *context, const json_t *arguments, struct buf *text)
 {
 	struct bytes path = text_of(arguments, "path");
 	struct bytes content = text_of(arguments, "content");
 
-	if (!await_turn(bench, text) || !store(bench, path, content, text))
+	if (!await_turn(context, text) || !store(context, path, content, text))
 		return false;
 	buf_printf(text, "wrote %zu bytes to %s", content.len, path.data);
 	return true;
 }
 
-bool action_edit(const struct workbench *bench, const json_t *arguments, struct buf *text)
+bool action_edit(const struct tool_context *context, const json_t *arguments, struct buf *text)
 {
 	struct replacement replacement = { text_of(arguments, "old_string"),
 		                           text_of(arguments, "new_string"),
@@ -195,7 +195,7 @@ bool action_edit(const struct workbench *bench, const json_t *arguments, struct 
 	auto_buf struct buf after = { 0 };
 	struct error err;
 
-	if (!await_turn(bench, text) || !fetch(bench, path, &before, text))
+	if (!await_turn(context, text) || !fetch(context, path, &before, text))
 		return false;
 
 	int count = passage_replace((struct bytes){ buf_str(&before), before.len }, &replacement,
@@ -203,7 +203,7 @@ bool action_edit(const struct workbench *bench, const json_t *arguments, struct 
 
 	if (count < 0)
 		return refuse(&err, text);
-	if (!store(bench, path, (struct bytes){ buf_str(&after), after.len }, text))
+	if (!store(context, path, (struct bytes){ buf_str(&after), after.len }, text))
 		return false;
 	buf_printf(text, "changed %s in %d place%s", path.data, count, count == 1 ? "" : "s");
 	return true;

@@ -4,12 +4,12 @@
 #include "mcp/tools.h"
 
 /* Each takes arguments that fit its schema, appends what the model reads, and says if it worked. */
-bool action_run(const struct workbench *bench, const json_t *arguments, struct buf *text);
-bool action_read(const struct workbench *bench, const json_t *arguments, struct buf *text);
-bool action_write(const struct workbench *bench, const json_t *arguments, struct buf *text);
-bool action_edit(const struct workbench *bench, const json_t *arguments, struct buf *text);
-bool action_diff(const struct workbench *bench, const json_t *arguments, struct buf *text);
+bool action_run(const struct tool_context *context, const json_t *arguments, struct buf *text);
+bool action_read(const struct tool_context *context, const json_t *arguments, struct buf *text);
+bool action_write(const struct tool_context *context, const json_t *arguments, struct buf *text);
+bool action_edit(const struct tool_context *context, const json_t *arguments, struct buf *text);
+bool action_diff(const struct tool_context *context, const json_t *arguments, struct buf *text);
 
 /* Runs a line, and appends its output and any status but 0. */
-bool action_line(const struct workbench *bench, const char *line, uint64_t timeout_ms,
+bool action_line(const struct tool_context *context, const char *line, uint64_t timeout_ms,
                  struct buf *text);

@@ -9,9 +9,9 @@
 struct excerpt {
 	size_t max;
 	uint64_t total;
-	struct buf kept; /* All of it, for as long as total is within max. */
+	struct buf kept; /* The whole stream, while total is within max. */
 };
 
 void excerpt_add(struct excerpt *excerpt, const char *data, size_t len);
-/* Appends at most max bytes of it, with a note in place of those between. */
+/* Appends at most max bytes, with a remark that says how much is left out of the middle. */
 void excerpt_print(const struct excerpt *excerpt, struct buf *out);

@@ -21,7 +21,7 @@ enum {
 };
 
 struct server {
-	struct workbench bench;
+	struct tool_context context;
 	struct workers workers;
 	struct buf line;    /* So far. */
 	bool is_discarding; /* The rest of a line that is over the limit. */
@@ -32,13 +32,13 @@ struct server {
 /* The newest comes first, and is offered to a client that asks for another. */
 static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
 
-static void initialize(const struct workbench *bench, json_t *id, json_t *params,
+static void initialize(const struct tool_context *context, json_t *id, json_t *params,
                        struct buf *answer)
 {
 	const char *asked = rpc_text(json_object_get(params, "protocolVersion"));
 	const char *version = versions[0];
 
-	(void)bench;
+	(void)context;
 	for (size_t i = 0; asked && i < ARRAY_LEN(versions); i++)
 		if (streq(asked, versions[i]))
 			version = asked;
@@ -48,9 +48,9 @@ static void initialize(const struct workbench *bench, json_t *id, json_t *params
 	                     SBSH_VERSION));
 }
 
-static void ping(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer)
+static void ping(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer)
 {
-	(void)bench, (void)params;
+	(void)context, (void)params;
 	rpc_result(answer, id, json_object());
 }
 
@@ -72,10 +72,10 @@ static void answer_request(struct server *server, const struct rpc_request *requ
 		if (!streq(method->name, request->method))
 			continue;
 		if (method->runs_commands)
-			workers_start(&server->workers, method->work, &server->bench, request,
+			workers_start(&server->workers, method->work, &server->context, request,
 			              &server->answers);
 		else
-			method->work(&server->bench, request->id, request->params,
+			method->work(&server->context, request->id, request->params,
 			             &server->answers);
 		return;
 	}
@@ -147,7 +147,7 @@ static int step(struct server *server, int signal_fd)
 	/* poll() refuses more entries than RLIMIT_NOFILE, even unused ones. */
 	if (poll(fds, OWN_SOURCES + workers_watch(&server->workers, fds + OWN_SOURCES), -1) < 0)
 		return 0;
-	/* First, since a request can change which worker has which place. */
+	/* First, since a request can change which worker has which slot. */
 	workers_collect(&server->workers, fds + OWN_SOURCES, &server->answers);
 	if (fds[FROM_CLIENT].revents)
 		hear_client(server);
@@ -176,7 +176,7 @@ int mcp_serve(const struct client *client)
 	auto_close int signal_fd =
 		signals_open((const int[]){ SIGHUP, SIGINT, SIGTERM, SIGPIPE, 0 });
 	auto_close int lock_fd = memfd_create("sbsh-turns", MFD_CLOEXEC);
-	struct server server = { .bench = { client, lock_fd } };
+	struct server server = { .context = { client, lock_fd } };
 	int number = 0;
 
 	if (signal_fd < 0 || lock_fd < 0) {

@@ -7,7 +7,7 @@
 struct tool_command {
 	const char *line;
 	const struct bytes *input; /* NULL for /dev/null. */
-	uint64_t timeout_ms;       /* 0 leaves it to the policy. */
+	uint64_t timeout_ms;       /* 0 means the policy's timeout. */
 	bool stops_at_max;         /* Whether output past out.max is of no use. */
 	struct excerpt out;
 	struct excerpt err;

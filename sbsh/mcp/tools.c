@@ -58,7 +58,7 @@ struct parameter {
 
 static const struct tool {
 	const char *name;
-	bool (*act)(const struct workbench *bench, const json_t *arguments, struct buf *text);
+	bool (*act)(const struct tool_context *context, const json_t *arguments, struct buf *text);
 	bool only_reads;
 	const char *description;
 	struct parameter parameters[PARAMETERS_MAX + 1];
@@ -115,27 +115,27 @@ static json_t *schema_of(const struct tool *tool)
 	                 "required", required, "additionalProperties", false);
 }
 
-static json_t *describe(const struct workbench *bench, const struct tool *tool)
+static json_t *describe(const struct tool_context *context, const struct tool *tool)
 {
 	auto_buf struct buf text = { 0 };
 
 	buf_add_str(&text, tool->description);
 	if (tool->act == action_run) {
 		buf_add_str(&text, "\n\n");
-		action_line(bench, "sbsh help", 0, &text);
+		action_line(context, "sbsh help", 0, &text);
 	}
 	return json_pack("{s:s,s:o,s:o,s:{s:b}}", "name", tool->name, "description",
 	                 rpc_string(text.data, text.len), "inputSchema", schema_of(tool),
 	                 "annotations", "readOnlyHint", tool->only_reads);
 }
 
-void tools_list(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer)
+void tools_list(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer)
 {
 	json_t *list = json_array();
 
 	(void)params;
 	for (size_t i = 0; i < ARRAY_LEN(tools); i++)
-		json_array_append_new(list, describe(bench, &tools[i]));
+		json_array_append_new(list, describe(context, &tools[i]));
 	rpc_result(answer, id, json_pack("{s:o}", "tools", list));
 }
 
@@ -170,7 +170,7 @@ static const struct tool *find_tool(const char *name)
 	return NULL;
 }
 
-void tools_call(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer)
+void tools_call(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer)
 {
 	const struct tool *tool = find_tool(rpc_text(json_object_get(params, "name")));
 	const json_t *arguments = json_object_get(params, "arguments");
@@ -183,7 +183,7 @@ void tools_call(const struct workbench *bench, json_t *id, json_t *params, struc
 	}
 
 	/* A fault in the arguments is the tool's result, since the model can mend it. */
-	bool worked = arguments_fit(tool, arguments, &text) && tool->act(bench, arguments, &text);
+	bool worked = arguments_fit(tool, arguments, &text) && tool->act(context, arguments, &text);
 
 	rpc_result(answer, id,
 	           json_pack("{s:[{s:s,s:o}],s:b}", "content", "type", "text", "text",

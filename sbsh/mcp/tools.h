@@ -5,11 +5,11 @@
 
 #include "client/client.h"
 
-struct workbench {
+struct tool_context {
 	const struct client *client;
 	int lock_fd; /* Any file, shared by all calls: those that write take turns by it. */
 };
 
 /* Both wait for their commands, and append the answer to the request id. */
-void tools_list(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer);
-void tools_call(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer);
+void tools_list(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer);
+void tools_call(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer);

@@ -11,22 +11,22 @@
 
 #define READ_BYTES (64UL * 1024)
 
-static _Noreturn void be_worker(work_fn *work, const struct workbench *bench,
-                                const struct rpc_request *request, pid_t server, int answer_fd)
+static _Noreturn void run_worker(work_fn *work, const struct tool_context *context,
+                                 const struct rpc_request *request, pid_t server, int answer_fd)
 {
 	struct buf answer = { 0 };
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != server ||
 	    fd_silence_standard() < 0)
 		_exit(STATUS_FAILED);
-	work(bench, request->id, request->params, &answer);
+	work(context, request->id, request->params, &answer);
 	_exit(fd_write_all(answer_fd, answer.data, answer.len) < 0);
 }
 
-void workers_start(struct workers *workers, work_fn *work, const struct workbench *bench,
+void workers_start(struct workers *workers, work_fn *work, const struct tool_context *context,
                    const struct rpc_request *request, struct buf *answer)
 {
-	struct worker *worker = workers->places;
+	struct worker *worker = workers->slots;
 	pid_t server = getpid();
 	int ends[2] = { -1, -1 };
 
@@ -42,7 +42,7 @@ void workers_start(struct workers *workers, work_fn *work, const struct workbenc
 	pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
 
 	if (pid == 0)
-		be_worker(work, bench, request, server, ends[1]);
+		run_worker(work, context, request, server, ends[1]);
 	fd_close(&ends[1]);
 	if (pid < 0) {
 		fd_close(&ends[0]);
@@ -58,7 +58,7 @@ size_t workers_watch(const struct workers *workers, struct pollfd ret_fds[WORKER
 	size_t count = 0;
 
 	for (size_t i = 0; i < WORKERS_MAX; i++) {
-		const struct worker *worker = &workers->places[i];
+		const struct worker *worker = &workers->slots[i];
 
 		ret_fds[i] = (struct pollfd){ worker->id ? worker->fd : -1, POLLIN, 0 };
 		if (worker->id)
@@ -67,7 +67,7 @@ size_t workers_watch(const struct workers *workers, struct pollfd ret_fds[WORKER
 	return count;
 }
 
-static void dismiss(struct workers *workers, struct worker *worker)
+static void end_worker(struct workers *workers, struct worker *worker)
 {
 	kill(worker->pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(worker->pid, NULL, 0));
@@ -77,7 +77,7 @@ static void dismiss(struct workers *workers, struct worker *worker)
 	workers->busy--;
 }
 
-static void hear(struct workers *workers, struct worker *worker, struct buf *answers)
+static void read_answer(struct workers *workers, struct worker *worker, struct buf *answers)
 {
 	struct buf *answer = &worker->answer;
 	ssize_t got = read(worker->fd, buf_reserve(answer, READ_BYTES), READ_BYTES);
@@ -90,7 +90,7 @@ static void hear(struct workers *workers, struct worker *worker, struct buf *ans
 		buf_add(answers, answer->data, answer->len);
 	else
 		rpc_error(answers, worker->id, RPC_INTERNAL_ERROR, "the call's process died");
-	dismiss(workers, worker);
+	end_worker(workers, worker);
 }
 
 void workers_collect(struct workers *workers, const struct pollfd fds[WORKERS_MAX],
@@ -98,18 +98,18 @@ void workers_collect(struct workers *workers, const struct pollfd fds[WORKERS_MA
 {
 	for (size_t i = 0; i < WORKERS_MAX; i++)
 		if (fds[i].revents)
-			hear(workers, &workers->places[i], answers);
+			read_answer(workers, &workers->slots[i], answers);
 }
 
 void workers_cancel(struct workers *workers, const json_t *id)
 {
 	for (size_t i = 0; i < WORKERS_MAX; i++)
-		if (json_equal(workers->places[i].id, id))
-			dismiss(workers, &workers->places[i]);
+		if (json_equal(workers->slots[i].id, id))
+			end_worker(workers, &workers->slots[i]);
 }
 
 void workers_cancel_all(struct workers *workers)
 {
 	for (size_t i = 0; i < WORKERS_MAX; i++)
-		workers_cancel(workers, workers->places[i].id);
+		workers_cancel(workers, workers->slots[i].id);
 }

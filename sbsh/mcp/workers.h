@@ -10,7 +10,7 @@
 #define WORKERS_MAX 64
 
 struct worker {
-	json_t *id; /* Of its request; NULL while the place is free. */
+	json_t *id; /* The request's id; NULL while the slot is free. */
 	pid_t pid;
 	int fd;
 	struct buf answer;
@@ -18,14 +18,15 @@ struct worker {
 
 /* Starts zeroed. */
 struct workers {
-	struct worker places[WORKERS_MAX];
+	struct worker slots[WORKERS_MAX];
 	size_t busy;
 };
 
-typedef void work_fn(const struct workbench *bench, json_t *id, json_t *params, struct buf *answer);
+typedef void work_fn(const struct tool_context *context, json_t *id, json_t *params,
+                     struct buf *answer);
 
 /* Appends an answer only if no worker can be had. */
-void workers_start(struct workers *workers, work_fn *work, const struct workbench *bench,
+void workers_start(struct workers *workers, work_fn *work, const struct tool_context *context,
                    const struct rpc_request *request, struct buf *answer);
 
 /* Fills in what to poll; then workers_collect() appends the answers that are complete. */

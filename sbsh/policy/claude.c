@@ -18,7 +18,7 @@ static const char *const bare_tools[] = {
 	"Grep", "WebFetch", "WebSearch", "TodoWrite", "Task",      "Agent",        "Skill",
 };
 
-/* No one is there to ask. */
+/* `ask` counts as deny, since no person is there to answer. */
 static const struct {
 	const char *member;
 	const char *key;
@@ -67,7 +67,7 @@ static int pass_over(struct policy *policy, const struct setting *rule, const ch
 	return 0;
 }
 
-/* Claude Code takes any text for a domain, and one that is no host then matches nothing. */
+/* Claude Code takes any text for a domain; text that is no host name matches nothing. */
 static int add_fetch(struct policy *policy, struct section *section, struct setting rule,
                      const char *domain)
 {

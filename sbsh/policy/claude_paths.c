@@ -111,7 +111,7 @@ static void add_readings(const char *path, const char *file, struct strv *patter
 		add_pattern(patterns, is_one_name(path) ? "**/" : "", streq(path, ".") ? "" : path);
 }
 
-/* Adds the paths that the first {a,b} of one stands for. */
+/* Adds the paths that the first {a,b} in a path expands to. */
 static void expand_braces(const char *path, struct strv *paths)
 {
 	const char *close = strchr(path, '}');
@@ -174,7 +174,7 @@ bool claude_is_file_rule(const char *text)
 	        names_tool(text, "Read ReadOutside Grep Glob LS NotebookRead"));
 }
 
-/* It stays a deny, in a form that reads back as this one pattern when the policy is printed. */
+/* The rule stays a deny, in a form that reads back as this pattern when the policy is printed. */
 static int add_deny(struct policy *policy, struct section *section, struct setting hide,
                     bool is_edit, struct error *err)
 {
@@ -277,7 +277,7 @@ static void drop_toolchains(struct profile *profile, const char *dir, const char
 		auto_free char *start = xstrndup(glob, strcspn(glob, "*?["));
 		char *real;
 
-		/* It is judged by as much of its path as exists. */
+		/* Resolve the longest prefix of the path that exists. */
 		while (!(real = xrealpath(start)) && path_name(start) > start + 1)
 			start[path_name(start) - start - 1] = '\0';
 		if (!real || !path_below(real, dir) || path_below(real, workspace))

@@ -17,7 +17,7 @@ void gitkeys_imply_preset(struct policy *policy, struct section *section, struct
 void gitkeys_describe(const struct network_profile *network, struct buf *out);
 void gitkeys_review(const struct network_profile *network, struct strv *warnings);
 
-/* Whether it is one of the secrets that the preset `github` ships with. */
+/* Whether the secret belongs to the built-in preset `github`. */
 bool gitkeys_is_preset_token(const struct secret *secret);
 /* Whether the policy has that preset, and nothing that leads to GitHub. */
 bool gitkeys_lack_repository(const struct network_profile *network);

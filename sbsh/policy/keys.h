@@ -39,7 +39,7 @@ enum key_type {
 struct key {
 	const char *name;
 	enum key_type type;
-	bool grant;          /* inherit = no drops it. */
+	bool grant;          /* `inherit = no` drops the key's earlier values. */
 	bool zero_is_none;   /* A quantity may be "none", whatever min says. */
 	const char *initial; /* The default, as it would be written. */
 	size_t offset;       /* In struct profile. */

@@ -181,7 +181,7 @@ static bool is_passed_by(const struct section *section, const char *way)
 	return pass && streq(pass->text, way);
 }
 
-/* ssh-agent knows a host by its key, so each must be one that known_hosts can name. */
+/* ssh-agent knows a host by its key, so known_hosts must be able to name each host. */
 static const char *ssh_key_lack(const struct section *section)
 {
 	for (const struct setting *at = section->settings; at; at = at->next) {
@@ -305,7 +305,7 @@ static int grant_ssh_key(const struct section *section, const struct account *ac
 	return fill_secret(section, account, &network->ssh_keys[network->ssh_key_count++], err);
 }
 
-/* Of two secrets for one variable, the later has it, unless it is only a shipped one. */
+/* If two secrets set one variable, the later secret wins, unless it is built in. */
 static int grant(const struct section *section, const struct account *account,
                  struct network_profile *network, struct error *err)
 {

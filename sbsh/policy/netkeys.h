@@ -14,7 +14,7 @@ char *netkeys_fetch_domain(const char *rule);
 /* Checks the [secret] sections from first on, and the presets and secrets that settings name. */
 int netkeys_check(const struct policy *policy, const struct section *first, struct error *err);
 
-/* Applies a setting of a layer, if it is one of these keys. */
+/* Applies a layer's setting if its key is a network key. */
 int netkeys_apply(const struct policy *policy, const struct account *account,
                   const struct setting *setting, struct network_profile *network,
                   struct error *err);

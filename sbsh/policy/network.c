@@ -230,7 +230,7 @@ void network_describe(const struct network_profile *network, struct buf *out)
 	}
 }
 
-/* What becomes of requests to one of a secret's hosts, if it is not what the author meant. */
+/* A warning if requests to a secret's host would not fare as the author meant, or NULL. */
 static const char *host_doubt(const struct net_rules *rules, const struct net_rule *host)
 {
 	bool tunnelled = false;

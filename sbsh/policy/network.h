@@ -13,10 +13,10 @@ struct secret {
 	char *from_env;
 	char *env;
 	char *header;   /* A further credential header, or NULL. */
-	char *git_user; /* The name that goes with it to a git server, or NULL. */
+	char *git_user; /* The user name sent with the secret to a git server, or NULL. */
 	struct net_rules hosts;
 	bool exposed;  /* pass = env */
-	bool optional; /* A shipped one: it is passed over if its variable is not set. */
+	bool optional; /* A built-in secret, which is skipped if its variable is not set. */
 	bool is_ssh_key;
 };
 
@@ -49,10 +49,7 @@ int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login
 /* Appends the text of every `ca_file`. */
 int network_read_roots(const struct network_profile *network, struct buf *out, struct error *err);
 
-/*
- * Reads a secret's value into memory for locked_free(). An optional one that is not to be had
- * gives NULL.
- */
+/* Reads a secret's value into memory for locked_free(). A missing optional secret gives NULL. */
 int secret_read(const struct network_profile *network, const struct secret *secret,
                 char **ret_value, struct error *err);
 

@@ -10,7 +10,7 @@
 /* Writes lists as "key = a, b", going on over indented lines. */
 struct writer {
 	struct buf *out;
-	const char *key; /* Of the line that is open, or NULL. */
+	const char *key; /* The key of the unfinished line, or NULL. */
 	size_t line_start;
 };
 
@@ -60,7 +60,7 @@ static void write_item(struct writer *writer, const char *key, const char *item)
 	write_text(writer, key, buf_str(&text));
 }
 
-/* Of a value that is no list and was set twice, as flags can be, the last one counts. */
+/* Flags can set a single value twice. Only the last is printed. */
 static void print_key(struct writer *writer, const struct section *section, const char *name)
 {
 	bool is_list = key_shape(name) != SHAPE_SINGLE;

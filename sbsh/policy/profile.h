@@ -64,7 +64,7 @@ static inline void profile_free_pointer(struct profile **profile)
 /* Appends the value of every key but the rules, as lines of a policy file. */
 void profile_print(const struct profile *profile, struct buf *out);
 
-/* Of /tmp and the changes to the workspace, which leave a command at least half its memory. */
+/* The size limit for /tmp and the workspace's changes: at most half of the command's memory. */
 uint64_t profile_writable_size(const struct profile *profile);
 
 /* The text of `sbsh help`. The caller frees it. */

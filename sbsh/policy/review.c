@@ -133,7 +133,7 @@ static bool applies_to_name(const struct section *section, const char *name)
 	return section_concerns(section, &account, &ignored) != 0;
 }
 
-/* A section that applies to no one takes its denies with it. */
+/* Warns of a section that matches no account, since its denies then have no effect. */
 static void review_name(struct review *review, const struct section *section)
 {
 	const char *word = section_word(section->kind);

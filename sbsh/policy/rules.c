@@ -9,7 +9,8 @@
 #define HELPERS_MAX 1000000
 
 struct set_mark {
-	unsigned round[3]; /* When it was last expanded: for allow, for deny, for runs. */
+	unsigned round[3]; /* The round of the set's last expansion: for allow, for deny, for runs.
+	                    */
 	bool open;
 };
 

@@ -85,7 +85,7 @@ static int read_known_hosts(const char *path, bool is_root, struct buf *out)
 		return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -EACCES ? 0 : fd;
 	if (fstat(fd, &st) < 0)
 		return -errno;
-	/* People link it to /dev/null. */
+	/* People link known_hosts to /dev/null. */
 	if (S_ISREG(st.st_mode))
 		TRY(fd_read_all(fd, KNOWN_HOSTS_BYTES_MAX, &text));
 	buf_printf(out, "%s\n", buf_str(&text));

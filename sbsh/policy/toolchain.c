@@ -49,8 +49,8 @@ static void point_go_at(struct profile *profile, const char *dir)
 }
 
 /*
- * Shows a program without its neighbours, though one of npm's needs the packages around it. Returns
- * its directory, or NULL if it is no program.
+ * Mounts a program without the rest of its directory; an npm program also gets the packages around
+ * it. Returns its directory, or NULL if the path is no program.
  */
 static char *add_program(struct profile *profile, const char *path)
 {
@@ -79,7 +79,9 @@ static char *add_dir(struct profile *profile, const char *dir)
 	return programs_of(dir);
 }
 
-/* Shows every match, since a virtual environment may name any. Returns the one for the PATH. */
+/*
+ * Mounts every match, since a virtual environment may name any. Returns the directory for the PATH.
+ */
 static char *add_matches(struct profile *profile, const char *pattern)
 {
 	char *chosen = NULL;

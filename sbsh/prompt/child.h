@@ -14,5 +14,5 @@ struct child {
 int child_start(const char *term, struct child *ret_child, struct error *err);
 /* As editor_message_wait(), but gives up with -EINTR if the prompt is told to end. */
 int child_hear(struct child *child, struct bytes *ret_body);
-/* Returns the signal that it had died of by itself, or 0. */
+/* Returns the signal that had already killed the child, or 0. */
 int child_stop(struct child *child);

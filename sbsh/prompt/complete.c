@@ -10,7 +10,7 @@
 
 struct last_word {
 	struct buf text; /* Without its quoting. */
-	char quote;      /* That is still open, or 0. */
+	char quote;      /* The quote that is still open, or 0. */
 	bool is_command;
 };
 

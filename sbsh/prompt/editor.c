@@ -155,7 +155,8 @@ static enum reading give_up(struct editor *self, int result, const char *prompt,
 	if (self->stopped_by)
 		return self->stopped_by == KEY_INTERRUPT ? READ_INTERRUPTED : READ_END;
 	if (result == -EINTR)
-		return plain_read(self->keys, "", line); /* It finds the signal. */
+		return plain_read(self->keys, "",
+		                  line); /* plain_read() handles the pending signal. */
 	return self->given.len ? read_lost_line(self, line) : plain_read(self->keys, prompt, line);
 }
 

@@ -7,14 +7,14 @@
 
 struct splitter {
 	struct buf text;
-	size_t start;        /* Of what has not been handed out. */
+	size_t start;        /* The offset of the text not yet handed out. */
 	unsigned lines_done; /* Before start. */
 };
 
 struct piece {
 	char *text; /* Without its last newline. The caller frees it. */
 	unsigned line;
-	bool is_last; /* The input ended within it. */
+	bool is_last; /* The input ended within this command. */
 };
 
 enum split_flags {

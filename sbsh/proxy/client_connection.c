@@ -244,7 +244,7 @@ static void wake(void *pointer)
 	}
 	if (!proxy_is_roomy(connection->proxy))
 		trim(connection);
-	/* A busy link comes back after the others have had their turn. */
+	/* A busy connection comes back after the others have had their turn. */
 	set_timer(connection, busy ? 0 : next_deadline(connection));
 }
 

@@ -248,7 +248,7 @@ static enum dial_stage read_reply(struct dial *dial)
 	if (reply->status / 100 != 2)
 		return fail(dial, "upstream_proxy answered CONNECT %s:%u with status %u",
 		            dial->to.host, dial->to.port, reply->status);
-	/* They would later be read as if the verified host had sent them. */
+	/* Bytes received before the handshake would pass for the verified host's. */
 	if (uses_tls(dial) && stream_peek(dial->stream).len > 0)
 		return fail(dial, "upstream_proxy sent bytes ahead of the TLS handshake");
 	return start_tls(dial);

@@ -31,11 +31,11 @@ struct dial {
 	struct lookup *lookup;
 	struct addresses addresses;
 	size_t tried;
-	struct http_message reply; /* Of the further proxy. */
+	struct http_message reply; /* The upstream proxy's answer to CONNECT. */
 	uint64_t deadline;
 	uint64_t wake_at; /* When dial_advance() wants to be called even without news. */
 	bool through_proxy;
-	bool confidential; /* It is verified TLS, or it does not leave this machine. */
+	bool confidential; /* The connection is verified TLS, or stays on this machine. */
 	struct error fault;
 };
 
@@ -45,7 +45,7 @@ NEVER_NULL struct dial *dial_new(struct proxy *proxy, const struct authority *to
                                  const struct waker *waker);
 /* Goes as far as it can without waiting. After a failure the stream is closed. */
 enum dial_stage dial_advance(struct dial *dial);
-/* Whether requests on it are read by the further proxy, and not only carried. */
+/* Whether the upstream proxy reads the requests, rather than tunnelling them. */
 bool dial_ends_at_proxy(const struct dial *dial);
 /*
  * A deny of any method or path at the address that a finished dial has reached, or NULL. Behind a

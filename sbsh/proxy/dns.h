@@ -8,7 +8,7 @@
 struct dns_answer {
 	unsigned char packet[DNS_PACKET_MAX];
 	size_t len;                       /* 0 if the query gets no answer. */
-	char refused[HOST_BYTES_MAX + 1]; /* The host, if it was one that is not approved. */
+	char refused[HOST_BYTES_MAX + 1]; /* The host that was asked for, if it is not approved. */
 };
 
 void dns_answer(const struct net_rules *rules, const unsigned char *query, size_t len,

@@ -103,7 +103,7 @@ static char *say_why(struct exchange *exchange, const char *why)
 	auto_free char *url = route_url(&exchange->route, exchange->connection->arrival.tls);
 	const char *method = http_method(&exchange->request);
 
-	/* Before it is shortened, which could leave the start of a secret. */
+	/* Mask before truncating, which could leave the start of a secret. */
 	mask_apply(&proxy->vault.from_log, url, strlen(url));
 	url[strcspn(url, "?")] = '\0';
 
@@ -259,8 +259,8 @@ void exchange_begin(struct exchange *exchange)
 {
 	struct client_connection *connection = exchange->connection;
 	struct error err;
-	unsigned refusal = route_request(&connection->proxy->rules, &connection->arrival,
-	                                 &exchange->request, &exchange->route, &err);
+	unsigned refusal = -route_request(&connection->proxy->rules, &connection->arrival,
+	                                  &exchange->request, &exchange->route, &err);
 
 	connection->changes++;
 	exchange->grpc = exchange->request.version == HTTP_2 && grpc_is_call(&exchange->request);

@@ -3,8 +3,8 @@
  * and relay.c moves the bytes.
  *
  * The client's side calls exchange_new(), reads the request's head, and calls exchange_begin().
- * Then it calls exchange_advance() on each turn of the link. Any of these but the first may close
- * the exchange, which tells both sides through release().
+ * Then it calls exchange_advance() on each turn of the connection. Any of these but the first may
+ * close the exchange, which tells both sides through release().
  */
 #pragma once
 
@@ -76,7 +76,7 @@ struct exchange {
 	struct strv secrets; /* The names of those that were sent. */
 	uint64_t request_id;
 	uint64_t started_us;
-	unsigned status; /* Of the response that the client has begun to get, or 0. */
+	unsigned status; /* The status that the client has been sent, or 0. */
 	unsigned attempts;
 	bool allowed;
 	bool grpc;

@@ -3,7 +3,7 @@
 
 #include "proxy/proxy.h"
 
-/* Takes them in through the door, and runs the event loop until something breaks it. */
+/* Receives the container's listening sockets, and runs the event loop until it is stopped. */
 int listeners_serve(struct proxy *proxy, struct error *err);
 /* Serves what is still waiting in them, and closes them. */
 void listeners_close(struct proxy *proxy);

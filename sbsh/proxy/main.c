@@ -31,6 +31,15 @@ static int prepare_process(struct error *err)
 	return 0;
 }
 
+static int run(struct proxy *proxy, struct error *err)
+{
+	TRY(prepare_process(err));
+	/* This reads only the supervisor's settings, and may fork the process for SSH keys. */
+	TRY(proxy_init(proxy, PROXY_CHANNEL_FD, PROXY_CONTAINER_FD, err));
+	TRY(filter_load(FILTER_PROXY, err));
+	return proxy_run(proxy, err);
+}
+
 int main(void)
 {
 	struct channel supervisor = channel_of(PROXY_CHANNEL_FD);
@@ -45,13 +54,8 @@ int main(void)
 		return STATUS_FAILED;
 	}
 
-	int result = prepare_process(&err);
+	int result = run(&proxy, &err);
 
-	if (result == 0)
-		result = proxy_init(&proxy, PROXY_CHANNEL_FD, PROXY_CONTAINER_FD, &err);
-	/* So far it has read only the supervisor's settings, and may have forked for SSH keys. */
-	if (result == 0)
-		result = filter_load(FILTER_PROXY, &err) ?: proxy_run(&proxy, &err);
 	if (result < 0)
 		(void)network_text_send(&supervisor, NETWORK_FAILED, err.text);
 	proxy_free(&proxy);

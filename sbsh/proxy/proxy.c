@@ -74,21 +74,19 @@ static int apply_setup(struct proxy *proxy, const struct message *setup, struct 
 	size_t upstream_len = strlen(settings.upstream);
 
 	net_rules_unpack(&in, &proxy->rules);
-
-	int result = read_secrets(proxy, &in, err)
-	                     ?: ssh_agents_prepare(&proxy->ssh_agents, &proxy->rules, &in,
-	                                           &proxy->supervisor.received, err);
-
-	if (result < 0)
-		return result;
+	TRY(read_secrets(proxy, &in, err));
+	TRY(ssh_agents_prepare(&proxy->ssh_agents, &proxy->rules, &in, &proxy->supervisor.received,
+	                       err));
 	if (setup->type != NETWORK_SETUP || !reader_finish(&in) ||
 	    (upstream_len && !authority_parse(settings.upstream, upstream_len, &proxy->upstream)))
 		return error_msg(err,
 		                 "the proxy's settings are malformed; is it of another version?");
 	proxy->limits = settings.limits;
 	proxy->upstream_login = xstrdup(settings.upstream_login);
-	if (proxy->upstream_login[0] &&
-	    (result = vault_withhold_login(&proxy->vault, proxy->upstream_login)) < 0)
+
+	int result = vault_withhold_login(&proxy->vault, proxy->upstream_login);
+
+	if (result < 0)
 		return error_set(err, -result, "cannot lock secrets in memory (ulimit -l)");
 	TRY(fit_connections(proxy, err));
 	proxy->more_roots = xstrdup(settings.roots);
@@ -161,7 +159,10 @@ static bool deliver_for_a_while(struct proxy *proxy)
 	return is_sending(proxy) && bytes_sent(proxy) != sent;
 }
 
-/* A command may end as soon as it has written, as it could if the kernel alone held its bytes. */
+/*
+ * Forwards what is still queued: a command may exit right after writing, as it can with a plain
+ * socket.
+ */
 static void deliver_the_rest(struct proxy *proxy)
 {
 	for (unsigned count = 0; count < GRACES_MAX && deliver_for_a_while(proxy);)

@@ -16,7 +16,7 @@ struct proxy {
 	struct net_rules rules;
 	struct vault vault;
 	struct tls tls;
-	struct authority upstream; /* Of a further proxy; its port is 0 if there is none. */
+	struct authority upstream; /* The upstream proxy; its port is 0 if there is none. */
 	char *upstream_login;
 	char *more_roots; /* The text of every `ca_file`. */
 	struct resolver resolver;
@@ -29,7 +29,7 @@ struct proxy {
 	struct ssh_agents ssh_agents;
 	LIST_HEAD(, ssh_client) ssh_clients;
 	size_t server_count;
-	size_t stream_count; /* Of HTTP/2, from clients. */
+	size_t stream_count; /* Open HTTP/2 streams from clients. */
 	size_t window_bytes; /* By which all windows of HTTP/2 have grown. */
 	size_t packed_bytes; /* As in proxy/http/grpc.h. */
 };

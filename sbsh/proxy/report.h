@@ -1,7 +1,7 @@
 /* What the proxy tells the supervisor, with secrets masked and within the command's share. */
 #pragma once
 
-#include "base/mask.h"
+#include "base/mask/mask.h"
 #include "wire/network.h"
 #include "wire/ssh.h"
 
@@ -32,10 +32,10 @@ struct capture {
 void capture_add(struct reporter *reporter, struct capture *capture, const char *data, size_t len);
 void capture_free(struct reporter *reporter, struct capture *capture);
 
-/* Whether one more request or tunnel can be recorded. If not, it must not be let out. */
+/* Whether another request or tunnel can be recorded. If not, it must be refused. */
 bool report_has_room(const struct reporter *reporter);
 
-/* Before anything is let out. Each sets the ticket, which the last report must then carry. */
+/* Before anything is let out. Each sets the request id that the last report must have. */
 void announce_http(struct reporter *reporter, struct http_report report, uint64_t *request_id);
 void announce_connect(struct reporter *reporter, struct connect_report *report);
 

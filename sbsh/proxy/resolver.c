@@ -11,7 +11,7 @@
 
 struct lookup {
 	struct lookup *next;
-	const struct waker *waker; /* NULL once it is dropped. */
+	const struct waker *waker; /* NULL after lookup_drop(). */
 	struct gaicb request;
 	char host[HOST_BYTES_MAX + 1];
 	int result;
@@ -54,7 +54,7 @@ static void on_finished(evutil_socket_t number, short what, void *resolver)
 
 void resolver_init(struct resolver *resolver, struct event_base *base)
 {
-	/* libevent puts this back when it is done, and a look-up may end later. */
+	/* libevent restores this disposition when it is done, and a look-up may end later. */
 	(void)signal(SIGUSR1, SIG_IGN);
 	*resolver =
 		(struct resolver){ .finished = evsignal_new(base, SIGUSR1, on_finished, resolver) };

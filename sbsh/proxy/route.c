@@ -8,7 +8,7 @@
 #include "proxy/http/steering.h"
 #include "verdict/network/netmap.h"
 
-#define refuse(err, status, ...) (error_format(err, 0, __VA_ARGS__), (unsigned)(status))
+#define refuse(err, status, ...) (error_format(err, 0, __VA_ARGS__), -(int)(status))
 
 bool route_agrees(const struct route *route, const char *text, size_t len)
 {
@@ -18,9 +18,8 @@ bool route_agrees(const struct route *route, const char *text, size_t len)
 	       (!other.port || other.port == route->to.port);
 }
 
-static unsigned find_host(const struct net_rules *rules, const struct arrival *arrival,
-                          const struct http_message *request, struct route *route,
-                          struct error *err)
+static int find_host(const struct net_rules *rules, const struct arrival *arrival,
+                     const struct http_message *request, struct route *route, struct error *err)
 {
 	const char *host = http_header(request, "Host");
 	const char *named = arrival->server_name;
@@ -48,8 +47,8 @@ static unsigned find_host(const struct net_rules *rules, const struct arrival *a
 	return 0;
 }
 
-static unsigned find_target(const struct arrival *arrival, const struct http_message *request,
-                            struct route *route, struct error *err)
+static int find_target(const struct arrival *arrival, const struct http_message *request,
+                       struct route *route, struct error *err)
 {
 	const char *target = buf_str(&request->subject);
 	const char *scheme = arrival->tls ? "https://" : "http://";
@@ -69,8 +68,8 @@ static unsigned find_target(const struct arrival *arrival, const struct http_mes
 	return 0;
 }
 
-static unsigned ask_rules(const struct net_rules *rules, const char *method, struct route *route,
-                          struct error *err)
+static int ask_rules(const struct net_rules *rules, const char *method, struct route *route,
+                     struct error *err)
 {
 	const struct authority *to = &route->to;
 	const struct net_rule *denial =
@@ -90,8 +89,8 @@ static unsigned ask_rules(const struct net_rules *rules, const char *method, str
 	              "for this host the policy's `network` has only: %s", nearest.data);
 }
 
-unsigned route_request(const struct net_rules *rules, const struct arrival *arrival,
-                       const struct http_message *request, struct route *route, struct error *err)
+int route_request(const struct net_rules *rules, const struct arrival *arrival,
+                  const struct http_message *request, struct route *route, struct error *err)
 {
 	const char *target = buf_str(&request->subject);
 	bool whole = request->phase == HTTP_AT_BODY;
@@ -115,12 +114,12 @@ unsigned route_request(const struct net_rules *rules, const struct arrival *arri
 		              "CONNECT is not passed on; approved hosts need no proxy setting");
 	route->websocket = request->upgrade && streq(http_method(request), "GET") &&
 	                   http_header_lists(request, "Upgrade", "websocket");
-	return find_host(rules, arrival, request, route, err)
-	               ?: find_target(arrival, request, route, err)
-	               ?: git_route_check_graphql(rules, request, route, err)
-	               ?: ask_rules(rules, http_method(request), route, err)
-	               ?: steering_check(rules, request, route, err)
- ?: git_route_check_push(rules, request, route, err);
+	TRY(find_host(rules, arrival, request, route, err));
+	TRY(find_target(arrival, request, route, err));
+	TRY(git_route_check_graphql(rules, request, route, err));
+	TRY(ask_rules(rules, http_method(request), route, err));
+	TRY(steering_check(rules, request, route, err));
+	return git_route_check_push(rules, request, route, err);
 }
 
 void route_add_authority(struct buf *out, const struct authority *to, uint16_t usual_port)

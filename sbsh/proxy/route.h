@@ -6,7 +6,8 @@
 
 /* What is known of a connection before its requests. */
 struct arrival {
-	uint32_t address; /* Where it came in, as in verdict/network/netmap.h. */
+	uint32_t address; /* The address that the client connected to; see verdict/network/netmap.h.
+	                   */
 	uint16_t port;
 	bool tls;
 	const char *server_name; /* From the handshake, or NULL. */
@@ -14,7 +15,7 @@ struct arrival {
 
 struct route {
 	struct authority to;
-	char address[INET6_ADDRSTRLEN]; /* That the host resolved to; "" until that is known. */
+	char address[INET6_ADDRSTRLEN]; /* What the host resolved to; "" until that is known. */
 	const char *target; /* Borrowed from the request, in the form that is sent on. */
 	const struct net_rule *rule;
 	bool websocket;
@@ -22,13 +23,13 @@ struct route {
 };
 
 /*
- * 0 if the request may go out; else the HTTP status of its refusal, with the reason in err.
+ * 0 if the request may go out; else the negated HTTP status of its refusal, with the reason in err.
  * Either way the route holds as much as could be made out, for the record.
  */
-unsigned route_request(const struct net_rules *rules, const struct arrival *arrival,
-                       const struct http_message *request, struct route *route, struct error *err);
+int route_request(const struct net_rules *rules, const struct arrival *arrival,
+                  const struct http_message *request, struct route *route, struct error *err);
 
-/* Appends host, or host:port unless port is the one that goes without saying. */
+/* Appends host, or host:port if the port is not usual_port. */
 void route_add_authority(struct buf *out, const struct authority *to, uint16_t usual_port);
 /* The caller frees it. */
 char *route_url(const struct route *route, bool tls);

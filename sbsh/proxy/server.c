@@ -58,7 +58,7 @@ struct server *server_open(struct client_connection *connection, const struct au
 	return server;
 }
 
-/* Until its settings come, it is not known how many requests a server takes. */
+/* Until a server's SETTINGS frame comes, its limit on streams is unknown. */
 static bool awaits_settings(const struct server *server)
 {
 	return server->dial->stage == DIAL_DONE && server->http2 && !server->http2->greeted;
@@ -69,7 +69,7 @@ bool server_is_pending(const struct server *server)
 	return server->dial->stage < DIAL_DONE || awaits_settings(server);
 }
 
-/* Without TLS, not even that it speaks HTTP/2: it could take the frames for requests. */
+/* Without TLS, the server may not speak HTTP/2 at all, and could take the frames for requests. */
 bool server_is_ready(const struct server *server)
 {
 	if (awaits_settings(server))
@@ -110,7 +110,7 @@ static bool may_be_http2(enum dial_kind kind)
 	return kind == DIAL_TLS || kind == DIAL_HTTP2;
 }
 
-static bool has_place(struct server *server, enum dial_kind kind)
+static bool has_free_stream(struct server *server, enum dial_kind kind)
 {
 	if (is_finished(server))
 		return false;
@@ -138,7 +138,7 @@ struct server *server_join(struct client_connection *connection, const struct ro
 	struct server *server;
 
 	LIST_FOREACH(server, &connection->servers, list) {
-		if (streq(server->dial->to.host, route->to.host) && has_place(server, kind)) {
+		if (streq(server->dial->to.host, route->to.host) && has_free_stream(server, kind)) {
 			server->users++;
 			return server;
 		}
@@ -197,7 +197,7 @@ static void receive_http2(struct server *server)
 	dial->stage = DIAL_FAILED;
 }
 
-/* With one stream there is no other to hold up, so its bytes can wait in the kernel. */
+/* A single stream blocks no other, so its bytes can wait in the kernel. */
 static bool waits_for_client(const struct server *server)
 {
 	const struct client_connection *connection = server->connection;

@@ -1,4 +1,6 @@
-/* The connections that the proxy makes for one link. They serve no other link. */
+/*
+ * The connections to servers that the proxy makes for one client connection. They serve no other.
+ */
 #pragma once
 
 #include "proxy/client_connection.h"
@@ -8,10 +10,10 @@ struct server {
 	struct client_connection *connection;
 	struct stream stream;
 	struct dial *dial;
-	struct http2 *http2; /* NULL unless it speaks that. */
+	struct http2 *http2; /* NULL unless the server speaks HTTP/2. */
 	size_t users;        /* Exchanges that use it or wait for it, or a tunnel. */
-	uint64_t requests;   /* That it has been sent. */
-	bool spent;          /* It takes no further request. */
+	uint64_t requests;   /* How many have been sent. */
+	bool spent;          /* No further request may be sent. */
 };
 
 /*
@@ -23,16 +25,16 @@ struct server *server_open(struct client_connection *connection, const struct au
 struct server *server_join(struct client_connection *connection, const struct route *route);
 void server_leave(struct server *server);
 
-/* If it is neither, its dial has the fault. */
+/* If a server is neither pending nor ready, its dial has the error. */
 bool server_is_pending(const struct server *server);
 bool server_is_ready(const struct server *server);
 /* Whether more users have waited for it than it turns out to take. */
 bool server_is_overbooked(const struct server *server);
-/* Its host is not offered HTTP/2 again on this link. */
+/* Stops offering HTTP/2 to the server's host, for this client connection. */
 void server_insists_on_http1(struct server *server);
 NEVER_NULL const struct side_ops *server_ops(const struct server *server);
 
-/* Before and after each step of the link. */
+/* Before and after each step of the connection. */
 void servers_receive(struct client_connection *connection);
 void servers_send(struct client_connection *connection);
 /* None may have a user. */

@@ -152,7 +152,7 @@ void stream_start_tls(struct stream *stream, SSL *session, bool roomy)
 		SSL_set_read_ahead(session, 1);
 		SSL_set_default_read_buffer_len(session, READ_AHEAD_BYTES);
 		SSL_clear_mode(session, SSL_MODE_RELEASE_BUFFERS);
-		/* Its one buffer is wiped when it is closed, and need not be for each record. */
+		/* OpenSSL's buffer is wiped on close, so it need not be after each record. */
 		SSL_clear_options(session, SSL_OP_CLEANSE_PLAINTEXT);
 	}
 	stream->tls = session;

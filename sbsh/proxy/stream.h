@@ -17,7 +17,7 @@ struct waker {
 };
 
 struct stream {
-	struct event *event; /* NULL while it is closed. */
+	struct event *event; /* NULL while the stream is closed. */
 	const struct waker *waker;
 	int fd;
 	SSL *tls;
@@ -31,8 +31,8 @@ struct stream {
 	bool readable;
 	bool writable;
 	bool ended;       /* Nothing more will come. */
-	bool broken;      /* It ended with an error. */
-	bool unconfirmed; /* It ended without TLS's close_notify. */
+	bool broken;      /* The stream ended with an error. */
+	bool unconfirmed; /* The stream ended without TLS's close_notify. */
 	bool unwritable;  /* What is written now is dropped. */
 	bool finishing;
 	/* The kernel reports a reset once. If send() was told, recv() sees a plain end. */
@@ -42,7 +42,7 @@ struct stream {
 /* Takes over fd. The waker must outlast the stream. */
 void stream_open(struct stream *stream, int fd, const struct waker *waker);
 void stream_close(struct stream *stream);
-/* Closes it so that the peer sees an error and not an end. */
+/* Closes the stream so that the peer sees an error and not EOF. */
 void stream_reset(struct stream *stream);
 
 /* The first byte, left unread; -1 if there is none yet. */

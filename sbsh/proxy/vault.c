@@ -1,9 +1,10 @@
 #include "proxy/vault.h"
 
 #include <errno.h>
-#include <openssl/evp.h>
 #include <strings.h>
 
+#include "base/base64.h"
+#include "base/error.h"
 #include "base/locked.h"
 #include "base/text.h"
 
@@ -49,15 +50,17 @@ int vault_withhold_login(struct vault *vault, const char *login)
 {
 	auto_wipe struct buf sent = { 0 };
 
+	if (!*login)
+		return 0;
 	basic_credentials_add(&sent, login, strlen(login));
 
-	/* A short one would be found in text that has nothing to do with it. */
+	/* A short login would match unrelated text, so only its encoded header is masked. */
 	const char *value = strlen(login) < LOGIN_BYTES_MIN ? sent.data : login;
 	auto_free char *blank = memset(xstrdup(value), 'x', strlen(value));
 
 	vault->from_agent.discreet = true;
-	return mask_add(&vault->from_agent, value, blank)
-	               ?: mask_add(&vault->from_log, value, blank);
+	TRY(mask_add(&vault->from_agent, value, blank));
+	return mask_add(&vault->from_log, value, blank);
 }
 
 void vault_free(struct vault *vault)
@@ -104,28 +107,15 @@ static bool replace(const struct vault_secret *secret, char *text, size_t len)
 void basic_credentials_add(struct buf *out, const char *login, size_t len)
 {
 	buf_add_wiping(out, BASIC, strlen(BASIC));
-
-	char *room = buf_reserve_wiping(out, len * 2 + 4);
-	int size = EVP_EncodeBlock((unsigned char *)room, (const unsigned char *)login, (int)len);
-
-	buf_resize(out, out->len + (size_t)size);
+	/* With this room, base64_encode() leaves no copy in freed memory. */
+	buf_reserve_wiping(out, len * 2 + 5)[0] = '\0';
+	base64_encode(out, login, len);
 }
 
 static bool basic_credentials_read(const char *value, struct buf *login)
 {
-	if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
-		return false;
-	value += strlen(BASIC);
-
-	size_t len = strlen(value);
-	size_t padding = len - strcspn(value, "=");
-	int size = EVP_DecodeBlock((unsigned char *)buf_reserve(login, len),
-	                           (const unsigned char *)value, (int)len);
-
-	if (size <= 0 || padding > 2)
-		return false;
-	buf_resize(login, (size_t)size - padding);
-	return true;
+	return strncasecmp(value, BASIC, strlen(BASIC)) == 0 &&
+	       base64_decode(login, value + strlen(BASIC));
 }
 
 static bool fill_in(const struct vault *vault, const struct authority *host, const char *header,

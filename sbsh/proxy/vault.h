@@ -1,7 +1,7 @@
 /* The secrets of one command. A zeroed struct vault has none. */
 #pragma once
 
-#include "base/mask.h"
+#include "base/mask/mask.h"
 #include "proxy/http/http.h"
 #include "wire/network.h"
 
@@ -9,7 +9,7 @@ struct vault {
 	struct vault_secret *secrets;
 	size_t len;
 	struct mask from_agent; /* What the container must not see. */
-	struct mask from_log;   /* That, and what it was given with `pass = env`. */
+	struct mask from_log;   /* The same, and the secrets given with `pass = env`. */
 };
 
 /* Copies the strings and takes over the hosts. A negative errno if memory cannot be locked. */

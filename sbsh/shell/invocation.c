@@ -9,14 +9,14 @@
 
 static const char *sftp_server(void)
 {
-	static const char *const places[] = { "/usr/lib/openssh/sftp-server",
-		                              "/usr/libexec/openssh/sftp-server",
-		                              "/usr/lib/ssh/sftp-server" };
+	static const char *const paths[] = { "/usr/lib/openssh/sftp-server",
+		                             "/usr/libexec/openssh/sftp-server",
+		                             "/usr/lib/ssh/sftp-server" };
 
-	for (size_t i = 1; i < ARRAY_LEN(places); i++)
-		if (access(places[i], F_OK) == 0)
-			return places[i];
-	return places[0];
+	for (size_t i = 1; i < ARRAY_LEN(paths); i++)
+		if (access(paths[i], F_OK) == 0)
+			return paths[i];
+	return paths[0];
 }
 
 static void set_line(struct invocation *invocation, const char *line)

@@ -1,7 +1,6 @@
 #include "shell/login_key.h"
 
-#include <resolv.h>
-
+#include "base/base64.h"
 #include "base/ssh_wire.h"
 #include "base/text.h"
 
@@ -40,10 +39,9 @@ static const char *next_word(const char *text)
 static bool decode_word(const char *text, struct buf *blob)
 {
 	auto_free char *word = xstrndup(text, strcspn(text, BLANKS));
-	int len = b64_pton(word, (unsigned char *)buf_reserve(blob, strlen(word)), strlen(word));
 
-	buf_resize(blob, len < 0 ? 0 : (size_t)len);
-	return len > 0;
+	buf_resize(blob, 0);
+	return base64_decode(blob, word);
 }
 
 static bool read_critical_options(struct bytes options, struct login_key *key)

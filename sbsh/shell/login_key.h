@@ -9,7 +9,7 @@ struct login_key {
 	bool is_certificate;
 	struct bytes authority;
 	struct bytes principals;
-	struct bytes command; /* Its data is NULL if there is no force-command. */
+	struct bytes command; /* data is NULL if the certificate has no force-command. */
 };
 
 /* Reads "TYPE BASE64", as sshd writes it to $SSH_USER_AUTH. Free the key whatever the result. */

@@ -87,7 +87,7 @@ static int run(const struct invocation *invocation)
 	return status;
 }
 
-static int carry_out(const struct invocation *invocation)
+static int run_invocation(const struct invocation *invocation)
 {
 	switch (invocation->action) {
 	case ACTION_HELP:
@@ -111,11 +111,11 @@ int main(int argc, char **argv)
 	int result = invocation_parse(argc, argv, &invocation, &err);
 
 	if (result == 0)
-		result = carry_out(&invocation);
+		result = run_invocation(&invocation);
 	if (result < 0)
 		say("%s", err.text);
 	invocation_free(&invocation);
-	if (!getenv("SSH_CONNECTION")) /* ssh would make status 255 of it. */
+	if (!getenv("SSH_CONNECTION")) /* ssh would report death by a signal as status 255. */
 		client_die_if_interrupted(result);
 	return result < 0 ? STATUS_FAILED : result;
 }

@@ -31,7 +31,7 @@ enum {
 
 /* How every packet begins. In INIT and VERSION, the id is the version. */
 struct __attribute__((packed)) header {
-	uint32_t len; /* Of all that follows it. */
+	uint32_t len; /* The length of the rest of the packet. */
 	uint8_t type;
 	uint32_t id;
 };

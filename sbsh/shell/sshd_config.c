@@ -1,13 +1,12 @@
 #include "shell/sshd_config.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <glob.h>
 #include <grp.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/text.h"
 
 #define BLANKS " \t\r\f"
@@ -64,25 +63,6 @@ void sshd_config_split(const char *value, struct strv *words)
 	}
 }
 
-/* patterns is a list with commas, in which one that starts with ! overrules the others. */
-static bool matches_any(const char *patterns, const struct strv *names)
-{
-	auto_free char *copy = xstrdup(patterns);
-	bool found = false;
-
-	for (char *rest = copy, *pattern; (pattern = strsep(&rest, ","));) {
-		for (size_t i = 0; i < names->len; i++) {
-			if (fnmatch(pattern + (*pattern == '!'), names->items[i], FNM_NOESCAPE) !=
-			    0)
-				continue;
-			if (*pattern == '!')
-				return false;
-			found = true;
-		}
-	}
-	return found;
-}
-
 /* This program is static and has no NSS, so it knows only the names in /etc/group. */
 static enum match match_groups(const char *patterns)
 {
@@ -102,15 +82,14 @@ static enum match match_groups(const char *patterns)
 	(void)fclose(file);
 	if (patterns_left > 0 && own.len < (size_t)getgroups(0, NULL))
 		return MATCH_MAYBE;
-	return matches_any(patterns, &own) ? MATCH_YES : MATCH_NO;
+	return glob_ssh_list(patterns, (const char *const *)own.items, own.len, 0) ? MATCH_YES
+	                                                                           : MATCH_NO;
 }
 
 static enum match match_criterion(const char *user, const char *name, const char *patterns)
 {
-	const struct strv users = { (char **)&user, 1, 1 };
-
 	if (strcasecmp(name, "user") == 0)
-		return matches_any(patterns, &users) ? MATCH_YES : MATCH_NO;
+		return glob_ssh_list(patterns, &user, 1, 0) ? MATCH_YES : MATCH_NO;
 	return strcasecmp(name, "group") == 0 ? match_groups(patterns) : MATCH_MAYBE;
 }
 

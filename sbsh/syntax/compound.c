@@ -180,7 +180,7 @@ static bool parse_arithmetic(struct parser *p)
 		p->token.word.range.end = p->at.pos;
 		return true;
 	}
-	/* Bash loses its place when the line ends just where it looks for the second one. */
+	/* Bash misparses a line that ends just where it looks for the second parenthesis. */
 	if (p->at.pos == p->at.end || p->at.source->text[p->at.pos] == '\n')
 		parser_fail(p, p->at.ends_in_backslash ? SYNTAX_INCOMPLETE : SYNTAX_INVALID,
 		            token.word.range.begin,

@@ -104,7 +104,7 @@ enum pair {
 struct source {
 	const char *text;
 	size_t len;
-	const size_t *origin; /* For each offset up to len, that in the caller's text; or NULL. */
+	const size_t *origin;     /* Maps each offset up to len to the caller's text; or NULL. */
 	size_t *ends[PAIR_KINDS]; /* For the offset of a bracket, where its pair ends; or 0. */
 };
 

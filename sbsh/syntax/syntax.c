@@ -87,7 +87,7 @@ static void parse_text(struct parser *p)
 	const char *text = p->at.source->text;
 	const char *nul = p->at.end ? memchr(text, '\0', p->at.end) : NULL;
 
-	/* Bash would drop it or stop at it, depending on how it is given the text. */
+	/* Bash would drop a NUL or stop at it, depending on how it is given the text. */
 	if (nul)
 		parser_fail(p, SYNTAX_INVALID, (size_t)(nul - text),
 		            "syntax error: unexpected NUL byte");

@@ -99,7 +99,7 @@ static const struct lineage *await_interpreter(struct ruleset *rules, const stru
 	return lineage_finish(rules, &draft);
 }
 
-/* The loaded program, then each script that the one before it runs. */
+/* The loaded program, then the chain of scripts that it interprets. */
 struct layers {
 	const struct program *programs[SCRIPTS_MAX + 1];
 	struct script scripts[SCRIPTS_MAX];

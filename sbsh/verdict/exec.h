@@ -34,7 +34,7 @@ struct exec_verdict {
 	 * if the agent swapped the script. It must not see AT_EXECFN.
 	 */
 	bool hides_asked;
-	const struct lineage *lineage; /* Of the process from now on, and of its children. */
+	const struct lineage *lineage; /* What the process and its children inherit from now on. */
 };
 
 void exec_decide(struct ruleset *rules, const struct exec_facts *facts,

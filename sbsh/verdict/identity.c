@@ -232,7 +232,7 @@ static void weigh_marked(struct identity *identity, struct name *name, const str
 		name->takes_deny = shift_to_applet(name, applet ? applet : listed);
 	} else if (!subcommand && (!is_other_name(identity, identity->called) ||
 	                           has_prefix_on(identity->called, listed))) {
-		/* There is no telling what it makes of a name that it is not installed under. */
+		/* A file may do anything under a name that it is not installed as. */
 		if (!streq(listed, own))
 			shift_to_applet(name, applet ? applet : listed);
 		name->takes_deny = true;
@@ -254,7 +254,7 @@ static void weigh_names(struct identity *identity)
 	const struct arguments *arguments = &identity->program->arguments;
 
 	identity->multicall = tool ? tool->multicall : MULTICALL_NO;
-	/* It answers to these names even where no link has them. */
+	/* The program answers to these names even if no link has them. */
 	if (tool && !has_name(identity, identity->called))
 		add_name(identity, identity->called, false);
 	if (tool && tool->multicall != MULTICALL_SUBCOMMANDS && arguments->count > 0 &&

@@ -46,11 +46,11 @@ struct identity {
 /* Finds the names that the exec spells out, and all that a deny could know it by. */
 int identity_find(struct ruleset *rules, const struct program *program,
                   struct identity *ret_identity, struct error *err);
-/* Adds the names in a wider circle, which costs a look at each of their files the first time. */
+/* Adds the names in a wider scope, which costs a look at each of their files the first time. */
 int identity_widen(struct identity *identity, enum rule_scope rule_scope, struct error *err);
 /*
- * Some files act by the path that they are run by, and not by argv[0]. If this may be one, and the
- * two differ, gives that path; else NULL.
+ * Some programs act by the path that they are run by, and not by argv[0]. Returns that path if the
+ * file may be such a program and the two differ; else NULL.
  */
 const char *identity_path_called(const struct identity *identity);
 /* Settles and returns name->is_vouched, which for a path takes a walk along it. */

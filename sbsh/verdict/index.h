@@ -6,7 +6,7 @@
 
 #include "verdict/table.h"
 
-/* The keys of a circle's entries. */
+/* The keys of a scope's entries. */
 struct roll {
 	struct strv names;
 	struct strv paths; /* Sorted. */
@@ -24,7 +24,9 @@ struct index {
 	size_t longest_denied;
 };
 
-/* Makes it if need be. It lasts until index_drop(), which a change of the rules must call. */
+/*
+ * Builds the index if needed. It lasts until index_drop(), which a change of the rules must call.
+ */
 const struct index *index_of(struct ruleset *rules);
 void index_drop(struct ruleset *rules);
 

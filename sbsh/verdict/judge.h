@@ -14,9 +14,9 @@ enum outcome {
 
 struct judgement {
 	enum outcome outcome;
-	const struct rule *rule;       /* The one that decided, if any. */
+	const struct rule *rule;       /* The rule that decided, if any. */
 	const struct entry *nearest;   /* Has allow rules for this program, if any has. */
-	const struct lineage *lineage; /* What the program has if it runs. */
+	const struct lineage *lineage; /* The lineage that the program gets if it runs. */
 	/* The path, if the program is on record by that and not by its argv[0]; else NULL. */
 	const char *path_called;
 	enum multicall multicall;

@@ -7,7 +7,7 @@ struct options_view {
 	struct subject for_allow; /* Starts at each listed option, and after the last. */
 	struct subject for_deny;  /* After an unlisted option, also at every later argument. */
 	const char *subcommand;   /* The argument after the listed options, or NULL. */
-	const char *second; /* The one after that: "" if there is none, NULL if it is not known. */
+	const char *second; /* The next argument: "" if there is none, NULL if it is unknown. */
 	bool is_lost;       /* The options run into a computed word. */
 };
 

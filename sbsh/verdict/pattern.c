@@ -20,7 +20,9 @@ static size_t literal_len(struct span pattern)
 	return wildcard ? (size_t)(wildcard - pattern.bytes) : pattern.len;
 }
 
-/* The pattern starts with a wildcard. The leftmost place for each piece is never the wrong one. */
+/*
+ * The pattern starts with a wildcard. Matching each piece at its leftmost offset is always right.
+ */
 static bool match_floating(struct span pattern, struct span text)
 {
 	for (;;) {

@@ -19,7 +19,7 @@ struct pattern {
 enum extent {
 	EXTENT_WHOLE,
 	EXTENT_MORE_WORDS, /* Any number of arguments may follow. */
-	EXTENT_MORE_TEXT,  /* The last one may also be longer than it seems. */
+	EXTENT_MORE_TEXT,  /* The last argument may also be longer than its known text. */
 };
 
 enum match {

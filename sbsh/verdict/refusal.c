@@ -47,7 +47,9 @@ char *refusal_reason(const struct judgement *judgement, const char *name)
 	return buf_take(&out);
 }
 
-/* Whether one is the other with a version or a directory: python and python3, ./make and make. */
+/*
+ * Whether the names differ only by a version or a directory: python and python3, ./make and make.
+ */
 static bool is_similar(const char *program, const char *name)
 {
 	program = path_name(program);

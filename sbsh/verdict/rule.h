@@ -14,7 +14,7 @@ enum rule_kind {
 
 struct rule {
 	struct rule *next;          /* In the order of the policy. */
-	struct rule *next_in_entry; /* Of the same kind, for the same program. */
+	struct rule *next_in_entry; /* The next rule of the same kind for the same program. */
 	enum rule_kind kind;
 	const char *text;
 	struct rule_source source;
@@ -25,15 +25,14 @@ struct rule {
 	bool is_everything;
 	bool is_implied;      /* Follows from another rule, whose text it bears. */
 	bool drops_variables; /* Began with NAME=value words. */
-	const char
-		*never; /* Why arguments can never match it, or NULL. See compound.h for a deny. */
+	const char *never;    /* Why no arguments can match, or NULL. See compound.h for a deny. */
 
 	/* For KIND_RUNS. */
 	const char *tool;
 	struct rule *next_of_tool;
 	const char
 		*subcommands; /* Each FIRST or FIRST/SECOND, with spaces between; NULL for any. */
-	size_t grant;         /* Its number in a lineage. */
+	size_t grant;         /* The rule's number in a lineage. */
 };
 
 /* Fills in what the text says, for a rule that has its kind. The parts live in arena. */
@@ -48,7 +47,7 @@ char *rule_body(const struct rule *rule);
 
 /*
  * For a rule such as Bash(xargs cat:*), whose program only starts another: turns it into the rule
- * for that other one. Returns false, changing nothing, for any other rule.
+ * for the started program. Returns false, changing nothing, for any other rule.
  */
 bool rule_unwrap(struct arena *arena, const char *workspace, struct rule *rule);
 

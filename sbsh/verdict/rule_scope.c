@@ -8,7 +8,7 @@
 /* With more names than this, reading the PATH's directories costs less than trying each name. */
 #define NAMES_WORTH_LISTING 256
 
-/* The entries of a circle whose files may exist. */
+/* The entries of a scope whose files may exist. */
 struct muster {
 	struct ruleset *rules;
 	const struct index *index;

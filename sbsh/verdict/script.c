@@ -11,7 +11,7 @@
 #define CHAIN_MAX 5     /* The kernel follows no more #! lines. */
 #define ENV_WORDS_MAX 8 /* Between an interpreter and its script. */
 
-/* An interpreter would take a path that starts like an option for one. */
+/* An interpreter would read a path that starts with - as an option. */
 static int open_script(const struct ruleset *rules, int cwd_fd, const char *path)
 {
 	return path[0] == '-' || path[0] == '+' ? -EINVAL : path_open_fixed(rules, cwd_fd, path);

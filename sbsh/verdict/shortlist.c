@@ -97,7 +97,7 @@ static void mark_from(const struct shortlist *list, const struct subject *subjec
 	}
 	if (low == high || subject->extent == EXTENT_WHOLE)
 		return;
-	/* These go on where the known text ends, so each may match and none is sure to. */
+	/* These rules are longer than the known text, so each may match and none is sure to. */
 	for (; low < high; low++)
 		earliest = low->rank < earliest ? low->rank : earliest;
 	mark(marks, earliest);

@@ -13,7 +13,7 @@ struct file_list {
 	struct file_list *next;
 	struct file_id id;
 	bool is_vouched;
-	const char *unwalked; /* Its path, until resolve_vouch() has settled that. */
+	const char *unwalked; /* The file's path, until resolve_vouch() has checked it. */
 };
 
 enum multicall {
@@ -23,7 +23,10 @@ enum multicall {
 	MULTICALL_SUBCOMMANDS, /* Takes NAME-WORD for NAME WORD, as git does. */
 };
 
-/* All that is said of one name or path. Rules with a wildcard go under what ends at the first. */
+/*
+ * All rules for one name or path. A rule with a wildcard is filed under the text before its first
+ * wildcard.
+ */
 struct entry {
 	struct entry *next;
 	struct entry *next_in_bucket;

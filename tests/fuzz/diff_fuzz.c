@@ -37,10 +37,10 @@ static void check_comparison(struct bytes input)
 			buf_add(&whole, line->text.data, line->text.len);
 			buf_add(&common[side], line->text.data, line->changed ? 0 : line->text.len);
 		}
-		require(fuzz_same(fuzz_bytes_of(&whole), texts[side]));
+		require(bytes_equal(fuzz_bytes_of(&whole), texts[side]));
 		free(lines[side].items);
 	}
-	require(fuzz_same(fuzz_bytes_of(&common[OLD]), fuzz_bytes_of(&common[NEW])));
+	require(bytes_equal(fuzz_bytes_of(&common[OLD]), fuzz_bytes_of(&common[NEW])));
 	buf_free(&common[OLD]);
 	buf_free(&common[NEW]);
 }

@@ -22,11 +22,6 @@ void fuzz_fail(const char *file, int line, const char *property)
 	abort();
 }
 
-bool fuzz_same(struct bytes one, struct bytes other)
-{
-	return one.len == other.len && (one.len == 0 || memcmp(one.data, other.data, one.len) == 0);
-}
-
 struct bytes fuzz_bytes_of(const struct buf *buf)
 {
 	return (struct bytes){ buf_str(buf), buf->len };

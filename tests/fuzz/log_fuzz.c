@@ -43,7 +43,7 @@ static void read_copy(struct bytes input, struct ledger *ledger)
 	auto_lines struct lines lines = { .fd = fuzz_file(input) };
 
 	for (struct bytes line; next_line(&lines, &line);) {
-		require(lines.archive || fuzz_same(line, fuzz_take_until(&input, '\n')));
+		require(lines.archive || bytes_equal(line, fuzz_take_until(&input, '\n')));
 		scan_line(scan, "fuzz", lines.number, line);
 	}
 	require(lines.archive || input.len == 0 || lines.number == LINES_READ_MAX);

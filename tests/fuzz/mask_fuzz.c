@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "audit/token_mask.h"
-#include "base/mask.h"
+#include "base/mask/mask.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		piece = token_stream_feed(&tokens, piece, rest.len ? TEXT_GOES_ON : TEXT_ENDS);
 		buf_add(&out, piece.data, piece.len);
 	}
-	require(fuzz_same(fuzz_bytes_of(&out), fuzz_bytes_of(&whole)));
+	require(bytes_equal(fuzz_bytes_of(&out), fuzz_bytes_of(&whole)));
 	require(!memmem(whole.data, size, "a-secret", strlen("a-secret")));
 	mask_stream_free(&secrets);
 	token_stream_free(&tokens);

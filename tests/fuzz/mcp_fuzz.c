@@ -18,11 +18,11 @@
 
 static struct buf file;
 
-void workers_start(struct workers *workers, work_fn *work, const struct workbench *bench,
+void workers_start(struct workers *workers, work_fn *work, const struct tool_context *context,
                    const struct rpc_request *request, struct buf *answer)
 {
 	(void)workers;
-	work(bench, request->id, request->params, answer);
+	work(context, request->id, request->params, answer);
 }
 
 size_t workers_watch(const struct workers *workers, struct pollfd ret_fds[WORKERS_MAX])

@@ -135,7 +135,7 @@ static void try_messages(struct bytes input)
 
 	if (relay_messages(input, &once))
 		require(relay_messages(fuzz_bytes_of(&once), &twice) &&
-		        fuzz_same(fuzz_bytes_of(&once), fuzz_bytes_of(&twice)));
+		        bytes_equal(fuzz_bytes_of(&once), fuzz_bytes_of(&twice)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -17,7 +17,8 @@ static void check_request(struct bytes message)
 
 	if (request.kind != SSH_REQUEST_SIGN_GIT)
 		return;
-	require(ssh_read_u8(&in) == SSH_AGENT_SIGN && fuzz_same(ssh_read_string(&in), request.key));
+	require(ssh_read_u8(&in) == SSH_AGENT_SIGN &&
+	        bytes_equal(ssh_read_string(&in), request.key));
 
 	struct bytes data = ssh_read_string(&in);
 

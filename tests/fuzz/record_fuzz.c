@@ -42,7 +42,7 @@ static void check_entry(void *said, const struct entry *entry)
 	require(entry->kind == ENTRY_RECORD && entry->as_written && !entry_is_refusal(entry));
 	require(streq(entry->event, "start") && streq(entry->user, "ann") && streq(entry->id, ID));
 	field_decode(record, "command", json_object_get(record, "command"), &command);
-	require(fuzz_same(fuzz_bytes_of(&command), fuzz_bytes_of(said)));
+	require(bytes_equal(fuzz_bytes_of(&command), fuzz_bytes_of(said)));
 	buf_add_char(said, '.'); /* So that it cannot match twice. */
 }
 

@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		struct bytes request = take_packet(&requests);
 		struct bytes answer = take_packet(&answers);
 
-		require(is_greeting || fuzz_same(id_of(request), id_of(answer)));
+		require(is_greeting || bytes_equal(id_of(request), id_of(answer)));
 	}
 	return 0;
 }

@@ -249,7 +249,7 @@ static void check_bodies(struct bytes body)
 		require(echoes[i] == echo_rules || same_but_for_flags(body, &echo));
 		message.body = fuzz_bytes_of(&echo);
 		require(echoes[i](&message, &again) &&
-		        fuzz_same(message.body, fuzz_bytes_of(&again)));
+		        bytes_equal(message.body, fuzz_bytes_of(&again)));
 	}
 }
 
@@ -290,7 +290,7 @@ static void check_framing(struct bytes stream)
 			result = channel_next(&receiver, &message);
 			require(result == next_expected(&expected, stream.len, &wanted));
 			require(result <= 0 || (message.type == wanted.type &&
-			                        fuzz_same(message.body, wanted.body)));
+			                        bytes_equal(message.body, wanted.body)));
 		} while (result > 0);
 	}
 	buf_resize(&receiver.received, 0);

@@ -5,8 +5,10 @@
 #include <wchar.h>
 
 #include "base/arena.h"
+#include "base/base64.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/pack.h"
 #include "base/text.h"
 #include "unit.h"
@@ -170,8 +172,39 @@ START_TEST(reading_stops_at_the_limit)
 	ck_assert_uint_lt(text.len, 40000);
 }
 
+START_TEST(base64_reads_back_and_refuses_what_is_malformed)
+{
+	auto_buf struct buf bytes = { 0 };
+
+	for (int len = 1; len < 100; len++) {
+		auto_buf struct buf text = { 0 };
+		auto_buf struct buf read = { 0 };
+
+		buf_add_char(&bytes, (char)unit_random(256));
+		base64_encode(&text, bytes.data, bytes.len);
+		ck_assert(base64_decode(&read, text.data) && read.len == bytes.len);
+		ck_assert(!base64_decode(&read, "bHM") && !base64_decode(&read, "b!M="));
+		ck_assert(read.len == bytes.len && memcmp(read.data, bytes.data, read.len) == 0);
+	}
+}
+END_TEST
+
+START_TEST(ssh_patterns_have_only_two_wildcards)
+{
+	const char *const names[] = { "dev", "[a]:22" };
+
+	ck_assert(glob_ssh_list("x,d?v", names, 1, 0) && glob_ssh_list("[a]:*", names, 2, 0));
+	ck_assert(!glob_ssh_list("[d]ev", names, 1, 0) && !glob_ssh_list("", names, 2, 0));
+	ck_assert(!glob_ssh_list("DEV", names, 1, 0) &&
+	          glob_ssh_list("DEV", names, 1, FNM_CASEFOLD));
+	ck_assert(!glob_ssh_list("dev,!*:22", names, 2, 0) && !glob_ssh_list("!x", names, 1, 0));
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, base64_reads_back_and_refuses_what_is_malformed);
+	tcase_add_test(tests, ssh_patterns_have_only_two_wildcards);
 	tcase_add_test(tests, utf8_is_what_libc_says);
 	tcase_add_test(tests, a_cut_character_is_held_back);
 	tcase_add_test(tests, visible_text_holds_nothing_to_obey);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/locked.h"
-#include "base/mask.h"
+#include "base/mask/mask.h"
 #include "base/text.h"
 #include "supervisor/placeholder.h"
 #include "unit.h"

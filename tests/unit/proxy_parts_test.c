@@ -103,8 +103,8 @@ START_TEST(a_head_is_routed_or_refused)
 
 	http_init(&request, HTTP_REQUEST);
 	feed(&request, heads[_i].head, NULL);
-	ck_assert_uint_eq(route_request(&rules, &arrival, &request, &route, &err),
-	                  heads[_i].status);
+	ck_assert_int_eq(-route_request(&rules, &arrival, &request, &route, &err),
+	                 heads[_i].status);
 	http_free(&request);
 }
 
@@ -150,8 +150,8 @@ START_TEST(no_header_steers_a_request_beyond_the_rules)
 
 	http_init(&request, HTTP_REQUEST);
 	feed(&request, head, NULL);
-	ck_assert_uint_eq(route_request(&rules, &arrival, &request, &route, &err),
-	                  steerings[_i].status);
+	ck_assert_int_eq(-route_request(&rules, &arrival, &request, &route, &err),
+	                 steerings[_i].status);
 	http_free(&request);
 }
 

@@ -11,6 +11,7 @@
 #include "audit/chain.h"
 #include "audit/record.h"
 #include "audit/syslog.h"
+#include "base/base64.h"
 #include "base/text.h"
 
 #define TAG "sbsh"
@@ -239,23 +240,6 @@ uint64_t field_number(const json_t *record, const char *key)
 	return number > 0 ? (uint64_t)number : 0;
 }
 
-static void add_base64(struct buf *out, const char *text)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	unsigned bits = 0;
-	unsigned count = 0;
-
-	for (const char *digit; *text && (digit = strchr(digits, *text)); text++) {
-		bits = bits << 6 | (unsigned)(digit - digits);
-		count += 6;
-		if (count >= 8) {
-			count -= 8;
-			buf_add_char(out, (char)(bits >> count));
-		}
-	}
-}
-
 void field_decode(const json_t *record, const char *key, const json_t *value, struct buf *out)
 {
 	if (!json_is_string(value))
@@ -264,7 +248,7 @@ void field_decode(const json_t *record, const char *key, const json_t *value, st
 	auto_free char *marker = xasprintf("%s_encoding", key);
 
 	if (streq(field_text(record, marker), "base64"))
-		add_base64(out, json_string_value(value));
+		base64_decode(out, json_string_value(value));
 	else
 		buf_add(out, json_string_value(value), json_string_length(value));
 }

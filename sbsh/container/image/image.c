@@ -17,13 +17,14 @@
 
 #define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
 #define EMPTY_LAYER STAGE "/empty"
+#define JAVA_DIRS "/etc/java-*-openjdk"
 #define HELP_FILE "/run/sbsh/help"
 
 /*
  * What the host has of these globs is shown. Nothing here describes the host's users or network, or
  * is meant for a credential, as Maven's settings.xml and Java's management/ are.
  */
-static const char *const borrowed[] = {
+static const char *const host_paths[] = {
 	"/usr",
 	"/bin",
 	"/sbin",
@@ -32,8 +33,8 @@ static const char *const borrowed[] = {
 	"/etc/alternatives",
 	"/etc/chromium.d/default-flags",
 	"/etc/fonts",
-	"/etc/java-*-openjdk/logging.properties",
-	"/etc/java-*-openjdk/security",
+	JAVA_DIRS "/logging.properties",
+	JAVA_DIRS "/security",
 	"/etc/ld.so.cache",
 	"/etc/localtime",
 	"/etc/maven/logging",
@@ -74,16 +75,26 @@ static const struct made_file {
 
 bool image_shows(const char *path)
 {
-	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
-		if (fnmatch(borrowed[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+	for (size_t i = 0; i < ARRAY_LEN(host_paths); i++)
+		if (fnmatch(host_paths[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
 			return true;
 	return false;
 }
 
-static void list_borrowed(struct strv *paths)
+/* Some of the paths may not exist. Every parked command comes here, so /etc is listed only once. */
+static void list_host_paths(struct strv *paths)
 {
-	for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
-		glob_add(borrowed[i], GLOB_NOMAGIC, paths);
+	auto_strv struct strv java_dirs = { 0 };
+
+	glob_add(JAVA_DIRS, 0, &java_dirs);
+	for (size_t i = 0; i < ARRAY_LEN(host_paths); i++) {
+		const char *in_java = text_after(host_paths[i], JAVA_DIRS);
+
+		if (!in_java)
+			strv_add(paths, host_paths[i]);
+		for (size_t j = 0; in_java && j < java_dirs.len; j++)
+			strv_push(paths, xasprintf("%s%s", java_dirs.items[j], in_java));
+	}
 }
 
 static int overlay_directory(const char *path, struct error *err)
@@ -131,7 +142,7 @@ static int show_programs(const char *path, struct error *err)
 }
 
 /* A link into /usr is copied as a link, which costs less than a mount and keeps its name. */
-static int borrow(const char *path, struct error *err)
+static int show_host_path(const char *path, struct error *err)
 {
 	char link[PATH_MAX] = "";
 	int result;
@@ -204,9 +215,9 @@ int image_lay_out(const struct container_spec *spec, struct error *err)
 	if (mkdir(EMPTY_LAYER, 0755) < 0)
 		return error_set(err, errno, "cannot make a layer for /usr");
 	if (!spec->profile->image_root)
-		list_borrowed(&paths);
+		list_host_paths(&paths);
 	for (size_t i = 0; i < paths.len && result == 0; i++)
-		result = borrow(paths.items[i], err);
+		result = show_host_path(paths.items[i], err);
 	return result < 0 ? result : image_furnish(spec, err);
 }
 
@@ -220,11 +231,11 @@ int image_fingerprint(const struct profile *profile, struct buf *out)
 		return tree ? fingerprint_identity(tree, out) : -ENOENT;
 	}
 
-	/* A spare bash has been loaded. Its libraries change with ld.so.cache. */
+	/* A preloaded bash is stale if bash changes. Its libraries change with ld.so.cache. */
 	int result = fingerprint_file("/bin/bash", out);
 	auto_strv struct strv paths = { 0 };
 
-	list_borrowed(&paths);
+	list_host_paths(&paths);
 	for (size_t i = 0; i < paths.len && result == 0; i++)
 		result = fingerprint_file(paths.items[i], out);
 	return result;

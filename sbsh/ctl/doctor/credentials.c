@@ -61,7 +61,7 @@ static bool looks_like_credential(const struct survey *survey, const char *dir, 
 
 	if (credential_read(AT_FDCWD, entry->fts_path, &text) < 0 || text.len == 0)
 		return false;
-	/* Most projects that track one keep no login in it. */
+	/* Most projects that track a .npmrc keep no login in it. */
 	if (streq(entry->fts_name, ".npmrc"))
 		kind = NAME_SETTINGS;
 
@@ -200,7 +200,7 @@ static void list_findings(struct exam *exam, const struct strv *paths, const str
 		doctor_skip(exam, "there are more than these %d", LISTED_MAX);
 }
 
-/* For whoever wonders where a file has gone. */
+/* Lists the hidden paths, for a user who misses a file. */
 static void tell_hidden(struct exam *exam, const struct strv *hidden)
 {
 	auto_buf struct buf list = { 0 };

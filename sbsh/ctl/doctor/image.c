@@ -68,7 +68,7 @@ static time_t file_time(const char *path)
 	return stat(path, &st) == 0 ? st.st_mtime : 0;
 }
 
-/* Upgrading a program changes the one, and upgrading a library the other. */
+/* Upgrading a program changes /usr/bin, and upgrading a library changes ld.so.cache. */
 static time_t host_time(void)
 {
 	time_t programs = file_time("/usr/bin");

@@ -77,11 +77,11 @@ static json_int_t measure(char *dir)
 
 static bool has_bash(int tree_fd)
 {
-	static const char *const places[] = { BASH_PLACES };
+	static const char *const paths[] = { BASH_PATHS };
 	auto_close int root_fd = dir_open(tree_fd, STORE_ROOT, O_PATH, 0);
 
-	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-		auto_close int fd = dir_open(root_fd, places[i], O_PATH, RESOLVE_IN_ROOT);
+	for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+		auto_close int fd = dir_open(root_fd, paths[i], O_PATH, RESOLVE_IN_ROOT);
 
 		if (fd >= 0)
 			return true;

@@ -124,7 +124,8 @@ static int remove_unless_held(int store_fd, const char *id)
 	if (result < 0 && result != -ENOENT)
 		return result == -EAGAIN ? 0 : result;
 	/* The facts go first, so that no command takes up half a tree. */
-	return dir_remove(store_fd, facts) ?: dir_remove(store_fd, tree);
+	TRY(dir_remove(store_fd, facts));
+	return dir_remove(store_fd, tree);
 }
 
 int image_store_sweep(const struct image_store *image_store, struct error *err)
@@ -136,9 +137,10 @@ int image_store_sweep(const struct image_store *image_store, struct error *err)
 	if (lock_fd < 0)
 		return lock_fd;
 
-	int result = list_named_trees(image_store->fd, &named)
-	                     ?: dir_list(image_store->fd, STORE_TREES, &trees);
+	int result = list_named_trees(image_store->fd, &named);
 
+	if (result == 0)
+		result = dir_list(image_store->fd, STORE_TREES, &trees);
 	for (size_t i = 0; i < trees.len && result == 0; i++)
 		if (!strv_contains(&named, trees.items[i]))
 			result = remove_unless_held(image_store->fd, trees.items[i]);

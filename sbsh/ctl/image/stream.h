@@ -14,7 +14,7 @@
 struct stream {
 	int fd;
 	struct docker_reply *docker;
-	SHA2_CTX *hash;   /* If set, it takes in all that is read. */
+	SHA2_CTX *hash;   /* If set, gets all that is read. */
 	bool checks_gzip; /* For what no digest covers. */
 	struct gzip_check gzip;
 	struct archive *archive;

@@ -32,7 +32,7 @@ struct report {
 };
 
 /* The host's mounts are not the container's, so places are told by their paths. */
-static enum path_trust place_as_inside(const struct ruleset *rules, int fd)
+static enum path_trust trust_by_path(const struct ruleset *rules, int fd)
 {
 	auto_free char *path = path_of_fd(fd);
 	auto_free char *workspace = realpath(ruleset_options(rules)->workspace, NULL);
@@ -157,7 +157,7 @@ static int explain(struct ruleset *rules, const char *line, bool as_json)
 	struct report report = { .commands = as_json ? json_array() : NULL };
 	struct line_verdict verdict;
 
-	path_trust_set_test(rules, place_as_inside);
+	path_trust_set_test(rules, trust_by_path);
 	line_explain(rules, line, observe, &report, &verdict);
 	if (as_json)
 		print_json(&report, &verdict);

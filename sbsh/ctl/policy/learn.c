@@ -40,7 +40,8 @@ struct learning {
 	/* With `network = *`, since a profile keeps only the denies that overlap a rule. */
 	const struct policy *open_policy;
 	char *network_user;
-	struct profile *own_profile; /* That user's, under each policy. NULL if it cannot be had. */
+	struct profile *own_profile; /* That user's profile under each policy, or NULL if it cannot
+	                                be resolved. */
 	struct profile *open_profile;
 	size_t remarks;
 };
@@ -93,7 +94,7 @@ static void learn_start(struct learning *learning, const json_t *record)
 	json_object_set_new(learning->commands, field(record, "id"), json_string(user));
 }
 
-/* The user of a record's command, or NULL if that is not one to learn from. */
+/* The user of a record's command, or NULL if the command is not to be learned from. */
 static const char *enter_user(struct learning *learning, const json_t *record)
 {
 	const char *user = field(learning->commands, field(record, "id"));
@@ -298,8 +299,9 @@ static int learn(const struct subject_flags *flags, struct error *err)
 		                     .suggestions = suggestions,
 		                     .left_out = left_out };
 
-	int result = time_option_read(flags->since, learning.since, err)
-	                     ?: learn_log(&learning, path, !flags->operand, err);
+	TRY(time_option_read(flags->since, learning.since, err));
+
+	int result = learn_log(&learning, path, !flags->operand, err);
 
 	free(learning.network_user);
 	profile_free(learning.own_profile);

@@ -6,8 +6,8 @@
 #include "verdict/network/netrule.h"
 
 /*
- * The narrowest rule that allows what an `http` or `connect` record refused, which the caller
- * frees. Or NULL, and then ret_why has the reason to tell of, if there is one.
+ * Returns the narrowest rule that allows what an `http` or `connect` record refused; the caller
+ * frees it. On NULL, ret_why may have a reason to show.
  */
 char *learn_network_rule(const struct net_rules *rules, const struct net_rules *denies,
                          const json_t *record, const char **ret_why);

@@ -62,5 +62,6 @@ int preview_enter(struct profile *profile, struct error *err)
 		return image_fd;
 	if (chroot(".") < 0)
 		return error_set(err, errno, "cannot look into the image");
-	return views_attach(&views, err) ?: image_mount_fill(image_fd, err);
+	TRY(views_attach(&views, err));
+	return image_mount_fill(image_fd, err);
 }

@@ -12,8 +12,8 @@
 /* Tools whose first word says what they will do. For any other program, the name is the rule. */
 static const struct tool {
 	const char *names;
-	const char *leads; /* First words that say it only together with the second. */
-	const char *opens; /* Options that say it, and are followed by free text. */
+	const char *leads; /* First words that name an action only together with the second. */
+	const char *opens; /* Options that name the action, and are followed by free text. */
 } tools[] = {
 	{ "git", "stash remote worktree submodule notes bisect lfs", "" },
 	{ "npm pnpm yarn bun", "run run-script exec dlx x", "" },
@@ -51,7 +51,7 @@ static bool is_name_of(const char *search_path, const char *name, const char *pa
 		auto_free char *candidate = xasprintf("%.*s/%s", len, dir, name);
 		auto_free char *real = realpath(candidate, NULL);
 
-		/* The log may come from a host with programs that this one lacks. */
+		/* The log may come from a host with programs that this host lacks. */
 		if (real || streq(candidate, path))
 			return streq(real ?: candidate, path);
 		dir += len;
@@ -59,7 +59,9 @@ static bool is_name_of(const char *search_path, const char *name, const char *pa
 	return false;
 }
 
-/* The name that it was called by reads best (awk, not mawk), but counts only if it is true. */
+/*
+ * Prefers the name that the program was called by (awk, not mawk), if that name leads to its file.
+ */
 static const char *program_word(const struct ruleset *rules, const char *path, const char *called)
 {
 	const char *search_path = ruleset_options(rules)->path;

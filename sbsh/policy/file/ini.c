@@ -79,7 +79,7 @@ static int read_batch(struct ini_reader *in, char *const *lines, size_t count)
 	auto_free char *path = xasprintf("/proc/self/fd/%d", fd);
 	__attribute__((cleanup(free_dictionary))) dictionary *parsed = iniparser_load(path);
 
-	/* It stops silently at a failed read or allocation. */
+	/* iniparser stops silently at a failed read or allocation. */
 	if (!parsed || (size_t)parsed->n != count)
 		return error_msg(in->err, "iniparser cannot read the copy of %s; is /proc mounted?",
 		                 in->position.file);

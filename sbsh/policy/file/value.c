@@ -223,7 +223,7 @@ int value_whole(struct value *value, struct bytes *ret_text, struct error *err)
 	return 0;
 }
 
-/* With a comma after it, which a last backslash would take, as it would the end of the line. */
+/* Tests the item with a comma after it, since a final backslash would escape that comma. */
 static bool reads_as_item(const char *item)
 {
 	auto_free char *list = xasprintf("%s,", item);

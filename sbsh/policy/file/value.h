@@ -15,7 +15,7 @@
 struct value {
 	const char *next;
 	bool has_comments;   /* A flag's value has none. */
-	const char *comment; /* Set once it is reached. */
+	const char *comment; /* NULL until the reading reaches a comment. */
 };
 
 /* Takes the next item of a list, trimmed but with its quotes. Returns 1, or 0 at the end. */

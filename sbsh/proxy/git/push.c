@@ -11,7 +11,7 @@
 
 struct push {
 	struct receive_pack commands;
-	size_t fed;          /* Of the exchange's body_start. */
+	size_t fed;          /* How much of the exchange's body_start has been parsed. */
 	char *refusal;       /* Or NULL. */
 	struct strv reasons; /* One for each ref, if git is to be told in its own protocol. */
 };
@@ -98,8 +98,8 @@ static void take_body(struct exchange *exchange)
 }
 
 /*
- * Of a 403 at this point git shows only the number, and then "Everything up-to-date". It shows a
- * report, but reads that only when it has sent all.
+ * For a 403 at this point git shows only the number, and then "Everything up-to-date". Git does
+ * show a report-status, but reads that only after sending the whole pack.
  */
 static bool gets_report(const struct exchange *exchange)
 {

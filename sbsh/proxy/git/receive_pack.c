@@ -178,7 +178,7 @@ static void add_to_report(const struct receive_pack *self, const char *line, str
 {
 	size_t len = *line ? LENGTH_DIGITS + strlen(line) : 0;
 
-	/* The side band wraps each packet, and the flush too, in one for its channel 1. */
+	/* The side band wraps each packet, and the flush too, in a packet of channel 1. */
 	if (self->wants_side_band)
 		buf_printf(out, "%04zx\1", LENGTH_DIGITS + 1 + LENGTH_DIGITS + strlen(line));
 	buf_printf(out, "%04zx%s", len, line);

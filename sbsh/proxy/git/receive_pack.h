@@ -20,7 +20,7 @@ enum receive_pack_phase {
 
 struct receive_pack {
 	enum receive_pack_phase phase;
-	const char *fault; /* Once it is malformed. */
+	const char *fault; /* Why the request is malformed, or NULL. */
 	struct strv refs;  /* Each is a valid name. Git's probe before a large push has none. */
 	bool has_options;  /* Of git push -o, which follow the commands. */
 	bool wants_report;

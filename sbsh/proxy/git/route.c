@@ -11,7 +11,7 @@
 #define RECEIVE_PACK "git-receive-pack"
 #define RULES_SHOWN_MAX 8
 
-#define refuse(err, ...) (error_format(err, 0, __VA_ARGS__), (unsigned)HTTP_STATUS_FORBIDDEN)
+#define refuse(err, ...) (error_format(err, 0, __VA_ARGS__), -HTTP_STATUS_FORBIDDEN)
 
 /* Other ways to move a ref: the APIs of GitHub, Gitea, GitLab, Bitbucket and Azure, and WebDAV. */
 static const char *const ref_routes[] = {
@@ -99,7 +99,7 @@ static bool is_ref_route(const char *target)
 	return false;
 }
 
-/* Whether the path, or one that a header puts in its place, passes a test. */
+/* Whether the request's path, or a path that a header substitutes, passes a test. */
 static bool some_path_is(const struct http_message *request, const struct route *route,
                          bool (*test)(const char *target))
 {
@@ -121,8 +121,8 @@ static bool is_other_graphql(const char *target)
 	return url_path_mentions(target, "graphql") && url_path_is_denied("/api/graphql*", target);
 }
 
-unsigned git_route_check_graphql(const struct net_rules *rules, const struct http_message *request,
-                                 const struct route *route, struct error *err)
+int git_route_check_graphql(const struct net_rules *rules, const struct http_message *request,
+                            const struct route *route, struct error *err)
 {
 	bool is_github = streq(route->to.host, GITHUB_API_HOST);
 
@@ -200,7 +200,7 @@ static bool has_other_coding(const struct http_message *request)
 	return false;
 }
 
-static unsigned refuse_repository(const struct push_rules *pushes, struct error *err)
+static int refuse_repository(const struct push_rules *pushes, struct error *err)
 {
 	auto_buf struct buf list = { 0 };
 
@@ -212,9 +212,8 @@ static unsigned refuse_repository(const struct push_rules *pushes, struct error 
 	              list.data);
 }
 
-static unsigned check_receive_pack(const struct push_rules *pushes,
-                                   const struct http_message *request, struct route *route,
-                                   struct error *err)
+static int check_receive_pack(const struct push_rules *pushes, const struct http_message *request,
+                              struct route *route, struct error *err)
 {
 	auto_free char *repository =
 		is_steered(request, route) ? NULL : git_route_repository(route);
@@ -232,8 +231,8 @@ static unsigned check_receive_pack(const struct push_rules *pushes,
 	return 0;
 }
 
-unsigned git_route_check_push(const struct net_rules *rules, const struct http_message *request,
-                              struct route *route, struct error *err)
+int git_route_check_push(const struct net_rules *rules, const struct http_message *request,
+                         struct route *route, struct error *err)
 {
 	auto_free char *asked =
 		repository_before(route->target, "/info/refs?service=" RECEIVE_PACK);
@@ -265,18 +264,17 @@ bool git_route_lacks_login(const struct http_message *request, const struct rout
 	return is_git && !http_header(request, "Authorization");
 }
 
-void git_route_add_links(const struct route *route, const char *connections, struct buf *out)
+void git_route_add_links(const struct route *route, const char *links, struct buf *out)
 {
 	static const char by_number[] = "<https://" GITHUB_API_HOST "/repositories/";
 	const char *path =
 		route->rule->repository ? text_after(route->target, GITHUB_API_PREFIX) : NULL;
 
-	for (const char *connection; path && (connection = strstr(connections, by_number));) {
+	for (const char *link; path && (link = strstr(links, by_number));) {
 		buf_printf(out, "%.*s<https://" GITHUB_API_HOST GITHUB_API_PREFIX "%.*s",
-		           (int)(connection - connections), connections,
-		           (int)github_repository_len(path), path);
-		connections = connection + strlen(by_number);
-		connections += strspn(connections, "0123456789");
+		           (int)(link - links), links, (int)github_repository_len(path), path);
+		links = link + strlen(by_number);
+		links += strspn(links, "0123456789");
 	}
-	buf_add_str(out, connections);
+	buf_add_str(out, links);
 }

@@ -4,14 +4,17 @@
  */
 #pragma once
 
-#include "base/mask.h"
+#include "base/mask/mask.h"
 #include "proxy/http/http.h"
 
 #define GRPC_PREFIX_BYTES 5
-/* Of a compressed message, as it comes and unpacked; and as they come, of all streams together. */
+/*
+ * Limits on a compressed message: as received, when unpacked, and as received on all streams
+ * together.
+ */
 #define GRPC_PACKED_BYTES_MAX (16UL * 1024 * 1024)
 
-/* Whether it is gRPC proper, which reports failures in trailers. */
+/* Whether the message is plain gRPC, which reports failures in trailers. */
 bool grpc_is_call(const struct http_message *message);
 bool grpc_has_messages(const struct http_message *message);
 /* Adds the fields that tell a gRPC client what an HTTP status and a line of text would. */
@@ -20,10 +23,10 @@ void grpc_add_failure(struct buf *fields, unsigned status, const char *line);
 /* A body that is searched for secrets. The owner sets the first two, and zeroes the rest. */
 struct grpc_body {
 	size_t *packed_bytes; /* Of all streams. */
-	bool sized;           /* Its length has been promised, so no message can be packed anew. */
+	bool sized;           /* A Content-Length was sent, so no message can be recompressed. */
 	unsigned char prefix[GRPC_PREFIX_BYTES];
 	size_t prefix_len;
-	size_t left; /* Of the message. */
+	size_t left; /* Bytes left of the current message. */
 	struct buf packed;
 	size_t reserved; /* Its share of packed_bytes. */
 };

@@ -31,7 +31,7 @@ typedef void http_body_fn(void *owner, const char *data, size_t len);
 struct http_message {
 	llhttp_t parser;
 	enum http_phase phase;
-	const char *fault; /* Once it is malformed. */
+	const char *fault; /* Why the message is malformed, or NULL. */
 	bool too_large;    /* The fault is the size of the head. */
 	bool cut;          /* The fault is that its connection ended. */
 	bool unconfirmed; /* The connection's end completed it, but TLS did not confirm that end. */
@@ -72,7 +72,7 @@ struct http_fields {
 /* The message must not move afterwards. */
 void http_init(struct http_message *message, llhttp_type_t type);
 void http_free(struct http_message *message);
-/* Makes it as new. */
+/* Resets the message for reuse. */
 void http_reset(struct http_message *message);
 
 /* Returns how many bytes it took. It stops after the head and after the message. */

@@ -186,7 +186,9 @@ static void watch_client(struct exchange *exchange)
 	struct stream *client = &exchange->connection->client;
 	bool has_ended = exchange->sent.whole && stream_peek(client).len == 0 && client->ended;
 
-	/* Without TLS it may be waiting with its sending side shut. The server can tell as well. */
+	/*
+	 * A client without TLS may have shut down its sending side and still wait for the response.
+	 */
 	if (client->unwritable || (has_ended && (client->tls || client->broken)))
 		exchange->abandoned = true;
 	else if (has_ended)

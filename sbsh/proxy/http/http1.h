@@ -3,7 +3,7 @@
 
 #include "proxy/exchange.h"
 
-/* The step of a link between requests. */
+/* The step of a connection between requests. */
 extern const struct step http1_awaiting;
 
 extern const struct side_ops http1_server_ops;

@@ -42,19 +42,19 @@ struct http2_stream {
 		HTTP2_OUT_FAILING,
 		HTTP2_OUT_DONE
 	} out_state;
-	/* It is freed once it is both closed and released. */
+	/* A stream is freed once it is both closed and released. */
 	bool closed;
 	bool released;
-	uint32_t error_code; /* With which it was closed. */
-	const char *fault;   /* Why we reset it, if the peer broke the protocol or a limit. */
-	bool too_large;      /* The fault is the size of its fields. */
+	uint32_t error_code; /* The code with which the stream was closed. */
+	const char *fault; /* Why we reset the stream, if the peer broke the protocol or a limit. */
+	bool too_large;    /* The fault is the size of its fields. */
 };
 
 struct http2 {
 	struct proxy *proxy;
 	struct stream *connection;
 	nghttp2_session *session;
-	void *frame_buffer; /* The session's, if it is in a mapping of its own. */
+	void *frame_buffer; /* nghttp2's frame buffer, if it has a mapping of its own. */
 	TAILQ_HEAD(, http2_stream) streams;
 	bool to_client;
 	bool greeted;          /* The peer's settings have come. */
@@ -63,7 +63,7 @@ struct http2 {
 	const char *fault; /* Why we end the connection, or NULL. */
 };
 
-/* The connection must outlast it. */
+/* The connection must outlive the result. */
 NEVER_NULL struct http2 *http2_new(struct proxy *proxy, struct stream *connection, bool to_client);
 /* Tolerates NULL. */
 void http2_free(struct http2 *http2);
@@ -84,14 +84,14 @@ void http2_inform(struct http2_stream *stream, struct http_fields fields);
 void http2_respond(struct http2_stream *stream, struct http_fields fields, bool has_body);
 void http2_write(struct http2_stream *stream, struct bytes piece);
 void http2_end(struct http2_stream *stream, struct http_fields trailers);
-/* Resets it after what is queued of its body. */
+/* Resets the stream after sending its queued body. */
 void http2_fail(struct http2_stream *stream);
-/* Resets it at once. */
+/* Resets the stream at once. */
 void http2_reset(struct http2_stream *stream, uint32_t error_code);
 
 /* Drops that much of what queue_peek() gave of the body. */
 void http2_consume(struct http2_stream *stream, size_t len);
-/* The owner is done with it. What is queued still goes out. */
+/* The owner is done with the stream. Queued data is still sent. */
 void http2_release(struct http2_stream *stream);
 
 /* Between http2.c and http2_stream.c. */

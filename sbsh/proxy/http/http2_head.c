@@ -30,7 +30,10 @@ static void read_field(struct http_message *message, const struct http_field *fi
 		buf_add_wiping(&head->cookies, field->value, strlen(field->value));
 	} else if (streq(field->name, "host") && head->authority &&
 	           strcasecmp(field->value, head->authority) == 0) {
-		/* One that differs is kept, and the request is refused for having two. */
+		/*
+		 * A Host that differs from :authority is kept, and the request is refused for
+		 * having two.
+		 */
 	} else if (!streq(field->name, ":scheme")) {
 		http_put_field(message, field->name, field->value);
 	}

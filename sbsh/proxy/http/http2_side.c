@@ -229,11 +229,11 @@ static void serve_stream(struct client_connection *connection, struct http2_stre
 	} else if (stream->fault || (stream->has_head && !stream->closed)) {
 		begin(connection, stream);
 	} else if (stream->closed) {
-		http2_release(stream); /* It was cancelled before anything could go out. */
+		http2_release(stream); /* The exchange was cancelled before anything was sent. */
 	}
 }
 
-/* Each exchange has a deadline of its own. This one is for a client that neither asks nor reads. */
+/* Each exchange has its own deadline. This deadline is for a client that neither asks nor reads. */
 static void set_deadline(struct client_connection *connection, bool has_read)
 {
 	const struct proxy_limits *limits = &connection->proxy->limits;

@@ -3,7 +3,7 @@
 
 #include "proxy/exchange.h"
 
-/* Serves a link whose client has begun with the preface. */
+/* Serves a connection whose client has begun with the preface. */
 void http2_serve(struct client_connection *connection);
 
 extern const struct side_ops http2_server_ops;

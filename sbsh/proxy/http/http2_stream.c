@@ -8,7 +8,7 @@
 /* Windows grow while their bytes are taken, out of an amount that all streams share. */
 #define SHARED_WINDOW_BYTES (8UL * 1024 * 1024)
 #define SERVER_WINDOW_BYTES_MAX (4UL * 1024 * 1024)
-#define CLIENT_WINDOW_BYTES_MAX (512UL * 1024) /* It is on this machine. */
+#define CLIENT_WINDOW_BYTES_MAX (512UL * 1024) /* Small, since the client is on this machine. */
 #define WINDOW_GROWTH 4
 /* With its head, such a frame fills one TLS record. */
 #define DATA_BYTES_MAX (SSL3_RT_MAX_PLAIN_LENGTH - 9UL)
@@ -72,7 +72,10 @@ static void grow_window(struct http2_stream *stream)
 	                                            (int32_t)stream->window);
 }
 
-/* It saves most responses a round trip. Idle streams leave half of the amount to busy ones. */
+/*
+ * A larger first window saves most responses a round trip. Idle streams leave half of the shared
+ * budget to busy streams.
+ */
 void http2_stream_opened(struct http2_stream *stream)
 {
 	if (!stream->released && stream->http2->proxy->window_bytes < SHARED_WINDOW_BYTES / 2)
@@ -86,7 +89,7 @@ void http2_consume(struct http2_stream *stream, size_t len)
 		return;
 	(void)nghttp2_session_consume_stream(stream->http2->session, stream->id, len);
 	stream->taken += len;
-	/* If bytes are waiting here, it is not the window that holds them up. */
+	/* If bytes are queued here, a larger window would not help. */
 	if (stream->taken >= stream->window / 2 && stream->body.len == 0)
 		grow_window(stream);
 }

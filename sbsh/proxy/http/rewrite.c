@@ -88,12 +88,12 @@ void rewrite_response(const struct http_message *response, const struct route *r
 	struct http_fields fields = http_headers(response);
 
 	for (struct http_field field; http_next_field(&fields, &field);) {
-		auto_wipe struct buf connections = { 0 };
+		auto_wipe struct buf links = { 0 };
 
 		if (strcasecmp(field.name, "Link") == 0)
-			git_route_add_links(route, field.value, &connections);
+			git_route_add_links(route, field.value, &links);
 		if (!is_dropped(field.name, guarded) && strcasecmp(field.name, "Alt-Svc") != 0)
-			http_fields_add(out, field.name, connections.data ?: field.value);
+			http_fields_add(out, field.name, links.data ?: field.value);
 	}
 }
 

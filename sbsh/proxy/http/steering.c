@@ -41,7 +41,7 @@ static const struct {
 	{ "X-Original-Method", STEERS_METHOD },
 };
 
-/* CGI and its heirs make no difference between one punctuation mark and another. */
+/* CGI and its successors treat all punctuation in a header's name alike. */
 static bool is_spelling_of(const char *name, const char *usual)
 {
 	for (; *name && *usual; name++, usual++)
@@ -164,8 +164,8 @@ static bool is_allowed(const struct net_rules *rules, const struct route *route,
 	}
 }
 
-unsigned steering_check(const struct net_rules *rules, const struct http_message *request,
-                        const struct route *route, struct error *err)
+int steering_check(const struct net_rules *rules, const struct http_message *request,
+                   const struct route *route, struct error *err)
 {
 	struct http_fields fields = http_headers(request);
 	bool any_path = steers_path(request);
@@ -175,12 +175,12 @@ unsigned steering_check(const struct net_rules *rules, const struct http_message
 			error_format(err, 0,
 			             "its %s header asks for more than the policy's `network` has",
 			             field.name);
-			return HTTP_STATUS_FORBIDDEN;
+			return -HTTP_STATUS_FORBIDDEN;
 		}
 	}
 	if (query_is_allowed(rules, route, any_path))
 		return 0;
 	error_format(err, 0,
 	             "the _method in its query asks for more than the policy's `network` has");
-	return HTTP_STATUS_FORBIDDEN;
+	return -HTTP_STATUS_FORBIDDEN;
 }

@@ -4,8 +4,8 @@
 #include "proxy/route.h"
 
 bool steering_is_header(const char *name);
-/* 0, or the status with which to refuse a request that steers beyond the rules. */
-unsigned steering_check(const struct net_rules *rules, const struct http_message *request,
-                        const struct route *route, struct error *err);
+/* Refuses a request that steers beyond the rules. Returns as route_request() does. */
+int steering_check(const struct net_rules *rules, const struct http_message *request,
+                   const struct route *route, struct error *err);
 /* Whether a service may take such a header for the path or the method. */
 bool steering_changes_route(const char *name);

@@ -115,12 +115,12 @@ int ssh_agents_prepare(struct ssh_agents *agents, const struct net_rules *rules,
 int ssh_agents_connect(struct ssh_agents *agents, struct ssh_agent_fds *ret_fds, struct error *err)
 {
 	struct message answer = { 0 };
-	int result = channel_send(&agents->starter, NETWORK_SOCKETS, NULL, NULL)
-	                     ?: channel_wait(&agents->starter, clock_deadline(START_PATIENCE_MS),
-	                                     &answer);
+	int result = channel_send(&agents->starter, NETWORK_SOCKETS, NULL, NULL);
 
+	if (result == 0)
+		result = channel_wait(&agents->starter, clock_deadline(START_PATIENCE_MS), &answer);
 	if (result < 0) {
-		/* A late answer must not be taken for the next one. */
+		/* A late answer must not be taken for the answer to the next request. */
 		channel_close(&agents->starter);
 		return error_set(err, -result, "cannot start ssh-agent");
 	}

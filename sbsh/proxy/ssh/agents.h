@@ -14,7 +14,7 @@
 
 struct ssh_agents {
 	struct channel starter; /* Its fd is -1 if the command has no SSH key. */
-	struct strv names;      /* Of the secrets. */
+	struct strv names;      /* The names of the secrets. */
 	struct buf listing;     /* Their public keys in the same order, once the agents run. */
 	struct buf known_hosts; /* The lines for the hosts of the keys and of the tunnels. */
 	struct buf ssh_config;  /* For the container. */

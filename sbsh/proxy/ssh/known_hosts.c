@@ -1,10 +1,11 @@
 #include "proxy/ssh/known_hosts.h"
 
-#include <fnmatch.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
+#include "base/base64.h"
+#include "base/glob.h"
 #include "base/ssh_wire.h"
 #include "base/text.h"
 #include "policy/ssh_keys.h"
@@ -12,7 +13,6 @@
 #define BLANKS " \t\r"
 #define HASH_MARK "|1|"
 #define MARK_REVOKED "@revoked"
-#define SHA1_BASE64_LEN 28
 
 struct entry {
 	const char *marker; /* "@cert-authority", "@revoked" or NULL. */
@@ -25,14 +25,6 @@ char *known_hosts_name(const struct net_rule *host)
 {
 	return host->port && host->port != PORT_SSH ? xasprintf("[%s]:%u", host->host, host->port)
 	                                            : xstrdup(host->host);
-}
-
-static char *base64_of(const void *data, size_t len)
-{
-	char *text = xmalloc(4 * (len / 3 + 1) + 1);
-
-	EVP_EncodeBlock((unsigned char *)text, data, (int)len);
-	return text;
 }
 
 /* Cuts the line into its words. */
@@ -53,40 +45,18 @@ static bool parse_entry(char *line, struct entry *ret_entry)
 /* hashed is SALT|DIGEST, both in base64. */
 static bool matches_hash(const char *hashed, const char *name)
 {
-	unsigned char salt[SHA1_BASE64_LEN];
+	size_t salt_len = strcspn(hashed, "|");
+	auto_free char *salt_text = xstrndup(hashed, salt_len);
+	auto_buf struct buf salt = { 0 };
+	auto_buf struct buf text = { 0 };
 	unsigned char digest[SHA_DIGEST_LENGTH];
 
-	if (strcspn(hashed, "|") != SHA1_BASE64_LEN || !hashed[SHA1_BASE64_LEN] ||
-	    EVP_DecodeBlock(salt, (const unsigned char *)hashed, SHA1_BASE64_LEN) <
-	            SHA_DIGEST_LENGTH ||
-	    !HMAC(EVP_sha1(), salt, SHA_DIGEST_LENGTH, (const unsigned char *)name, strlen(name),
+	if (!hashed[salt_len] || !base64_decode(&salt, salt_text) || salt.len != sizeof(digest) ||
+	    !HMAC(EVP_sha1(), salt.data, (int)salt.len, (const unsigned char *)name, strlen(name),
 	          digest, NULL))
 		return false;
-
-	auto_free char *text = base64_of(digest, sizeof(digest));
-
-	return streq(text, hashed + SHA1_BASE64_LEN + 1);
-}
-
-/* Only * and ? are wildcards, and a pattern that starts with ! overrules the others. */
-static bool matches_patterns(const char *patterns, const char *name)
-{
-	auto_buf struct buf escaped = { 0 };
-	bool found = false;
-
-	for (; *patterns; patterns++) {
-		if (strchr("[\\", *patterns))
-			buf_add_char(&escaped, '\\');
-		buf_add_char(&escaped, *patterns);
-	}
-	for (char *rest = escaped.data, *pattern; (pattern = strsep(&rest, ","));) {
-		if (fnmatch(pattern + (*pattern == '!'), name, FNM_CASEFOLD) != 0)
-			continue;
-		if (*pattern == '!')
-			return false;
-		found = true;
-	}
-	return found;
+	base64_encode(&text, digest, sizeof(digest));
+	return streq(text.data, hashed + salt_len + 1);
 }
 
 static void add_matches(const char *text, const char *name, struct strv *revoked, struct strv *keys,
@@ -105,8 +75,8 @@ static void add_matches(const char *text, const char *name, struct strv *revoked
 		                    : streq(entry.marker, MARK_REVOKED)   ? revoked
 		                                                          : NULL;
 
-		if (list &&
-		    (hashed ? matches_hash(hashed, name) : matches_patterns(entry.hosts, name)))
+		if (list && (hashed ? matches_hash(hashed, name)
+		                    : glob_ssh_list(entry.hosts, &name, 1, FNM_CASEFOLD)))
 			strv_push(list, xasprintf("%s %s", entry.type, entry.key));
 	}
 }
@@ -156,17 +126,17 @@ static bool is_principal(const char *name, struct bytes certificate)
 char *known_hosts_identify(const char *selected, struct bytes key)
 {
 	auto_free char *copy = xstrdup(selected);
-	auto_free char *key_text = base64_of(key.data, key.len);
+	auto_buf struct buf text = { 0 };
 	unsigned char digest[SHA256_DIGEST_LENGTH];
 	struct entry entry;
 
+	base64_encode(&text, key.data, key.len);
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
 		if (parse_entry(line, &entry) &&
-		    (entry.marker ? is_principal(entry.hosts, key) : streq(entry.key, key_text)))
+		    (entry.marker ? is_principal(entry.hosts, key) : streq(entry.key, text.data)))
 			return xstrdup(entry.hosts);
 	SHA256((const unsigned char *)key.data, key.len, digest);
-
-	auto_free char *fingerprint = base64_of(digest, sizeof(digest));
-
-	return xasprintf("SHA256:%.*s", (int)strcspn(fingerprint, "="), fingerprint);
+	buf_resize(&text, 0);
+	base64_encode(&text, digest, sizeof(digest));
+	return xasprintf("SHA256:%.*s", (int)strcspn(text.data, "="), text.data);
 }

@@ -30,8 +30,8 @@ enum ssh_request_kind {
 struct ssh_request {
 	enum ssh_request_kind kind;
 	struct bytes key;    /* The host's when binding, and the signer's when signing. */
-	struct bytes user;   /* Of a login. */
-	struct bytes digest; /* Of what git signs. */
+	struct bytes user;   /* The user name of a login. */
+	struct bytes digest; /* The digest of what git signs. */
 };
 
 struct ssh_request ssh_request_parse(struct bytes message);

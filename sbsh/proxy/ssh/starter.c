@@ -33,7 +33,7 @@ enum {
 struct agents {
 	char dir[sizeof("/tmp/sbsh-ssh-XXXXXX")];
 	char *paths[AGENT_COUNT];
-	int path_fds[AGENT_COUNT]; /* These reach the sockets once their names have gone. */
+	int path_fds[AGENT_COUNT]; /* O_PATH descriptors, which reach the sockets after unlink(). */
 	struct buf listing;
 };
 
@@ -69,7 +69,7 @@ static int start_agent(struct agents *agents, int which, struct error *err)
 	auto_close int output_fd = spawn(argv, NULL, STDIN_FILENO, &pid, err);
 
 	TRY(output_fd);
-	/* It prints its variables once it listens. */
+	/* ssh-agent prints its variables once it listens. */
 	if (read(output_fd, greeting, sizeof(greeting) - 1) < 0 ||
 	    (agents->path_fds[which] = open(path, O_PATH | O_CLOEXEC)) < 0)
 		return error_msg(err, "cannot start ssh-agent: %.*s",
@@ -139,7 +139,7 @@ static int add_key(const struct agents *agents, int which, const struct ssh_star
 {
 	auto_strv struct strv argv = { 0 };
 
-	/* Without a host it would have no limit. */
+	/* A key without hosts could log in anywhere. */
 	if (which == AGENT_LOGIN && key->hosts.len == 0)
 		return 0;
 

@@ -56,7 +56,7 @@ static const struct {
 
 struct attribute {
 	uint32_t type;
-	struct bytes value; /* A list ends with one that is empty. */
+	struct bytes value; /* An empty value ends a list. */
 };
 
 struct row {

@@ -9,7 +9,10 @@
 
 #define OPERATORS "|&;<>\n"
 #define PARTS_MAX 8
-/* How far a rule of several commands looks from each one. The whole line is tried as well. */
+/*
+ * How much text after each command a multi-command rule is matched against. The whole line is tried
+ * as well.
+ */
 #define LOOKAHEAD_BYTES 1024
 /* The two programs of a pipe start at about the same time. */
 #define PIPES_REMEMBERED 256
@@ -27,7 +30,8 @@ struct compound {
 	struct rule *parts; /* NULL if one of the commands is no ordinary rule. */
 	size_t part_count;
 	bool follows_pipe[PARTS_MAX];
-	struct pipe_ends *ends; /* Those that each part has had, once the gate has met one. */
+	struct pipe_ends
+		*ends; /* The pipes seen for each part. NULL until the gate meets a part. */
 };
 
 static void end_word(struct buf *out)
@@ -209,7 +213,7 @@ static bool step_matches(const struct ruleset *rules, const struct rule *part,
 	       part_matches(rules, part, step->words[0].text, &arguments);
 }
 
-/* Whether a | or |& comes just before the step, or before one that runs it. */
+/* Whether a | or |& comes just before the step, or before its parent. */
 static bool follows_pipe(const struct step *step)
 {
 	for (; step; step = step->parent) {
@@ -275,7 +279,7 @@ const struct rule *compound_for_step(const struct ruleset *rules, const struct s
 	return NULL;
 }
 
-/* For what belongs to no one command, as in `{ ls; } >file`, or to none, as in `NAME=value`. */
+/* Matches text outside any single command, as in `{ ls; } >file` or `NAME=value`. */
 const struct rule *compound_for_line(const struct ruleset *rules, const char *line)
 {
 	auto_buf struct buf text = { 0 };

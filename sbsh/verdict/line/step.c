@@ -95,7 +95,8 @@ static void judge_builtin(struct hearing *hearing)
 		return;
 	}
 	judge_denies(hearing->rules, &hearing->program, judgement);
-	if (judgement->rule && judgement->rule->is_everything) /* That means every program. */
+	if (judgement->rule &&
+	    judgement->rule->is_everything) /* That rule matches every program. */
 		*judgement = (struct judgement){ .outcome = OUTCOME_ALLOWED };
 	if (judgement->outcome == OUTCOME_ALLOWED)
 		answer(hearing, ANSWER_ALLOWED, "a builtin");

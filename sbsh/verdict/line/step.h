@@ -7,7 +7,7 @@
 
 struct step_verdict {
 	enum line_answer answer;
-	const char *why; /* NULL where the judgement says it all. */
+	const char *why; /* NULL if the judgement needs no explanation. */
 	struct judgement judgement;
 };
 

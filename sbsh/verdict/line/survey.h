@@ -18,7 +18,7 @@ enum lookup {
 /* One simple command, or what is left of it after command, builtin or exec. */
 struct step {
 	struct step *next;
-	struct step *parent;       /* The step that runs this one; it comes earlier. */
+	struct step *parent;       /* The earlier step that runs this step. */
 	const char *source;        /* The text that the words' ranges refer to. */
 	struct syntax_range range; /* Of the whole simple command. */
 	const struct syntax_word *words;
@@ -29,13 +29,13 @@ struct step {
 	bool is_first_word;               /* Not after command, builtin or exec. */
 
 	/* For the line check. */
-	bool is_opaque; /* Its children are not what they seemed. */
+	bool is_opaque; /* The commands that the step runs cannot be told from its text. */
 	const struct lineage *lineage;
 };
 
 /* What earlier commands of a prompt or script have done. All zero for a line that stands alone. */
 struct line_context {
-	const char *directory; /* Of relative paths, if not the workspace. */
+	const char *directory; /* The base of relative paths, if not the workspace. */
 	struct strv names;     /* Of functions and aliases. */
 	unsigned lines_before;
 	bool extglob;

@@ -55,20 +55,21 @@ int net_rules_add(struct net_rules *rules, enum rule_effect effect, const char *
 {
 	auto_net_rule struct net_rule rule = { .text = xstrdup(text), .effect = effect };
 
-	return parse(&rule, err) ?: append(rules, &rule, err);
+	TRY(parse(&rule, err));
+	return append(rules, &rule, err);
 }
 
 int net_rules_add_host(struct net_rules *rules, const char *text, struct error *err)
 {
 	/* Such a list reads as deny rules do: it picks out hosts and grants nothing. */
 	auto_net_rule struct net_rule rule = { .text = xstrdup(text), .effect = RULE_DENY };
-	int result = parse(&rule, err);
 
-	if (result == 0 && (strpbrk(text, " \t/") || strchr(rule.host + 1, '*') ||
-	                    (rule.host[0] == '*' && !strchr(".", rule.host[1]))))
+	TRY(parse(&rule, err));
+	if (strpbrk(text, " \t/") || strchr(rule.host + 1, '*') ||
+	    (rule.host[0] == '*' && !strchr(".", rule.host[1])))
 		return error_msg(err, "bad network rule '%.200s': only host[:port] can stand here",
 		                 text);
-	return result ?: append(rules, &rule, err);
+	return append(rules, &rule, err);
 }
 
 /* A name may resolve to a denied address, and two patterns may share a name. */

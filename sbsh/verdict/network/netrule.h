@@ -18,10 +18,10 @@ struct net_rule {
 	char *host;       /* A host, *.domain or *. In a deny, a * may stand anywhere. */
 	char *method;     /* NULL for any. */
 	char *path;       /* A pattern as in verdict/network/urlpath.h, or NULL for any. */
-	char *repository; /* Of the `github` key. verdict/network/github.h then decides, and not
+	char *repository; /* Set by the `github` key. verdict/network/github.h then decides, and not
 	                     path. */
 	uint16_t port; /* 0 is ports 80 and 443 where it allows, and every port where it denies. */
-	uint8_t free_bits; /* Of a denied range of addresses: 8 for 10.0.0.0/24. */
+	uint8_t free_bits; /* The host bits of a denied range: 8 for 10.0.0.0/24. */
 	bool tunnel;
 	enum rule_effect effect;
 };
@@ -56,7 +56,7 @@ bool net_rules_have_github(const struct net_rules *rules);
 /* Whether a list made by net_rules_add_host() has this host; without a port it has them all. */
 bool net_rules_name(const struct net_rules *rules, const char *host, uint16_t port);
 
-/* The deny rule for all of a host and port, or NULL. With port 0, one that denies every port. */
+/* The rule that denies all of a host and port, or NULL. Port 0 asks for a deny of every port. */
 const struct net_rule *net_rules_denial(const struct net_rules *rules, const char *host,
                                         uint16_t port);
 /* The deny rule for a request, or NULL. A NULL target stands for a path that is not known. */

@@ -118,7 +118,7 @@ static const char *parse_path(struct net_rule *rule, const char *text)
 	return NULL;
 }
 
-static const char *parse_place(struct net_rule *rule, const char *text)
+static const char *parse_location(struct net_rule *rule, const char *text)
 {
 	size_t len = strcspn(text, "/");
 
@@ -161,6 +161,6 @@ const char *net_rule_parse(struct net_rule *rule)
 		text += len + strspn(text + len, BLANKS);
 	if (strpbrk(text, BLANKS))
 		return "it has too many words; put commas between rules";
-	fault = parse_place(rule, text);
+	fault = parse_location(rule, text);
 	return fault || rule->effect == RULE_DENY ? fault : check_grant(rule);
 }

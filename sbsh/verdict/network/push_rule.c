@@ -76,7 +76,7 @@ static const char *parse_repository(struct push_rule *rule, const char *path)
 	return NULL;
 }
 
-static const char *parse_place(struct push_rule *rule, const char *word)
+static const char *parse_location(struct push_rule *rule, const char *word)
 {
 	const char *host = text_after(word, "https://") ?: word;
 	size_t len = strcspn(host, "/");
@@ -97,7 +97,7 @@ static const char *parse_rule(struct push_rule *rule)
 	if (strpbrk(second, BLANKS))
 		return "it has too many words; write a rule for each branch, with commas between "
 		       "them";
-	return *second ? parse_place(rule, first) ?: parse_ref(rule, second)
+	return *second ? parse_location(rule, first) ?: parse_ref(rule, second)
 	               : parse_ref(rule, first);
 }
 

@@ -1,4 +1,4 @@
-#include "base/mask.h"
+#include "base/mask/mask.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -6,11 +6,11 @@
 #include <sys/param.h>
 
 #include "base/locked.h"
-#include "base/wrapping.h"
+#include "base/mask/wrapping.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define TOKEN ALPHANUMERIC "-._~+/=:%\\"
-/* The most bytes that an encoding spends on one. */
+/* The most bytes that an encoding makes of one byte. */
 #define GROWTH_MAX 6
 
 struct mask_form {
@@ -190,8 +190,8 @@ struct findings {
 };
 
 /*
- * Looks in one copy and writes to another, so that secrets which overlap are all found. shown may
- * be NULL.
+ * Searches one copy and writes to another, so that overlapping secrets are all found. shown may be
+ * NULL.
  */
 static struct findings cover(const struct mask *mask, const char *real, char *shown, size_t len)
 {

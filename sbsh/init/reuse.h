@@ -3,8 +3,8 @@
 
 #include "init/leftovers.h"
 
-/* A zeroed struct keeping is that of a new container. */
-struct keeping {
+/* A zeroed struct reuse is that of a new container. */
+struct reuse {
 	bool is_kept;
 	bool knows_jobs;    /* Bash remembers their statuses until a plain `wait`. */
 	bool has_own_state; /* Such as a seed of RANDOM, which bash cannot print. */
@@ -13,7 +13,7 @@ struct keeping {
 /* How things stand after a line. */
 struct line_end {
 	const char *line;
-	uint32_t flags; /* Of the carry. */
+	uint32_t flags; /* SHELL_STATE_* */
 	bool lists_jobs;
 	bool had_job; /* This bash has set $!. */
 	bool wait_follows;
@@ -22,9 +22,9 @@ struct line_end {
 	const struct leftovers *left;
 };
 
-void keeping_decide(struct keeping *keeping, const struct line_end *end);
+void reuse_decide(struct reuse *reuse, const struct line_end *end);
 
 /* What ends with a prompt's command, in words, or NULL. */
-const char *keeping_losses(const struct line_end *end);
+const char *line_end_losses(const struct line_end *end);
 /* Whether the line was only there to start that, so that its success would mislead. */
-bool keeping_defeats_line(const struct line_end *end);
+bool line_end_loses_purpose(const struct line_end *end);

@@ -1,5 +1,5 @@
 /* The line's text is only a hint here: at worst a container stays that was not needed. */
-#include "init/keeping.h"
+#include "init/reuse.h"
 
 #include "base/text.h"
 #include "wire/shell_state.h"
@@ -51,7 +51,7 @@ static bool makes_own_state(const char *line)
 	return false;
 }
 
-void keeping_decide(struct keeping *keeping, const struct line_end *end)
+void reuse_decide(struct reuse *reuse, const struct line_end *end)
 {
 	const struct leftovers *left = end->left;
 	const char *job = end->had_job ? after_job(end->line) : NULL;
@@ -60,28 +60,28 @@ void keeping_decide(struct keeping *keeping, const struct line_end *end)
 	bool may_be_awaited = end->had_job && end->wait_follows && !has_waited;
 
 	/* Bash no longer lists a job that a signal has ended, and still remembers its status. */
-	keeping->knows_jobs |= end->lists_jobs || (job && !strstr(job, "wait"));
-	keeping->knows_jobs &= !has_waited;
-	keeping->has_own_state |= makes_own_state(end->line);
+	reuse->knows_jobs |= end->lists_jobs || (job && !strstr(job, "wait"));
+	reuse->knows_jobs &= !has_waited;
+	reuse->has_own_state |= makes_own_state(end->line);
 
-	bool is_needed = keeping->knows_jobs || may_be_awaited || keeping->has_own_state ||
+	bool is_needed = reuse->knows_jobs || may_be_awaited || reuse->has_own_state ||
 	                 left->has_processes || left->has_open_files ||
 	                 left->is_in_removed_directory || (end->flags & SHELL_STATE_DEBUG_TRAP);
 	/* What the jobs and descriptors have written is yet to be read. */
 	bool holds_results = !end->is_saved || (left->has_written && !end->keeps_files);
 
-	keeping->is_kept = is_needed || (keeping->is_kept && holds_results);
+	reuse->is_kept = is_needed || (reuse->is_kept && holds_results);
 }
 
-bool keeping_defeats_line(const struct line_end *end)
+bool line_end_loses_purpose(const struct line_end *end)
 {
 	return end->left->has_open_files || (end->lists_jobs && is_line_end(after_job(end->line)));
 }
 
-const char *keeping_losses(const struct line_end *end)
+const char *line_end_losses(const struct line_end *end)
 {
 	if (end->left->has_open_files)
 		return "files opened by exec";
-	return keeping_defeats_line(end) || (end->lists_jobs && end->left->has_processes) ? "jobs"
-	                                                                                  : NULL;
+	return line_end_loses_purpose(end) || (end->lists_jobs && end->left->has_processes) ? "jobs"
+	                                                                                    : NULL;
 }

@@ -17,8 +17,8 @@ struct sampling {
 void sampling_add(struct sampling *sampling, const char *string, size_t len);
 
 /*
- * From at, which is before len, the first place where a string may start, even one that the end of
- * the text cuts short. The same goes for the places from there to *ret_end.
+ * Returns the first offset from at (< len) where a string may start, even a string that the end of
+ * the text cuts short. Every offset from there to *ret_end is a candidate too.
  */
 size_t sampling_skip(const struct sampling *sampling, const char *text, size_t len, size_t at,
                      size_t *ret_end);

@@ -1,4 +1,4 @@
-#include "base/wrapping.h"
+#include "base/mask/wrapping.h"
 
 #include <ctype.h>
 #include <string.h>

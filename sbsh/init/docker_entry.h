@@ -8,4 +8,4 @@
  * Fetches the channel from the socket, waits until the container is finished, checks it, and
  * enters the workspace.
  */
-int dock_arrive(const char *socket_path, struct channel *ret_runner, struct error *err);
+int docker_entry(const char *socket_path, struct channel *ret_runner, struct error *err);

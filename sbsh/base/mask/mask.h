@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/mask/sampling.h"
 #include "base/pack.h"
-#include "base/sampling.h"
 
 struct mask {
 	struct mask_form *forms; /* Shortest first. */
@@ -31,10 +31,10 @@ void mask_free(struct mask *mask);
 
 void mask_apply(const struct mask *mask, char *data, size_t len);
 
-/* Bytes that come in pieces. A zeroed one is ready for use. */
+/* Bytes that come in pieces. A zeroed struct is ready for use. */
 struct mask_stream {
 	struct buf real;
-	struct buf shown; /* Empty for as long as it would be the same. */
+	struct buf shown; /* The masked copy. Empty until a secret is found. */
 	size_t given;     /* How much of both has been handed out, */
 	size_t done;      /* and how much of that is no start of a secret. */
 };

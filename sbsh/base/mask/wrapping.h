@@ -5,7 +5,7 @@
 
 /* The bytes that a wrap can start with. */
 #define WRAP_STARTS "\n\r\t \\%&"
-/* All that it can hold. */
+/* Every byte that can be part of a line wrap. */
 #define WRAP_BYTES WRAP_STARTS "#;013ADUXadnrtux"
 
 /* The length of the wrap that text starts with, or 0. It is len if text may end within a wrap. */

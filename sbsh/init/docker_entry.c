@@ -1,4 +1,4 @@
-#include "init/dock.h"
+#include "init/docker_entry.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
@@ -28,7 +28,7 @@ static int check_mounts(struct error *err)
 static int enter(const char *workspace, struct error *err)
 {
 	umask(022);
-	/* A /tmp that is kept may have it, or be full. */
+	/* A session's /tmp may have the directory already, or be full. */
 	if (mkdir(INSIDE_HOME, 0700) < 0 && errno != EEXIST && errno != ENOSPC)
 		return error_set(err, errno, "cannot make " INSIDE_HOME);
 	if (chdir(workspace) < 0)
@@ -37,7 +37,7 @@ static int enter(const char *workspace, struct error *err)
 	return 0;
 }
 
-int dock_arrive(const char *socket_path, struct channel *ret_runner, struct error *err)
+int docker_entry(const char *socket_path, struct channel *ret_runner, struct error *err)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	struct message message;
@@ -55,5 +55,6 @@ int dock_arrive(const char *socket_path, struct channel *ret_runner, struct erro
 	if (message.type != MESSAGE_ENTER || !reader_finish(&in))
 		return error_msg(err,
 		                 "sbsh-init is of another version than its runner; reinstall sbsh");
-	return check_mounts(err) ?: enter(workspace, err);
+	TRY(check_mounts(err));
+	return enter(workspace, err);
 }
