@@ -69,10 +69,6 @@ $(BUILD)/gen/filters: $(wildcard sbsh/container/filters/*.[ch])
 $(BUILD)/gen/filters.inc: $(BUILD)/gen/filters
 	$< $(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) >$@
 
-$(BUILD)/gen/docker_seccomp.inc: $(BUILD)/gen/filters
-	$< docker >$@
-
-$(BUILD)/obj/sbsh/container/docker/config.o: $(BUILD)/gen/docker_seccomp.inc
 $(BUILD)/obj/sbsh/container/filter.o: $(BUILD)/gen/filters.inc
 
 $(BUILD)/bin/agent-sandbox: $(call program,launcher) $(LIBRARY)

@@ -30,6 +30,8 @@ INSTALLED = \
 	755:$(BUILD)/libexec/sbsh/sbsh-daemon:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-runner:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-proxy:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-docker:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-mounter:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-editor:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-logger:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-record:$(HELPERDIR) \

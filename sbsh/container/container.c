@@ -25,7 +25,7 @@
 
 #define NAMESPACES \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
-#define ADOPTED_PATIENCE_MS 2000
+#define STOP_PATIENCE_MS 2000
 
 static int map_ids(const struct container_spec *spec, struct error *err)
 {
@@ -86,7 +86,7 @@ static uint64_t fallback_limit(const struct profile *profile, const struct cgrou
                                enum controller controller)
 {
 	if (cgroup->dirs[controller].path || controller == CONTROLLER_CPU ||
-	    profile->backend == BACKEND_DOCKER)
+	    !backend_traits[profile->backend].falls_back_to_rlimits)
 		return 0;
 	if (controller == CONTROLLER_PIDS)
 		return profile->limits.pids.value;
@@ -198,18 +198,29 @@ int container_start(const struct container_spec *spec, struct container *ret_con
 	return userns_failure(errno, err);
 }
 
+int container_adopt(int pidfd, int channel_fd, const char *workspace,
+                    struct container *ret_container, struct error *err)
+{
+	auto_buf struct buf body = { 0 };
+
+	*ret_container = (struct container){ pidfd, channel_of(channel_fd) };
+	pack_str(&body, workspace);
+	/* If this fails, init has died, as the next read will show. */
+	channel_send(&ret_container->channel, MESSAGE_ENTER, &body, NULL);
+	return apparmor_leave_daemon("runner", err);
+}
+
 void container_stop(struct container *container)
 {
 	siginfo_t info;
 
 	/* The kernel ends a PID namespace with its init, and reports init's death last. */
 	pidfd_send_signal(container->pidfd, SIGKILL, NULL, 0);
-	if (container->adopted) {
-		/* Where the signal is not ours to send, init leaves at this. */
+	if (TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)container->pidfd, &info, WEXITED)) < 0) {
+		/* Docker's init is no child of ours. If the signal was refused, it exits at this.
+		 */
 		shutdown(container->channel.fd, SHUT_RDWR);
-		poll(&(struct pollfd){ container->pidfd, POLLIN, 0 }, 1, ADOPTED_PATIENCE_MS);
-	} else {
-		TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)container->pidfd, &info, WEXITED));
+		poll(&(struct pollfd){ container->pidfd, POLLIN, 0 }, 1, STOP_PATIENCE_MS);
 	}
 	fd_close(&container->pidfd);
 }

@@ -24,12 +24,15 @@ struct container_spec {
 struct container {
 	int pidfd;
 	struct channel channel; /* To init. A failure to set up arrives as MESSAGE_FAILED. */
-	bool adopted; /* Docker made it, so init is no child of ours and may be another user's. */
 };
 
 /* Call it as the account, from a process with one thread. The container dies with that thread. */
 int container_start(const struct container_spec *spec, struct container *ret_container,
                     struct error *err);
+
+/* In its place: takes over the pidfd and the channel of an init that is running already. */
+int container_adopt(int pidfd, int channel_fd, const char *workspace,
+                    struct container *ret_container, struct error *err);
 
 /* Ends every process of the container and waits until they are gone. The channel stays open. */
 void container_stop(struct container *container);

@@ -13,7 +13,9 @@
 	X(DAEMON, daemon) \
 	X(RUNNER, runner) \
 	X(LOGGER, logger) \
+	X(DOCKER, docker) \
 	X(EDITOR, editor) \
+	X(MOUNTER, mounter) \
 	X(SSH_AGENT, ssh_agent) \
 	X(PROXY, proxy)
 

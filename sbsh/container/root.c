@@ -112,7 +112,8 @@ int root_enter(const struct container_spec *spec, struct error *err)
 	    (result = build(spec, &image_fd, err)) < 0 || (result = pivot(err)) < 0 ||
 	    (result = views_attach(&views, err)) < 0 ||
 	    (image_fd >= 0 && (result = image_mount_fill(image_fd, err)) < 0) ||
-	    (spec->proxy_fd >= 0 && (result = trust_cover_stores(spec->profile, err)) < 0) ||
+	    (spec->proxy_fd >= 0 &&
+	     (result = trust_cover_stores(spec->profile, mount_bind, err)) < 0) ||
 	    (result = mount_seal("/", err)) < 0)
 		return result;
 	if (chdir(spec->workspace) < 0)

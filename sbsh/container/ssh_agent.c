@@ -39,7 +39,7 @@ int ssh_agent_lay_out(const char *ssh_config, struct error *err)
 
 	if (result < 0)
 		return error_set(err, -result, "cannot make the container's files for SSH");
-	/* Under Docker it is root's. Only this container has it. */
+	/* Under userns-remap the command has another uid. Only this container has it. */
 	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    chmod(address.sun_path, 0666) < 0 || listen(fd, SOMAXCONN) < 0)
 		return error_set(err, errno, "cannot make the container's " INSIDE_SSH_AGENT);

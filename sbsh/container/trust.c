@@ -54,27 +54,27 @@ int trust_lay_out(const struct trust_report *stores, bool is_imported, struct er
 }
 
 /* A store that is a link leads to one of the system's, which is covered under its own name. */
-static int cover(const char *path, const char *store, struct error *err)
+static int cover(const char *path, const char *store, trust_bind *bind, struct error *err)
 {
 	struct stat st;
 
 	if (lstat(path, &st) == 0)
-		return S_ISREG(st.st_mode) ? mount_bind(store + 1, path, MOUNT_READ_ONLY, err) : 0;
+		return S_ISREG(st.st_mode) ? bind(store + 1, path, MOUNT_READ_ONLY, err) : 0;
 	die_if_short(errno);
 	return 0;
 }
 
-static int cover_java_stores(const char *pattern, struct error *err)
+static int cover_java_stores(const char *pattern, trust_bind *bind, struct error *err)
 {
 	auto_strv struct strv found = { 0 };
 
 	glob_add(pattern + 1, GLOB_NOSORT, &found);
 	for (size_t i = 0; i < found.len; i++)
-		TRY(cover(found.items[i], INSIDE_JAVA_STORE, err));
+		TRY(cover(found.items[i], INSIDE_JAVA_STORE, bind, err));
 	return 0;
 }
 
-static int cover_jdk(const char *home, struct error *err)
+static int cover_jdk(const char *home, trust_bind *bind, struct error *err)
 {
 	/* The usual layout, Java 8's, conda's and Homebrew's. */
 	static const char *const layouts[] = { "", "/jre", "/lib/jvm", "/libexec" };
@@ -82,20 +82,20 @@ static int cover_jdk(const char *home, struct error *err)
 	for (size_t i = 0; i < ARRAY_LEN(layouts); i++) {
 		auto_free char *path = xasprintf(".%s%s" JDK_STORE, home, layouts[i]);
 
-		TRY(cover(path, INSIDE_JAVA_STORE, err));
+		TRY(cover(path, INSIDE_JAVA_STORE, bind, err));
 	}
 	return 0;
 }
 
-int trust_cover_stores(const struct profile *profile, struct error *err)
+int trust_cover_stores(const struct profile *profile, trust_bind *bind, struct error *err)
 {
 	if (faccessat(AT_FDCWD, &SYSTEM_ROOTS[1], F_OK, 0) == 0)
-		TRY(mount_bind(&INSIDE_ROOTS[1], &SYSTEM_ROOTS[1], MOUNT_READ_ONLY, err));
+		TRY(bind(&INSIDE_ROOTS[1], &SYSTEM_ROOTS[1], MOUNT_READ_ONLY, err));
 	else
 		die_if_short(errno);
 	for (size_t i = 0; i < ARRAY_LEN(java_stores); i++)
-		TRY(cover_java_stores(java_stores[i], err));
+		TRY(cover_java_stores(java_stores[i], bind, err));
 	for (size_t i = 0; i < profile->mounts.len; i++)
-		TRY(cover_jdk(profile->mounts.items[i], err));
+		TRY(cover_jdk(profile->mounts.items[i], bind, err));
 	return 0;
 }

@@ -114,9 +114,6 @@ static int open_view(const struct plan *plan, const char *path, const char *alia
 		return error_set(err, errno, "cannot examine %s", path);
 	if (S_ISDIR(st.st_mode) && plan->writable)
 		return open_writable(plan, path, fd, err);
-	/* The kernel lets root make such an overlay, which shows what the mounts cover. */
-	if (plan->spec->profile->backend == BACKEND_DOCKER && overlay_refuse_mounts(path, err) < 0)
-		return -EINVAL;
 	if (S_ISDIR(st.st_mode))
 		return open_directory(plan, &(struct view_parts){ path, alias, fd, layer, NULL },
 		                      err);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "monitor/backend.h"
 
 struct command_resources resources_new(const struct engine *engine,
                                        const struct monitor_config *config, int state_fd)
@@ -22,14 +23,7 @@ int resources_plan(struct command_resources *resources, struct error *err)
 {
 	if (resources->config->account.uid == 0)
 		return error_msg(err, "commands never run as root; use an account of their own");
-	if (resources->config->backend == BACKEND_DOCKER)
-		return resources_plan_docker(resources, err);
-
-	auto_free char *account_name =
-		cgroup_account_name(resources->config->account.uid, &resources->config->limits);
-
-	cgroup_plan(&resources->engine->cgroups, account_name, resources->id, &resources->cgroup);
-	return 0;
+	return backend_ops[resources->config->backend].plan(resources, err);
 }
 
 /* What the layer holds already is taken off the command's memory. */
@@ -58,24 +52,10 @@ int resources_take_layer(struct command_resources *resources, const struct accou
 	return result;
 }
 
-/* A namespace container is made by the runner itself. */
-static int make_cgroup(struct command_resources *resources,
-                       const struct build_request *build_request, struct error *err)
-{
-	const struct limits account = cgroup_account_limits(&resources->config->limits);
-	struct limits limits;
-
-	return resources_take_layer(resources, &resources->config->account, build_request, &limits,
-	                            err)
-	               ?: cgroup_create(&resources->cgroup, &limits, &account, err);
-}
-
 int resources_build(struct command_resources *resources, const struct build_request *build_request,
                     struct error *err)
 {
-	int result = resources->config->backend == BACKEND_DOCKER
-	                     ? resources_build_docker(resources, build_request, err)
-	                     : make_cgroup(resources, build_request, err);
+	int result = backend_ops[resources->config->backend].build(resources, build_request, err);
 
 	if (result == 0)
 		result = resources_start_runner(resources, build_request->is_ahead, err);
@@ -107,8 +87,8 @@ void resources_empty(struct command_resources *resources)
 {
 	resources_stop_proxy(resources);
 	resources_stop_runner(resources);
-	if (resources->docker.socket)
-		docker_stop(&resources->docker);
+	if (backend_ops[resources->config->backend].stop)
+		backend_ops[resources->config->backend].stop(resources);
 	while (wait(NULL) > 0 || errno == EINTR)
 		continue;
 	/* Still here only if the build failed. */
@@ -119,7 +99,6 @@ void resources_empty(struct command_resources *resources)
 void resources_free(struct command_resources *resources)
 {
 	cgroup_free(&resources->cgroup);
-	if (resources->docker.socket)
-		docker_free(&resources->docker);
+	docker_free(&resources->docker);
 	fd_close(&resources->proxy_fd);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "container/docker/docker.h"
+#include "monitor/docker.h"
 #include "monitor/monitor_config.h"
 #include "session/session_handle.h"
 #include "supervisor/engine.h"
@@ -49,7 +49,3 @@ void resources_free(struct command_resources *resources);
 int resources_take_layer(struct command_resources *resources, const struct account *writer,
                          const struct build_request *build_request, struct limits *ret_limits,
                          struct error *err);
-
-int resources_plan_docker(struct command_resources *resources, struct error *err);
-int resources_build_docker(struct command_resources *resources,
-                           const struct build_request *build_request, struct error *err);

@@ -1,53 +1,214 @@
-/* A monitor's part under the Docker backend. */
-#include "container/docker/cgroup.h"
-#include "container/docker/fit.h"
-#include "container/runner_config.h"
-#include "monitor/command_resources.h"
+/* Runs sbsh-docker, connects Docker's socket for it, and meets the container's init. */
+#include "monitor/docker.h"
 
-int resources_plan_docker(struct command_resources *resources, struct error *err)
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/contract.h"
+#include "base/fd.h"
+#include "base/helper.h"
+
+#define STOP_PATIENCE_MS 2000
+
+static int start_client(struct docker *docker, struct error *err)
 {
-	auto_runner_config struct runner_config runner_config;
+	auto_channel struct channel inner = channel_of(-1);
 
-	TRY(runner_config_load(resources->config->runner_config_fd, &runner_config, err));
-	TRY(docker_plan(&runner_config.profile, resources->id, &resources->docker, err));
-	return docker_cgroup_plan(&resources->docker, resources->config->account.uid,
-	                          &resources->config->limits, err);
+	if (channel_pair(&docker->client, &inner) < 0)
+		return error_set(err, errno, "cannot make a socket for sbsh-docker");
+
+	const char *argv[] = { "sbsh-docker", docker->id, docker->socket, docker->stage, NULL };
+	const struct spawn request = { .argv = (char *const *)argv,
+		                       .user = { DOCKER_CLIENT_ID, DOCKER_CLIENT_ID },
+		                       .fds = (int[]){ inner.fd, docker->config_fd },
+		                       .fd_count = 2 };
+
+	return docker->client_pid = spawn(&request, err);
 }
 
-/* The layer is for the ids that the container has on the host, which only its start reveals. */
-static int start_and_fit(struct command_resources *resources,
-                         const struct build_request *build_request, struct container_spec *spec,
-                         struct error *err)
+static void stop_client(struct docker *docker)
 {
-	struct docker *docker = &resources->docker;
-	struct account writer = resources->config->account;
-	const struct limits account = cgroup_account_limits(&resources->config->limits);
-	struct limits limits;
-	int result =
-		docker_cgroup_prepare(docker, &account, err) ?: docker_start(docker, spec, err);
-
-	writer.uid = docker->init.uid;
-	writer.gid = docker->init.gid;
-	if (result < 0 ||
-	    (result = resources_take_layer(resources, &writer, build_request, &limits, err)) < 0 ||
-	    (result = cgroup_borrow(docker->init.pid, &limits, &account, &resources->cgroup, err)) <
-	            0)
-		return result;
-	if (limits.memory.value < resources->config->limits.memory.value &&
-	    (result = docker_limit_memory(docker, limits.memory.value, err)) < 0)
-		return result;
-	spec->layer_fd = resources->session_handle.tree_fd;
-	return docker_fit(docker, spec, resources->engine->root_enters_workspace, err);
+	channel_close(&docker->client);
+	if (docker->client_pid > 0 && kill(docker->client_pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(docker->client_pid, NULL, 0));
+	docker->client_pid = 0;
 }
 
-int resources_build_docker(struct command_resources *resources,
-                           const struct build_request *build_request, struct error *err)
+/* The path is the monitor's own choice. No other process is given such a connection. */
+static int give_connection(struct docker *docker)
 {
-	auto_runner_config struct runner_config runner_config;
-	int result = runner_config_load(resources->config->runner_config_fd, &runner_config, err);
-	struct container_spec spec = runner_config_container(&runner_config);
+	int fd = docker_connect(docker->socket);
+	auto_fd_list struct fd_list fds = { { fd }, fd >= 0 };
+	auto_buf struct buf body = { 0 };
 
-	spec.init_fd = resources->engine->init_fd;
-	spec.proxy_fd = resources->proxy_fd;
-	return result ?: start_and_fit(resources, build_request, &spec, err);
+	pack_u32(&body, fd < 0 ? (uint32_t)-fd : 0);
+	return channel_send(&docker->client, DOCKER_DONE, &body, &fds);
+}
+
+int docker_failure(const struct message *message, struct error *err)
+{
+	struct reader in = message_reader(message);
+
+	return error_msg(err, "%s", reader_str(&in));
+}
+
+int docker_ask(struct docker *docker, enum docker_message type, const struct buf *body,
+               struct error *err)
+{
+	struct message message;
+
+	if (docker->client_pid <= 0)
+		TRY(start_client(docker, err));
+	for (int sent = channel_send(&docker->client, type, body, NULL);
+	     sent == 0 && channel_wait(&docker->client, NO_DEADLINE, &message) == 0;
+	     sent = give_connection(docker)) {
+		struct reader in = message_reader(&message);
+
+		if (message.type == DOCKER_DONE)
+			return (int)(reader_u32(&in) & INT32_MAX);
+		if (message.type != DOCKER_CONNECT)
+			return docker_failure(&message, err);
+	}
+	stop_client(docker);
+	return error_msg(err, "sbsh-docker has died; try again");
+}
+
+int docker_plan(struct docker *docker, const char *id, int config_fd, struct error *err)
+{
+	auto_free char *init = helper_path("sbsh-init");
+	auto_buf struct buf body = { 0 };
+
+	TRY(docker_socket(&docker->socket, err));
+	docker->id = id;
+	docker->config_fd = config_fd;
+	/* A service's /tmp may be private, and the engine has to see this. */
+	docker->stage = xasprintf("%s/sbsh-docker-%s", geteuid() == 0 ? DAEMON_DIR : "/tmp", id);
+	pack_u32(&body, geteuid() == 0);
+	pack_str(&body, init ? init : "");
+
+	int result = docker_ask(docker, DOCKER_PLAN, &body, err);
+
+	if (result < 0)
+		stop_client(docker);
+	return result;
+}
+
+/* The stage keeps others out. Init may be any user, and reaches the socket through a mount. */
+static int listen_for_init(const char *stage, struct error *err)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/" DOCKER_STAGE_SOCKET, stage);
+	if (geteuid() == 0)
+		mkdir(DAEMON_DIR, 0755);
+	if (fd < 0 || mkdir(stage, 0700) < 0 ||
+	    bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    chmod(address.sun_path, 0666) < 0 || listen(fd, 1) < 0)
+		return error_set(err, errno, "cannot listen at %s", address.sun_path);
+	return take_fd(&fd);
+}
+
+/* Takes one connection, which must be from the process that the engine names. */
+static bool meet_init(struct docker *docker, int listener, pid_t pid)
+{
+	auto_close int pidfd = pidfd_open(pid, 0);
+	struct pollfd fds[] = { { listener, POLLIN, 0 }, { pidfd, POLLIN, 0 } };
+	socklen_t size = sizeof(docker->init);
+
+	if (pidfd < 0 || TEMP_FAILURE_RETRY(poll(fds, ARRAY_LEN(fds), DOCKER_PATIENCE_MS)) <= 0 ||
+	    fds[1].revents)
+		return false;
+
+	auto_close int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &docker->init, &size) < 0 ||
+	    docker->init.pid != pid)
+		return false;
+	docker->pidfd = take_fd(&pidfd);
+	docker->channel_fd = take_fd(&fd);
+	return true;
+}
+
+/*
+ * From Linux 6.16, dumps that go to a socket heed no limit. Docker has no setting for this filter,
+ * and the container's /proc is read-only. Under userns-remap, only root may write it.
+ */
+static int keep_memory_out_of_dumps(pid_t init, struct error *err)
+{
+	auto_free char *path = xasprintf("/proc/%d/coredump_filter", init);
+	int result = file_write(AT_FDCWD, path, "0");
+
+	if (result == 0 || result == -ENOENT || (result == -EACCES && geteuid() != 0))
+		return 0;
+	return error_set(err, -result, "cannot switch core dumps off");
+}
+
+int docker_start(struct docker *docker, struct error *err)
+{
+	auto_close int listener = listen_for_init(docker->stage, err);
+	auto_buf struct buf body = { 0 };
+
+	TRY(listener);
+	pack_str(&body, docker->cgroup_parent ? docker->cgroup_parent : "");
+
+	pid_t pid = docker_ask(docker, DOCKER_START, &body, err);
+
+	TRY(pid);
+	if (!meet_init(docker, listener, pid))
+		return error_msg(err,
+		                 "sbsh-init did not start in Docker's container; raise `memory` "
+		                 "and `pids` if they are small, and see `journalctl -u docker`");
+	return keep_memory_out_of_dumps(pid, err);
+}
+
+void docker_stop(struct docker *docker)
+{
+	stop_client(docker);
+	if (docker->pidfd < 0)
+		return;
+	pidfd_send_signal(docker->pidfd, SIGKILL, NULL, 0);
+	/* Without root the signal may be refused, and init then exits at this. */
+	shutdown(docker->channel_fd, SHUT_RDWR);
+	poll(&(struct pollfd){ docker->pidfd, POLLIN, 0 }, 1, STOP_PATIENCE_MS);
+	fd_close(&docker->pidfd);
+	fd_close(&docker->channel_fd);
+}
+
+int docker_remove(const char *socket, const char *id, const char *stage, struct error *err)
+{
+	auto_free char *path = xasprintf("%s/" DOCKER_STAGE_SOCKET, stage);
+	struct docker docker = DOCKER_NONE;
+
+	docker.socket = socket;
+	docker.id = id;
+	docker.stage = xstrdup(stage);
+
+	int result = docker_ask(&docker, DOCKER_REMOVE, NULL, err);
+
+	docker_free(&docker);
+	TRY(result);
+	/* Root's stage has only the socket. Any other user's has gone by now. */
+	if (geteuid() == 0 &&
+	    ((unlink(path) < 0 && errno != ENOENT) || (rmdir(stage) < 0 && errno != ENOENT)))
+		return error_set(err, errno, "cannot remove %s", stage);
+	return 0;
+}
+
+void docker_free(struct docker *docker)
+{
+	stop_client(docker);
+	free(docker->stage);
+	free(docker->cgroup_parent);
+	strv_free(&docker->placeholders);
+	fd_close(&docker->pidfd);
+	fd_close(&docker->channel_fd);
+	*docker = DOCKER_NONE;
 }

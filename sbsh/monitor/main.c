@@ -34,7 +34,8 @@ static const struct option options[] = {
 };
 
 /* They are opened now, so that an upgrade leaves a running sbshd the programs that match it. */
-static const char *const programs[] = { "sbsh-runner", "sbsh-proxy", LOGGER_NAME };
+static const char *const programs[] = { "sbsh-runner", "sbsh-proxy", LOGGER_NAME, "sbsh-docker",
+	                                "sbsh-mounter" };
 
 /* Root was not held to these, and all accounts' commands count against them together. */
 static void raise_limits(void)

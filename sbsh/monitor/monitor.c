@@ -6,6 +6,7 @@
 
 #include "audit/files.h"
 #include "base/fd.h"
+#include "monitor/backend.h"
 #include "monitor/cleanup_list.h"
 #include "wire/runner.h"
 
@@ -144,17 +145,19 @@ static int on_build(struct call *call)
 
 static int on_check_image(struct call *call)
 {
-	const struct docker *docker = &call->resources->docker;
+	const struct backend_ops *ops = &backend_ops[call->resources->config->backend];
 
-	pack_u32(&call->reply->body, docker->socket && docker_has_current_image(docker));
+	pack_u32(&call->reply->body,
+	         ops->has_current_image && ops->has_current_image(call->resources));
 	return 0;
 }
 
 static int on_check_memory(struct call *call)
 {
-	const struct docker *docker = &call->resources->docker;
+	const struct backend_ops *ops = &backend_ops[call->resources->config->backend];
 
-	pack_u32(&call->reply->body, docker->socket && docker_ran_out_of_memory(docker));
+	pack_u32(&call->reply->body,
+	         ops->ran_out_of_memory && ops->ran_out_of_memory(call->resources));
 	return 0;
 }
 

@@ -57,7 +57,7 @@ bool monitor_config_unpack(struct bytes packed, struct monitor_config *ret_confi
 	config->proxy_uid = reader_u32(&in);
 	config->proxy_gid = reader_u32(&in);
 	config->overlay_config = reader_bytes(&in);
-	return reader_finish(&in);
+	return reader_finish(&in) && config->backend < BACKEND_COUNT;
 }
 
 void monitor_config_free(struct monitor_config *config)

@@ -12,7 +12,6 @@
 #define PIB (1ULL << 50)
 #define YEAR_MS (365ULL * 24 * 3600 * 1000)
 
-const char *const backend_names[] = { "namespace", "docker", NULL };
 const char *const mode_names[] = {
 	[MODE_ENFORCE] = "enforce",
 	[MODE_LEARN] = "learn",

@@ -5,15 +5,10 @@
 
 #include "base/limits.h"
 #include "base/strv.h"
+#include "policy/backend.h"
 #include "policy/network.h"
 #include "verdict/ruleset.h"
 
-enum backend {
-	BACKEND_NAMESPACE,
-	BACKEND_DOCKER,
-};
-
-extern const char *const backend_names[];
 extern const char *const mode_names[]; /* By enum gate_mode. */
 
 struct profile {

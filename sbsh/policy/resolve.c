@@ -225,8 +225,7 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 	profile->home = xstrdup(draft->account->home);
 	profile->uid = draft->account->uid;
 	if (!profile->image)
-		profile->image =
-			xstrdup(profile->backend == BACKEND_DOCKER ? DOCKER_IMAGE : HOST_IMAGE);
+		profile->image = xstrdup(backend_traits[profile->backend].default_image);
 	claude_apply_outside_denies(profile);
 	strv_sort_unique(&profile->hide);
 	if (profile->network.ssh_key_count > 0)

@@ -218,21 +218,21 @@ int policy_review(const struct policy *policy, const struct account *account, st
 
 void policy_list_images(const struct policy *policy, struct strv *images)
 {
-	bool default_is_docker = false;
+	bool default_is_on_host = true;
 
 	for (const struct section *section = policy->sections; section; section = section->next) {
-		bool is_docker = default_is_docker;
+		bool is_on_host = default_is_on_host;
 		const char *image = NULL;
 
 		for (const struct setting *at = section->settings; at; at = at->next) {
 			if (streq(at->name, "backend"))
-				is_docker = at->number == BACKEND_DOCKER;
+				is_on_host = backend_traits[at->number].image_is_on_host;
 			if (streq(at->name, "image"))
 				image = at->text;
 		}
 		if (section->kind == SECTION_DEFAULT)
-			default_is_docker = is_docker;
-		if (image && !is_docker)
+			default_is_on_host = is_on_host;
+		if (image && is_on_host)
 			strv_add(images, image);
 	}
 	strv_sort_unique(images);

@@ -11,7 +11,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/capability.h"
-#include "container/docker/docker.h"
 #include "container/filter.h"
 #include "container/runner_config.h"
 #include "container/trust.h"
@@ -69,8 +68,6 @@ static int enter_workspace(struct runner *runner, struct error *err)
 static int open_container(const struct runner *runner, struct run *run, struct error *err)
 {
 	const int *fds = runner->fds;
-	const struct docker docker = { .pidfd = fds[RUNNER_ADOPTED_PIDFD],
-		                       .channel_fd = fds[RUNNER_ADOPTED_CHANNEL_FD] };
 	auto_close int proxy_fd = fds[RUNNER_PROXY_FD];
 	struct container_spec spec = runner_config_container(&runner->config);
 
@@ -79,8 +76,9 @@ static int open_container(const struct runner *runner, struct run *run, struct e
 	spec.layer_fd = fds[RUNNER_LAYER_FD];
 	spec.init_fd = fds[RUNNER_INIT_FD];
 	spec.proxy_fd = proxy_fd;
-	if (docker.pidfd >= 0)
-		TRY(docker_adopt(&docker, runner->workspace, &run->container, err));
+	if (fds[RUNNER_ADOPTED_PIDFD] >= 0)
+		TRY(container_adopt(fds[RUNNER_ADOPTED_PIDFD], fds[RUNNER_ADOPTED_CHANNEL_FD],
+		                    runner->workspace, &run->container, err));
 	else
 		TRY(container_start(&spec, &run->container, err));
 	/* If this fails, init has died, and await_verdict() learns why. */

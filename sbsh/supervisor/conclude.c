@@ -33,10 +33,9 @@ void job_overrule(struct job *job, enum ending ending, uint32_t status, const ch
 
 static bool ran_out_of_memory(const struct job *job)
 {
-	/* Docker's cgroup lasts only as long as init. */
 	return cgroup_ran_out_of_memory(&job->cgroup) ||
-	       (job_uses_docker(job) && !job->outcome.only_init_left && !job->kept.returned_at &&
-	        monitor_client_tell(job->monitor, MONITOR_CHECK_MEMORY));
+	       (job_backend(job)->cgroup_ends_with_init && !job->outcome.only_init_left &&
+	        !job->kept.returned_at && monitor_client_tell(job->monitor, MONITOR_CHECK_MEMORY));
 }
 
 /* The kernel kills the largest process, which need not be the one whose status counts. */
@@ -146,8 +145,8 @@ int job_conclude(struct job *job)
 	 * Taking a container apart costs as much as making it, and concerns nobody once it is
 	 * empty. But only sbshd is sure to be there to finish with Docker.
 	 */
-	bool answers_early =
-		job->outcome.only_init_left && (!job_uses_docker(job) || job->monitor->is_remote);
+	bool answers_early = job->outcome.only_init_left &&
+	                     (!job_backend(job)->outlives_processes || job->monitor->is_remote);
 	struct error err;
 
 	keyring_mask(&job->keyring, job->reason);

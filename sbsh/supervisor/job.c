@@ -110,9 +110,9 @@ int job_take_slot(struct job *job, const char *line, struct error *err)
 	return logger_admit(&job->logger, job->profile->max_commands, line, err);
 }
 
-bool job_uses_docker(const struct job *job)
+const struct backend_traits *job_backend(const struct job *job)
 {
-	return job->profile && job->profile->backend == BACKEND_DOCKER;
+	return &backend_traits[job->profile ? job->profile->backend : BACKEND_NAMESPACE];
 }
 
 void job_free(struct job *job)

@@ -74,7 +74,7 @@ int job_build(struct job *job, struct error *err);
 int job_take_slot(struct job *job, const char *line, struct error *err);
 /* After job_abandon(): makes it ready for another job_plan() on the same order. */
 void job_renew(struct job *job);
-bool job_uses_docker(const struct job *job);
+const struct backend_traits *job_backend(const struct job *job);
 void job_free(struct job *job);
 
 /* Sets how the job ends, unless that is known already. reason may be NULL. */

@@ -189,7 +189,8 @@ bool parking_is_current(const struct parking *parking, const struct account *acc
 	       now.len == parking->fingerprint.len &&
 	       memcmp(now.data, parking->fingerprint.data, now.len) == 0 &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
-	       (!job_uses_docker(job) || monitor_client_tell(job->monitor, MONITOR_CHECK_IMAGE));
+	       (job_backend(job)->image_is_on_host ||
+	        monitor_client_tell(job->monitor, MONITOR_CHECK_IMAGE));
 }
 
 static bool keeps_files(const struct job *job)

@@ -41,9 +41,8 @@ static int send_setup(struct proxy_client *proxy_client, const struct profile *p
 
 bool proxy_client_is_needed(const struct profile *profile)
 {
-	/* Under Docker, a proxy takes root. */
-	bool is_possible =
-		profile->backend != BACKEND_DOCKER || profile->network.root_only || geteuid() == 0;
+	bool is_possible = !backend_traits[profile->backend].proxy_needs_root ||
+	                   profile->network.root_only || geteuid() == 0;
 
 	/* In these cases it only records and explains its refusals. */
 	bool is_wanted =

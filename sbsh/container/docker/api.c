@@ -1,13 +1,12 @@
 #include "container/docker/api.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
 
-#define USUAL_SOCKET "/var/run/docker.sock"
 /* The API of Docker Engine 25. */
 #define API_MINOR 44
 #define PING_PATIENCE_MS 20000
@@ -15,18 +14,11 @@
 #define HEAD_BYTES_MAX (64UL * 1024)
 #define JSON_BYTES_MAX (16UL * 1024 * 1024)
 
-int docker_socket(const char **ret_path, struct error *err)
-{
-	const char *host = getenv("DOCKER_HOST");
-	const char *path = host && *host ? text_after(host, "unix://") : USUAL_SOCKET;
+static int (*connect_to)(const char *path) = docker_connect;
 
-	if (!path || path[0] != '/')
-		return error_msg(err,
-		                 "sbsh needs a Docker engine on this machine, and DOCKER_HOST is "
-		                 "%s; unset it, or write unix:///PATH",
-		                 host);
-	*ret_path = path;
-	return 0;
+void docker_connect_by(int (*function)(const char *path))
+{
+	connect_to = function;
 }
 
 static int broke_off(int errnum, struct error *err)
@@ -52,20 +44,17 @@ static int unreachable(const char *path, int errnum, struct error *err)
 	return errnum == EACCES ? -EACCES : -ECONNREFUSED;
 }
 
-/* The time-outs bound connect() too, which waits while the engine's backlog is full. */
 static int dial(const char *path, uint64_t patience_ms, struct error *err)
 {
 	const struct timeval patience = { (time_t)(patience_ms / 1000),
 		                          (suseconds_t)(patience_ms % 1000 * 1000) };
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	auto_close int fd = connect_to(path);
 
-	if (strlen(path) >= sizeof(address.sun_path))
-		return unreachable(path, ENAMETOOLONG, err);
-	memcpy(address.sun_path, path, strlen(path) + 1);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-	    TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address))) < 0)
+	if (fd < 0)
+		return unreachable(path, -fd, err);
+	if (fcntl(fd, F_SETFL, 0) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
 		return unreachable(path, errno, err);
 	return take_fd(&fd);
 }
@@ -233,8 +222,10 @@ int docker_open(const struct docker_request *request, struct docker_reply *ret_r
 	if (ret_reply->fd < 0)
 		return take_fd(&ret_reply->fd);
 
-	int status = send_request(ret_reply->fd, request) ?: read_head(ret_reply);
+	int status = send_request(ret_reply->fd, request);
 
+	if (status == 0)
+		status = read_head(ret_reply);
 	if (status < 0)
 		return broke_off(-status, err);
 	return status / 100 == 2 ? 0 : refused(ret_reply, status, err);

@@ -12,9 +12,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-
-/* How long the engine may stay silent over a request that takes work. */
-#define DOCKER_PATIENCE_MS 180000
+#include "wire/docker.h"
 
 struct docker_request {
 	const char *socket; /* From docker_socket(). */
@@ -35,8 +33,8 @@ struct docker_reply {
 	bool has_ended;
 };
 
-/* The path that DOCKER_HOST gives as unix://PATH, else the usual one. It is not to be freed. */
-int docker_socket(const char **ret_path, struct error *err);
+/* Has this function take the place of docker_connect(), in a process that may not connect. */
+void docker_connect_by(int (*function)(const char *path));
 
 /* Fails unless an engine of version 25 or later answers. */
 int docker_ping(const char *socket, struct error *err);

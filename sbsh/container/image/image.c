@@ -223,7 +223,7 @@ int image_lay_out(const struct container_spec *spec, struct error *err)
 
 int image_fingerprint(const struct profile *profile, struct buf *out)
 {
-	if (profile->backend == BACKEND_DOCKER)
+	if (!backend_traits[profile->backend].image_is_on_host)
 		return 0;
 	if (!streq(profile->image, HOST_IMAGE)) {
 		auto_free char *tree = store_find(profile->image);

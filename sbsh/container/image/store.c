@@ -161,7 +161,7 @@ int store_open_image(struct profile *profile, struct error *err)
 	auto_free char *tree = NULL;
 	auto_close int fd = -ENOENT;
 
-	if (profile->backend != BACKEND_NAMESPACE || streq(profile->image, HOST_IMAGE))
+	if (!backend_traits[profile->backend].image_is_on_host || streq(profile->image, HOST_IMAGE))
 		return 0;
 	/* An import may replace the tree between its look-up and its lock. */
 	for (int i = 0; i < OPEN_TRIES && (fd == -ENOENT || fd == -EAGAIN); i++)

@@ -52,7 +52,7 @@ static void review_images(const struct subject *subject, struct strv *warnings)
 
 	if (!profile)
 		policy_list_images(subject->policy, &images);
-	else if (profile->backend == BACKEND_NAMESPACE)
+	else if (backend_traits[profile->backend].image_is_on_host)
 		strv_add(&images, profile->image);
 	for (size_t i = 0; i < images.len; i++)
 		if (!streq(images.items[i], HOST_IMAGE) && !store_has(images.items[i]))

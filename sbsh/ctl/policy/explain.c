@@ -218,7 +218,7 @@ int ctl_explain(int argc, char **argv)
 		say("%s", err.text);
 		return STATUS_FAILED;
 	}
-	if (subject.profile->backend == BACKEND_DOCKER)
+	if (!backend_traits[subject.profile->backend].image_is_on_host)
 		say("note: this verdict rests on the host's files, and Docker's image %s may have "
 		    "other programs or links",
 		    subject.profile->image);

@@ -1,4 +1,4 @@
-#include "container/docker/config.h"
+#include "docker/config.h"
 
 #include <inttypes.h>
 
@@ -87,15 +87,15 @@ static void add_privileges(json_t *host, const struct account *account, bool app
 }
 
 /* Whatever daemon.json could set otherwise is spelled out. */
-static json_t *host_config(const struct docker *docker, const struct container_spec *spec,
-                           json_t *mounts)
+static json_t *host_config(const struct docker *docker, const char *cgroup_parent, json_t *mounts)
 {
+	const struct container_spec *spec = &docker->spec;
 	json_t *host =
 		json_pack("{s:s,s:s,s:s,s:b,s:{s:s}}", "NetworkMode", "none", "IpcMode", "private",
 	                  "CgroupnsMode", "private", "Init", false, "LogConfig", "Type", "none");
 
-	if (docker->cgroup_parent)
-		json_object_set_new(host, "CgroupParent", json_string(docker->cgroup_parent));
+	if (cgroup_parent[0])
+		json_object_set_new(host, "CgroupParent", json_string(cgroup_parent));
 	add_limits(host, &spec->profile->limits);
 	add_files(host, spec->profile, mounts);
 	add_privileges(host, spec->account, docker->apparmor);
@@ -103,15 +103,15 @@ static json_t *host_config(const struct docker *docker, const struct container_s
 }
 
 /* Likewise whatever the image could set. */
-json_t *docker_config(const struct docker *docker, const struct container_spec *spec,
-                      json_t *mounts)
+json_t *docker_config(const struct docker *docker, const char *cgroup_parent, json_t *mounts)
 {
-	auto_free char *user = xasprintf("%u:%u", spec->account->uid, spec->account->gid);
+	const struct account *account = docker->spec.account;
+	auto_free char *user = xasprintf("%u:%u", account->uid, account->gid);
 
 	/* With the network disabled, the container also gets no copy of the host's resolv.conf. */
 	return json_pack("{s:s,s:s,s:s,s:s,s:b,s:[s],s:[s],s:{s:[s]},s:{s:s},s:o}", "Image",
 	                 docker->image, "User", user, "Hostname", INSIDE_HOST, "WorkingDir", "/",
 	                 "NetworkDisabled", true, "Entrypoint", DOCKER_INIT, "Cmd",
 	                 DOCKER_INIT_SOCKET, "Healthcheck", "Test", "NONE", "Labels", DOCKER_LABEL,
-	                 docker->id, "HostConfig", host_config(docker, spec, mounts));
+	                 docker->id, "HostConfig", host_config(docker, cgroup_parent, mounts));
 }

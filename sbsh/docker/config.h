@@ -3,11 +3,10 @@
 
 #include <jansson.h>
 
-#include "container/docker/docker.h"
+#include "docker/requests.h"
 
 /* The body of the request to create the container. mounts is an array of those below. */
-json_t *docker_config(const struct docker *docker, const struct container_spec *spec,
-                      json_t *mounts);
+json_t *docker_config(const struct docker *docker, const char *cgroup_parent, json_t *mounts);
 
 /* A file or directory of the host, read-only. */
 json_t *docker_bind(const char *source, const char *target);

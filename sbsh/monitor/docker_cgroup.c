@@ -1,15 +1,13 @@
-#include "container/docker/cgroup.h"
-
+/* The account's cgroup under Docker, which becomes the parent of each of its containers. */
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/glob.h"
-#include "base/text.h"
-#include "container/docker/api.h"
+#include "monitor/docker.h"
 
 #define UNIT_DIR "/run/systemd/system"
 
@@ -19,42 +17,34 @@
  */
 static void plan_placeholders(struct docker *docker)
 {
-	auto_strv struct strv found = { 0 };
+	glob_t found = { 0 };
 
 	/* The one hierarchy of cgroup v2, or else those of v1. */
-	glob_add(CGROUP_ROOT "/cgroup.procs", 0, &found);
-	if (found.len == 0)
-		glob_add(CGROUP_ROOT "/*/cgroup.procs", 0, &found);
-	for (size_t i = 0; i < found.len; i++) {
-		const char *file = found.items[i];
+	int result = glob(CGROUP_ROOT "/cgroup.procs", 0, NULL, &found);
+
+	if (result == GLOB_NOMATCH)
+		result = glob(CGROUP_ROOT "/*/cgroup.procs", 0, NULL, &found);
+	if (result == GLOB_NOSPACE)
+		out_of_memory();
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *file = found.gl_pathv[i];
 
 		if (access(file, W_OK) == 0)
 			strv_push(&docker->placeholders,
-			          xasprintf("%.*s%s/sbsh-%s", (int)(path_name(file) - file) - 1,
+			          xasprintf("%.*s%s/sbsh-%s", (int)(strrchr(file, '/') - file),
 			                    file, docker->cgroup_parent, docker->id));
 	}
+	globfree(&found);
 }
 
-int docker_cgroup_plan(struct docker *docker, uid_t uid, const struct limits *limits,
-                       struct error *err)
+void docker_cgroup_plan(struct docker *docker, enum cgroup_driver driver, const char *name)
 {
-	auto_free char *name = cgroup_account_name(uid, limits);
-	json_auto_t *info = NULL;
-
-	if (geteuid() != 0)
-		return 0;
-	TRY(docker_call(&(struct docker_request){ docker->socket, "GET", "/info", NULL, 0 }, &info,
-	                err));
-
-	const char *driver = json_string_value(json_object_get(info, "CgroupDriver")) ?: "";
-
-	if (streq(driver, "systemd")) {
+	if (driver == CGROUP_DRIVER_SYSTEMD) {
 		docker->cgroup_parent = xasprintf("%s.slice", name);
-	} else if (streq(driver, "cgroupfs")) {
+	} else if (driver == CGROUP_DRIVER_CGROUPFS) {
 		docker->cgroup_parent = xasprintf("/docker/%s", name);
 		plan_placeholders(docker);
 	}
-	return 0;
 }
 
 static void format_slice(const struct limits *account, struct buf *unit)

@@ -1,0 +1,15 @@
+/*
+ * Without root nothing can be mounted into a container that Docker has made. So sbsh's files and
+ * the layers of the views are laid out in the stage, and the engine mounts them.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "container/container.h"
+
+/* Adds the mounts to the array. */
+int docker_stage_fill(const char *stage, const struct container_spec *spec, json_t *mounts,
+                      struct error *err);
+/* Does nothing unless the stage exists and is this user's. */
+int docker_stage_remove(const char *stage, struct error *err);
