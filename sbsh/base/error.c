@@ -4,11 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/buf.h"
-#include "base/fd.h"
-#include "base/text.h"
 
 static void append(struct error *err, const char *joint, const char *text)
 {
@@ -48,28 +45,4 @@ void error_advise(struct error *err, const char *format, ...)
 	buf_vprintf(&remedy, format, args);
 	va_end(args);
 	append(err, "; ", buf_str(&remedy));
-}
-
-char *said(const char *text)
-{
-	struct buf line = { 0 };
-
-	buf_add_str(&line, "sbsh: ");
-	text_add_visible(&line, text, strlen(text));
-	buf_add_char(&line, '\n');
-	return buf_take(&line);
-}
-
-void say(const char *format, ...)
-{
-	auto_buf struct buf text = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	buf_vprintf(&text, format, args);
-	va_end(args);
-
-	auto_free char *line = said(buf_str(&text));
-
-	(void)fd_write_all(STDERR_FILENO, line, strlen(line));
 }

@@ -2,14 +2,10 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "base/fd.h"
 
 int signals_open(const int *signals)
 {
@@ -42,35 +38,4 @@ void signals_reset(void)
 		syscall(SYS_rt_sigaction, number, &by_default, NULL, NSIG / CHAR_BIT);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-static bool await_room(int fd)
-{
-	struct pollfd fds[] = { { fd, POLLOUT, 0 }, { -1, POLLIN, 0 } };
-	sigset_t ending;
-
-	if (poll(fds, 1, 0) > 0)
-		return true;
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGHUP);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGQUIT);
-	sigaddset(&ending, SIGTERM);
-	fds[1].fd = signalfd(-1, &ending, SFD_CLOEXEC);
-	TEMP_FAILURE_RETRY(poll(fds, 2, -1));
-	fd_close(&fds[1].fd);
-	return fds[0].revents || !fds[1].revents;
-}
-
-int signals_write_all(int fd, const char *data, size_t len)
-{
-	int result = 0;
-
-	/* A pipe that has any room takes PIPE_BUF bytes without waiting. */
-	for (size_t at = 0; at < len && result == 0; at += PIPE_BUF) {
-		size_t part = len - at < PIPE_BUF ? len - at : PIPE_BUF;
-
-		result = await_room(fd) ? fd_write_all(fd, data + at, part) : -EINTR;
-	}
-	return result;
 }

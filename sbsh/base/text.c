@@ -4,13 +4,6 @@
 
 #define IMAGE_NAME_MAX 512
 
-const char *text_after(const char *text, const char *prefix)
-{
-	size_t len = strlen(prefix);
-
-	return strncmp(text, prefix, len) == 0 ? text + len : NULL;
-}
-
 static bool is_continuation(char byte)
 {
 	return ((unsigned char)byte & 0xc0) == 0x80;
@@ -135,20 +128,4 @@ bool text_is_image_name(const char *name)
 			return false;
 	return len > 0 && len <= IMAGE_NAME_MAX && name[len - 1] != '/' && !strstr(name, "/.") &&
 	       !strstr(name, "//");
-}
-
-const char *path_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
-const char *path_below(const char *path, const char *dir)
-{
-	const char *rest = text_after(path, streq(dir, "/") ? "" : dir);
-
-	if (!rest || (*rest && *rest != '/'))
-		return NULL;
-	return *rest ? rest + 1 : rest;
 }

@@ -4,38 +4,6 @@
 #include "base/text.h"
 #include "policy/file/quantity.h"
 
-enum sign {
-	SIGN_READ_ONLY = 1 << 0,
-	SIGN_FULL = 1 << 1,
-	SIGN_DENIED = 1 << 2,
-	SIGN_NOT_EXECUTED = 1 << 3,
-	SIGN_TMP = 1 << 4,
-	SIGN_UNMAPPED = 1 << 5,
-};
-
-/* Without their first letter, which Go and Node write in lower case. */
-static const struct {
-	const char *text;
-	enum sign sign;
-} phrases[] = {
-	{ "ead-only file system", SIGN_READ_ONLY },
-	{ "o space left on device", SIGN_FULL },
-	{ "ermission denied", SIGN_DENIED },
-	{ "fork/exec ", SIGN_NOT_EXECUTED },
-	{ "Error 126", SIGN_NOT_EXECUTED },
-	{ "failed to map segment", SIGN_NOT_EXECUTED | SIGN_DENIED },
-	{ "/tmp/", SIGN_TMP },
-	{ "/dev/shm/", SIGN_TMP },
-	{ "alue too large for defined data type", SIGN_UNMAPPED },
-};
-
-void hint_scan(const char *data, size_t len, uint32_t *signs)
-{
-	for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
-		if (memmem(data, len, phrases[i].text, strlen(phrases[i].text)))
-			*signs |= phrases[i].sign;
-}
-
 static char *hint_for_full(const struct profile *profile)
 {
 	uint64_t size = profile_writable_size(profile);

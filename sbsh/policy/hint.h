@@ -4,8 +4,15 @@
 #include "base/buf.h"
 #include "policy/profile.h"
 
-/* Adds to *signs what a stretch of the command's error output suggests. */
-void hint_scan(const char *data, size_t len, uint32_t *signs);
+/* What the runner has seen in the command's error output. */
+enum sign {
+	SIGN_READ_ONLY = 1 << 0,
+	SIGN_FULL = 1 << 1,
+	SIGN_DENIED = 1 << 2,
+	SIGN_NOT_EXECUTED = 1 << 3,
+	SIGN_TMP = 1 << 4,
+	SIGN_UNMAPPED = 1 << 5,
+};
 
 /* The hint for a command that ended with this status, or NULL. The caller frees it. */
 char *hint_for(const struct profile *profile, uint32_t signs, uint32_t status);

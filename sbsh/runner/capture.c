@@ -3,6 +3,29 @@
 #include "base/text.h"
 #include "policy/hint.h"
 
+/* Without their first letter, which Go and Node write in lower case. */
+static const struct {
+	const char *text;
+	enum sign sign;
+} phrases[] = {
+	{ "ead-only file system", SIGN_READ_ONLY },
+	{ "o space left on device", SIGN_FULL },
+	{ "ermission denied", SIGN_DENIED },
+	{ "fork/exec ", SIGN_NOT_EXECUTED },
+	{ "Error 126", SIGN_NOT_EXECUTED },
+	{ "failed to map segment", SIGN_NOT_EXECUTED | SIGN_DENIED },
+	{ "/tmp/", SIGN_TMP },
+	{ "/dev/shm/", SIGN_TMP },
+	{ "alue too large for defined data type", SIGN_UNMAPPED },
+};
+
+static void scan_for_signs(const char *data, size_t len, uint32_t *signs)
+{
+	for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
+		if (memmem(data, len, phrases[i].text, strlen(phrases[i].text)))
+			*signs |= phrases[i].sign;
+}
+
 #define RECORD_BYTES (32UL * 1024)
 
 void capture_init(struct capture *capture, struct channel *supervisor, uint64_t limit)
@@ -36,7 +59,7 @@ bool capture_add(struct capture *capture, int stream, const char *data, size_t l
 	size_t kept = len < own->room ? len : own->room;
 
 	if (stream == capture->error_stream)
-		hint_scan(data, len, &capture->signs);
+		scan_for_signs(data, len, &capture->signs);
 	buf_add(&own->pending, data, kept);
 	own->room -= kept;
 	capture->not_captured += len - kept;

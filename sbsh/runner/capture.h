@@ -16,7 +16,7 @@ struct capture {
 	uint64_t limit;
 	uint64_t not_captured;
 	int error_stream; /* The one that carries standard error, */
-	uint32_t signs;   /* and what hint_scan() has found in it. */
+	uint32_t signs;   /* and the signs that it has shown. */
 };
 
 void capture_init(struct capture *capture, struct channel *supervisor, uint64_t limit);

@@ -1,8 +1,6 @@
 #include "container/hide/homes.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -23,14 +21,7 @@ static void add_owner(struct homes *homes, uid_t owner)
 		if (memcmp(homes->owners.data + at, &owner, sizeof(owner)) == 0)
 			return;
 	buf_add(&homes->owners, &owner, sizeof(owner));
-	errno = 0;
-
-	const struct passwd *user = getpwuid(owner);
-
-	if (user)
-		add_home(homes, user->pw_dir);
-	else
-		die_if_short(errno);
+	add_home(homes, homes_look_up(owner));
 }
 
 /* By the text alone, since a look at each home could wake an automounter. */

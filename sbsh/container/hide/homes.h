@@ -18,3 +18,6 @@ struct homes {
 /* Whether a canonical path is the home of its owner, of the account, or of a local user. */
 bool homes_include(struct homes *homes, const char *path, uid_t owner);
 void homes_free(struct homes *homes);
+
+/* A user's home by the name service, or NULL. It lasts until the next call. */
+const char *homes_look_up(uid_t uid);
