@@ -15,7 +15,7 @@ lint:
 lint-checks: lint-layers \
 	$(patsubst %,$(LINT)/%.format,$(C_SOURCES) $(C_HEADERS)) \
 	$(patsubst %,$(LINT)/%.shellcheck,$(SCRIPTS)) \
-	$(patsubst %,$(LINT)/%.mandoc,$(wildcard man/*.[158])) \
+	$(patsubst %,$(LINT)/%.mandoc,$(wildcard man/*.[1578])) \
 	$(patsubst %,$(LINT)/%.tidy,$(C_SOURCES)) \
 	$(patsubst %,$(LINT)/%.analyse,$(filter sbsh/%,$(C_SOURCES)))
 
