@@ -15,7 +15,6 @@
 #include "base/helper.h"
 #include "base/signals.h"
 
-#define PINS_MAX 8
 #define SPARE_FD (SPAWN_FIRST_FD + SPAWN_FDS_MAX)
 /*
  * An exec lets the new user trace the process, unless it holds a capability that the tracer lacks.
@@ -23,29 +22,34 @@
  */
 #define TRACE_GUARD CAPABILITY(CAP_SYS_CHROOT)
 
-static struct pin {
-	const char *name;
-	int fd;
-} pins[PINS_MAX];
+static const char *pinned_names[SPAWN_PINS_MAX];
+static int pinned_fds[SPAWN_PINS_MAX];
 
-static struct pin *find_pin(const char *name)
+/* The name's index, or else the first that is unused. The last is never used. */
+static size_t find_pin(const char *name)
 {
-	struct pin *pin = pins;
+	size_t i = 0;
 
-	while (pin < pins + PINS_MAX - 1 && pin->name && strcmp(pin->name, name) != 0)
-		pin++;
-	return pin;
+	while (pinned_names[i] && strcmp(pinned_names[i], name) != 0)
+		i++;
+	return i;
 }
 
 int spawn_pin(const char *name, struct error *err)
 {
-	struct pin *pin = find_pin(name);
+	size_t i = find_pin(name);
 
-	if (!pin->name || strcmp(pin->name, name) != 0) {
-		TRY(pin->fd = helper_open(name, err));
-		pin->name = name;
-	}
-	return pin->fd;
+	if (i == SPAWN_PINS_MAX - 1)
+		return error_msg(err, "too many helper programs");
+	if (!pinned_names[i])
+		TRY(pinned_fds[i] = helper_open(name, err));
+	pinned_names[i] = name;
+	return pinned_fds[i];
+}
+
+const int *spawn_pinned_fds(void)
+{
+	return pinned_fds;
 }
 
 static int set_capabilities(uint32_t held, uint32_t inheritable)
@@ -112,21 +116,22 @@ static int exec_program(const struct spawn *request, int program_fd, struct erro
 	return error_set(err, errno, "cannot start %s", request->argv[0]);
 }
 
-static int open_program(const char *name, struct error *err)
+static int open_program(const struct spawn *request, struct error *err)
 {
-	const struct pin *pin = find_pin(name);
+	const char *name = request->program ? request->program : request->argv[0];
+	size_t i = find_pin(name);
 
-	if (!pin->name || strcmp(pin->name, name) != 0)
+	if (!pinned_names[i])
 		return helper_open(name, err);
 
-	int fd = fcntl(pin->fd, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(pinned_fds[i], F_DUPFD_CLOEXEC, 0);
 
 	return fd < 0 ? error_set(err, errno, "cannot open %s", name) : fd;
 }
 
 int spawn_exec(const struct spawn *request, struct error *err)
 {
-	auto_close int program_fd = open_program(request->argv[0], err);
+	auto_close int program_fd = open_program(request, err);
 
 	TRY(program_fd);
 	return exec_program(request, program_fd, err);
@@ -134,7 +139,7 @@ int spawn_exec(const struct spawn *request, struct error *err)
 
 pid_t spawn(const struct spawn *request, struct error *err)
 {
-	auto_close int program_fd = open_program(request->argv[0], err);
+	auto_close int program_fd = open_program(request, err);
 
 	TRY(program_fd);
 

@@ -13,6 +13,7 @@
 
 #define SPAWN_FIRST_FD 3
 #define SPAWN_FDS_MAX 16
+#define SPAWN_PINS_MAX 12
 #define CAPABILITY(number) (1U << (number))
 
 struct user_ids {
@@ -23,7 +24,8 @@ struct user_ids {
 };
 
 struct spawn {
-	char *const *argv; /* argv[0] names the program, such as "sbsh-runner". */
+	char *const *argv;
+	const char *program; /* Such as "sbsh-runner". NULL stands for argv[0]. */
 	/* Only root changes user, and never to root. Any other caller's program runs as the caller.
 	 */
 	struct user_ids user;
@@ -39,6 +41,9 @@ struct spawn {
  * the file. Returns the descriptor, which stays open, or a negative errno.
  */
 int spawn_pin(const char *name, struct error *err);
+
+/* The SPAWN_PINS_MAX descriptors, of which the unused are 0, for fd_close_others(). */
+const int *spawn_pinned_fds(void);
 
 /* Returns the child's pid. A child that cannot exec says why and exits with STATUS_FAILED. */
 pid_t spawn(const struct spawn *request, struct error *err);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "container/capability.h"
 #include "container/filter.h"
+#include "container/hide/homes.h"
 #include "container/runner_config.h"
 #include "container/trust.h"
 #include "container/views.h"
@@ -26,7 +27,18 @@ struct runner {
 	struct runner_config config;
 	char workspace[PATH_MAX]; /* Canonical. */
 	struct strv own_env;      /* These take the place of the caller's of the same name. */
+	struct buf expected_env;  /* This command's, for the next container that is parked. */
 };
+
+/*
+ * A static program has no name service. The runner needs none: it searches for hidden paths only
+ * within the container's user namespace, where no owner but the account has an id.
+ */
+const char *homes_look_up(uid_t uid)
+{
+	(void)uid;
+	return NULL;
+}
 
 /* It comes before anything is opened, which could take the number of a closed descriptor. */
 static void take_arguments(struct runner *runner, char **argv)
@@ -152,28 +164,25 @@ static int park(const struct runner *runner, struct run *run, struct error *err)
 	return 0;
 }
 
-static void send_command(const struct runner *runner, const struct request *request,
-                         struct run *run)
+static void send_command(struct runner *runner, const struct request *request, struct run *run)
 {
 	const struct buf *shell_state = &run->handover.packed;
 	struct command command = { .line = request->line,
 		                   .args = request->args,
 		                   .shell_state = { shell_state->data, shell_state->len } };
-	auto_buf struct buf expected_env = { 0 };
 
 	for (size_t i = 0; i < STREAM_COUNT; i++)
 		command.streams[i] = run->relay.kinds[i];
 	profile_environment(&runner->config.profile, runner->config.account.name, runner->workspace,
 	                    &request->env, &command.env);
-	expected_env_pack(&command, &expected_env);
+	if (runner->config.wants_expected_env)
+		expected_env_pack(&command, &runner->expected_env);
 	add_own_variables(runner, &command.env);
 	command_send(&run->container.channel, &command);
-	if (runner->config.wants_expected_env)
-		channel_send(&run->supervisor, MESSAGE_EXPECTED_ENV, &expected_env, NULL);
 	strv_free(&command.env);
 }
 
-static int pass_request_on(const struct runner *runner, struct run *run, struct error *err)
+static int pass_request_on(struct runner *runner, struct run *run, struct error *err)
 {
 	struct request request = { 0 };
 	struct message message;
@@ -244,6 +253,7 @@ static int serve(struct runner *runner, struct run *run, struct error *err)
 	if (result <= 0)
 		return result;
 	pack_str(&accepted, directory[0] ? directory : runner->workspace);
+	pack_bytes(&accepted, runner->expected_env.data, runner->expected_env.len);
 	channel_send(&run->supervisor, MESSAGE_ACCEPTED, &accepted, NULL);
 	capture_init(&run->capture, &run->supervisor, runner->config.profile.capture);
 	run->capture.error_stream = relay_error_stream(&run->relay);

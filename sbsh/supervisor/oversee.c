@@ -32,7 +32,7 @@ enum {
 	SOURCE_COUNT
 };
 
-struct oversight {
+struct supervision {
 	struct job *job;
 	struct pollfd sources[SOURCE_COUNT];
 	uint64_t deadline;
@@ -47,7 +47,7 @@ static uint64_t timeout_deadline(const struct job *job)
 	return job->profile->timeout_ms ? clock_deadline(job->profile->timeout_ms) : NO_DEADLINE;
 }
 
-static void stop(struct oversight *self, enum ending ending, uint32_t status, const char *reason)
+static void stop(struct supervision *self, enum ending ending, uint32_t status, const char *reason)
 {
 	job_end(self->job, ending, status, reason);
 	if (self->stopping)
@@ -57,12 +57,20 @@ static void stop(struct oversight *self, enum ending ending, uint32_t status, co
 	channel_offer(&self->job->runner, MESSAGE_STOP, 0);
 }
 
-static void fail(struct oversight *self, const char *reason)
+static void fail(struct supervision *self, const char *reason)
 {
 	stop(self, ENDING_FAILED, STATUS_FAILED, reason);
 }
 
-static bool on_accepted(struct oversight *self, const struct message *message)
+/* It goes, unread, to the next runner that is parked for the same account. */
+static void keep_expected_env(struct job *job, struct bytes packed)
+{
+	buf_resize(&job->expected_env, 0);
+	if (packed.len <= EXPECTED_ENV_BYTES_MAX)
+		buf_add(&job->expected_env, packed.data, packed.len);
+}
+
+static bool on_accepted(struct supervision *self, const struct message *message)
 {
 	struct job *job = self->job;
 	struct reader in = message_reader(message);
@@ -72,6 +80,8 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	json_auto_t *record = record_of_start(&facts);
 	struct error err;
 
+	if (in.left > 0)
+		keep_expected_env(job, reader_bytes(&in));
 	if (!reader_finish(&in) || job->has_ending)
 		return false;
 	if ((job->profile->apparmor_required && label_check(label, &err) < 0) ||
@@ -84,17 +94,7 @@ static bool on_accepted(struct oversight *self, const struct message *message)
 	return channel_send(&job->runner, MESSAGE_GO, NULL, NULL) == 0;
 }
 
-static bool on_expected_env(struct oversight *self, const struct message *message)
-{
-	struct job *job = self->job;
-
-	buf_resize(&job->expected_env, 0);
-	if (message->body.len <= EXPECTED_ENV_BYTES_MAX)
-		buf_add(&job->expected_env, message->body.data, message->body.len);
-	return true;
-}
-
-static bool on_answer(struct oversight *self, const struct message *message)
+static bool on_answer(struct supervision *self, const struct message *message)
 {
 	struct job *job = self->job;
 	struct answer answer;
@@ -110,7 +110,7 @@ static bool on_answer(struct oversight *self, const struct message *message)
 	return true;
 }
 
-static bool record_report(struct oversight *self, const struct message *message)
+static bool record_report(struct supervision *self, const struct message *message)
 {
 	struct job *job = self->job;
 	json_auto_t *record = record_of_report(message);
@@ -121,7 +121,7 @@ static bool record_report(struct oversight *self, const struct message *message)
 	return record != NULL;
 }
 
-static bool on_report(struct oversight *self, const struct message *message)
+static bool on_report(struct supervision *self, const struct message *message)
 {
 	auto_buf struct buf scratch = { 0 };
 	struct message masked = keyring_mask_report(&self->job->keyring, message, &scratch);
@@ -130,7 +130,7 @@ static bool on_report(struct oversight *self, const struct message *message)
 }
 
 /* from_keyring has type 0 if the keyring has let nothing pass. */
-static void record_piece(struct oversight *self, uint32_t stream,
+static void record_piece(struct supervision *self, uint32_t stream,
                          const struct message *from_keyring, enum text_end end)
 {
 	struct output_report piece = { stream, { "", 0 } };
@@ -146,7 +146,7 @@ static void record_piece(struct oversight *self, uint32_t stream,
 	              &(struct message){ .type = MESSAGE_OUTPUT, .body = { body.data, body.len } });
 }
 
-static bool on_output(struct oversight *self, const struct message *message)
+static bool on_output(struct supervision *self, const struct message *message)
 {
 	auto_buf struct buf scratch = { 0 };
 	struct output_report piece;
@@ -162,7 +162,7 @@ static bool on_output(struct oversight *self, const struct message *message)
 }
 
 /* What the keyring held back is dropped if the stream was cut there: it may be a secret's start. */
-static void end_stream(struct oversight *self, uint32_t stream, bool is_cut)
+static void end_stream(struct supervision *self, uint32_t stream, bool is_cut)
 {
 	auto_buf struct buf scratch = { 0 };
 	struct message rest = keyring_rest(&self->job->keyring, stream, &scratch);
@@ -176,7 +176,7 @@ static void end_stream(struct oversight *self, uint32_t stream, bool is_cut)
 	token_stream_free(&self->streams[stream]);
 }
 
-static bool on_notice_shown(struct oversight *self, const struct message *message)
+static bool on_notice_shown(struct supervision *self, const struct message *message)
 {
 	const char *notice = network_text_unpack(message);
 
@@ -185,7 +185,7 @@ static bool on_notice_shown(struct oversight *self, const struct message *messag
 	return notice != NULL;
 }
 
-static bool on_process_report(struct oversight *self, const struct message *message)
+static bool on_process_report(struct supervision *self, const struct message *message)
 {
 	struct job *job = self->job;
 
@@ -197,12 +197,12 @@ static bool on_process_report(struct oversight *self, const struct message *mess
 	return on_report(self, message);
 }
 
-static bool is_full(const struct oversight *self, uint32_t stream)
+static bool is_full(const struct supervision *self, uint32_t stream)
 {
 	return self->captured[stream] >= self->job->profile->capture;
 }
 
-static bool on_finished(struct oversight *self, const struct message *message)
+static bool on_finished(struct supervision *self, const struct message *message)
 {
 	struct job *job = self->job;
 	struct outcome outcome;
@@ -224,7 +224,7 @@ static bool on_finished(struct oversight *self, const struct message *message)
 }
 
 /* While a script waits for its next command, its jobs get one more timeout. */
-static bool on_returned(struct oversight *self, const struct message *message)
+static bool on_returned(struct supervision *self, const struct message *message)
 {
 	if (!kept_on_returned(self->job, message))
 		return false;
@@ -238,7 +238,7 @@ static bool on_returned(struct oversight *self, const struct message *message)
 	return true;
 }
 
-static bool on_next_accepted(struct oversight *self, const struct message *message)
+static bool on_next_accepted(struct supervision *self, const struct message *message)
 {
 	struct error err;
 
@@ -251,7 +251,7 @@ static bool on_next_accepted(struct oversight *self, const struct message *messa
 	return on_accepted(self, message);
 }
 
-static bool on_next_refused(struct oversight *self, const struct message *message)
+static bool on_next_refused(struct supervision *self, const struct message *message)
 {
 	return kept_on_refused(self->job, message);
 }
@@ -266,12 +266,10 @@ enum when {
 static const struct handler {
 	uint32_t type;
 	unsigned when;
-	bool (*handle)(struct oversight *self, const struct message *message);
+	bool (*handle)(struct supervision *self, const struct message *message);
 } handlers[] = {
 	/* The record's command comes from here, never from the message. */
 	{ MESSAGE_ACCEPTED, BEFORE_START, on_accepted },
-	/* It goes, unread, to another runner of the same account. */
-	{ MESSAGE_EXPECTED_ENV, BEFORE_START, on_expected_env },
 	/* These reach only this command's record and its own caller. */
 	{ MESSAGE_REFUSED, BEFORE_START, on_answer },
 	{ MESSAGE_FAILED, BEFORE_START | AFTER_START, on_answer },
@@ -289,7 +287,7 @@ static const struct handler {
 	{ MESSAGE_REFUSED, BEFORE_NEXT_START, on_next_refused },
 };
 
-static bool dispatch(struct oversight *self, const struct message *message)
+static bool dispatch(struct supervision *self, const struct message *message)
 {
 	unsigned now = self->job->started_at ? AFTER_START : BEFORE_START;
 
@@ -301,7 +299,7 @@ static bool dispatch(struct oversight *self, const struct message *message)
 	return false;
 }
 
-static void hear_runner(struct oversight *self)
+static void hear_runner(struct supervision *self)
 {
 	struct channel *runner = &self->job->runner;
 	struct message message;
@@ -314,7 +312,7 @@ static void hear_runner(struct oversight *self)
 		self->sources[FROM_RUNNER].fd = -1;
 }
 
-static void hear_proxy(struct oversight *self)
+static void hear_proxy(struct supervision *self)
 {
 	struct error err;
 
@@ -324,7 +322,7 @@ static void hear_proxy(struct oversight *self)
 	}
 }
 
-static void pass_signal_on(struct oversight *self, int number)
+static void pass_signal_on(struct supervision *self, int number)
 {
 	/* A command that has not begun dies of it, as bash would have. */
 	if (self->job->started_at || signal_is_job_control(number))
@@ -334,7 +332,7 @@ static void pass_signal_on(struct oversight *self, int number)
 }
 
 /* After its request, a client can only signal its own command, go on with its script, or leave. */
-static void hear_client(struct oversight *self)
+static void hear_client(struct supervision *self)
 {
 	struct channel *client = self->job->client_request->client;
 	struct message message;
@@ -352,7 +350,7 @@ static void hear_client(struct oversight *self)
 	}
 }
 
-static void on_deadline(struct oversight *self)
+static void on_deadline(struct supervision *self)
 {
 	if (self->stopping) {
 		self->sources[FROM_RUNNER].fd = -1;
@@ -366,7 +364,7 @@ static void on_deadline(struct oversight *self)
 }
 
 /* A logger that was killed is replaced at once, so that the next one lists this command. */
-static void hear_logger(struct oversight *self)
+static void hear_logger(struct supervision *self)
 {
 	struct error err;
 
@@ -374,13 +372,13 @@ static void hear_logger(struct oversight *self)
 		fail(self, err.text);
 }
 
-static void stop_from_outside(struct oversight *self)
+static void stop_from_outside(struct supervision *self)
 {
 	stop(self, ENDING_STOPPED, STATUS_SIGNAL_BASE + SIGTERM,
 	     "the command was stopped from outside, by an administrator or a shutdown");
 }
 
-static void step(struct oversight *self)
+static void step(struct supervision *self)
 {
 	struct pollfd *sources = self->sources;
 
@@ -406,7 +404,7 @@ static void step(struct oversight *self)
 void job_oversee(struct job *job)
 {
 	auto_close int signal_fd = signals_open((const int[]){ SIGTERM, 0 });
-	struct oversight self = {
+	struct supervision self = {
 		.job = job,
 		.sources = { [FROM_PROXY] = { job->proxy_client.channel.fd, POLLIN, 0 },
 		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },

@@ -3,10 +3,9 @@
  *
  *     client          supervisor          runner           init
  *        |                |                  |--- RULES --->|
- *        |                |                  |-- FORECAST ->|   only when parking
+ *        |                |                  |-EXPECTED_ENV>|   only when parking
  *        |                |<----- READY -----|<--- READY ---|   only when parking
  *        |--- REQUEST --->|----- REQUEST --->|-- COMMAND -->|
- *        |                |<--- FORECAST ----|              |   for the next one to park
  *        |                |<--- ACCEPTED ----|<- ACCEPTED --|   or REFUSED, or FAILED
  *        |          writes `start`           |              |
  *        |                |------- GO ------>|----- GO ---->|
@@ -34,22 +33,23 @@
 #define REQUEST_BYTES_MAX (2UL * 1024 * 1024)
 
 enum message_type {
-	MESSAGE_REQUEST =
-		1, /* struct request, with the caller's three descriptors, and perhaps a carry's */
-	MESSAGE_ANSWER,   /* struct answer */
-	MESSAGE_SIGNAL,   /* A number. */
-	MESSAGE_RULES,    /* A packed ruleset. */
-	MESSAGE_COMMAND,  /* struct command */
-	MESSAGE_ACCEPTED, /* Init's AppArmor label and a directory; from init, with streams. */
-	MESSAGE_REFUSED,  /* struct answer */
-	MESSAGE_FAILED,   /* struct answer */
+	MESSAGE_REQUEST = 1, /* struct request, with the caller's three descriptors, and perhaps a
+	                        shell state */
+	MESSAGE_ANSWER,      /* struct answer */
+	MESSAGE_SIGNAL,      /* A number. */
+	MESSAGE_RULES,       /* A packed ruleset. */
+	MESSAGE_COMMAND,     /* struct command */
+	MESSAGE_ACCEPTED,    /* AppArmor label and directory. Init adds streams, a runner the
+	                        environment. */
+	MESSAGE_REFUSED,     /* struct answer */
+	MESSAGE_FAILED,      /* struct answer */
 	MESSAGE_GO,
 	MESSAGE_STOP,
 	MESSAGE_EXEC,         /* struct exec_report */
 	MESSAGE_EXIT,         /* struct exit_report */
 	MESSAGE_OUTPUT,       /* struct output_report */
 	MESSAGE_FINISHED,     /* struct outcome */
-	MESSAGE_SHELL_STATE,  /* A packed carry, from init to the runner, before FINISHED. */
+	MESSAGE_SHELL_STATE,  /* A packed shell state, from init to the runner, before FINISHED. */
 	MESSAGE_ENTER,        /* The workspace. Under Docker it comes before RULES. */
 	MESSAGE_EXPECTED_ENV, /* A struct command without its line, or nothing. */
 	MESSAGE_READY,        /* Also from a parked supervisor to sbshd. */
@@ -139,7 +139,7 @@ struct outcome {
 	uint64_t cpu_us;
 	uint64_t peak_memory;
 	uint64_t not_captured;
-	uint32_t signs;      /* From hint_scan(). */
+	uint32_t signs;      /* Of enum sign, in policy/hint.h. */
 	bool only_init_left; /* So the caller need not wait while the kernel clears up. */
 };
 

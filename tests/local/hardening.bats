@@ -23,8 +23,8 @@ PROGRAMS=("$BUILD"/bin/* "$BUILD"/libexec/sbsh/*)
 	done
 }
 
-@test "sbsh and the container's first program need no library" {
-	for program in bin/sbsh libexec/sbsh/sbsh-init; do
+@test "the programs that start for every command need no library" {
+	for program in bin/sbsh libexec/sbsh/sbsh-{runner,init}; do
 		try readelf --dynamic "$BUILD/$program"
 		out_has 'Dynamic section'
 		out_lacks NEEDED
