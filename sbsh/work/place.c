@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/aside.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -54,7 +55,7 @@ int work_place(const struct work *work, const struct work_content *content, int 
                const char *path, struct error *err)
 {
 	auto_close int dir_fd = work_open_parent(top_fd, path, true);
-	auto_free char *aside = xasprintf(".sbsh-%08x%08x", arc4random(), arc4random());
+	auto_free char *aside = aside_name();
 
 	if (dir_fd < 0)
 		return error_set(err, -dir_fd, "cannot make the directory of %s", path);

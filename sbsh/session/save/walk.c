@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <strings.h>
 
+#include "base/aside.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -184,8 +185,6 @@ static int take(struct walk *walk, const struct entry *entry)
 	const struct strv *denied = &walk->scan->omitted[OMITTED_DENIED];
 	size_t denied_before = denied->len;
 
-	if (entry->kind == WORK_GIT && is_passing(entry->path))
-		return 0;
 	if (S_ISDIR(entry->st.st_mode) || entry->has_changes_below)
 		TRY(descend(walk, entry));
 	return add_file(walk, entry, denied->len > denied_before);
@@ -195,10 +194,14 @@ static int judge(struct walk *walk, struct entry *entry)
 {
 	const struct scan *scan = walk->scan;
 
+	if (!entry->st.st_mode && !base_mode(entry) && !entry->has_changes_below)
+		return 0;
+	if (is_aside_name(path_name(entry->path)))
+		return 0;
 	if (hide_covers(&scan->spec->hidden, entry->path) && entry->kind != WORK_GIT)
 		return omit(walk, OMITTED_HIDDEN, entry->path);
 	if (entry->kind == WORK_GIT)
-		return take(walk, entry);
+		return is_passing(entry->path) ? 0 : take(walk, entry);
 	if (name_means_git(path_name(entry->path)) || scan_is_git_dir(scan, entry->absolute)) {
 		entry->kind = WORK_GIT;
 		omit(walk, OMITTED_GIT, entry->path);
@@ -233,8 +236,6 @@ static int visit(struct walk *walk, const struct entry *parent, const char *name
 	if (result < 0)
 		return fail_to_read(walk, entry.path, result);
 	entry.is_in_new_dir = parent->is_in_new_dir || (entry.change && entry.change->is_new_dir);
-	if (!entry.st.st_mode && !base_mode(&entry) && !entry.has_changes_below)
-		return 0;
 	return judge(walk, &entry);
 }
 
