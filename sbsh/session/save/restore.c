@@ -138,14 +138,6 @@ static int restore_file(const struct restore *self, const struct work_file *file
 	return 0;
 }
 
-static bool is_restored(const struct work_file *file)
-{
-	if (file->kind == WORK_PRIVATE)
-		return false;
-	return file->kind == WORK_GIT || file->base.mode != file->work.mode ||
-	       !work_same(&file->base, &file->work);
-}
-
 /* Deletions come first, as they make room. */
 int save_restore(const struct work *work, struct mirror *mirror, struct error *err)
 {
@@ -154,10 +146,10 @@ int save_restore(const struct work *work, struct mirror *mirror, struct error *e
 
 	TRY(work_verify(work, err));
 	for (const struct work_file *file = work->files; file < end; file++)
-		if (is_restored(file) && !file->work.mode)
+		if (file->kind != WORK_PRIVATE && !file->work.mode)
 			TRY(restore_file(&self, file));
 	for (const struct work_file *file = work->files; file < end; file++)
-		if (is_restored(file) && file->work.mode)
+		if (file->kind != WORK_PRIVATE && file->work.mode)
 			TRY(restore_file(&self, file));
 	return mirror_finish_restore(mirror, err);
 }

@@ -3,9 +3,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/hide/glob.h"
@@ -14,6 +15,8 @@
 
 /* A file that has grown by more since the scan waits for the next, which looks for holes. */
 #define GROWTH_BYTES_MAX (64L * 1024 * 1024)
+/* From the listing of the changes to the start of the scan. */
+#define LISTING_SECONDS_MAX 60
 
 static int save_base(struct work *work, const struct scan *scan, const struct mirror_change *change,
                      struct work_file *file, struct error *err)
@@ -77,13 +80,18 @@ static bool is_object(const struct scan_file *found)
 	       !strstr(found->path, "/refs/");
 }
 
+static bool host_has(const struct scan *scan, const char *path)
+{
+	auto_free char *absolute = locate_absolute(scan->spec->workspace, path);
+	struct stat st;
+
+	return lstat(absolute, &st) == 0;
+}
+
 /* Git touches a pack that has an object it was about to write, and the overlay then copies it. */
 static bool is_pack_of_host(const struct scan *scan, const struct scan_file *found)
 {
-	auto_free char *path = locate_absolute(scan->spec->workspace, found->path);
-	struct stat st;
-
-	return strstr(path, "/objects/pack/") && lstat(path, &st) == 0;
+	return strstr(found->path, "/objects/pack/") && host_has(scan, found->path);
 }
 
 static void drop_last(struct work *work)
@@ -137,41 +145,70 @@ static int save_file(struct work *work, const struct scan *scan, const struct sc
 	return 0;
 }
 
-/*
- * A git that is running may have moved a ref to objects that came after the scan. It writes objects
- * before it names them, so a second scan has them all.
- */
-static int save_late_objects(struct work *work, const struct scan *first, struct error *err)
+/* Adds what is in a directory of objects, and neither saved nor the host's. */
+static void find_late_objects(const struct work *work, struct scan *scan, const char *dir)
 {
-	auto_scan struct scan scan = SCAN_NONE;
-	auto_free bool *is_late = NULL;
+	auto_close int fd = scan_open_path(scan, dir, O_PATH | O_DIRECTORY);
+	auto_strv struct strv names = { 0 };
+	struct stat st;
 
-	TRY(scan_open(first->spec, first->before, &scan, err));
-	TRY(scan_run(&scan, err));
-	is_late = xcalloc(scan.count + 1, sizeof(*is_late));
-	for (size_t i = 0; i < scan.count; i++)
-		is_late[i] = is_object(&scan.files[i]) && !work_find(work, scan.files[i].path);
-	for (size_t i = 0; i < scan.count; i++)
-		if (is_late[i])
-			TRY(save_file(work, &scan, &scan.files[i], err));
-	work_sort(work);
-	return 0;
+	if (fd < 0 || fstat(fd, &st) < 0 || st.st_ctime < scan->began - LISTING_SECONDS_MAX)
+		return;
+	dir_list(fd, ".", &names);
+	for (size_t i = 0; i < names.len; i++) {
+		auto_free char *path = xasprintf("%s/%s", dir, names.items[i]);
+		struct scan_file found = { .kind = WORK_GIT };
+
+		if (!text_after(names.items[i], "tmp_") && !work_find(work, path) &&
+		    !host_has(scan, path) &&
+		    fstatat(fd, names.items[i], &found.st, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISREG(found.st.st_mode) && found.st.st_size <= found.st.st_blocks * S_BLKSIZE)
+			scan_add_file(scan, path, &found);
+	}
 }
 
-/* Whether one of git's files has changed since that moment. */
-static bool git_was_busy(const struct scan *scan, struct timespec since)
+/* The git directories in which the agent may have made objects. */
+static void list_written_git_dirs(const struct work *work, const struct scan *scan,
+                                  struct strv *dirs)
 {
-	for (size_t i = 0; i < scan->count; i++) {
-		if (scan->files[i].kind != WORK_GIT || is_object(&scan->files[i]))
-			continue;
+	const struct mirror_repository *shown;
 
-		auto_close int fd = scan_open_path(scan, scan->files[i].path, O_PATH);
-		struct stat st;
+	for (size_t i = 0; (shown = mirror_repository(scan->spec->mirror, i)); i++)
+		if (shown->is_held)
+			strv_add(dirs, locate_saved_path(scan->spec, shown->common_dir));
+	for (const struct work_file *file = work->files; file < work->files + work->file_count;
+	     file++)
+		if (file->kind == WORK_GIT && streq(path_name(file->path), "config") &&
+		    strchr(file->path, '/'))
+			strv_push(dirs,
+			          xstrndup(file->path, strlen(file->path) - strlen("/config")));
+	strv_sort_unique(dirs);
+}
 
-		if (fd >= 0 && fstat(fd, &st) == 0 && !clock_is_later(since, st.st_ctim))
-			return true;
+/*
+ * A git that is running may have moved a ref to objects that came after the changes were listed. It
+ * writes objects before it names them, so a look after the refs have been read finds them all.
+ */
+static int save_late_objects(struct work *work, struct scan *scan, struct error *err)
+{
+	auto_strv struct strv dirs = { 0 };
+	size_t first = scan->count;
+
+	list_written_git_dirs(work, scan, &dirs);
+	for (size_t i = 0; i < dirs.len; i++) {
+		auto_free char *packs = xasprintf("%s/objects/pack", dirs.items[i]);
+
+		for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+			auto_free char *loose = xasprintf("%s/objects/%02x", dirs.items[i], byte);
+
+			find_late_objects(work, scan, loose);
+		}
+		find_late_objects(work, scan, packs);
 	}
-	return false;
+	for (size_t i = first; i < scan->count; i++)
+		TRY(save_file(work, scan, &scan->files[i], err));
+	work_sort(work);
+	return 0;
 }
 
 static void replace_list(struct strv *list, const struct strv *with)
@@ -234,12 +271,12 @@ int save_work(int dir_fd, const struct save_spec *spec, struct error *err)
 	auto_work struct work work = WORK_NONE;
 	auto_work struct work before = WORK_NONE;
 	auto_scan struct scan scan = SCAN_NONE;
-	struct timespec began;
+	time_t began = time(NULL);
 
 	TRY(work_edit(dir_fd, &work, err));
 	move_lists(&work, &before);
-	clock_gettime(CLOCK_REALTIME_COARSE, &began);
 	TRY(scan_open(spec, &before, &scan, err));
+	scan.began = began;
 	if (scan_is_unchanged(&scan))
 		return 0;
 	TRY(scan_run(&scan, err));
@@ -248,8 +285,7 @@ int save_work(int dir_fd, const struct save_spec *spec, struct error *err)
 	for (size_t i = 0; i < scan.count; i++)
 		TRY(save_file(&work, &scan, &scan.files[i], err));
 	work_sort(&work);
-	if (git_was_busy(&scan, began))
-		TRY(save_late_objects(&work, &scan, err));
+	TRY(save_late_objects(&work, &scan, err));
 	TRY(refs_find(&scan, &work, err));
 	return work_commit(&work, err);
 }

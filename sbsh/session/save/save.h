@@ -5,14 +5,15 @@
 #include "work/work.h"
 
 struct save_spec {
-	struct mirror *mirror;
-	uint64_t mirror_id;         /* Random, and the same for as long as the mirror lasts. */
-	const char *workspace;      /* Canonical. */
-	struct strv hidden;         /* Globs, relative to the workspace. */
-	struct strv hidden_parents; /* The host's directories that have a hidden file. */
-	struct strv denied;         /* Globs for what the policy keeps out of patches. */
-	const char *owner_home;     /* For the ignore rules of the workspace's owner, or NULL. */
-	uint64_t max_bytes;         /* Past this, -EDQUOT, and the old work stays. 0 for none. */
+	const struct mirror *mirror;
+	struct mirror_changes changes; /* Listed before the fork. */
+	uint64_t mirror_id;            /* Random, and the same for as long as the mirror lasts. */
+	const char *workspace;         /* Canonical. */
+	struct strv hidden;            /* Globs, relative to the workspace. */
+	struct strv hidden_parents;    /* The host's directories that have a hidden file. */
+	struct strv denied;            /* Globs for what the policy keeps out of patches. */
+	const char *owner_home;        /* For the ignore rules of the workspace's owner, or NULL. */
+	uint64_t max_bytes;            /* Past this, -EDQUOT, and the old work stays. 0 for none. */
 };
 
 /* Brings the work in dir_fd up to date. It runs git and waits for the disk: fork first. */

@@ -51,7 +51,7 @@ int scan_open(const struct save_spec *spec, const struct work *before, struct sc
 	scan->view_fd = locate_open(spec->mirror, spec->workspace, O_PATH | O_DIRECTORY);
 	if (scan->view_fd < 0)
 		return error_set(err, -scan->view_fd, "cannot open the session's workspace");
-	return mirror_list_changes(spec->mirror, &scan->changes, err);
+	return 0;
 }
 
 static uint64_t hash_list(uint64_t hash, const struct strv *list)
@@ -86,7 +86,6 @@ void scan_free(struct scan *scan)
 	free_results(scan);
 	free(scan->prefix);
 	strv_free(&scan->denied);
-	mirror_changes_free(&scan->changes);
 	git_sandbox_close(&scan->sandbox);
 	fd_close(&scan->view_fd);
 }
@@ -130,19 +129,20 @@ static size_t first_from(const struct mirror_changes *changes, const char *path)
 
 const struct mirror_change *scan_find_change(const struct scan *scan, const char *absolute)
 {
-	size_t at = first_from(&scan->changes, absolute);
+	size_t at = first_from(&scan->spec->changes, absolute);
 
-	if (at == scan->changes.len || !streq(scan->changes.items[at].path, absolute))
+	if (at == scan->spec->changes.len || !streq(scan->spec->changes.items[at].path, absolute))
 		return NULL;
-	return &scan->changes.items[at];
+	return &scan->spec->changes.items[at];
 }
 
 bool scan_list_below(const struct scan *scan, const char *absolute, struct strv *names)
 {
 	auto_free char *prefix = xasprintf("%s/", absolute);
 
-	for (size_t at = first_from(&scan->changes, prefix); at < scan->changes.len; at++) {
-		const char *rest = text_after(scan->changes.items[at].path, prefix);
+	for (size_t at = first_from(&scan->spec->changes, prefix); at < scan->spec->changes.len;
+	     at++) {
+		const char *rest = text_after(scan->spec->changes.items[at].path, prefix);
 
 		if (!rest)
 			break;

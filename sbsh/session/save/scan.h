@@ -18,7 +18,7 @@ struct scan {
 	const struct work *before;
 	char *prefix; /* As in struct work. */
 	int view_fd;
-	struct mirror_changes changes;
+	time_t began;
 	struct strv denied;         /* With where the host's symlinks on those paths lead. */
 	struct git_sandbox sandbox; /* Opened when git is first needed. */
 	unsigned trees;             /* How many directories of rules the sandbox has. */
@@ -32,7 +32,7 @@ struct scan {
 
 #define SCAN_NONE ((struct scan){ .view_fd = -1, .sandbox = GIT_SANDBOX_NONE })
 
-/* Lists the changes. Call scan_free() whatever the result. */
+/* Call scan_free() whatever the result. */
 int scan_open(const struct save_spec *spec, const struct work *before, struct scan *scan,
               struct error *err);
 /* Whether scan_run() would find just what the last save did. It runs no git. */

@@ -178,6 +178,16 @@ static bool is_passing(const char *path)
 	       (text_after(name, "tmp_") && strstr(path, "/objects/"));
 }
 
+/* A large ignored tree of the host's passes for a new directory once the agent writes in it. */
+static bool shows_through(const struct entry *entry)
+{
+	struct stat host;
+
+	return !entry->change && entry->st.st_mode && !S_ISDIR(entry->st.st_mode) &&
+	       lstat(entry->absolute, &host) == 0 && host.st_size == entry->st.st_size &&
+	       memcmp(&host.st_ctim, &entry->st.st_ctim, sizeof(host.st_ctim)) == 0;
+}
+
 static int descend(struct walk *walk, const struct entry *entry);
 
 static int take(struct walk *walk, const struct entry *entry)
@@ -196,7 +206,7 @@ static int judge(struct walk *walk, struct entry *entry)
 
 	if (!entry->st.st_mode && !base_mode(entry) && !entry->has_changes_below)
 		return 0;
-	if (is_aside_name(path_name(entry->path)))
+	if (is_aside_name(path_name(entry->path)) || shows_through(entry))
 		return 0;
 	if (hide_covers(&scan->spec->hidden, entry->path) && entry->kind != WORK_GIT)
 		return omit(walk, OMITTED_HIDDEN, entry->path);
