@@ -6,8 +6,8 @@
  * command unnoticed, and directories can be renamed. Only git's objects and large ignored trees are
  * left to show through the overlay.
  *
- * Call mirror_new(), mirror_add_tree() for each view, and mirror_follow() before each command.
- * Paths are canonical and absolute, as both the host and the container have them.
+ * Call mirror_new(), mirror_attach() and mirror_set_hiding(), and mirror_follow() before each
+ * command. Paths are canonical and absolute, as both the host and the container have them.
  */
 #pragma once
 
@@ -51,8 +51,58 @@ struct mirror_repository {
 	bool is_behind;   /* Held, and the host has moved on. */
 };
 
-struct mirror *mirror_new(void);
+/* One overlay. The paths other than the first two are the caller's way to each directory. */
+struct mirror_tree {
+	const char *path;
+	const char *scope; /* The part of it to copy. */
+	const char *real;  /* The host's directory, for watches. */
+	const char *host;  /* The same, to be read with the account's rights. */
+	const char *mask;
+	const char *upper;
+	const char *view;
+	bool has_lower; /* Whether the overlay has the host's directory as a layer. */
+};
+
+/* What the copies take in the upper layers, as long as the agent has deleted none. */
+struct mirror_size {
+	uint64_t files;
+	uint64_t bytes;
+};
+
+int mirror_new(struct mirror **ret_mirror, struct error *err);
 void mirror_free(struct mirror *mirror);
+
+/* Call it for each new overlay, the workspace's first. A path that it knows keeps its base. */
+int mirror_attach(struct mirror *mirror, const struct mirror_tree *spec, struct error *err);
+/* Call it next, and whenever the overlay's layer from hide_layer_make() has changed. */
+int mirror_set_hiding(struct mirror *mirror, const char *path, int hiding_fd, struct error *err);
+/* Lets go of the overlays. */
+void mirror_detach(struct mirror *mirror);
+/* For changes that no watch reports: mounts, and the account's groups. */
+void mirror_doubt_host(struct mirror *mirror);
+
+/* Readable when mirror_mask_new() has work. If it is -1, call that now and then. */
+int mirror_watch_fd(const struct mirror *mirror);
+/* Keeps what the host has just made from the running commands. */
+void mirror_mask_new(struct mirror *mirror);
+/* Whether mirror_follow() has anything to do. */
+bool mirror_is_stale(struct mirror *mirror);
+/* Brings in the host's changes to what the agent has left alone. The overlays then must forget. */
+int mirror_follow(struct mirror *mirror, struct error *err);
+/* Appends the lines that the next command should be told, once. */
+void mirror_take_notice(struct mirror *mirror, struct buf *out);
+/* Call it while commands run, and when the last has ended. */
+void mirror_note_activity(struct mirror *mirror);
+/* Has the next listing look at every file, unless that has taken much time lately. */
+void mirror_doubt_view(struct mirror *mirror);
+struct mirror_size mirror_size(const struct mirror *mirror);
+
+/* `sbsh sync`. Appends lines for the agent. Returns 0, 1 after a conflict, or a negative errno. */
+int mirror_sync(struct mirror *mirror, struct buf *out, struct error *err);
+
+/* Where this process reaches a path. The caller frees them. The first is NULL outside the trees. */
+char *mirror_view_path(const struct mirror *mirror, const char *path);
+NEVER_NULL char *mirror_host_path(const struct mirror *mirror, const char *path);
 
 /*
  * Lists what the agent has added, changed or deleted, ignored files included. Each file of a
@@ -81,5 +131,5 @@ int mirror_set_base(struct mirror *mirror, const char *path, uint32_t mode, stru
  */
 int mirror_finish_restore(struct mirror *mirror, struct error *err);
 
-/* Valid until the next mirror_follow(). */
+/* NULL past the last. Valid until the next mirror_follow(). */
 const struct mirror_repository *mirror_repository(const struct mirror *mirror, size_t index);
