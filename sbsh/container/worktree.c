@@ -1,6 +1,7 @@
 #include "container/worktree.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "git/repository.h"
@@ -34,4 +35,18 @@ char *worktree_repository(const char *workspace, int workspace_fd)
 	size_t len = strlen(own) - strlen(tail);
 
 	return streq(own + len, tail) ? xstrndup(own, len) : NULL;
+}
+
+char *worktree_find_top(const char *path)
+{
+	auto_free char *top = xstrdup(path);
+
+	for (; *top; *strrchr(top, '/') = '\0') {
+		auto_free char *git_dir = git_dir_of(AT_FDCWD, top);
+		auto_free char *head = git_dir ? xasprintf("%s/HEAD", git_dir) : NULL;
+
+		if (head && access(head, F_OK) == 0)
+			return take_ptr(&top);
+	}
+	return NULL;
 }

@@ -7,3 +7,7 @@
  * frees the result.
  */
 char *worktree_repository(const char *workspace, int workspace_fd);
+
+/* The nearest directory at or above a canonical path that has a .git, or NULL. The caller frees it.
+ */
+char *worktree_find_top(const char *path);

@@ -10,7 +10,6 @@
 #include "git/repository.h"
 
 #define HEADER_BYTES 12
-#define STAT_BYTES 40
 #define SHA1_BYTES 20
 #define SHA256_BYTES 32
 #define VERSION_WITH_EXTENDED_FLAGS 3
@@ -19,7 +18,6 @@
 #define FLAG_STAGE 0x3000
 #define STAGE_OURS 0x2000
 #define FLAG_PATH_LEN 0x0fff
-#define EXTENDED_SKIP_WORKTREE 0x4000
 #define EXTENDED_INTENT_TO_ADD 0x2000
 
 /* One file of an index. */
@@ -168,14 +166,17 @@ static bool parse_with(const struct buf *file, size_t id_bytes, struct arena *pa
 }
 
 /* The file does not say how long its ids are, but only the right length makes its parts fit. */
+static bool parse_part(const struct buf *file, struct arena *paths, struct part *part)
+{
+	return parse_with(file, SHA1_BYTES, paths, part) ||
+	       parse_with(file, SHA256_BYTES, paths, part);
+}
+
 static int read_part(int git_fd, const char *name, struct buf *file, struct arena *paths,
                      struct part *part)
 {
 	TRY(git_file_read(git_fd, name, GIT_INDEX_BYTES_MAX, file));
-	return parse_with(file, SHA1_BYTES, paths, part) ||
-	                       parse_with(file, SHA256_BYTES, paths, part)
-	               ? 0
-	               : -EBADMSG;
+	return parse_part(file, paths, part) ? 0 : -EBADMSG;
 }
 
 /* Reads an EWAH bitmap as one flag for each of count entries. The caller frees them. */
@@ -269,6 +270,14 @@ static int add_shared_part(int git_fd, struct git_index *index, struct part *own
 	return merge(&link, &shared, own);
 }
 
+static void take_entries(struct part *part, struct git_index *index)
+{
+	index->entries = take_ptr(&part->entries);
+	index->len = part->len;
+	index->id_bytes = part->id_bytes;
+	index->extensions = part->extensions;
+}
+
 static int read_parts(int git_fd, struct git_index *index)
 {
 	auto_part struct part own = { 0 };
@@ -278,10 +287,7 @@ static int read_parts(int git_fd, struct git_index *index)
 	for (size_t i = 1; i < own.len; i++)
 		if (compare_entries(&own.entries[i - 1], &own.entries[i]) >= 0)
 			return -EBADMSG;
-	index->entries = take_ptr(&own.entries);
-	index->len = own.len;
-	index->id_bytes = own.id_bytes;
-	index->extensions = own.extensions;
+	take_entries(&own, index);
 	return 0;
 }
 
@@ -292,6 +298,18 @@ int git_index_read(int git_fd, struct git_index *index)
 	if (result < 0)
 		git_index_free(index);
 	return result;
+}
+
+int git_index_parse(struct buf *content, struct git_index *index)
+{
+	auto_part struct part part = { 0 };
+
+	index->files[0] = *content;
+	*content = (struct buf){ 0 };
+	if (!parse_part(&index->files[0], &index->paths, &part))
+		return -EBADMSG;
+	take_entries(&part, index);
+	return 0;
 }
 
 void git_index_free(struct git_index *index)
@@ -327,6 +345,24 @@ bool git_index_has(const struct git_index *index, const char *path)
 
 	return (same < index->len && streq(index->entries[same].path, path)) ||
 	       (below < index->len && text_after(index->entries[below].path, dir));
+}
+
+const struct git_entry *git_index_find(const struct git_index *index, const char *path)
+{
+	size_t at = first_from(index, path);
+
+	return at < index->len && streq(index->entries[at].path, path) ? &index->entries[at] : NULL;
+}
+
+bool git_index_stages_same(const struct git_index *one, const struct git_index *other)
+{
+	if (one->len != other->len || (one->len > 0 && one->id_bytes != other->id_bytes))
+		return false;
+	for (size_t i = 0; i < one->len; i++)
+		if (compare_entries(&one->entries[i], &other->entries[i]) != 0 ||
+		    !git_entry_is_same(&one->entries[i], &other->entries[i], one->id_bytes))
+			return false;
+	return true;
 }
 
 static bool skip_entry(struct git_entry *entry)

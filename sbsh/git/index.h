@@ -3,15 +3,9 @@
 
 #include "base/arena.h"
 #include "base/pack.h"
+#include "git/entry.h"
 
 #define GIT_INDEX_BYTES_MAX (256UL * 1024 * 1024)
-
-struct git_entry {
-	const char *path; /* Ends in a slash for a directory that a sparse index has folded. */
-	const char *head; /* The file's attributes, and its object's id. */
-	uint16_t flags;
-	uint16_t extended_flags;
-};
 
 /* A zeroed one is empty. */
 struct git_index {
@@ -28,12 +22,19 @@ struct git_index {
  * of a file that cannot be read, and then leaves the index empty.
  */
 int git_index_read(int git_fd, struct git_index *index);
+/* The same for bytes that git_index_write() has made. Takes them over. */
+int git_index_parse(struct buf *content, struct git_index *index);
 void git_index_free(struct git_index *index);
 
 #define auto_git_index __attribute__((cleanup(git_index_free)))
 
 /* Whether the index has this path, or one below it. */
 bool git_index_has(const struct git_index *index, const char *path);
+
+/* Whether the two have the same paths, modes and objects. */
+bool git_index_stages_same(const struct git_index *one, const struct git_index *other);
+/* The first entry of this path, or NULL. */
+const struct git_entry *git_index_find(const struct git_index *index, const char *path);
 
 /*
  * Tells git not to look at the working tree for this path or any below it: each gets the

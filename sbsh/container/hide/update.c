@@ -40,8 +40,7 @@ static bool is_whiteout(const struct stat *st)
 	return S_ISCHR(st->st_mode) && st->st_rdev == 0;
 }
 
-/* dir is empty or ends in a slash. */
-static int list_layer(int layer_fd, const char *dir, struct strv *hidden, struct strv *replaced)
+int hide_layer_list(int layer_fd, const char *dir, struct strv *hidden, struct strv *replaced)
 {
 	auto_strv struct strv names = { 0 };
 	struct stat st;
@@ -54,7 +53,7 @@ static int list_layer(int layer_fd, const char *dir, struct strv *hidden, struct
 		if (fstatat(layer_fd, path, &st, AT_SYMLINK_NOFOLLOW) < 0)
 			return -errno;
 		if (S_ISDIR(st.st_mode))
-			TRY(list_layer(layer_fd, inner, hidden, replaced));
+			TRY(hide_layer_list(layer_fd, inner, hidden, replaced));
 		else
 			strv_add(is_whiteout(&st) ? hidden : replaced, path);
 	}
@@ -130,13 +129,13 @@ static int merge(struct hide_update *update, int fresh_fd)
 
 	TRY(update->view_fd);
 	TRY(update->upper_fd);
-	TRY(list_layer(fresh_fd, "", &update->hidden, &update->replaced));
+	TRY(hide_layer_list(fresh_fd, "", &update->hidden, &update->replaced));
 	TRY(move_out_gone(update, fresh_fd, ""));
 	for (size_t i = 0; i < update->hidden.len; i++)
 		TRY(move_in(update, fresh_fd, update->hidden.items[i]));
 	for (size_t i = 0; i < update->replaced.len; i++)
 		TRY(move_in(update, fresh_fd, update->replaced.items[i]));
-	TRY(list_layer(update->hiding_fd, "", &was_hidden, &was_replaced));
+	TRY(hide_layer_list(update->hiding_fd, "", &was_hidden, &was_replaced));
 	for (size_t i = 0; i < was_replaced.len; i++)
 		if (!strv_contains(&update->replaced, was_replaced.items[i]))
 			TRY(unlink_below(update->hiding_fd, was_replaced.items[i], 0));
@@ -155,7 +154,7 @@ int hide_update_begin(struct hide_update *update, struct error *err)
 	struct stat st;
 
 	TRY(explain(update->hiding_fd, err));
-	TRY(explain(list_layer(update->hiding_fd, "", &hidden, &replaced), err));
+	TRY(explain(hide_layer_list(update->hiding_fd, "", &hidden, &replaced), err));
 	for (size_t i = 0; i < hidden.len; i++)
 		if (stat_below(update->source_fd, hidden.items[i], &st) == 0)
 			strv_add(&update->still_hidden, hidden.items[i]);

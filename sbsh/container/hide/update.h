@@ -27,6 +27,10 @@ struct hide_update {
 	                       */
 };
 
+/* Lists the whiteouts and the files of a hide layer, below dir, which is empty or ends in a slash.
+ */
+int hide_layer_list(int layer_fd, const char *dir, struct strv *hidden, struct strv *replaced);
+
 /* Lists the host's files that the overlay hides. They stay hidden for as long as it lasts. */
 int hide_update_begin(struct hide_update *update, struct error *err);
 

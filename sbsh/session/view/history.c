@@ -1,0 +1,310 @@
+#include "session/view/history.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sha2.h>
+#include <unistd.h>
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+#define VIEW "/view"
+/* Within GIT_SCRATCH. */
+#define GIT_DIR "git"
+#define BASE_FILES "base-files"
+#define BASE_DIR "base"
+#define CHECKOUT "checkout"
+#define INDEX "index"
+#define SCRATCH(name) GIT_SCRATCH "/" name
+
+#define LFS_POINTER_BYTES_MAX 1024
+#define LFS_POINTER "version https://git-lfs.github.com/spec/v1\noid sha256:"
+#define LFS_ID_DIGITS 64
+
+static int write_scratch(const struct history *history, const char *name, const struct buf *content)
+{
+	auto_close int fd = openat(history->sandbox.scratch_fd, name,
+	                           O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	return fd < 0 ? -errno : fd_write_all(fd, content->data, content->len);
+}
+
+int history_load_index(const struct history *history)
+{
+	auto_buf struct buf content = { 0 };
+
+	repositories_forget_indexes(history->mirror);
+
+	const struct git_index *index = repository_view_index(history->mirror, history->repository);
+
+	if (index->id_bytes > 0)
+		git_index_write(index, &content);
+
+	int result = content.len > 0 ? write_scratch(history, INDEX, &content) : 0;
+
+	return result < 0 ? error_set(history->err, -result, "cannot copy git's index") : 0;
+}
+
+static bool uses_sha256(const struct mirror *mirror, struct repository *repository)
+{
+	size_t id_bytes = repository_view_index(mirror, repository)->id_bytes
+	                          ?: repository_host_index(mirror, repository)->id_bytes;
+
+	return id_bytes == SHA256_DIGEST_LENGTH;
+}
+
+/* The whole tree is bound, since the agent could have put a symlink at any path within it. */
+int history_open(struct mirror *mirror, struct repository *repository, struct history *history,
+                 struct error *err)
+{
+	const struct mirror_repository *paths = &repository->paths;
+	const struct tree *tree = tree_of(mirror, paths->common_dir);
+
+	*history = (struct history){ mirror, repository, GIT_SANDBOX_NONE,
+		                     uses_sha256(mirror, repository), err };
+	if (tree != tree_of(mirror, paths->git_dir))
+		return error_msg(err, "%s lies outside %s", paths->git_dir, paths->common_dir);
+
+	auto_free char *own = xasprintf(VIEW "%s", paths->git_dir + strlen(tree->path));
+	auto_free char *common = xasprintf(VIEW "%s", paths->common_dir + strlen(tree->path));
+
+	TRY(git_sandbox_open(&(struct git_bind){ tree->view_path, VIEW, false }, 1,
+	                     &history->sandbox, err));
+	TRY(git_sandbox_borrow(&history->sandbox, SCRATCH(GIT_DIR), history->sha256, own, common,
+	                       err));
+	if (mkdirat(history->sandbox.scratch_fd, CHECKOUT, 0700) < 0)
+		return error_set(err, errno, "cannot make a directory for git");
+	return history_load_index(history);
+}
+
+void history_close(struct history *history)
+{
+	if (history->mirror)
+		git_sandbox_close(&history->sandbox);
+}
+
+static int run(const struct history *history, struct git_command command)
+{
+	command.git_dir = SCRATCH(GIT_DIR);
+	command.work_tree = SCRATCH(CHECKOUT);
+	command.env = GIT_ARGS("GIT_INDEX_FILE=" SCRATCH(INDEX));
+	command.status_max = 1;
+	return git_run(&history->sandbox, &command, history->err);
+}
+
+int history_run(const struct history *history, const char *const *args, struct buf *output)
+{
+	return run(history, (struct git_command){ .args = args, .output = output });
+}
+
+static char *first_line(const struct buf *output)
+{
+	return xstrndup(buf_str(output), strcspn(buf_str(output), "\n"));
+}
+
+int history_ask(const struct history *history, const char *const *args, char **ret_line)
+{
+	auto_buf struct buf output = { 0 };
+	int status = history_run(history, args, &output);
+
+	TRY(status);
+	*ret_line = first_line(&output);
+	return status;
+}
+
+static int resolve_head(const struct history *history, const struct git_sandbox *sandbox,
+                        const char *own, const char *common, char **ret_commit)
+{
+	auto_buf struct buf output = { 0 };
+	const struct git_command command = { .args = GIT_ARGS("rev-parse", "-q", "--verify",
+		                                              "HEAD"),
+		                             .git_dir = SCRATCH(BASE_DIR),
+		                             .output = &output,
+		                             .status_max = 1 };
+
+	TRY(git_sandbox_borrow(sandbox, command.git_dir, history->sha256, own, common,
+	                       history->err));
+	TRY(git_run(sandbox, &command, history->err));
+	*ret_commit = first_line(&output);
+	return 0;
+}
+
+/* In a sandbox of its own, where no symlink of the agent's leads git to the host's files. */
+int history_host_head(const struct history *history, char **ret_commit)
+{
+	const struct mirror_repository *paths = &history->repository->paths;
+	auto_free char *own = mirror_host_path(history->mirror, paths->git_dir);
+	auto_free char *common = mirror_host_path(history->mirror, paths->common_dir);
+	const struct git_bind binds[] = { { own, "/own", false }, { common, "/common", false } };
+	auto_git_sandbox struct git_sandbox sandbox = GIT_SANDBOX_NONE;
+
+	TRY(git_sandbox_open(binds, ARRAY_LEN(binds), &sandbox, history->err));
+	return resolve_head(history, &sandbox, "/own", "/common", ret_commit);
+}
+
+static int write_base(const struct store *store, const struct node *node, int dir_fd)
+{
+	if (node_is_file(node))
+		return store_write(store, &node->base, (struct timespec){ 0 }, dir_fd, node->name);
+	if (!node_is_dir(node))
+		return 0;
+	TRY(dir_create(dir_fd, node->name, 0700));
+
+	auto_close int fd = dir_open(dir_fd, node->name, O_PATH, RESOLVE_NO_SYMLINKS);
+
+	TRY(fd);
+	for (size_t i = 0; i < node->child_count; i++)
+		TRY(write_base(store, node->children[i], fd));
+	return 0;
+}
+
+static int write_base_refs(const struct history *history)
+{
+	const struct mirror *mirror = history->mirror;
+	const struct node *own = tree_node(mirror, history->repository->paths.git_dir);
+	const struct node *common = tree_node(mirror, history->repository->paths.common_dir);
+
+	TRY(dir_create(history->sandbox.scratch_fd, BASE_FILES, 0700));
+
+	auto_close int fd = dir_open(history->sandbox.scratch_fd, BASE_FILES, O_PATH, 0);
+
+	TRY(write_base(&mirror->store, node_child(own, "HEAD"), fd));
+	TRY(write_base(&mirror->store, node_child(common, "packed-refs"), fd));
+	return write_base(&mirror->store, node_child(common, "refs"), fd);
+}
+
+int history_base_head(const struct history *history, char **ret_commit)
+{
+	int result = write_base_refs(history);
+
+	if (result < 0)
+		return error_set(history->err, -result, "cannot copy git's branches");
+	return resolve_head(history, &history->sandbox, SCRATCH(BASE_FILES), SCRATCH(BASE_FILES),
+	                    ret_commit);
+}
+
+/* Leaves the version zeroed if there is no such file below top_fd. */
+static int read_version(struct store *store, int top_fd, const char *path,
+                        struct version *ret_version)
+{
+	auto_free char *parent = xasprintf("%.*s.", (int)(path_name(path) - path), path);
+	auto_close int fd = dir_open(top_fd, parent, O_PATH, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+	struct stat st;
+
+	if (fd < 0 || fstatat(fd, path_name(path), &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !(S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)))
+		return 0;
+	/* Git's umask here is not the person's. */
+	st.st_mode = (st.st_mode & S_IFMT) | (st.st_mode & S_IXUSR ? 0755 : 0644);
+	return store_add_file(store, fd, path_name(path), &st, ret_version);
+}
+
+static int save_file(const struct history *history, const char *from, const char *to)
+{
+	struct store *store = &history->mirror->store;
+	struct version version = { 0 };
+	int result = read_version(store, history->sandbox.scratch_fd, from, &version);
+
+	if (result == 0)
+		result = tree_put(history->mirror, to, &version);
+	store_release(store, &version);
+	return result < 0 ? error_set(history->err, -result, "cannot write %s", to) : 0;
+}
+
+int history_save_index(const struct history *history)
+{
+	auto_free char *path = xasprintf("%s/index", history->repository->paths.git_dir);
+
+	return save_file(history, INDEX, path);
+}
+
+int history_save_objects(const struct history *history)
+{
+	for (unsigned first_byte = 0; first_byte <= UINT8_MAX; first_byte++) {
+		auto_free char *dir = xasprintf(GIT_DIR "/objects/%02x", first_byte);
+		auto_strv struct strv names = { 0 };
+
+		dir_list(history->sandbox.scratch_fd, dir, &names);
+		for (size_t i = 0; i < names.len; i++) {
+			auto_free char *from = xasprintf("%s/%s", dir, names.items[i]);
+			auto_free char *to =
+				xasprintf("%s%s", history->repository->paths.common_dir,
+			                  from + strlen(GIT_DIR));
+
+			TRY(save_file(history, from, to));
+		}
+	}
+	return 0;
+}
+
+/* Git runs no filter here, so it leaves a pointer in place of a file of Git LFS. */
+static int resolve_lfs_pointer(const struct history *history, struct version *version)
+{
+	struct store *store = &history->mirror->store;
+	const char *common_dir = history->repository->paths.common_dir;
+	const struct tree *tree = tree_of(history->mirror, common_dir);
+	auto_buf struct buf text = { 0 };
+	struct version content = { 0 };
+
+	if (S_ISREG(version->mode) && version->size <= LFS_POINTER_BYTES_MAX)
+		TRY(store_read(store, version, &text));
+
+	const char *id = text_after(buf_str(&text), LFS_POINTER);
+
+	if (!id || strspn(id, "0123456789abcdef") != LFS_ID_DIGITS)
+		return 0;
+
+	auto_free char *path = xasprintf("lfs/objects/%.2s/%.2s/%.64s", id, id + 2, id);
+	auto_close int common_fd = tree_open(tree, tree->view_fd, common_dir);
+
+	TRY(read_version(store, common_fd, path, &content));
+	if (content.mode) {
+		content.mode = version->mode;
+		store_release(store, version);
+		*version = content;
+	}
+	return 0;
+}
+
+static int take_checked_out(const struct history *history, const char *file, const char *path,
+                            bool writes_view, struct version *version)
+{
+	auto_free char *from = xasprintf(CHECKOUT "/%s", file);
+
+	TRY(read_version(&history->mirror->store, history->sandbox.scratch_fd, from, version));
+	TRY(resolve_lfs_pointer(history, version));
+
+	int result = writes_view ? tree_put(history->mirror, path, version) : 0;
+
+	/* Something of the agent's is in the way. */
+	if (result == -ENOTDIR || result == -EISDIR || result == -ELOOP)
+		return 0;
+	TRY(result);
+	return base_set_at(history->mirror, path, version);
+}
+
+int history_check_out(const struct history *history, const struct strv *files, bool writes_view)
+{
+	auto_buf struct buf input = { 0 };
+
+	for (size_t i = 0; i < files->len; i++)
+		buf_add(&input, files->items[i], strlen(files->items[i]) + 1);
+	TRY(run(history, (struct git_command){
+				 .args = GIT_ARGS("checkout-index", "-q", "-f", "-z", "--stdin"),
+				 .input = { input.data, input.len } }));
+	for (size_t i = 0; i < files->len; i++) {
+		auto_free char *path =
+			xasprintf("%s/%s", history->repository->paths.work_tree, files->items[i]);
+		struct version version = { 0 };
+		int result = tree_shows(history->mirror, path)
+		                     ? take_checked_out(history, files->items[i], path, writes_view,
+		                                        &version)
+		                     : 0;
+
+		store_release(&history->mirror->store, &version);
+		if (result < 0)
+			return error_set(history->err, -result, "cannot check out %s", path);
+	}
+	return 0;
+}

@@ -1,0 +1,44 @@
+/*
+ * Runs the host's git on a repository of the view. Git sees nothing that the agent cannot, obeys
+ * none of the agent's settings, and writes only to its own scratch directory.
+ */
+#pragma once
+
+#include "session/view/state.h"
+#include "work/git_sandbox.h"
+
+struct history {
+	struct mirror *mirror;
+	struct repository *repository;
+	struct git_sandbox sandbox;
+	bool sha256;
+	struct error *err;
+};
+
+/* Call history_close() whatever the result. Git's index starts as a copy of the view's. */
+int history_open(struct mirror *mirror, struct repository *repository, struct history *history,
+                 struct error *err);
+void history_close(struct history *history);
+
+#define auto_history __attribute__((cleanup(history_close)))
+
+/* Returns git's status, which may be 0 or 1, or a negative errno. output may be NULL. */
+int history_run(const struct history *history, const char *const *args, struct buf *output);
+/* The same, with only the first line of the output, which the caller frees. */
+int history_ask(const struct history *history, const char *const *args, char **ret_line);
+
+/* The commit of HEAD on the host, and in the base; "" for none. The caller frees it. */
+int history_host_head(const struct history *history, char **ret_commit);
+int history_base_head(const struct history *history, char **ret_commit);
+
+/* Copies the view's index to git's, or back. */
+int history_load_index(const struct history *history);
+int history_save_index(const struct history *history);
+/* Copies the objects that git has made to the view. */
+int history_save_objects(const struct history *history);
+
+/*
+ * Makes git's index the base of these files, which are relative to the working tree, and with
+ * writes_view their content in the view too. One that the index lacks becomes no file.
+ */
+int history_check_out(const struct history *history, const struct strv *files, bool writes_view);
