@@ -157,7 +157,7 @@ pid_t spawn(const struct spawn *request, struct error *err)
 
 int spawn_begin(const char *name, uint32_t capabilities, struct error *err)
 {
-	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, name) < 0 ||
+	if (prctl(PR_SET_DUMPABLE, 0, UNDUMPABLE_BY_SBSH) < 0 || prctl(PR_SET_NAME, name) < 0 ||
 	    close_range(SPAWN_FIRST_FD, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
 	    set_capabilities(capabilities, 0) < 0)
 		return error_set(err, errno, "%s cannot give up its rights", name);

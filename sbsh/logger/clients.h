@@ -14,6 +14,7 @@
 struct client_progress {
 	char id[RECORD_ID_SIZE]; /* Of the current command. */
 	bool has_started;        /* The command has a `start` and no `end`. */
+	bool is_over;            /* It has its last record, and no command of a script follows. */
 	bool holds_slot;         /* It counts towards max_commands. */
 	uint64_t serial;         /* The client's number for its last record, */
 	uint64_t seq;            /* the chain's, which is 0 if the record was left out, */

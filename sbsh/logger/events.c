@@ -25,11 +25,19 @@ static const struct event {
 	{ "doctor", LOGGER_OWNER, ALWAYS, false },
 };
 
-/* Only the logger sets these. */
+/* Only the logger sets these, and their KEY_encoding. */
 static const char own_keys[] =
-	"v seq time host machine event user id chain prev host_encoding machine_encoding "
-	"event_encoding user_encoding id_encoding not_in_syslog over_share commands_not_recorded "
-	"logins_not_recorded part parts " CHAIN_TORN_KEY " " SYSLOG_SUMMARY_KEY;
+	"v seq time host machine event user id chain prev not_in_syslog over_share "
+	"commands_not_recorded logins_not_recorded part parts " CHAIN_TORN_KEY
+	" " SYSLOG_SUMMARY_KEY;
+
+static bool is_own_key(const char *key, bool has_destination)
+{
+	const char *suffix = strstr(key, "_encoding");
+	auto_free char *name = suffix ? xstrndup(key, (size_t)(suffix - key)) : xstrdup(key);
+
+	return text_lists(own_keys, name) && !(has_destination && streq(name, "host"));
+}
 
 static const char *name_of(const json_t *record)
 {
@@ -74,7 +82,7 @@ json_t *event_accept(const struct client *client, json_t *fields)
 	const char *key;
 	json_t *value;
 
-	if (!event || event->role != state->role ||
+	if (!event || event->role != state->role || state->progress.is_over ||
 	    !(event->when & (state->progress.has_started ? AFTER_START : BEFORE_START)))
 		return NULL;
 
@@ -85,8 +93,7 @@ json_t *event_accept(const struct client *client, json_t *fields)
 	if (has_destination)
 		record_set(record, "machine", json_incref(json_object_get(record, "host")));
 	json_object_foreach(fields, key, value)
-		if (!text_lists(own_keys, key) ||
-		    (has_destination && text_lists("host host_encoding", key)))
+		if (!is_own_key(key, has_destination))
 			record_set(record, key, json_incref(value));
 	return record;
 }
@@ -99,7 +106,8 @@ void event_advance(struct client_progress *progress, const json_t *record, uint3
 		progress->has_started = true;
 	} else if (streq(name, progress->has_started ? "end" : "refuse")) {
 		progress->has_started = false;
-		progress->holds_slot = progress->holds_slot && (flags & LOGGER_KEEP_SLOT);
+		progress->is_over = !(flags & LOGGER_KEEP_SLOT);
+		progress->holds_slot &= !progress->is_over;
 		record_new_id(progress->id);
 	}
 }

@@ -6,3 +6,4 @@ $(BUILD)/libexec/sbsh/sbsh-logger: $(call program,logger) $(LIBRARY)
 	$(LINK) -pie -ljansson -lmd
 
 $(BUILD)/unit/audit_test $(BUILD)/unit/logger_test: $(call objects,logger)
+$(BUILD)/fuzzers/logger_fuzz: $(call objects,logger)

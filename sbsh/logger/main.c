@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/contract.h"
 #include "container/filter.h"
@@ -62,5 +63,5 @@ int main(int argc, char **argv)
 	if (argc != 2 || load(&logger, argv[1]) < 0)
 		return STATUS_FAILED;
 	logger_serve(&logger, LOGGER_FD_LISTENER);
-	return 0;
+	_exit(0);
 }

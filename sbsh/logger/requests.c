@@ -115,7 +115,7 @@ static int on_admit(struct call *call)
 	state->pid = reader_u32(&call->in);
 	state->line_len = reader_u64(&call->in);
 	snprintf(state->line, sizeof(state->line), "%s", reader_str(&call->in));
-	if (!reader_finish(&call->in))
+	if (!reader_finish(&call->in) || state->progress.is_over)
 		return -EPROTO;
 	if (!state->progress.holds_slot &&
 	    count_running(&call->logger->clients, state->user) >= max) {

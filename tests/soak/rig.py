@@ -195,7 +195,7 @@ class Daemon:
                     if name in PARKED:
                         os.kill(pid, signal.SIGTERM)
             # One that ends while they are listed may have had another started.
-            own = (self.pid, self.root())
+            own = (self.pid, self.root(), *(pid for pid, name, _ in processes() if name == "sbsh-logger"))
             return strays(own, spare) or strays(own, spare)
 
         wait_for("left behind", look)
@@ -224,7 +224,7 @@ def strays(daemon_pids=(), spare=()):
 
 
 def remains():
-    """The cgroups and notes of commands."""
+    """The cgroups and cleanup lists of commands."""
     return [path for pattern in ("/sys/fs/cgroup/*/sbsh-*", f"{STATE}/{'[0-9a-f]' * 16}")
             for path in glob.glob(pattern)]
 

@@ -7,7 +7,7 @@ export WAY=su
 setup() { reset_host 'allow = *'; }
 
 teardown() {
-	rm -f /run/test/{directory-down,directory-hangs,clock}
+	rm -f /run/test/{directory-down,directory-hangs,clock} /etc/ld.so.preload
 	sed -i 's/ directory$//' /etc/nsswitch.conf
 	kill -CONT "$(pid_of rsyslogd)"
 	# As logrotate does under systemd.
@@ -27,6 +27,8 @@ go_on() {
 }
 
 restart() { stop sbshd && start_sbshd; }
+
+set_clock() { printf '%12d\n' "$1" 1<>/run/test/clock; }
 
 with_directory() {
 	# cp would write over the file that a running sbshd has mapped.
@@ -145,12 +147,19 @@ with_directory() {
 @test "a clock that jumps changes the times on record, and nothing else" {
 	local shift
 	stop sbshd
-	LD_PRELOAD=$PROBES/clock.so ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0 start_sbshd
+	await not pgrep -x sbsh-logger
+	set_clock 0
+	# The logger, which sets the times, gets no variable.
+	echo "$PROBES/clock.so" >/etc/ld.so.preload
+	start_sbshd
+	reload
+	rm /etc/ld.so.preload
 	for shift in 400000000 -400000000; do
-		rm -f "$SCRATCH/input" /run/test/clock
+		rm -f "$SCRATCH/input"
+		set_clock 0
 		mark_log
 		pause_in 'ls; exit 3'
-		echo "$shift" >/run/test/clock
+		set_clock "$shift"
 		go_on
 		status_is 3
 		logged end ".duration_ms < 1e6 and ((.time[:19] + \"Z\" | fromdate) - now - $shift | fabs) < 1e5"

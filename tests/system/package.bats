@@ -13,6 +13,7 @@ setup_file() {
 	groupdel sbsh
 	userdel sbsh-proxy
 	userdel sbsh-daemon
+	await userdel sbsh-logger
 	rm -rf /etc/sbsh "${LOG%/*}" /etc/dpkg/dpkg.cfg.d/*
 	# Without an init system, invoke-rc.d would reload nothing.
 	printf '#!/bin/sh\n' | install /dev/stdin /usr/sbin/policy-rc.d
@@ -66,6 +67,7 @@ complete_line() {
 	not grep sbsh /etc/shells
 	id sbsh-proxy
 	id sbsh-daemon
+	id sbsh-logger
 	test -L /etc/systemd/system/sockets.target.wants/sbshd.socket
 	not test -L /etc/systemd/system/timers.target.wants/sbsh-image.timer
 }

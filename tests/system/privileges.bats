@@ -65,7 +65,7 @@ has_left_root() {
 		[[ ${programs[-1]} == root:* ]] || is_filtered "$pid"
 	done
 	same "$(printf '%s\n' "${programs[@]}" | sort -u | xargs)" \
-		'agent:sbsh-init agent:sbsh-runner root:sbshd sbsh-daemon:sbsh-daemon'
+		'agent:sbsh-init agent:sbsh-runner root:sbshd sbsh-daemon:sbsh-daemon sbsh-logger:sbsh-logger'
 }
 
 @test "a running sbshd keeps the runner that it began with when an upgrade replaces the file" {

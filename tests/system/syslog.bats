@@ -71,16 +71,16 @@ doctor_says() {
 	sbshctl verify --against "$USERS_COPY" /home/other/.local/state/agent-sandbox/audit.log
 }
 
-@test "only root and sbshd can add to the system's copy" {
+@test "only root and the logger can add to the system's copy" {
 	local account
-	for account in agent other sbsh-proxy; do
+	for account in agent other sbsh-daemon sbsh-proxy; do
 		not as "$account" logger --socket-errors=on -u /var/lib/sbsh/dev/log -t sbsh "from $account"
 		as "$account" logger -p authpriv.info -t sbsh "from $account"
 	done
-	as sbsh-daemon logger -u /var/lib/sbsh/dev/log -t sbsh 'from sbshd'
-	await grep -q 'from sbshd' "$SYSLOG"
+	as sbsh-logger logger -u /var/lib/sbsh/dev/log -t sbsh 'from the logger'
+	await grep -q 'from the logger' "$SYSLOG"
 	await grep -q 'from sbsh-proxy' "$AUTH"
-	same "$(<"$SYSLOG")" 'from sbshd'
+	same "$(<"$SYSLOG")" 'from the logger'
 }
 
 @test "summaries, in parts too, never pass for records" {
@@ -142,11 +142,20 @@ doctor_says() {
 	await grep -q '"event":"logout"' "$AUTH"
 	await copy_is_whole
 	await cmp "$SYSLOG" "$forwarded"
+	[[ $(records start .user) == agent && -s $forwarded ]]
 	not grep alpha "$AUTH"
 	doctor_says 'ok +syslog'
 	out_lacks '^FAIL +syslog'
 	as other agent-sandbox --dir "$WORKSPACE" -c 'cat notes.txt'
 	await grep -q alpha "$USERS_COPY"
+	# As when a configuration tool puts the former uid back.
+	sed -i "s/== $(id -u sbsh-logger) /== $(id -u sbsh-daemon) /" "$SETTINGS"
+	doctor_says "FAIL +syslog +$SETTINGS picks records by a uid"
+	out_has "fix: .*put $(id -u sbsh-logger),"
+	status_is 1
+	run_install
+	err_has 'now go by the uid of sbsh-logger'
+	doctor_says 'ok +syslog'
 }
 
 @test "an upgrade replaces the released settings, and reports those that it cannot convert" {

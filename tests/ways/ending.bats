@@ -53,18 +53,28 @@ STUBBORN='trap "" HUP INT TERM PIPE; setsid sleep 600 & echo ready; sleep 600'
 	all_is_gone
 }
 
-@test "the next run writes an end that was lost" {
-	only sandbox "sbshd writes the end"
-	local id
+@test "the next run writes an end that was lost together with the logger" {
+	only sandbox "sbshd starts another logger at once"
+	local id logger
 	spawn "$STUBBORN"
 	id=$(records start .id)
+	logger=$(pgrep -x sbsh-logger)
+	kill -STOP "$logger"
 	kill_with_children "$CLIENT"
+	kill -KILL "$logger"
 	all_is_gone
 	same "$(records end)" ''
 	agent true
 	agent true
 	same "$(records end "select(.id == \"$id\").why")" lost
 	sbshctl verify "$LOG"
+}
+
+@test "a supervisor that is killed gets its end at once" {
+	spawn "$STUBBORN"
+	kill -KILL "$(pgrep -x sbsh-supervisor)"
+	logged end ".id == \"$(records start .id)\" and .why == \"lost\" and .status == 125"
+	all_is_gone
 }
 
 @test "a running command is not taken for lost" {

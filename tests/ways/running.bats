@@ -40,14 +40,14 @@ ctl() { try sbshctl "$1" --log "$LOG" "${@:2}"; }
 	await nothing_left
 }
 
-@test "a note whose supervisor has gone is no running command" {
+@test "a cleanup list whose supervisor has gone is no running command" {
 	local id state=${LOG%/*}/.audit.log.state
 	spawn 'echo ready; sleep 600'
 	id=$(records start .id)
-	cp -p "$state/$id" "$SCRATCH/note"
+	cp -p "$state/$id" "$SCRATCH/list"
 	ctl kill "$id"
 	finish
-	cp -p "$SCRATCH/note" "$state/$id"
+	cp -p "$SCRATCH/list" "$state/$id"
 	# A sweep holds this lock while it clears up.
 	try flock "$state/$id" sbshctl kill --log "$LOG" "$id"
 	stopped 1 'no running command'

@@ -12,6 +12,7 @@
 #include "container/cgroup.h"
 #include "ctl/doctor/doctor.h"
 #include "supervisor/proxy_client.h"
+#include "wire/logger.h"
 
 #define OLDEST_KERNEL "5.15"
 #define CONTROL_FILE_MAX (4UL * 1024 * 1024)
@@ -197,4 +198,5 @@ void doctor_proxy(struct exam *exam)
 void doctor_privileges(struct exam *exam)
 {
 	check_user(exam, DAEMON_USER, GRADE_FAIL, "sbshd cannot start");
+	check_user(exam, LOGGER_NAME, GRADE_FAIL, "sbshd cannot start");
 }
