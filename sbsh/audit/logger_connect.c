@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/helper.h"
 
 #define PATIENCE_MS 10000
 #define RETRY_PAUSE_US 1000
@@ -60,6 +61,7 @@ static int spawn_detached(const char *log_path, const int *fds, size_t fd_count,
 		.fd_count = fd_count,
 	};
 	int adopts = 0;
+	int status = 0;
 
 	if (prctl(PR_GET_CHILD_SUBREAPER, &adopts) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
 		return error_set(err, errno, "cannot start " LOGGER_NAME);
@@ -69,10 +71,14 @@ static int spawn_detached(const char *log_path, const int *fds, size_t fd_count,
 	if (pid == 0)
 		_exit(spawn(&request, err) < 0);
 	if (pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+		TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
 	if (prctl(PR_SET_CHILD_SUBREAPER, adopts) < 0 || pid < 0)
 		return error_set(err, errno, "cannot start " LOGGER_NAME);
-	return 0;
+
+	/* The child could not say why it failed. This names a program that is missing. */
+	auto_close int program_fd = status == 0 ? -1 : helper_open(LOGGER_NAME, err);
+
+	return status != 0 && program_fd < 0 ? program_fd : 0;
 }
 
 /* Returns a connection, or -EAGAIN while another logger holds the lock that makes it the one. */

@@ -12,7 +12,12 @@ char *helper_path(const char *name)
 
 	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
 		return NULL;
-	return xasprintf("%.*s../libexec/sbsh/%s", (int)(path_name(self) - self), self, name);
+
+	const char *own_name = path_name(self);
+	bool is_helper = strncmp(own_name, "sbsh-", strlen("sbsh-")) == 0;
+
+	return xasprintf("%.*s%s%s", (int)(own_name - self), self,
+	                 is_helper ? "" : "../libexec/sbsh/", name);
 }
 
 int helper_open(const char *name, struct error *err)

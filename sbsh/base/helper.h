@@ -1,4 +1,4 @@
-/* The helper programs, which lie in ../libexec/sbsh/ from the program that is running. */
+/* The helper programs, sbsh-*, which lie together in ../libexec/sbsh/ from the other programs. */
 #pragma once
 
 #include "base/error.h"
