@@ -5,16 +5,12 @@
 
 #define MODE_SUBMODULE 0160000
 
-/* The numbers of 32 bits that an entry starts with. */
-enum field {
-	CTIME,
-	MTIME = 2,
-	DEVICE = 4,
-	INODE,
-	MODE,
-	UID,
-	GID,
-	SIZE
+/* Positions among the numbers of 32 bits that an entry starts with. */
+enum {
+	MTIME_SECONDS = 2,
+	MTIME_NANOSECONDS = 3,
+	MODE = 6,
+	SIZE = 9
 };
 
 static uint32_t get(const struct git_entry *entry, size_t field)
@@ -23,25 +19,6 @@ static uint32_t get(const struct git_entry *entry, size_t field)
 
 	memcpy(&value, entry->head + field * sizeof(value), sizeof(value));
 	return be32toh(value);
-}
-
-static void set(struct git_entry *entry, size_t field, uint64_t value)
-{
-	uint32_t stored = htobe32((uint32_t)value);
-
-	memcpy((char *)entry->head + field * sizeof(stored), &stored, sizeof(stored));
-}
-
-static bool has_time(const struct git_entry *entry, size_t field, struct timespec time)
-{
-	return get(entry, field) == (uint32_t)time.tv_sec &&
-	       get(entry, field + 1) == (uint32_t)time.tv_nsec;
-}
-
-static void set_time(struct git_entry *entry, size_t field, struct timespec time)
-{
-	set(entry, field, (uint64_t)time.tv_sec);
-	set(entry, field + 1, (uint64_t)time.tv_nsec);
 }
 
 bool git_entry_is_same(const struct git_entry *one, const struct git_entry *other, size_t id_bytes)
@@ -62,20 +39,7 @@ bool git_entry_is_submodule(const struct git_entry *entry)
 
 bool git_entry_has_mtime(const struct git_entry *entry, struct timespec mtime, uint64_t size)
 {
-	return has_time(entry, MTIME, mtime) && get(entry, SIZE) == (uint32_t)size;
-}
-
-bool git_entry_has_ctime(const struct git_entry *entry, struct timespec ctime)
-{
-	return has_time(entry, CTIME, ctime);
-}
-
-void git_entry_set_stat(struct git_entry *entry, const struct stat *st)
-{
-	set_time(entry, CTIME, st->st_ctim);
-	set_time(entry, MTIME, st->st_mtim);
-	set(entry, DEVICE, st->st_dev);
-	set(entry, INODE, st->st_ino);
-	set(entry, UID, st->st_uid);
-	set(entry, GID, st->st_gid);
+	return get(entry, MTIME_SECONDS) == (uint32_t)mtime.tv_sec &&
+	       get(entry, MTIME_NANOSECONDS) == (uint32_t)mtime.tv_nsec &&
+	       get(entry, SIZE) == (uint32_t)size;
 }

@@ -21,8 +21,5 @@ bool git_entry_is_same(const struct git_entry *one, const struct git_entry *othe
 bool git_entry_is_skipped(const struct git_entry *entry);
 bool git_entry_is_submodule(const struct git_entry *entry);
 
-/* What an entry remembers of its file, so that git need not read it. */
+/* Whether git last saw the file with this time and size. */
 bool git_entry_has_mtime(const struct git_entry *entry, struct timespec mtime, uint64_t size);
-bool git_entry_has_ctime(const struct git_entry *entry, struct timespec ctime);
-/* This changes the bytes that the index was read from. */
-void git_entry_set_stat(struct git_entry *entry, const struct stat *st);

@@ -270,29 +270,28 @@ static int add_shared_part(int git_fd, struct git_index *index, struct part *own
 	return merge(&link, &shared, own);
 }
 
-static void take_entries(struct part *part, struct git_index *index)
-{
-	index->entries = take_ptr(&part->entries);
-	index->len = part->len;
-	index->id_bytes = part->id_bytes;
-	index->extensions = part->extensions;
-}
-
 static int read_parts(int git_fd, struct git_index *index)
 {
 	auto_part struct part own = { 0 };
 
-	TRY(read_part(git_fd, "index", &index->files[0], &index->paths, &own));
+	if (!parse_part(&index->files[0], &index->paths, &own))
+		return -EBADMSG;
 	TRY(add_shared_part(git_fd, index, &own));
 	for (size_t i = 1; i < own.len; i++)
 		if (compare_entries(&own.entries[i - 1], &own.entries[i]) >= 0)
 			return -EBADMSG;
-	take_entries(&own, index);
+	index->entries = take_ptr(&own.entries);
+	index->len = own.len;
+	index->id_bytes = own.id_bytes;
+	index->extensions = own.extensions;
 	return 0;
 }
 
-int git_index_read(int git_fd, struct git_index *index)
+int git_index_parse(int git_fd, struct buf *content, struct git_index *index)
 {
+	index->files[0] = *content;
+	*content = (struct buf){ 0 };
+
 	int result = read_parts(git_fd, index);
 
 	if (result < 0)
@@ -300,16 +299,12 @@ int git_index_read(int git_fd, struct git_index *index)
 	return result;
 }
 
-int git_index_parse(struct buf *content, struct git_index *index)
+int git_index_read(int git_fd, struct git_index *index)
 {
-	auto_part struct part part = { 0 };
+	auto_buf struct buf content = { 0 };
 
-	index->files[0] = *content;
-	*content = (struct buf){ 0 };
-	if (!parse_part(&index->files[0], &index->paths, &part))
-		return -EBADMSG;
-	take_entries(&part, index);
-	return 0;
+	TRY(git_file_read(git_fd, "index", GIT_INDEX_BYTES_MAX, &content));
+	return git_index_parse(git_fd, &content, index);
 }
 
 void git_index_free(struct git_index *index)

@@ -22,8 +22,8 @@ struct git_index {
  * of a file that cannot be read, and then leaves the index empty.
  */
 int git_index_read(int git_fd, struct git_index *index);
-/* The same for bytes that git_index_write() has made. Takes them over. */
-int git_index_parse(struct buf *content, struct git_index *index);
+/* The same for that file's content, which it takes over. */
+int git_index_parse(int git_fd, struct buf *content, struct git_index *index);
 void git_index_free(struct git_index *index);
 
 #define auto_git_index __attribute__((cleanup(git_index_free)))

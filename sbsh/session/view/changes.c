@@ -213,6 +213,16 @@ static void sort_and_prune(const struct mirror *mirror, struct mirror_changes *c
 	changes->len = kept;
 }
 
+static void list_shared_indexes(const struct mirror *mirror, const char *git_dir,
+                                struct strv *paths)
+{
+	const struct node *dir = tree_node(mirror, git_dir);
+
+	for (size_t i = 0; i < dir->child_count; i++)
+		if (text_after(dir->children[i]->name, "sharedindex."))
+			strv_push(paths, xasprintf("%s/%s", git_dir, dir->children[i]->name));
+}
+
 /* The host may move on, so what a held repository cannot get back from git is listed too. */
 int mirror_list_changes(struct mirror *mirror, struct mirror_changes *changes, struct error *err)
 {
@@ -230,6 +240,7 @@ int mirror_list_changes(struct mirror *mirror, struct mirror_changes *changes, s
 			continue;
 		repository_list_state(repository, &held);
 		strv_add_all(&held, &repository->unstaged);
+		list_shared_indexes(mirror, repository->paths.git_dir, &held);
 	}
 	for (size_t i = 0; i < held.len; i++)
 		changes_add_all(mirror, held.items[i], changes);

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "session/view/changes.h"
 #include "session/view/hold.h"
-#include "session/view/index_stats.h"
 #include "session/view/mask.h"
 
 #define LOCK_PATIENCE_MS 2000
@@ -167,9 +166,6 @@ static void tell_unmerged(const struct pass *pass)
 
 static void finish_repository(struct mirror *mirror, struct repository *repository)
 {
-	/* Git will say itself that an index is damaged. */
-	if (repository->has_new_index)
-		index_stats_from_host(mirror, repository);
 	repository->has_new_index = false;
 	if (repository->paths.is_behind && !repository->is_told && mirror->notice.len == 0)
 		buf_add_str(&mirror->notice, "sbsh: the host has moved on since you staged or "

@@ -14,9 +14,11 @@ static bool differs_from_base(const struct mirror *mirror, const struct mirror_c
 {
 	auto_git_index struct git_index base = { 0 };
 	auto_buf struct buf content = { 0 };
+	const struct tree *tree = tree_of(mirror, change->path);
+	auto_close int git_fd = tree_open_parent(tree, tree->upper_fd, change->path);
 
 	if (mirror_read_base(mirror, change, &content) == 0)
-		git_index_parse(&content, &base);
+		git_index_parse(git_fd, &content, &base);
 	return !git_index_stages_same(index, &base);
 }
 

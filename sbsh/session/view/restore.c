@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "session/view/changes.h"
 #include "session/view/history.h"
-#include "session/view/index_stats.h"
 
 /* All of its state was saved, so any other such file is new on the host. */
 static int remove_new_state(struct mirror *mirror, const struct repository *repository,
@@ -76,12 +75,10 @@ static int restore_repository(struct mirror *mirror, struct repository *reposito
 
 	TRY(remove_new_state(mirror, repository, err));
 	list_moved_on(mirror, repository, &files);
-	if (files.len > 0) {
-		TRY(history_open(mirror, repository, &history, err));
-		TRY(history_check_out(&history, &files, true));
-	}
-	index_stats_from_copy(mirror, repository);
-	return 0;
+	if (files.len == 0)
+		return 0;
+	TRY(history_open(mirror, repository, &history, err));
+	return history_check_out(&history, &files, true);
 }
 
 /* The index is saved only with a held repository, which the host's new state may disguise. */

@@ -232,8 +232,9 @@ static int prepare(const struct plan *plan)
 {
 	struct mirror *mirror = plan->history.mirror;
 	auto_free char *index = xasprintf("%s/index", plan->history.repository->paths.git_dir);
+	struct version none = { 0 };
 
-	strv_add(&mirror->host_watch.paths, index);
+	base_set_at(mirror, index, &none);
 	TRY(history_save_objects(&plan->history));
 	return plan->was_merged && *plan->base && *plan->hosts ? adopt_merged(plan) : 0;
 }
