@@ -233,10 +233,29 @@ static int add_new_repository(struct scan *scan, struct work *work, const struct
 	                      &(struct repository){ work_tree, git_dir, git_dir, false }, err);
 }
 
+/* Whether each of git's files in one is the same in the other. */
+static bool has_git_files_of(const struct work *other, const struct work *one)
+{
+	for (const struct work_file *file = one->files; file < one->files + one->file_count;
+	     file++) {
+		const struct work_file *twin = work_find(other, file->path);
+
+		if (file->kind == WORK_GIT && (!twin || !work_same(&twin->base, &file->base) ||
+		                               !work_same(&twin->work, &file->work)))
+			return false;
+	}
+	return true;
+}
+
 int refs_find(struct scan *scan, struct work *work, struct error *err)
 {
 	const struct mirror_repository *shown;
 
+	if (has_git_files_of(work, scan->before) && has_git_files_of(scan->before, work)) {
+		for (size_t i = 0; i < scan->before->ref_count; i++)
+			work_append_ref(work, &scan->before->refs[i]);
+		return 0;
+	}
 	work->commit_count = 0;
 	for (size_t i = 0; (shown = mirror_repository(scan->spec->mirror, i)); i++)
 		TRY(add_host_repository(scan, work, shown, err));
