@@ -191,7 +191,7 @@ int git_run(const struct git_sandbox *sandbox, const struct git_command *command
 	auto_close int input_fd = memfd_create("git-input", MFD_CLOEXEC);
 	auto_buf struct buf unwanted = { 0 };
 	struct git_command with_input = *command;
-	struct git_process process;
+	struct git_process process = { .fd = -1 };
 
 	if (input_fd < 0 || fd_write_all(input_fd, command->input.data, command->input.len) < 0 ||
 	    lseek(input_fd, 0, SEEK_SET) < 0)

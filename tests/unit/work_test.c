@@ -146,8 +146,8 @@ START_TEST(old_contents_go_and_a_reader_keeps_its_own)
 
 	ck_assert_int_eq(save('A', 100000, 0), 0);
 	ck_assert_int_eq(work_open(dir_fd, &first, &err), 0);
-	for (char byte = 'a'; byte <= 'z'; byte++) {
-		ck_assert_int_eq(save(byte, 100000, 0), 0);
+	for (int byte = 'a'; byte <= 'z'; byte++) {
+		ck_assert_int_eq(save((char)byte, 100000, 0), 0);
 		ck_assert_int_lt(bytes_on_disk(), 2000000);
 	}
 	ck_assert_int_eq(saved_byte(), 'z');

@@ -92,7 +92,7 @@ static int list_refs(struct scan *scan, const struct work *work,
 static void add_ref(const struct scan *scan, struct work *work, const struct repository *repository,
                     const char *base_line, const char *work_line)
 {
-	const char *line = work_line ?: base_line;
+	const char *line = work_line ?: base_line ?: "";
 	auto_free char *name = xstrndup(line, strcspn(line, " "));
 	const struct work_ref *old = work_find_ref(scan->before, repository->work_tree, name);
 	const struct work_ref ref = { (char *)repository->work_tree,
