@@ -142,7 +142,8 @@ static int add_set(struct rules_builder *builder, const struct target *target,
 		     item = item->next) {
 			if (*item->text == '@')
 				TRY(add_set(builder, target, item, depth + 1, err));
-			else
+			else if (!(builder->only_checks && !target->tool &&
+			           policy->sets[index]->built_in))
 				TRY_AT(err, item->position,
 				       add_one(builder, target, item, use->text, err));
 		}
@@ -203,6 +204,9 @@ int rules_check(const struct policy *policy, const struct section *first, struct
 	const struct ruleset_options options = { .path = IMAGE_PATH, .workspace = "/" };
 	auto_rules_builder struct rules_builder builder =
 		rules_builder_of(policy, ruleset_new(&options));
+
+	builder.only_checks = true;
+
 	int result = add_sections(&builder, first, err);
 
 	ruleset_free(builder.rules);

@@ -14,6 +14,7 @@ struct rules_builder {
 	struct set_mark *marks;
 	unsigned rounds;
 	size_t helpers;
+	bool only_checks; /* The rules are not used, so the built-in sets need not be parsed. */
 };
 
 struct rules_builder rules_builder_of(const struct policy *policy, struct ruleset *rules);
