@@ -122,17 +122,13 @@ static bool is_stopped(pid_t pid)
 static int report_and_enforce(struct gate *gate, struct task *task,
                               const struct exec_verdict *verdict)
 {
-	int result = exec_report_send(gate->reports,
-	                              &(struct exec_report){ .pid = (uint32_t)task->pid,
-	                                                     .ppid = (uint32_t)task->parent,
-	                                                     .allowed = verdict->allowed,
-	                                                     .listed = verdict->listed,
-	                                                     .path = verdict->path,
-	                                                     .rule = verdict->rule,
-	                                                     .argv = verdict->argv });
-
-	if (result < 0)
-		return result;
+	TRY(exec_report_send(gate->reports, &(struct exec_report){ .pid = (uint32_t)task->pid,
+	                                                           .ppid = (uint32_t)task->parent,
+	                                                           .allowed = verdict->allowed,
+	                                                           .listed = verdict->listed,
+	                                                           .path = verdict->path,
+	                                                           .rule = verdict->rule,
+	                                                           .argv = verdict->argv }));
 	task->reported = true;
 	task->lineage = verdict->lineage;
 	if (!verdict->allowed)

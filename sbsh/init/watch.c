@@ -33,10 +33,7 @@ static int reap(struct watch *watch)
 			watch_linger(watch);
 		}
 
-		int result = gate_handle(watch->gate, pid, status);
-
-		if (result < 0)
-			return result;
+		TRY(gate_handle(watch->gate, pid, status));
 	}
 	return 0;
 }

@@ -72,7 +72,8 @@ static int open_known_hosts(const char *path, bool is_root)
 	auto_free char *home = xstrndup(path, (size_t)(name + 1 - path));
 	auto_close int home_fd = dir_open(AT_FDCWD, home, O_PATH | O_DIRECTORY, 0);
 
-	return home_fd < 0 ? home_fd : dir_open(home_fd, name + 1, flags, RESOLVE_NO_SYMLINKS);
+	TRY(home_fd);
+	return dir_open(home_fd, name + 1, flags, RESOLVE_NO_SYMLINKS);
 }
 
 static int read_known_hosts(const char *path, bool is_root, struct buf *out)

@@ -39,8 +39,7 @@ static int spawn(const char *term, struct child *child, struct error *err)
 	auto_free char *variable = xasprintf("TERM=%s", term);
 	auto_channel struct channel inner = channel_of(-1);
 
-	if (program_fd < 0)
-		return program_fd;
+	TRY(program_fd);
 
 	pid_t pid = channel_pair(&child->channel, &inner) < 0 ? -1 : fork();
 

@@ -52,10 +52,8 @@ static int fit_connections(struct proxy *proxy, struct error *err)
 {
 	struct endpoints endpoints;
 	struct rlimit files;
-	int result = net_map_endpoints(&proxy->rules, &endpoints, err);
 
-	if (result < 0)
-		return result;
+	TRY(net_map_endpoints(&proxy->rules, &endpoints, err));
 	free(endpoints.items);
 
 	rlim_t others = endpoints.len + CONNECTIONS_SURPLUS_MAX + SPARE_FDS;
@@ -108,8 +106,7 @@ int proxy_init(struct proxy *proxy, int channel_fd, int proxy_fd, struct error *
 	result = apply_setup(proxy, &setup, err);
 	buf_wipe(&proxy->supervisor.received);
 	proxy->supervisor.consumed = 0;
-	if (result < 0)
-		return result;
+	TRY(result);
 	proxy->base = event_base_new();
 	if (!proxy->base || !(event_base_get_features(proxy->base) & EV_FEATURE_ET))
 		return error_msg(err, "the proxy cannot use epoll");

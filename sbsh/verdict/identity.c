@@ -276,10 +276,7 @@ int identity_widen(struct identity *identity, enum rule_scope rule_scope, struct
 	if (!identity->program->file)
 		return 0;
 
-	int result = rule_scope_resolve(identity->rules, rule_scope, err);
-
-	if (result < 0)
-		return result;
+	TRY(rule_scope_resolve(identity->rules, rule_scope, err));
 	for (struct entry_list *item = identity->rules->rule_scopes[rule_scope]; item;
 	     item = item->next)
 		try_entry(identity, item->entry);
@@ -334,8 +331,7 @@ int identity_find(struct ruleset *rules, const struct program *program,
 
 	for (size_t i = 0; i < ARRAY_LEN(spelled) && result == 0; i++)
 		result = try_name(ret_identity, spelled[i], err);
-	if (result < 0)
-		return result;
+	TRY(result);
 	if (!program->is_interpreter)
 		try_namesake(ret_identity, program->asked);
 	try_namesake(ret_identity, program->path);

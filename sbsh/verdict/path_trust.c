@@ -131,7 +131,8 @@ int path_open_listed(struct ruleset *rules, const char *path)
 
 	auto_close int workspace_fd = path_open_workspace(rules);
 
-	return workspace_fd < 0 ? workspace_fd : path_open_fixed(rules, workspace_fd, below);
+	TRY(workspace_fd);
+	return path_open_fixed(rules, workspace_fd, below);
 }
 
 char *path_of_fd(int fd)

@@ -118,10 +118,8 @@ int ruleset_add(struct ruleset *rules, enum rule_effect effect, const char *text
                 const struct rule_source *source, struct error *err)
 {
 	struct rule rule = { .kind = effect == RULE_DENY ? KIND_DENY : KIND_ALLOW };
-	int result = read_rule(rules, text, source, &rule, err);
 
-	if (result < 0)
-		return result;
+	TRY(read_rule(rules, text, source, &rule, err));
 	record_call(rules, effect, text, source);
 	rules->has_claude_rules |= rule.is_claude;
 
@@ -240,10 +238,8 @@ int ruleset_add_tool(struct ruleset *rules, const char *name, const char *key, c
 		words_add_path(&path, rules->options.workspace, name);
 
 	struct entry *tool = table_get(rules, path.data ? path.data : name);
-	int result = tool_adders[i](&(struct tool_item){ rules, tool, item, source }, err);
 
-	if (result < 0)
-		return result;
+	TRY(tool_adders[i](&(struct tool_item){ rules, tool, item, source }, err));
 	record_call(rules, CALL_TOOL, item, source);
 	pack_str(&rules->journal, name);
 	pack_str(&rules->journal, key);

@@ -56,11 +56,11 @@ load ../harness/assert
 
 # run_copy CI WORD: runs a copy of tests/run, where a throwaway host cannot be had.
 run_copy() {
-	try env -i PATH="$OUTER_PATH" CI="$1" "$SCRATCH/tests/run" "$2"
+	try env -i PATH=/usr/local/bin:/usr/bin:/bin CI="$1" "$SCRATCH/tests/run" "$2"
 }
 
 @test "in CI a test that is skipped for want of root or namespaces fails, and no other skip does" {
-	local reason OUTER_PATH=${PATH#"$BATS_LIBEXEC:"}
+	local reason
 	mkdir -p "$SCRATCH"/tests/{harness,local,system}
 	cp tests/run "$SCRATCH/tests"
 	printf '@%s "a" { true; }\n' test >"$SCRATCH/tests/system/hosted.bats"

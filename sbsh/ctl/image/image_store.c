@@ -58,8 +58,7 @@ int image_store_new_tree(const struct image_store *image_store, struct tree *ret
 	auto_close int lock_fd = lock(image_store, err);
 
 	*tree = (struct tree){ xasprintf("%s/" STORE_TREES "/XXXXXX", image_store->path), -1, -1 };
-	if (lock_fd < 0)
-		return lock_fd;
+	TRY(lock_fd);
 	if (!mkdtemp(tree->path) || (tree->fd = open(tree->path, O_RDONLY | O_CLOEXEC)) < 0 ||
 	    (tree->facts_fd = openat(tree->fd, STORE_FACTS, O_RDWR | O_CREAT | O_CLOEXEC, 0644)) <
 	            0 ||
@@ -90,8 +89,7 @@ int image_store_publish(const struct image_store *image_store, const struct tree
 
 	auto_close int lock_fd = lock(image_store, err);
 
-	if (lock_fd < 0)
-		return lock_fd;
+	TRY(lock_fd);
 	if (symlinkat(target, tree->fd, NEW_LINK) < 0 ||
 	    renameat(tree->fd, NEW_LINK, image_store->fd, name) < 0 || fsync(image_store->fd) < 0)
 		return cannot_change(image_store, errno, err);
@@ -134,8 +132,7 @@ int image_store_sweep(const struct image_store *image_store, struct error *err)
 	auto_strv struct strv named = { 0 };
 	auto_strv struct strv trees = { 0 };
 
-	if (lock_fd < 0)
-		return lock_fd;
+	TRY(lock_fd);
 
 	int result = list_named_trees(image_store->fd, &named);
 

@@ -87,8 +87,7 @@ static int apply_layer(const struct workshop *shop, const struct strv *layers, s
 {
 	auto_close int fd = manifest_open_blob(shop->archive_fd, layers->items[index], err);
 
-	if (fd < 0)
-		return fd;
+	TRY(fd);
 	begin_reading(fd, "checking", index, layers->len);
 	TRY(check_layer(fd, layers->items[index], diff_id, shop->plain_fd, err));
 	for (enum unpack_pass pass = UNPACK_REMOVALS; pass <= UNPACK_ADDITIONS; pass++) {
@@ -107,8 +106,7 @@ static int apply_layers(int tree_fd, int archive_fd, const struct manifest *mani
 		json_object_get(json_object_get(manifest->config, "rootfs"), "diff_ids");
 	auto_close int root_fd = make_directory(tree_fd, STORE_ROOT, err);
 
-	if (root_fd < 0)
-		return root_fd;
+	TRY(root_fd);
 	if (json_array_size(diff_ids) != manifest->layers.len)
 		return error_msg(err,
 		                 "the image has %zu layers, but digests for %zu; save it again",
@@ -151,8 +149,7 @@ int import_archive(struct stream *stream, const char *name, int tree_fd, json_t 
 	char digest[DIGEST_SIZE];
 	SHA2_CTX hash;
 
-	if (archive_fd < 0)
-		return archive_fd;
+	TRY(archive_fd);
 	SHA256Init(&hash);
 	stream->hash = stream->docker ? NULL : &hash;
 
@@ -160,8 +157,7 @@ int import_archive(struct stream *stream, const char *name, int tree_fd, json_t 
 	int result = unpack(stream, UNPACK_ALL, archive_fd, err);
 
 	stream->hash = NULL;
-	if (result < 0)
-		return result;
+	TRY(result);
 	if (dir_list(archive_fd, ".", &names) == 0 && names.len == 0)
 		return error_msg(err, "the archive is empty");
 	digest_finish(&hash, digest);

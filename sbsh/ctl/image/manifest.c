@@ -92,8 +92,7 @@ static int load(struct search *search, const char *path, json_t **ret_json, stru
 	json_error_t fault;
 	SHA2_CTX hash;
 
-	if (fd < 0)
-		return fd;
+	TRY(fd);
 	if (++search->documents > DOCUMENTS_MAX)
 		return error_msg(err,
 		                 "the archive has more than %d manifests; save one image alone",

@@ -51,8 +51,7 @@ static int open_parent(int root_fd, const char *path, bool create)
 
 	auto_close int above = open_parent(root_fd, dir, true);
 
-	if (above < 0)
-		return above;
+	TRY(above);
 	return mkdirat(above, path_name(dir), 0755) < 0 ? -errno
 	                                                : open_parent(root_fd, path, false);
 }
@@ -140,9 +139,10 @@ static int add_hard_link(const struct unpacking *job, const char *spelled, const
 	const char *target = buf_str(&clean);
 	auto_close int target_dir = open_parent(job->root_fd, target, false);
 
+	TRY(target_dir);
 	/* tar writes a file that it was given twice as a link to itself. */
-	if (target_dir < 0 || streq(target, path))
-		return target_dir < 0 ? target_dir : 0;
+	if (streq(target, path))
+		return 0;
 	TRY(dir_remove(dir_fd, path_name(path)));
 	if (linkat(target_dir, path_name(target), dir_fd, path_name(path), 0) == 0)
 		return 0;
@@ -155,8 +155,7 @@ static int add(struct unpacking *job, struct archive_entry *entry, const char *p
 	auto_close int dir_fd = open_parent(job->root_fd, path, true);
 	mode_t type = archive_entry_filetype(entry);
 
-	if (dir_fd < 0)
-		return dir_fd;
+	TRY(dir_fd);
 	if (job->pass == UNPACK_ADDITIONS && text_after(name, WHITEOUT))
 		return 0;
 	if (archive_entry_hardlink(entry))
@@ -213,5 +212,6 @@ int unpack(struct stream *stream, enum unpack_pass pass, int root_fd, struct err
 	if (result == 0 && pass == UNPACK_ALL &&
 	    archive_filter_bytes(job.archive, 0) == archive_read_header_position(job.archive))
 		return error_msg(err, "the archive is empty or cut short; make it again");
-	return result < 0 ? result : stream_drain(stream, err);
+	TRY(result);
+	return stream_drain(stream, err);
 }

@@ -58,8 +58,7 @@ int preview_enter(struct profile *profile, struct error *err)
 
 	auto_close int image_fd = image_mount_hold(profile->image_root, err);
 
-	if (image_fd < 0)
-		return image_fd;
+	TRY(image_fd);
 	if (chroot(".") < 0)
 		return error_set(err, errno, "cannot look into the image");
 	TRY(views_attach(&views, err));
