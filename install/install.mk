@@ -29,6 +29,7 @@ INSTALLED = \
 	755:$(BUILD)/libexec/sbsh/sbsh-init:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-daemon:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-runner:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-session:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-proxy:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-docker:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-mounter:$(HELPERDIR) \

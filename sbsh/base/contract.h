@@ -25,6 +25,8 @@ enum {
 #define SBSH_SHELL "sbsh" /* The last part of an enrolled account's shell. */
 #define SYSTEM_POLICY "/etc/sbsh/sbsh.conf"
 #define SYSTEM_LOG "/var/log/agent-sandbox/audit.log"
+#define SYSTEM_STATE "/var/lib/sbsh"
+#define SYSTEM_SESSIONS SYSTEM_STATE "/sessions"
 #define DAEMON_DIR "/run/sbsh"
 #define DAEMON_SOCKET DAEMON_DIR "/sbshd.sock"
 #define HOST_IMAGE "host"

@@ -12,6 +12,7 @@
 	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
 	X(DAEMON, daemon) \
 	X(RUNNER, runner) \
+	X(SESSION, session) \
 	X(LOGGER, logger) \
 	X(DOCKER, docker) \
 	X(EDITOR, editor) \

@@ -5,9 +5,7 @@
 #include <sys/mount.h>
 
 #include "base/error.h"
-
-/* Mounts are put together on a tmpfs over this directory, which every host has. */
-#define STAGE "/proc/fs"
+#include "base/filesystem.h"
 
 #define MOUNT_READ_ONLY (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/filesystem.h"
 #include "base/text.h"
 #include "container/mount.h"
 
@@ -53,7 +54,7 @@ bool overlay_gained_mount(int mounts_fd, const struct strv *sources)
 	return false;
 }
 
-static int explain_failure(const char *source, int errnum, struct error *err)
+int overlay_explain(const char *source, int errnum, struct error *err)
 {
 	if (errnum == EINVAL && overlay_refuse_mounts(source, err) < 0)
 		return -EINVAL;
@@ -71,59 +72,20 @@ static int explain_failure(const char *source, int errnum, struct error *err)
 int overlay_new(const char *source, int source_fd, const char *layer, struct error *err)
 {
 	auto_close int layer_fd = open(layer, O_PATH | O_CLOEXEC);
-	const struct overlay_spec spec = { .source = source,
-		                           .source_fd = source_fd,
-		                           .hiding_fd = layer_fd };
 
 	if (layer_fd < 0)
 		return error_set(err, errno, "cannot open the layer for %s", source);
-	return overlay_mount(&spec, err);
-}
 
-static int set_upper(int context, const struct overlay_spec *spec)
-{
-	/* With any of these on, the host could not change the directory between two overlays. */
-	const char *const options[][2] = {
-		{ "upperdir", spec->upper }, { "workdir", spec->work },
-		{ "index", "off" },          { "metacopy", "off" },
-		{ "xino", "off" },           { "redirect_dir", "nofollow" },
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(options); i++)
-		if (fsconfig(context, FSCONFIG_SET_STRING, options[i][0], options[i][1], 0) < 0)
-			return -1;
-	return spec->by_root ? 0 : fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0);
-}
-
-int overlay_mount(const struct overlay_spec *spec, struct error *err)
-{
 	/* By descriptor, so that no character of a path is read as part of the options. */
-	auto_free char *layers = spec->hiding_fd < 0
-	                                 ? xasprintf("/proc/self/fd/%d", spec->source_fd)
-	                                 : xasprintf("/proc/self/fd/%d:/proc/self/fd/%d",
-	                                             spec->hiding_fd, spec->source_fd);
-	unsigned attributes = spec->upper ? MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV : MOUNT_READ_ONLY;
-	auto_close int context = fsopen("overlay", FSOPEN_CLOEXEC);
-	int fd;
+	auto_free char *layers =
+		xasprintf("/proc/self/fd/%d:/proc/self/fd/%d", layer_fd, source_fd);
+	int fd = filesystem_mount("overlay", FS_OPTIONS({ "lowerdir", layers }), MOUNT_READ_ONLY);
 
-	if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", "overlay", 0) < 0 ||
-	    fsconfig(context, FSCONFIG_SET_STRING, "lowerdir", layers, 0) < 0 ||
-	    (spec->upper && set_upper(context, spec) < 0) ||
-	    fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0 ||
-	    (fd = fsmount(context, FSMOUNT_CLOEXEC, attributes)) < 0)
-		return explain_failure(spec->source, errno, err);
-	return fd;
+	return fd < 0 ? overlay_explain(source, -fd, err) : fd;
 }
 
-/* The kernel empties a file system's dentry cache whenever it is reconfigured, even to no effect.
- */
 int overlay_forget(const char *path, bool is_read_only)
 {
-	auto_close int context = fspick(AT_FDCWD, path, FSPICK_CLOEXEC);
-
-	if (context < 0 ||
-	    (is_read_only && fsconfig(context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0) ||
-	    fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
-		return -errno;
-	return 0;
+	return filesystem_reconfigure(AT_FDCWD, path,
+	                              FS_OPTIONS({ is_read_only ? "ro" : NULL, NULL }));
 }

@@ -7,17 +7,8 @@
 /* Returns a detached, read-only mount of the directory under a hide layer, or -errno. */
 int overlay_new(const char *source, int source_fd, const char *layer, struct error *err);
 
-struct overlay_spec {
-	const char *source; /* For messages. */
-	int source_fd;
-	int hiding_fd;     /* From hide_layer_make(); -1 if the source hides enough. */
-	const char *upper; /* With work, paths of our own; NULL for a read-only overlay. */
-	const char *work;
-	bool by_root; /* Outside any user namespace. */
-};
-
-/* Returns a detached mount, or a negative errno. */
-int overlay_mount(const struct overlay_spec *spec, struct error *err);
+/* The failure to mount an overlay of source, with its likely cause. Returns -errnum. */
+int overlay_explain(const char *source, int errnum, struct error *err);
 
 /*
  * Makes the overlay mounted at path forget every name that is not in use, so that it looks at its

@@ -67,6 +67,26 @@ static void unpack_profile(struct reader *in, struct profile *profile)
 	profile->apparmor_required = reader_u32(in);
 }
 
+static void pack_session(const struct session_config *session, struct buf *out)
+{
+	pack_str(out, session->workspace ? session->workspace : "");
+	pack_bytes(out, session->fingerprint.data, session->fingerprint.len);
+	pack_u64(out, session->limits.size);
+	pack_u64(out, session->limits.keep_for_ms);
+	pack_u64(out, session->limits.account_bytes);
+	pack_u64(out, session->max_sessions);
+}
+
+static void unpack_session(struct reader *in, struct session_config *session)
+{
+	session->workspace = reader_str(in);
+	session->fingerprint = reader_bytes(in);
+	session->limits.size = reader_u64(in);
+	session->limits.keep_for_ms = reader_u64(in);
+	session->limits.account_bytes = reader_u64(in);
+	session->max_sessions = reader_u64(in);
+}
+
 static void pack_config(const struct runner_config *runner_config, struct buf *out)
 {
 	pack_account(&runner_config->account, out);
@@ -75,6 +95,7 @@ static void pack_config(const struct runner_config *runner_config, struct buf *o
 	pack_str(out, runner_config->help);
 	hide_pack_rules(&runner_config->hide, out);
 	hide_pack_results(&runner_config->hide, out);
+	pack_session(&runner_config->session, out);
 	pack_u32(out, runner_config->has_secrets);
 	pack_u32(out, runner_config->wants_expected_env);
 	pack_bytes(out, runner_config->expected_env.data, runner_config->expected_env.len);
@@ -118,6 +139,7 @@ int runner_config_load(int fd, struct runner_config *ret_config, struct error *e
 	runner_config->help = reader_str(&in);
 	hide_unpack_rules(&in, &runner_config->hide);
 	hide_unpack_results(&in, &runner_config->hide);
+	unpack_session(&in, &runner_config->session);
 	runner_config->has_secrets = reader_u32(&in);
 	runner_config->wants_expected_env = reader_u32(&in);
 	runner_config->expected_env = reader_bytes(&in);

@@ -4,6 +4,21 @@
 
 #include "container/container.h"
 
+/* What can change under a session's running commands. */
+struct session_limits {
+	uint64_t size;
+	uint64_t keep_for_ms;   /* 0 is for ever. */
+	uint64_t account_bytes; /* For all of the account's sessions together; 0 for no limit. */
+};
+
+/* Only set where `writes` is. */
+struct session_config {
+	const char *workspace;    /* Canonical. */
+	struct bytes fingerprint; /* Of the host. The overlays last as long as it is the same. */
+	struct session_limits limits;
+	uint64_t max_sessions;
+};
+
 struct runner_config {
 	struct account account; /* Without its shell. */
 	/* Its rules stay packed, and of its network it has only the rules. */
@@ -11,6 +26,7 @@ struct runner_config {
 	struct bytes rules;
 	const char *help;
 	struct hide_spec hide;
+	struct session_config session;
 	bool has_secrets;               /* MESSAGE_SECRETS follows, which skips the monitor. */
 	bool wants_expected_env;        /* There is an sbshd to park the next container. */
 	struct bytes expected_env;      /* For this one, should it be parked. It may be empty. */

@@ -58,9 +58,8 @@ static int mount_view(const struct views *views, const struct view_parts *parts,
 static int open_directory(const struct plan *plan, const struct view_parts *parts,
                           struct error *err)
 {
-	const struct hide_layer_spec spec = { plan->spec->hide, file_ids_of(plan->spec->account),
-		                              parts->path,      parts->source_fd,
-		                              parts->source_fd, NULL };
+	const struct hide_layer_spec spec = { plan->spec->hide, parts->path, parts->source_fd,
+		                              NULL };
 	auto_git_view struct git_view git = { 0 };
 	auto_close int layer_fd = hide_layer_make(&spec, parts->layer, &git, err);
 
@@ -71,9 +70,7 @@ static int open_directory(const struct plan *plan, const struct view_parts *part
 static int open_file(const struct plan *plan, struct view_parts parts, const char *copy,
                      struct error *err)
 {
-	const struct file_ids reader = file_ids_of(plan->spec->account);
-	int is_copied =
-		git_view_copy_file(parts.path, parts.alias, parts.source_fd, &reader, copy, err);
+	int is_copied = git_view_copy_file(parts.path, parts.alias, parts.source_fd, copy, err);
 	auto_close int copy_fd = is_copied > 0 ? open(copy, O_PATH | O_CLOEXEC) : -1;
 
 	TRY(is_copied);

@@ -11,9 +11,9 @@
 #include "launcher/identity.h"
 #include "launcher/options.h"
 #include "launcher/patch.h"
+#include "launcher/session.h"
 #include "mcp/mcp.h"
 #include "prompt/prompt.h"
-#include "session/session_handle.h"
 #include "supervisor/local.h"
 
 static int load_policy(const struct options *options, const char *workspace, struct engine *engine,
@@ -54,6 +54,9 @@ static int run_in(const struct options *options, const char *workspace, const ch
 	struct engine engine;
 	int result = engine_open(log_path, &engine, err);
 
+	auto_run_session struct run_session session = { 0 };
+
+	run_session_choose(&session, &engine);
 	engine.root_enters_workspace = geteuid() == 0;
 	if (result == 0 && (result = load_policy(options, workspace, &engine, err)) == 0 &&
 	    (result = identity_choose(workspace, &account, err)) == 0 &&
@@ -62,7 +65,7 @@ static int run_in(const struct options *options, const char *workspace, const ch
 	    (result = patch_prepare(options->patch, &engine, &patch_fd, err)) == 0) {
 		result = run_line(&engine, &account, options);
 		result = patch_save(&(struct launch){ &engine, &account }, patch_fd, result);
-		sessions_stop(&engine);
+		run_session_end(&session);
 	}
 	engine_close(&engine);
 	return result;

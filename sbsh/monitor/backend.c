@@ -52,7 +52,7 @@ static int mount_into_docker(struct command_resources *resources, struct error *
 	const struct docker_mounts mounts = {
 		{ account->uid, account->gid, account->gids, account->groups.len },
 		workspace_fd,
-		resources->session_handle.tree_fd,
+		resources->session.tree_fd,
 		resources->proxy_fd,
 	};
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "audit/logger_connect.h"
 #include "base/fd.h"
 #include "monitor/backend.h"
 
@@ -14,7 +15,7 @@ struct command_resources resources_new(const struct engine *engine,
 		                           .config = config,
 		                           .state_fd = state_fd,
 		                           .cgroup = cgroup_none(),
-		                           .session_handle = SESSION_HANDLE_NONE,
+		                           .session = SESSION_GRANT_NONE,
 		                           .docker = DOCKER_NONE,
 		                           .proxy_fd = -1 };
 }
@@ -26,30 +27,48 @@ int resources_plan(struct command_resources *resources, struct error *err)
 	return backend_ops[resources->config->backend].plan(resources, err);
 }
 
-/* What the layer holds already is taken off the command's memory. */
+static int join_session(struct command_resources *resources, const struct account *writer,
+                        const struct build_request *build_request, struct error *err)
+{
+	const struct engine *engine = resources->engine;
+	const struct monitor_config *config = resources->config;
+	const struct account *account = &config->account;
+	const struct logger_binding binding = { .role = LOGGER_SESSION, .user = account->name };
+	bool is_kept = config->writes == WRITES_KEEP;
+	auto_close int logger_fd = is_kept ? logger_connect(engine->log_path, &binding, err) : -1;
+	const struct session_request request = {
+		.user = account->name,
+		.account = { account->uid, account->gid, account->gids, account->groups.len },
+		.writer_uid = writer->uid,
+		.writer_gid = writer->gid,
+		.entered_dir = engine->root_enters_workspace ? config->workspace : NULL,
+		.name = is_kept ? build_request->session : NULL,
+		.dir_name = build_request->session_dir,
+		.own_dir = engine->sessions_dir,
+		.owner = engine->session_owner,
+		.is_ahead = build_request->is_ahead,
+		.config_fd = config->runner_config_fd,
+		.logger_fd = logger_fd,
+	};
+
+	if (is_kept)
+		cgroup_home_forbid_swap(&engine->cgroups);
+	return session_join(&request, &resources->session, err);
+}
+
+/* What the sessions hold already is taken off the command's memory. */
 int resources_take_layer(struct command_resources *resources, const struct account *writer,
                          const struct build_request *build_request, struct limits *ret_limits,
                          struct error *err)
 {
-	const struct monitor_config *config = resources->config;
-	const struct session_handle_request request = {
-		resources->engine,      writer, config, build_request->session, resources->state_fd,
-		build_request->is_ahead
-	};
-	int result = config->writes == WRITES_NONE
-	                     ? 0
-	                     : session_handle_take(&request, &resources->session_handle, err);
-	uint64_t half = config->limits.memory.value / 2;
+	uint64_t half = resources->config->limits.memory.value / 2;
 
-	*ret_limits = config->limits;
-	ret_limits->memory.value -= resources->session_handle.bytes_kept < half
-	                                    ? resources->session_handle.bytes_kept
-	                                    : half;
-	/* sbshctl diff runs where the administrator is, who may have no cgroup to use. */
-	if (!resources->engine->owner)
-		ret_limits->memory.asked = ret_limits->pids.asked = ret_limits->millicpus.asked =
-			ret_limits->cpu_shares.asked = false;
-	return result;
+	if (resources->config->writes != WRITES_NONE)
+		TRY(join_session(resources, writer, build_request, err));
+	*ret_limits = resources->config->limits;
+	ret_limits->memory.value -=
+		resources->session.bytes_kept < half ? resources->session.bytes_kept : half;
+	return 0;
 }
 
 int resources_build(struct command_resources *resources, const struct build_request *build_request,
@@ -60,7 +79,7 @@ int resources_build(struct command_resources *resources, const struct build_requ
 	if (result == 0)
 		result = resources_start_runner(resources, build_request->is_ahead, err);
 	fd_close(&resources->proxy_fd);
-	fd_close(&resources->session_handle.tree_fd);
+	fd_close(&resources->session.tree_fd);
 	return result;
 }
 
@@ -92,8 +111,7 @@ void resources_empty(struct command_resources *resources)
 	while (wait(NULL) > 0 || errno == EINTR)
 		continue;
 	/* Still here only if the build failed. */
-	fd_close(&resources->session_handle.tree_fd);
-	channel_close(&resources->session_handle.channel);
+	session_grant_close(&resources->session);
 }
 
 void resources_free(struct command_resources *resources)

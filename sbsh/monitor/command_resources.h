@@ -4,9 +4,10 @@
  */
 #pragma once
 
+#include "audit/id.h"
 #include "monitor/docker.h"
 #include "monitor/monitor_config.h"
-#include "session/session_handle.h"
+#include "monitor/session.h"
 #include "supervisor/engine.h"
 
 struct command_resources {
@@ -15,7 +16,7 @@ struct command_resources {
 	int state_fd; /* The log's state directory. Borrowed. */
 	char id[RECORD_ID_SIZE];
 	struct cgroup cgroup;
-	struct session_handle session_handle;
+	struct session_grant session;
 	struct docker docker;
 	pid_t proxy_pid;
 	int proxy_fd; /* To the proxy, until the container has it. */
@@ -25,6 +26,7 @@ struct command_resources {
 /* What only a request can tell. */
 struct build_request {
 	const char *session;
+	const char *session_dir;
 	bool is_ahead; /* No command has come yet, and the container is to be parked. */
 };
 

@@ -17,9 +17,8 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "monitor/apparmor.h"
 #include "monitor/docker.h"
-
-#define APPARMOR_LABEL "/proc/self/attr/apparmor/current"
 
 struct mounter {
 	const struct docker *docker;
@@ -200,23 +199,12 @@ static int send_ids(struct mounter *mounter)
 	return channel_send(&mounter->channel, MOUNTER_IDS, &body, NULL);
 }
 
-/* sbshd's AppArmor profile may write only its own files, and mount points may lie anywhere. */
-static int leave_daemon_profile(void)
-{
-	auto_buf struct buf label = { 0 };
-
-	if (file_read(AT_FDCWD, APPARMOR_LABEL, PATH_MAX, &label) < 0 ||
-	    strncmp(buf_str(&label), "sbshd ", strlen("sbshd ")) != 0)
-		return 0;
-	return file_write(AT_FDCWD, APPARMOR_LABEL, "changeprofile sbshd//attach");
-}
-
 static int serve(struct mounter *mounter, struct error *err)
 {
 	uint64_t deadline = clock_deadline(DOCKER_PATIENCE_MS);
 	enum mounter_stage stage = AT_START;
 	struct message request;
-	int result = leave_daemon_profile();
+	int result = apparmor_enter_child("attach");
 
 	if (result == 0)
 		result = send_ids(mounter);

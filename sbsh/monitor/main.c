@@ -34,8 +34,8 @@ static const struct option options[] = {
 };
 
 /* They are opened now, so that an upgrade leaves a running sbshd the programs that match it. */
-static const char *const programs[] = { "sbsh-runner", "sbsh-proxy", LOGGER_NAME, "sbsh-docker",
-	                                "sbsh-mounter" };
+static const char *const programs[] = { "sbsh-runner",  "sbsh-proxy",   LOGGER_NAME, "sbsh-docker",
+	                                "sbsh-mounter", "sbsh-session", "sbsh-diff" };
 
 /* Root was not held to these, and all accounts' commands count against them together. */
 static void raise_limits(void)
@@ -101,7 +101,6 @@ static int run(char *config, const char *log_path, struct error *err)
 		TRY(spawn_pin(programs[i], err));
 	TRY(find_user(LOGGER_NAME, &(struct user_ids){ 0 }, err));
 	TRY(engine_open(log_path, &engine, err));
-	strcpy(engine.scope, DAEMON_SCOPE);
 	TRY(listener_open(&listener, err));
 	return become_daemon(&engine, &listener, root_start(&engine, &listener, err), config, err);
 }

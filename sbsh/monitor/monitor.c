@@ -125,6 +125,7 @@ static int on_build(struct call *call)
 	struct command_resources *resources = call->resources;
 	struct build_request build_request = { .session = reader_str(&call->in) };
 
+	build_request.session_dir = reader_str(&call->in);
 	build_request.is_ahead = reader_u32(&call->in);
 	if (!reader_finish(&call->in))
 		return broke_protocol(call->err);
@@ -138,8 +139,9 @@ static int on_build(struct call *call)
 		pack_str(&call->reply->body, resources->cgroup.dirs[i].path ?: "");
 		pack_u32(&call->reply->body, resources->cgroup.dirs[i].v2);
 	}
-	pack_u64(&call->reply->body, resources->session_handle.bytes_kept);
-	give(call, take_fd(&resources->session_handle.channel.fd));
+	pack_bytes(&call->reply->body, buf_str(&resources->session.body),
+	           resources->session.body.len);
+	give(call, take_fd(&resources->session.fd));
 	return 0;
 }
 
@@ -208,7 +210,7 @@ static const struct handler {
 	{ MONITOR_CONNECT_LOG, STAGE_IDLE | WITH_CLEANUP_LIST, false, on_connect_log },
 	/* Once more at most, under an id that the monitor chooses. */
 	{ MONITOR_PLAN, STAGE_IDLE, false, on_plan },
-	/* These follow the order, one container at a time. A session is only hashed and logged. */
+	/* These follow the order, one container at a time. A session is one of the account's. */
 	{ MONITOR_START_PROXY, STAGE_PLANNED, false, on_start_proxy },
 	{ MONITOR_BUILD, STAGE_PLANNED, false, on_build },
 	/* These take no argument, and reach only what this monitor has made. */

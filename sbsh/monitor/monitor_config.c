@@ -19,11 +19,9 @@ void monitor_config_pack(const struct monitor_config *config, struct buf *out)
 	limits_pack(&config->limits, out);
 	pack_u32(out, config->backend);
 	pack_u32(out, config->writes);
-	pack_u64(out, config->max_sessions);
 	pack_u32(out, config->has_network);
 	pack_u32(out, config->proxy_uid);
 	pack_u32(out, config->proxy_gid);
-	pack_bytes(out, config->overlay_config.data, config->overlay_config.len);
 }
 
 static void unpack_account(struct reader *in, struct account *account)
@@ -52,11 +50,9 @@ bool monitor_config_unpack(struct bytes packed, struct monitor_config *ret_confi
 	config->limits = limits_unpack(&in);
 	config->backend = reader_u32(&in);
 	config->writes = reader_u32(&in);
-	config->max_sessions = reader_u64(&in);
 	config->has_network = reader_u32(&in);
 	config->proxy_uid = reader_u32(&in);
 	config->proxy_gid = reader_u32(&in);
-	config->overlay_config = reader_bytes(&in);
 	return reader_finish(&in) && config->backend < BACKEND_COUNT;
 }
 

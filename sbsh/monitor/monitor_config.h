@@ -10,14 +10,12 @@ struct monitor_config {
 	struct limits limits;
 	enum backend backend;
 	enum writes writes;
-	uint64_t max_sessions;
 	bool has_network;
 	uid_t proxy_uid; /* These two count only where the monitor is root. */
 	gid_t proxy_gid;
-	struct bytes overlay_config; /* For the keeper: session/overlay_config.h. */
-	int runner_config_fd;        /* A sealed memfd, which root only passes on:
-	                                container/runner_config.h. */
-	struct buf packed; /* After monitor_config_unpack(), what the rest borrows from. */
+	int runner_config_fd; /* A sealed memfd, which root only passes on:
+	                         container/runner_config.h. */
+	struct buf packed;    /* After monitor_config_unpack(), what the rest borrows from. */
 };
 
 void monitor_config_pack(const struct monitor_config *config, struct buf *out);

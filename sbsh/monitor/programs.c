@@ -58,7 +58,7 @@ int resources_start_runner(struct command_resources *resources, bool parks, stru
 		[RUNNER_INIT_FD] = resources->engine->init_fd,
 		[RUNNER_WORKSPACE_FD] = workspace_fd,
 		[RUNNER_PROXY_FD] = resources->proxy_fd,
-		[RUNNER_LAYER_FD] = resources->session_handle.tree_fd,
+		[RUNNER_LAYER_FD] = resources->session.tree_fd,
 		[RUNNER_ADOPTED_PIDFD] = resources->docker.pidfd,
 		[RUNNER_ADOPTED_CHANNEL_FD] = resources->docker.channel_fd,
 	};

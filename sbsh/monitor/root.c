@@ -79,14 +79,13 @@ static void reap(struct channel *daemon, int flags)
 			channel_offer(daemon, MESSAGE_FAILED, 0);
 }
 
-static _Noreturn void clear_up(const struct engine *engine, bool owns_socket)
+static _Noreturn void clear_up(bool owns_socket)
 {
 	fd_close(&logger_fd);
 	if (owns_socket)
 		unlink(DAEMON_SOCKET);
 	while (wait(NULL) > 0)
 		continue;
-	sessions_stop(engine);
 	_exit(0);
 }
 
@@ -105,7 +104,7 @@ static void hear(const struct engine *engine, int daemon_fd, bool owns_socket)
 	if (result == -EPIPE)
 		_exit(0);
 	if (result == 0 && message.type == MESSAGE_STOP)
-		clear_up(engine, owns_socket);
+		clear_up(owns_socket);
 	if (result == 0 && message.fd_count == 1 && fork() == 0) {
 		close(daemon_fd);
 		fd_close(&logger_fd);

@@ -1,46 +1,113 @@
 /*
- * The keeper: the process that holds one layer (container/layer/layer.h), and lends it to
- * supervisors. Its overlays last as long as the terms that they were made on. Whenever the session
- * is idle they forget what they have seen of the host. While it is busy they can only come to hide
- * more.
+ * sbsh-session: the process that holds one session's files (container/layer/layer.h), and gives
+ * each container its mounts. wire/session.h has its messages. It has the ids that the agent has on
+ * the host, in namespaces of its own.
+ *
+ * Its overlays last as long as the config that they were made from. Whenever the session is idle
+ * they forget what they have seen of the host. While it is busy they can only come to hide more.
  */
 #pragma once
 
+#include "audit/logger_client.h"
 #include "container/layer/layer.h"
-#include "supervisor/engine.h"
-#include "wire/channel.h"
+#include "container/runner_config.h"
+#include "wire/session.h"
 
-/*
- * A monitor asks the first question, and hands the connection to its supervisor, which can give no
- * other terms. The keeper closes when it leaves or a reservation goes stale.
- */
-enum session_message {
-	SESSION_RESERVE = 100, /* struct overlay_config; answered by GRANT with the tree, or
-	                          MESSAGE_FAILED. */
-	SESSION_SETTLE,        /* Its container is made, and looks at no file until it begins. */
-	SESSION_BEGIN,         /* The command of a reservation has come; answered by GRANT. */
-	SESSION_LEASE,         /* RESERVE and BEGIN in one, with one answer. */
-	SESSION_GRANT,         /* The bytes that the account's sessions hold. */
-	SESSION_RELEASE, /* The command has ended. Closing says that its mounts are gone too. */
-	SESSION_YIELD,   /* Leave if idle and empty, or else answer NAME. */
-	SESSION_NAME,    /* The session. */
-	SESSION_STOP,    /* Leave once idle. */
+enum client_state {
+	CLIENT_NEW,
+	CLIENT_RESERVED,
+	CLIENT_RUNNING,
+	CLIENT_LEAVING, /* Its container is being taken apart. */
+	CLIENT_WAITING, /* For the session's end. */
 };
 
-struct session_spec {
-	const struct engine *engine;
-	const struct account *account;
-	const char *session;
-	int first_fd; /* The connection of the monitor that started it. */
-	/* For a layer that is kept. Without a listener, the keeper serves first_fd and leaves. */
-	int listen_fd;
-	int dir_fd;              /* Where the listener is bound, */
-	const char *socket_name; /* and as what. */
+struct client {
+	struct channel channel;
+	enum client_state state;
+	bool is_asking;
+	struct message question;
+	struct session_limits limits; /* Those of its command. */
+	bool may_look;                /* Its container may be looking at files, or holding some. */
 };
 
-/* Call it in a process forked for the purpose. */
-_Noreturn void session_serve(const struct session_spec *spec);
+struct overlays {
+	struct buf config; /* What they were made from; empty if there are none. */
+	struct buf fixed;  /* The part of that in which even a busy session takes no difference. */
+	bool is_outdated;  /* They go as soon as the session is idle. */
+	bool dentry_cache_stale;
+};
 
-/* user, session and usage are NULL where they are unknown. */
-void session_record_drop(const struct engine *engine, const char *user, const char *session,
-                         const char *why, const struct layer_usage *usage);
+struct session {
+	int fds[SESSION_FD_END]; /* -1 for each that the monitor has not passed. */
+	int signal_fd;
+	char *name; /* These three are set by the first request. */
+	bool is_sbshds;
+	struct buf ids; /* The account's, with which root reads the host's files. */
+
+	struct layer layer;
+	struct overlays overlays;
+	struct logger_client log;
+	struct client *clients;
+	size_t client_count;
+
+	struct session_limits limits; /* The last command's. */
+	uint64_t published_bytes;
+	bool is_busy;
+	bool lost_client; /* A supervisor was killed, and its container may still be dying. */
+	bool must_stop;   /* As soon as it is idle. */
+	uint64_t idle_until;
+	uint64_t next_usage_check;
+	const char *why_leaving;
+};
+
+/* Whether it outlasts one command, and so has a directory. */
+static inline bool session_is_kept(const struct session *self)
+{
+	return self->fds[SESSION_ACCOUNT_DIR_FD] >= 0;
+}
+
+/* clients.c */
+void clients_add(struct session *self, int fd);
+size_t clients_count(const struct session *self, enum client_state state);
+/* Takes in what a readable client has sent. */
+void clients_hear(struct client *client);
+void clients_forget_closed(struct session *self);
+/* To each supervisor this looks like a close, and its own close still tells of its mounts. */
+void clients_revoke_reservations(struct session *self);
+/* Two overlays must not share an upper layer, so the containers that have the last one go first. */
+void clients_await_teardown(struct session *self);
+bool clients_may_look(const struct session *self);
+/* Each answers, and closes the connection. */
+void client_fail(struct client *client, const char *text);
+void client_done(struct client *client, uint32_t status, const char *lines);
+
+/* answers.c */
+void answers_give(struct session *self, struct client *client);
+
+/* overlays.c */
+/* Mounts or updates the overlays. begins says that the command has come. */
+int overlays_prepare(struct session *self, const struct runner_config *config, bool begins,
+                     struct error *err);
+/* Returns false if only new overlays can show the host as it is. */
+bool overlays_refresh(struct session *self);
+void overlays_refresh_early(struct session *self);
+/* Call it before each command, and before the session counts as busy with that. */
+void overlays_begin_command(struct session *self);
+void overlays_unmount(struct session *self);
+
+/* lifetime.c */
+bool lifetime_is_empty(const struct session *self);
+/* From here on the session's name is free, though its running commands keep their files. */
+void lifetime_leave(struct session *self, const char *why);
+/* Acts on the end of the last running command, and on the clock. */
+void lifetime_advance(struct session *self);
+void lifetime_start_idling(struct session *self);
+/* The last thing that a session does. */
+void lifetime_end(struct session *self);
+
+/* siblings.c: the account's other sessions. */
+/* Makes room for a new session, and describes it on disk. */
+int siblings_admit(struct session *self, const struct runner_config *config, struct error *err);
+void siblings_publish_usage(struct session *self);
+/* Limits the session to what the others have left, and returns what they all hold. */
+uint64_t siblings_share_memory(struct session *self);

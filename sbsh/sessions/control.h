@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/buf.h"
 #include "base/error.h"
 
@@ -15,6 +17,7 @@ struct session_entry {
 	uint64_t began;  /* Seconds since the epoch. */
 	bool is_unnamed; /* A run of agent-sandbox without --session. */
 	bool is_live;
+	size_t job_count;
 	char *loss; /* A line on work that was lost or set aside, or NULL. */
 	int dir_fd;
 };
@@ -48,3 +51,8 @@ int session_applied(const struct session_entry *session, struct error *err);
  * 0 if none was live, and the record is the caller's to write; or a negative errno.
  */
 int session_reset(const struct session_entry *session, struct error *err);
+
+/* Has a live session save and end, and waits until it has. */
+int session_stop(const struct session_entry *session, struct error *err);
+/* Removes the session if it is idle and holds no work. Returns whether it has gone. */
+bool session_yield(const struct session_entry *session);

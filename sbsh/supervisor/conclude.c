@@ -104,7 +104,8 @@ static void answer(struct job *job)
 
 	if (hint)
 		job->message = said(hint);
-	session_handle_release(&job->session_handle);
+	session_client_release(&job->session_client);
+	buf_add_str(&message, job->session_client.notice ? job->session_client.notice : "");
 	proxy_client_add_unsaid(&job->proxy_client, &message);
 	buf_add_str(&message, job->message ? job->message : "");
 	answer_send(job->client_request->client, MESSAGE_ANSWER,
@@ -121,7 +122,7 @@ static int clear_up(struct job *job, bool lacks_end)
 	struct error err;
 
 	await_container(job);
-	session_handle_close(&job->session_handle);
+	session_client_close(&job->session_client);
 	if (!job->is_planned || lacks_end)
 		return 0;
 	job->is_planned = false;

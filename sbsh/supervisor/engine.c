@@ -21,8 +21,6 @@ int engine_open(const char *log_path, struct engine *ret_engine, struct error *e
 		                       .init_fd = helper_open("sbsh-init", err) };
 	if (ret_engine->init_fd < 0)
 		return ret_engine->init_fd;
-	record_new_id(ret_engine->scope);
-	ret_engine->owner = getpid();
 	cgroup_home_find(&ret_engine->cgroups);
 	return 0;
 }

@@ -1,11 +1,8 @@
 /* What all commands of one sbshd, or one agent-sandbox, have in common. */
 #pragma once
 
-#include "audit/id.h"
 #include "container/cgroup.h"
 #include "policy/policy.h"
-
-#define DAEMON_SCOPE "sbshd"
 
 struct engine {
 	struct policy *policy;
@@ -17,9 +14,10 @@ struct engine {
 	int root_fd;         /* To the part of sbshd that is root: daemon/root.h. Or -1. */
 	/* Root chose the workspace, so the account need not be able to reach it from above. */
 	bool root_enters_workspace;
-	/* Engines of one scope share their kept layers, which end with the owner. 0 starts none. */
-	char scope[RECORD_ID_SIZE];
-	pid_t owner;
+	/* These three are agent-sandbox's, and borrowed. */
+	const char *sessions_dir;
+	const char *session;
+	pid_t session_owner; /* For an unnamed run: the session ends with this process. */
 };
 
 /* Sets all but the policy. Call it before forking, and engine_close() whatever the result. */

@@ -2,6 +2,7 @@
 #include "supervisor/job.h"
 
 #include "base/fd.h"
+#include "sessions/directory.h"
 #include "supervisor/withhold.h"
 #include "wire/messages.h"
 
@@ -15,7 +16,7 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
 		             .logger = monitor_client_logger(monitor),
 		             .cgroup = cgroup_none(),
 		             .runner = channel_of(-1),
-		             .session_handle = SESSION_HANDLE_NONE,
+		             .session_client = SESSION_CLIENT_NONE,
 		             .proxy_client = PROXY_CLIENT_NONE };
 }
 
@@ -50,10 +51,10 @@ static void take_resources(struct job *job, struct reply *reply)
 		job->cgroup.dirs[i].path = path[0] ? xstrdup(path) : NULL;
 		job->cgroup.dirs[i].v2 = reader_u32(&in);
 	}
-	job->session_handle.bytes_kept = reader_u64(&in);
 	job->runner = channel_of(take_fd(&reply->fds.fds[0]));
 	if (reply->fds.len > 1)
-		job->session_handle.channel = channel_of(take_fd(&reply->fds.fds[1]));
+		session_client_open(&job->session_client, take_fd(&reply->fds.fds[1]),
+		                    reader_bytes(&in));
 }
 
 /* If this fails, the runner has died, and its silence is noticed. */
@@ -67,12 +68,23 @@ static void send_secrets(struct job *job)
 	channel_send(&job->runner, MESSAGE_SECRETS, &body, NULL);
 }
 
+/* agent-sandbox has one session, whatever the request says. */
+static void pack_session_name(const struct job *job, struct buf *out)
+{
+	const char *name = job->engine->session ? job->engine->session : job->session;
+	bool is_kept = job->profile->options->writes == WRITES_KEEP;
+	auto_free char *dir_name = is_kept ? session_dir_name(job->workspace, name) : NULL;
+
+	pack_str(out, is_kept ? name : "");
+	pack_str(out, is_kept ? dir_name : "");
+}
+
 int job_build(struct job *job, struct error *err)
 {
 	auto_reply struct reply reply = { 0 };
 	auto_buf struct buf build_request = { 0 };
 
-	pack_str(&build_request, job->profile->options->writes == WRITES_KEEP ? job->session : "");
+	pack_session_name(job, &build_request);
 	pack_u32(&build_request, job->is_ahead);
 
 	int result = proxy_client_open(&job->proxy_client, job->monitor, job->profile,
@@ -92,7 +104,7 @@ void job_renew(struct job *job)
 {
 	logger_client_close(&job->logger); /* It is bound to the last container's id. */
 	job->is_ahead = false;
-	job->session_handle = SESSION_HANDLE_NONE;
+	session_client_close(&job->session_client);
 	cgroup_free(&job->cgroup);
 	channel_close(&job->runner);
 	proxy_client_forget_proxy(&job->proxy_client);
@@ -124,10 +136,11 @@ void job_free(struct job *job)
 	hide_spec_free(&job->hide);
 	strv_free(&job->kept.git_credentials);
 	cgroup_free(&job->cgroup);
-	session_handle_close(&job->session_handle);
+	session_client_close(&job->session_client);
 	channel_close(&job->runner);
 	buf_free(&job->expected_env);
 	free(job->session);
+	free(job->workspace);
 	free(job->reason);
 	free(job->message);
 }

@@ -9,6 +9,7 @@
 #include "container/hide/hide.h"
 #include "supervisor/client_request.h"
 #include "supervisor/proxy_client.h"
+#include "supervisor/session_client.h"
 
 /* For a script's container that outlives a command: supervisor/kept.h. */
 struct kept {
@@ -31,7 +32,8 @@ struct job {
 
 	struct client_request *client_request;
 	char *session;
-	bool is_ahead; /* It was made before its command came. */
+	char *workspace; /* Canonical. Only set where `writes` is. */
+	bool is_ahead;   /* It was made before its command came. */
 	bool parks_no_next;
 	struct buf expected_env; /* The runner's, which only another runner reads. */
 
@@ -40,7 +42,7 @@ struct job {
 	struct hide_spec hide;
 	bool is_planned;      /* The monitor has something to remove. */
 	struct cgroup cgroup; /* Only to be read. */
-	struct session_handle session_handle;
+	struct session_client session_client;
 	struct channel runner;
 	struct keyring keyring;
 	struct proxy_client proxy_client;

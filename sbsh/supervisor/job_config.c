@@ -8,7 +8,7 @@
 #include "container/image/host_fingerprint.h"
 #include "container/image/store.h"
 #include "container/runner_config.h"
-#include "session/overlay_config.h"
+#include "container/workspace_path.h"
 #include "supervisor/job.h"
 
 /* NSS takes a source that fails for one without the entry, so one "no" is not believed. */
@@ -23,31 +23,29 @@ static void choose_proxy_user(struct monitor_config *config)
 	config->proxy_gid = user ? user->pw_gid : NOBODY;
 }
 
-static void pack_overlay_config(const struct job *job, struct buf *out)
+static struct session_config describe_session(const struct job *job, struct buf *fingerprint)
 {
 	const struct profile *profile = job->profile;
-	const struct overlay_config overlay_config = {
-		.allowance = { profile->keep_for_ms, profile->limits.memory.value / 2 },
-		.layer = { .workspace = profile->workspace,
-		           .mounts = profile->mounts,
-		           .hide = job->hide,
-		           .size = profile_writable_size(profile),
-		           .reader = { job->account->uid, job->account->gid, job->account->gids,
-		                       job->account->groups.len } },
-	};
-	auto_buf struct buf fingerprint = { 0 };
 
-	/* Where there is no witness, one that equals no other stands in. */
+	/* No fingerprint: use a unique value, which forces a remount. */
 	if (profile->options->writes == WRITES_KEEP &&
-	    fingerprint_take(profile, &job->hide, &fingerprint) < 0)
-		buf_printf(&fingerprint, "%d %" PRIu64, getpid(), clock_us());
-	overlay_config_pack(&overlay_config, &fingerprint, out);
+	    fingerprint_take(profile, &job->hide, fingerprint) < 0)
+		buf_printf(fingerprint, "%d %" PRIu64, getpid(), clock_us());
+	return (struct session_config){
+		.workspace = job->workspace,
+		.fingerprint = { buf_str(fingerprint), fingerprint->len },
+		.limits = { .size = profile_writable_size(profile),
+		            .keep_for_ms = profile->keep_for_ms,
+		            .account_bytes = profile->limits.memory.value / 2 },
+		.max_sessions = profile->max_sessions,
+	};
 }
 
 static int store_runner_config(const struct job *job, struct error *err)
 {
 	auto_free char *help = profile_help(job->profile, job->account->name);
 	auto_buf struct buf rules = { 0 };
+	auto_buf struct buf fingerprint = { 0 };
 
 	ruleset_pack(job->profile->rules, &rules);
 	return runner_config_store(
@@ -57,6 +55,7 @@ static int store_runner_config(const struct job *job, struct error *err)
 			.rules = { rules.data, rules.len },
 			.help = help,
 			.hide = job->hide,
+			.session = describe_session(job, &fingerprint),
 			.has_secrets = job->keyring.len > 0,
 			.wants_expected_env = job->engine->park_request_fd >= 0,
 			.expected_env = { buf_str(&job->expected_env), job->expected_env.len } },
@@ -71,18 +70,13 @@ static int send_config(struct job *job, bool has_network, struct error *err)
 		                         .limits = profile->limits,
 		                         .backend = profile->backend,
 		                         .writes = profile->options->writes,
-		                         .max_sessions = profile->max_sessions,
 		                         .has_network = has_network };
-	auto_buf struct buf overlay_config = { 0 };
 	auto_fd_list struct fd_list fds = { { store_runner_config(job, err) }, 1 };
 	auto_buf struct buf packed = { 0 };
 
 	TRY(fds.fds[0]);
 	if (has_network && (job->monitor->is_remote || geteuid() == 0))
 		choose_proxy_user(&config);
-	if (config.writes != WRITES_NONE)
-		pack_overlay_config(job, &overlay_config);
-	config.overlay_config = (struct bytes){ buf_str(&overlay_config), overlay_config.len };
 	monitor_config_pack(&config, &packed);
 	return monitor_client_ask_with(job->monitor, MONITOR_ORDER, &packed, &fds, NULL, err);
 }
@@ -92,6 +86,9 @@ int job_configure(struct job *job, struct error *err)
 	const struct network_profile *network = &job->profile->network;
 	bool has_network = proxy_client_is_needed(job->profile);
 
+	if (job->profile->options->writes != WRITES_NONE)
+		TRY(workspace_path_resolve(job->profile->workspace, job->account->uid,
+		                           &job->workspace, err));
 	return keyring_open(&job->keyring, network, err)
 	               ?: store_open_image(job->profile, err)
 	               ?: (has_network ? network_read_roots(network, &job->proxy_client.roots, err) : 0)

@@ -115,7 +115,7 @@ static bool announce(struct job *job)
 
 	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
 		return false;
-	session_handle_settle(&job->session_handle);
+	session_client_settle(&job->session_client);
 	monitor_client_prepare_seal(job->monitor);
 	return tell_daemon(job->engine, MESSAGE_READY, NULL) == 0 &&
 	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
@@ -135,7 +135,7 @@ int parking_await(struct parking *parking, struct channel *daemon)
 	auto_close int signal_fd = signals_open((const int[]){ SIGTERM, 0 });
 	struct pollfd sources[] = { [FROM_DAEMON] = { daemon->fd, POLLIN, 0 },
 		                    [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
-		                    [FROM_SESSION] = { job->session_handle.channel.fd, POLLIN, 0 },
+		                    [FROM_SESSION] = { job->session_client.channel.fd, POLLIN, 0 },
 		                    [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } };
 	struct message message;
 
@@ -164,7 +164,7 @@ void parking_give_head_start(struct parking *parking, struct channel *client)
 {
 	struct job *job = &parking->job;
 
-	parking->has_head_start = job->keyring.len == 0 && job->session_handle.channel.fd < 0 &&
+	parking->has_head_start = job->keyring.len == 0 && job->session_client.channel.fd < 0 &&
 	                          !is_lost(parking) &&
 	                          client_request_forward_unread(client, &job->runner);
 }
@@ -206,11 +206,10 @@ bool parking_is_for(const struct parking *parking, const char *session)
 /* The container's limit on memory allows for the files that were kept when it was made. */
 static bool takes_layer(struct job *job)
 {
-	uint64_t kept = job->session_handle.bytes_kept;
-	struct error ignored;
+	uint64_t kept = job->session_client.bytes_kept;
 
-	return session_handle_begin(&job->session_handle, &ignored) == 0 &&
-	       job->session_handle.bytes_kept == kept;
+	return session_client_begin(&job->session_client) == 0 &&
+	       job->session_client.bytes_kept == kept;
 }
 
 bool parking_offer(struct parking *parking, struct client_request *client_request)

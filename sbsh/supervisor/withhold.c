@@ -30,6 +30,18 @@ static void withhold_log(const char *spelled, struct strv *globs)
 	hide_add(globs, state, "");
 }
 
+/* The directory may not exist yet. */
+static void withhold_sessions(const char *spelled, struct strv *globs)
+{
+	auto_free char *dir = xstrndup(spelled, (size_t)(path_name(spelled) - spelled));
+	auto_free char *real_dir = xrealpath(dir);
+	auto_free char *path = xrealpath(spelled);
+
+	if (!path && real_dir)
+		path = xasprintf("%s/%s", real_dir, path_name(spelled));
+	hide_add(globs, path ? path : spelled, "");
+}
+
 static void withhold_secrets(const struct network_profile *network, struct strv *globs)
 {
 	for (size_t i = 0; i < network->secret_files.len; i++) {
@@ -55,6 +67,8 @@ static void withhold_list(const struct engine *engine, const struct profile *pro
 		withhold_log(logs.items[i], globs);
 	hide_add(globs, SYSLOG_COPY_DIR "/syslog", "*");
 	withhold_secrets(&profile->network, globs);
+	if (engine->sessions_dir)
+		withhold_sessions(engine->sessions_dir, globs);
 	if (engine->patch_path && !image_shows(engine->patch_path))
 		hide_add(globs, engine->patch_path, "");
 }

@@ -25,9 +25,19 @@ in_session() { WAY=su SBSH_SESSION=$1 "${@:2}"; }
 
 has_no_session() { unpark && ! pgrep -x sbsh-session; }
 
-# Drops every kept layer.
+# Drops every session, with its saved work.
+drop_sessions() {
+	local pids
+	mapfile -t pids < <(pgrep -x sbsh-session)
+	((${#pids[@]} == 0)) || kill "${pids[@]}" || true
+	await has_no_session
+	rm -rf /var/lib/sbsh/sessions /home/*/.local/state/agent-sandbox/sessions
+}
+
+# Starts sbshd anew, without any session.
 restart_sbshd() {
 	[[ ! -f /run/test/sbshd.pid ]] || stop sbshd
+	drop_sessions
 	start_sbshd
 }
 

@@ -226,7 +226,7 @@ no_supervisors() {
 # no command's, and are told to leave.
 nothing_left() {
 	no_supervisors && ! {
-		pgrep -a -u agent | grep -v '^[0-9]* .\?sshd'
+		pgrep -a -u agent | grep -vE '^[0-9]* (.?sshd|sbsh-session)'
 		find /sys/fs/cgroup -type d -name 'sbsh-*'
 		[[ $BACKEND != docker ]] || docker_leftovers
 	} | grep .

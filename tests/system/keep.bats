@@ -210,33 +210,17 @@ setup() {
 	gives notes.txt
 }
 
-@test "sbshd records what it drops before it stops, and so does the keeper if sbshd is killed" {
-	agent 'echo a >file'
+@test "a session outlives sbshd, stopped or killed" {
+	agent 'echo a >file; echo b >/tmp/f'
 	stop sbshd
-	same "$(records drop .why)" stopped
 	start_sbshd
-	in_session next agent 'ls; echo a >file'
-	gives notes.txt
+	agent 'cat file /tmp/f'
+	gives a b
 	stop sbshd KILL
-	logged drop '.session == "next"'
-	await has_no_session
-}
-
-@test "a session starts anew if its keeper is killed, and the loss is recorded" {
-	agent 'echo a >file'
-	kill -KILL "$(pgrep -x sbsh-session)"
-	await has_no_session
-	agent ls
-	gives notes.txt
-	same "$(records drop '[.why, .user, .session]')" '["lost","agent",null]'
-	kill -KILL "$(pgrep -x sbsh-session)"
-	await has_no_session
-	stop sbshd
-	same "$(records drop .why | xargs)" 'lost lost'
-	try sbshctl verify
-	status_is 0
-	try sbshctl log
-	status_is 0
+	start_sbshd
+	agent 'cat file /tmp/f'
+	gives a b
+	same "$(records drop)" ''
 }
 
 @test "a reload drops nothing, whatever it changes" {

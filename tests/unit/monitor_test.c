@@ -57,8 +57,7 @@ static void pack_order_for(uid_t uid, struct buf *out)
 	                                                           .uid = uid,
 	                                                           .groups = groups,
 	                                                           .gids = (gid_t[]){ 77 } },
-	                                              .workspace = "/srv/project",
-	                                              .overlay_config = { "", 0 } },
+	                                              .workspace = "/srv/project" },
 	                    out);
 }
 

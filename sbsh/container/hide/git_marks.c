@@ -185,19 +185,17 @@ static int replace_through(const struct update *update, int git_fd, const char *
 
 /* Git's lock is taken only if there is something to change. In an idle session, one is left over.
  */
-static int update_index(const void *input, struct buf *out, struct error *err)
+static int update_index(const struct update *update)
 {
-	const struct update *update = input;
 	auto_close int git_fd = git_marks_open_dir(update->overlay_fd, update->item->git_dir);
 	auto_buf struct buf trial = { 0 };
 	int result = git_fd < 0 ? git_fd : correct(update, git_fd, &trial);
 
-	(void)out;
 	if (trial.len > 0)
 		result = replace_through(update, git_fd, "index.lock");
 	if (result == -EEXIST && update->is_idle)
 		result = replace_through(update, git_fd, "index.sbsh");
-	return result < 0 ? error_set(err, -result, "cannot mark the hidden files") : 0;
+	return result;
 }
 
 static int open_view(const char *dir, const struct marked_index *item)
@@ -220,7 +218,7 @@ static bool has_unchecked_index(const char *uppers, const struct marked_index *i
 }
 
 void git_marks_apply(struct git_marks *marks, const char *overlays, const char *uppers,
-                     const struct file_ids *writer, bool is_idle)
+                     bool is_idle)
 {
 	for (size_t i = 0; i < marks->len; i++) {
 		struct marked_index *item = &marks->items[i];
@@ -230,12 +228,8 @@ void git_marks_apply(struct git_marks *marks, const char *overlays, const char *
 			continue;
 
 		auto_close int fd = open_view(overlays, item);
-		auto_buf struct buf output = { 0 };
-		struct error ignored;
 
-		if (fd >= 0 &&
-		    as_account(writer, fd, update_index, &(struct update){ item, fd, is_idle },
-		               &output, &ignored) == 0)
+		if (fd >= 0 && update_index(&(struct update){ item, fd, is_idle }) == 0)
 			item->checked = st;
 	}
 }

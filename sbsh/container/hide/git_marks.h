@@ -4,12 +4,12 @@
  * a file that is no longer hidden.
  *
  * For new overlays call git_marks_retire() and then git_marks_add() for each view. Call
- * git_marks_apply() before each command. Indexes are parsed with the account's rights alone.
+ * git_marks_apply() before each command.
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/pack.h"
-#include "container/layer/as_account.h"
 
 /* A zeroed one is empty. It lasts as long as the process. */
 struct git_marks {
@@ -41,7 +41,7 @@ void git_marks_add(struct git_marks *marks, const char *view_name, struct bytes 
  * index must not keep the agent from the command that mends it.
  */
 void git_marks_apply(struct git_marks *marks, const char *overlays, const char *uppers,
-                     const struct file_ids *writer, bool is_idle);
+                     bool is_idle);
 
 /* Whether path is one of the sorted paths, or lies below one. */
 bool git_marks_cover(const struct strv *paths, const char *path);

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "container/hide/git_marks.h"
 #include "container/hide/git_search.h"
-#include "container/layer/as_account.h"
 #include "git/index.h"
 
 #define CONFIG_BYTES_MAX (1024UL * 1024)
@@ -181,12 +180,11 @@ static bool stays_below(const char *path)
 	return !strstr(framed, "//") && !strstr(framed, "/../");
 }
 
-int git_view_plan(const struct git_view_spec *spec, const struct file_ids *reader,
-                  struct git_view *view, struct error *err)
+int git_view_plan(const struct git_view_spec *spec, struct git_view *view, struct error *err)
 {
 	if (!git_search_is_needed(spec->fd, spec->repositories))
 		return 0;
-	TRY(as_account(reader, spec->fd, pack_plan, spec, &view->packed, err));
+	TRY(pack_plan(spec, &view->packed, err));
 
 	struct reader in = reader_of(view->packed.data, view->packed.len);
 
@@ -230,13 +228,13 @@ static int strip_file(const void *fd, struct buf *out, struct error *err)
 	return 0;
 }
 
-int git_view_copy_file(const char *path, const char *alias, int fd, const struct file_ids *reader,
-                       const char *copy, struct error *err)
+int git_view_copy_file(const char *path, const char *alias, int fd, const char *copy,
+                       struct error *err)
 {
 	auto_buf struct buf content = { 0 };
 
 	if (is_config_name(path) || is_config_name(alias))
-		TRY(as_account(reader, fd, strip_file, &fd, &content, err));
+		TRY(strip_file(&fd, &content, err));
 	if (content.len == 0)
 		return 0;
 

@@ -4,12 +4,11 @@
  * git takes none of them for deleted or changed.
  *
  * Call git_view_plan(), put the files in the hide layer, mount the overlay, and if it takes writes
- * pass the marks to git_marks_add(). Files are read and parsed with the account's rights alone.
+ * pass the marks to git_marks_add().
  */
 #pragma once
 
 #include "container/hide/hide.h"
-#include "container/layer/as_account.h"
 
 struct git_view_spec {
 	const struct hide_spec *hide;
@@ -28,8 +27,7 @@ struct git_view {
 };
 
 /* Call git_view_free() whatever the result. */
-int git_view_plan(const struct git_view_spec *spec, const struct file_ids *reader,
-                  struct git_view *view, struct error *err);
+int git_view_plan(const struct git_view_spec *spec, struct git_view *view, struct error *err);
 void git_view_free(struct git_view *view);
 
 #define auto_git_view __attribute__((cleanup(git_view_free)))
@@ -39,8 +37,8 @@ void git_view_free(struct git_view *view);
  * credentials, writes it without them to the free path copy. Returns 1 if so, 0 or a negative
  * errno.
  */
-int git_view_copy_file(const char *path, const char *alias, int fd, const struct file_ids *reader,
-                       const char *copy, struct error *err);
+int git_view_copy_file(const char *path, const char *alias, int fd, const char *copy,
+                       struct error *err);
 
 /*
  * Adds the absolute paths of the files that a plan would be made from. It reads no index. It fails

@@ -1,17 +1,14 @@
 #include "container/hide/layer.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
 
 struct layer {
-	int shown_fd;
+	int source_fd;
 	int fd;
 	struct strv dirs; /* Made in the layer, parents first. */
 };
@@ -41,40 +38,23 @@ static int white_out(struct layer *layer, const char *path)
 	return result == -EEXIST || result == -ENOTDIR ? 0 : result;
 }
 
-/* Root's overlay reads with root's rights, so this directory is all that guards the real one. */
-static int copy_rights(const struct layer *layer, const char *path, const struct stat *st)
-{
-	auto_free char *from = xasprintf("/proc/self/fd/%d/%s", layer->shown_fd, path);
-	auto_free char *to = xasprintf("/proc/self/fd/%d/%s", layer->fd, path);
-	auto_free char *acl = xmalloc(XATTR_SIZE_MAX);
-	ssize_t len = getxattr(from, ACL_ATTRIBUTE, acl, XATTR_SIZE_MAX);
-
-	if (len < 0 && errno != ENODATA && errno != EOPNOTSUPP)
-		return -errno;
-	if (chown(to, st->st_uid, st->st_gid) < 0 ||
-	    (len > 0 && setxattr(to, ACL_ATTRIBUTE, acl, (size_t)len, 0) < 0))
-		return -errno;
-	return 0;
-}
-
 /* An overlay shows the top layer's file or directory in place of the real one: make them alike. */
 static int copy_looks(const struct layer *layer, const char *path)
 {
 	struct stat st;
 
-	if (fstatat(layer->shown_fd, path, &st, 0) < 0)
+	if (fstatat(layer->source_fd, path, &st, 0) < 0)
 		return hide_is_dead_end(errno) ? 0 : -errno;
 
 	const struct timespec times[] = { st.st_atim, st.st_mtim };
 
-	bool is_root = setfsuid((uid_t)-1) == 0; /* This changes nothing. */
 	/* The owner must be able to search it, or the whiteouts could not be looked up. */
 	mode_t mode = S_ISDIR(st.st_mode) ? (st.st_mode & ALLPERMS) | S_IXUSR
-	                                  : (st.st_mode & ACCESSPERMS) | (is_root ? 0 : S_IRUSR);
+	                                  : (st.st_mode & ACCESSPERMS) | S_IRUSR;
 
 	if (fchmodat(layer->fd, path, mode, 0) < 0 || utimensat(layer->fd, path, times, 0) < 0)
 		return -errno;
-	return is_root ? copy_rights(layer, path, &st) : 0;
+	return 0;
 }
 
 /* A file that is hidden, or lies in a hidden directory, needs no replacement. */
@@ -126,9 +106,9 @@ int hide_layer_make(const struct hide_layer_spec *spec, const char *path, struct
 	for (size_t i = 0; spec->still_hidden && i < spec->still_hidden->len; i++)
 		strv_add(&hidden, spec->still_hidden->items[i]);
 	strv_sort_unique(&hidden);
-	TRY(git_view_plan(&git_spec, &spec->reader, git, err));
+	TRY(git_view_plan(&git_spec, git, err));
 
-	struct layer layer = { .shown_fd = spec->shown_fd, .fd = fd };
+	struct layer layer = { .source_fd = spec->source_fd, .fd = fd };
 	int result = fill(&layer, spec, &hidden, git);
 
 	strv_free(&layer.dirs);

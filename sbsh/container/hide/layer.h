@@ -7,10 +7,8 @@
 
 struct hide_layer_spec {
 	const struct hide_spec *hide;
-	struct file_ids reader; /* The account's, on the host. */
-	const char *source;     /* Canonical. */
+	const char *source; /* Canonical. */
 	int source_fd;
-	int shown_fd; /* The same, or its idmapped mount, which has other owners. */
 	/*
 	 * Only for an overlay that hide_update.h may change, and else NULL: the relative paths that
 	 * it hides already. Such a layer always has a .git that the source has, since an overlay

@@ -100,15 +100,11 @@ static void list_host_paths(struct strv *paths)
 static int overlay_directory(const char *path, struct error *err)
 {
 	auto_close int source_fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	auto_close int empty_fd = open(EMPTY_LAYER, O_PATH | O_CLOEXEC);
 
-	if (source_fd < 0 || empty_fd < 0)
+	if (source_fd < 0)
 		return error_set(err, errno, "cannot open %s", path);
 
-	auto_close int fd = overlay_mount(&(struct overlay_spec){ .source = path,
-	                                                          .source_fd = source_fd,
-	                                                          .hiding_fd = empty_fd },
-	                                  err);
+	auto_close int fd = overlay_new(path, source_fd, EMPTY_LAYER, err);
 
 	return fd < 0 ? fd : mount_attach(fd, path + 1, err);
 }

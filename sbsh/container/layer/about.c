@@ -7,7 +7,6 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "container/layer/overlay_rights.h"
 #include "container/layer/views.h"
 
 static bool may_list_parents(int top_fd, const char *path)
@@ -22,7 +21,7 @@ static bool may_list_parents(int top_fd, const char *path)
 }
 
 /* It gives no name that the caller could not list, nor one that a pattern covers. */
-static void add_found(const struct layer_source *workspace, const struct hide_spec *hide,
+static void add_found(const struct host_dir *workspace, const struct hide_spec *hide,
                       struct strv *globs, struct strv *parents)
 {
 	struct stat st;
@@ -56,26 +55,22 @@ static void add_whiteouts(const struct layer *layer, struct strv *globs)
 static int replace_about(const struct buf *about)
 {
 	auto_close int fd =
-		open(SCRATCH "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+		open(MOUNTS "/" CHANGES_ABOUT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 
 	TRY(fd < 0 ? -errno : fd_write_all(fd, about->data, about->len));
-	return rename(SCRATCH "/" CHANGES_ABOUT, CHANGES "/" CHANGES_ABOUT) < 0 ? -errno : 0;
+	return rename(MOUNTS "/" CHANGES_ABOUT, CHANGES "/" CHANGES_ABOUT) < 0 ? -errno : 0;
 }
 
 int layer_describe(const struct layer *layer, const struct layer_spec *spec,
                    const struct strv *replaced, struct error *err)
 {
-	const struct layer_source *workspace = &layer->sources[0];
+	const struct host_dir *workspace = &layer->sources[0].host;
 	auto_strv struct strv globs = { 0 };
 	auto_strv struct strv parents = { 0 };
 	auto_buf struct buf about = { 0 };
-	int result = !layer->by_root || file_ids_assume(&spec->reader) ? 0 : -EPERM;
 
 	hide_list_below(&spec->hide.globs, workspace->path, &globs);
-	if (result == 0)
-		add_found(workspace, &spec->hide, &globs, &parents);
-	if (layer->by_root)
-		file_ids_restore();
+	add_found(workspace, &spec->hide, &globs, &parents);
 	for (size_t i = 0; i < replaced->len; i++)
 		hide_add(&globs, replaced->items[i], "");
 	add_whiteouts(layer, &globs);
@@ -85,7 +80,8 @@ int layer_describe(const struct layer *layer, const struct layer_spec *spec,
 	pack_strv(&about, &globs);
 	pack_strv(&about, &parents);
 	pack_strv(&about, &spec->hide.edit_globs);
-	if (result < 0 || (result = replace_about(&about)) < 0)
-		return error_set(err, -result, "cannot describe the layer");
-	return 0;
+
+	int result = replace_about(&about);
+
+	return result < 0 ? error_set(err, -result, "cannot describe the layer") : 0;
 }

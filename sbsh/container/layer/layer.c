@@ -1,23 +1,20 @@
 #include "container/layer/layer.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <sched.h>
 #include <sha2.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "container/hide/update.h"
 #include "container/layer/closed_dirs.h"
 #include "container/layer/views.h"
 #include "container/overlay.h"
-#include "container/userns.h"
 
 #define BYTES_PER_FILE 4096
 /* For a small layer to be of use, and for an overlay to be mounted on a full one. */
@@ -31,36 +28,6 @@ char *layer_view_name(const char *path)
 	return name;
 }
 
-static int enter_namespaces(const struct layer *layer, struct error *err)
-{
-	if (unshare(CLONE_NEWNS | (layer->by_root ? 0 : CLONE_NEWUSER)) < 0)
-		return userns_failure(errno, err);
-
-	int result = layer->by_root ? 0 : userns_map_ids(layer->account, err);
-
-	/* What the host mounts and unmounts later shows here too, where the host shares it. */
-	if (result == 0 &&
-	    (prctl(PR_SET_DUMPABLE, 0) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
-		return error_set(err, errno, "cannot part the layer's mounts from the host's");
-	return result;
-}
-
-static int make_store(struct layer *layer, struct error *err)
-{
-	const unsigned long flags = MS_NOSUID | MS_NODEV;
-	/* Only root may ask for noswap, from Linux 6.4 on. Otherwise that is the cgroups' job. */
-	int result =
-		layer->by_root ? mount_new("tmpfs", STORE, flags, "mode=700,noswap", err) : -EPERM;
-
-	layer->is_unswapped = result == 0;
-	if (result < 0 && (result = mount_new("tmpfs", STORE, flags, "mode=700", err)) < 0)
-		return result;
-	if ((result = layer_make_own_dir(layer, STORE "/tmp", 01777)) < 0 ||
-	    (result = layer_make_own_dir(layer, STORE INSIDE_HOME, 0700)) < 0)
-		return error_set(err, -result, "cannot make the layer's /tmp");
-	return 0;
-}
-
 static uint64_t count_files(void)
 {
 	struct statfs fs;
@@ -68,56 +35,40 @@ static uint64_t count_files(void)
 	return statfs(STORE, &fs) < 0 ? 0 : fs.f_files - fs.f_ffree;
 }
 
-static int copy_program(const char *from, const char *to, struct error *err)
+static int copy_program(int path_fd, const char *to, struct error *err)
 {
+	auto_free char *from = xasprintf("/proc/self/fd/%d", path_fd);
 	auto_close int in = open(from, O_RDONLY | O_CLOEXEC);
 	auto_close int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
 	ssize_t sent = out < 0 ? -1 : 1;
 
 	while (sent > 0)
 		sent = sendfile(out, in, NULL, INT32_MAX);
-	return sent < 0 ? error_set(err, errno, "cannot copy %s", from) : 0;
+	return sent < 0 ? error_set(err, errno, "cannot copy %s", to) : 0;
 }
 
-int layer_open(const struct account *account, const char *diff, bool is_kept,
-               struct layer *ret_layer, struct error *err)
+int layer_open(int root_fd, int diff_fd, struct layer *ret_layer, struct error *err)
 {
-	struct layer layer = { .account = account, .by_root = geteuid() == 0, .idmap = IDMAP_NONE };
+	struct layer layer = { 0 };
 	struct stat reset;
-	int result;
 
 	umask(022);
-	if ((result = enter_namespaces(&layer, err)) < 0 ||
-	    (result = mount_new("tmpfs", STAGE, MS_NOSUID | MS_NODEV, "mode=700", err)) < 0)
-		return result;
-	if (chdir(STAGE) < 0 || mkfifo("reset", 0600) < 0 ||
-	    chown("reset", account->uid, account->gid) < 0 ||
+	TRY(mounts_open(root_fd, &layer.mounts, err));
+	if (mkfifo("reset", 0600) < 0 ||
 	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
 	    fstat(layer.reset_fd, &reset) < 0 || mkdir(CHANGES_OVERWRITTEN, 0711) < 0 ||
 	    (layer.overwritten_files.fd = open(CHANGES_OVERWRITTEN, O_PATH | O_CLOEXEC)) < 0 ||
-	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0)
+	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0 ||
+	    layer_make_dir(STORE "/tmp", 01777) < 0 || layer_make_dir(STORE INSIDE_HOME, 0700) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
-	if ((result = is_kept ? copy_program(diff, LAYER_DIFF, err)
-	                      : mount_bind(diff, LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
-	    (result = make_store(&layer, err)) < 0)
-		return result;
+	TRY(copy_program(diff_fd, LAYER_DIFF, err));
 	layer.began = reset.st_ctim;
 	layer.own_files = count_files();
 	*ret_layer = layer;
 	return 0;
 }
 
-/* It fails, to no harm, where the layer holds more already. Most kernels want noswap said again. */
-static int set_limit(const struct layer *layer, const char *option, uint64_t value)
-{
-	auto_free char *options =
-		xasprintf("%s=%" PRIu64 "%s", option, value, layer->is_unswapped ? ",noswap" : "");
-
-	return mount(NULL, STORE, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options) < 0 ? -errno
-	                                                                                : 0;
-}
-
-int layer_limit(const struct layer *layer, uint64_t bytes)
+int layer_limit(struct layer *layer, uint64_t bytes)
 {
 	struct statfs fs;
 
@@ -129,25 +80,24 @@ int layer_limit(const struct layer *layer, uint64_t bytes)
 	/* To the kernel, 0 is no limit. */
 	uint64_t blocks = MAX(allowed, MAX(fs.f_blocks - fs.f_bfree, 1));
 
-	return blocks == fs.f_blocks ? 0 : set_limit(layer, "nr_blocks", blocks);
+	return blocks == fs.f_blocks ? 0 : mounts_limit(&layer->mounts, STORE_BLOCKS, blocks);
 }
 
 static int mount_fixtures(struct error *err)
 {
-	int result;
-
-	if ((result = mount_new("tmpfs", SCRATCH, MS_NOSUID | MS_NODEV, "mode=755", err)) < 0 ||
-	    (result = mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err)) < 0 ||
-	    (result = mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err)) < 0 ||
-	    (result = mount_bind(CHANGES_OVERWRITTEN, CHANGES "/" CHANGES_OVERWRITTEN, MOUNT_INERT,
-	                         err)) < 0)
-		return result;
+	if (mkdir(SCRATCH, 0755) < 0)
+		return error_set(err, errno, "cannot prepare the session's mounts");
+	TRY(mount_new("tmpfs", MOUNTS, MS_NOSUID | MS_NODEV, "mode=755", err));
+	TRY(mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err));
+	TRY(mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err));
+	TRY(mount_bind(CHANGES_OVERWRITTEN, CHANGES "/" CHANGES_OVERWRITTEN, MOUNT_INERT, err));
 	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);
 }
 
-static void limit_files(const struct layer *layer, uint64_t more)
+static void limit_files(struct layer *layer, uint64_t more)
 {
-	set_limit(layer, "nr_inodes", layer->size / BYTES_PER_FILE + SPARE_FILES + more);
+	mounts_limit(&layer->mounts, STORE_FILES,
+	             layer->size / BYTES_PER_FILE + SPARE_FILES + more);
 }
 
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
@@ -186,9 +136,7 @@ int layer_update(struct layer *layer, const struct layer_spec *spec, struct erro
 
 void layer_mark_indexes(struct layer *layer, bool is_idle)
 {
-	const struct file_ids writer = file_ids_of(layer->account);
-
-	git_marks_apply(&layer->git_marks, TREE, STORE, &writer, is_idle);
+	git_marks_apply(&layer->git_marks, TREE, STORE, is_idle);
 }
 
 int layer_share(struct error *err)
@@ -216,12 +164,9 @@ bool layer_has_closed_dir(const struct layer *layer)
 	for (size_t i = 0; i < layer->views.len; i++) {
 		const struct layer_source *source = &layer->sources[i];
 		auto_free char *upper = xasprintf(STORE "/%s", source->name);
-		auto_free char *base = xasprintf(SCRATCH "/%s.base", source->name);
 		auto_close int upper_fd = open(upper, O_PATH | O_CLOEXEC);
-		/* Root has the account's rights only through the base. */
-		auto_close int base_fd = layer->by_root ? open(base, O_PATH | O_CLOEXEC) : -1;
 
-		if (closed_dirs_exist(upper_fd, layer->by_root ? base_fd : source->fd))
+		if (closed_dirs_exist(upper_fd, source->host.fd))
 			return true;
 	}
 	return false;
@@ -229,8 +174,10 @@ bool layer_has_closed_dir(const struct layer *layer)
 
 void layer_unmount(struct layer *layer)
 {
-	umount2(SCRATCH, MNT_DETACH);
+	umount2(MOUNTS, MNT_DETACH);
 	layer_views_free(layer);
+	mounts_release(&layer->mounts);
+	dir_remove(AT_FDCWD, SCRATCH);
 }
 
 struct layer_usage layer_usage(const struct layer *layer)

@@ -5,17 +5,16 @@
  * The files outlast the overlays, which show the host as it was at layer_mount() or
  * layer_forget().
  *
- * Root's overlays copy any owner's files up, and work on kernels whose tmpfs has no user.*
- * attributes. Each lies on a read-only one that has only the account's rights. An ordinary user's
- * are made in a user namespace.
+ * Where root started the session, root makes the overlays: container/layer/mounts.h.
  */
 #pragma once
 
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "container/hide/git_marks.h"
 #include "container/hide/hide.h"
-#include "container/layer/idmap.h"
+#include "container/layer/mounts.h"
 #include "container/layer/overwritten_files.h"
 
 /* Within a shared tree. Besides these it has one directory for each view: layer_view_name(). */
@@ -24,30 +23,20 @@
 #define LAYER_DIFF "sbsh-diff"  /* For INSIDE_DIFF. */
 
 struct layer_spec {
-	const char *workspace; /* As the policy spells it. */
+	const char *workspace; /* Canonical. */
 	struct strv mounts;
 	struct hide_spec hide;
 	uint64_t size;
-	/*
-	 * The account's ids on the host, which decide what it may read. Its groups may have changed
-	 * since layer_open(), and under Docker's userns-remap it writes with other ids.
-	 */
-	struct file_ids reader;
 };
 
 /* A directory of the host that takes writes. */
 struct layer_source {
-	char *path; /* Canonical. */
-	int fd;
-	int shown_fd; /* The same, or its idmapped mount. */
-	char *name;   /* From layer_view_name(). */
+	struct host_dir host;
+	char *name; /* From layer_view_name(). */
 };
 
 struct layer {
-	const struct account *account;
-	bool by_root;
-	bool is_unswapped;
-	struct idmap idmap;
+	struct session_mounts mounts;
 	struct strv views;            /* The canonical paths of those that are mounted. */
 	struct layer_source *sources; /* One for each of views, the workspace first. */
 	struct strv whiteouts;        /* Those that layer_update() has put among the files. */
@@ -67,11 +56,10 @@ struct layer_usage {
 };
 
 /*
- * Moves the caller, which has one thread, into new namespaces. diff is the path of sbsh-diff, which
- * a layer that is kept copies: an upgrade unlinks that file, and it can then be mounted no more.
+ * Calls mounts_open() with root_fd. diff_fd is the program sbsh-diff, which is copied: an upgrade
+ * unlinks that file, and it can then be mounted no more.
  */
-int layer_open(const struct account *account, const char *diff, bool is_kept,
-               struct layer *ret_layer, struct error *err);
+int layer_open(int root_fd, int diff_fd, struct layer *ret_layer, struct error *err);
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err);
 /*
  * In place of new overlays, while containers use these: hides what spec hides too, in every tree
@@ -86,7 +74,7 @@ int layer_share(struct error *err);
  * Has the overlays look at the host anew, but for what is open or someone's directory in them.
  * Returns whether it could.
  */
-bool layer_forget(const struct layer *layer);
+bool layer_forget(struct layer *layer);
 /* Whether the host has closed a directory that the agent has written in. */
 bool layer_has_closed_dir(const struct layer *layer);
 /* Whether the host has mounted something within a view since the last call. */
@@ -97,8 +85,8 @@ void layer_unmount(struct layer *layer);
 struct layer_usage layer_usage(const struct layer *layer);
 /* Lets the files grow to bytes, or to the layer's size if that is less. They keep what they have.
  */
-int layer_limit(const struct layer *layer, uint64_t bytes);
-/* Extends the workspace's trail. */
+int layer_limit(struct layer *layer, uint64_t bytes);
+/* Extends the workspace's list of overwritten files. */
 void layer_note_edits(struct layer *layer);
 
 /* Where a shared tree has the view of this canonical path. The caller frees it. */

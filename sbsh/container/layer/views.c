@@ -1,7 +1,6 @@
 #include "container/layer/views.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -12,55 +11,33 @@
 #include "container/hide/layer.h"
 #include "container/hide/update.h"
 #include "container/layer/about.h"
-#include "container/layer/overlay_rights.h"
+#include "container/overlay.h"
 
-int layer_make_own_dir(const struct layer *layer, const char *path, mode_t mode)
+int layer_make_dir(const char *path, mode_t mode)
 {
-	if (mkdir(path, mode) < 0 || chmod(path, mode) < 0 ||
-	    chown(path, layer->account->uid, layer->account->gid) < 0)
-		return -errno;
-	return 0;
+	return mkdir(path, mode) < 0 || chmod(path, mode) < 0 ? -errno : 0;
 }
 
 static void source_free(struct layer_source *source)
 {
-	free(source->path);
-	free(source->name);
-	if (source->shown_fd != source->fd)
-		fd_close(&source->shown_fd);
-	fd_close(&source->fd);
+	host_dir_close(&source->host);
+	free(take_ptr(&source->name));
 }
 
 #define auto_source __attribute__((cleanup(source_free)))
 
-static struct layer_source source_open(const char *spelled)
-{
-	char *path = realpath(spelled, NULL);
-
-	if (!path)
-		return (struct layer_source){ .fd = -errno, .shown_fd = -1 };
-
-	int fd = dir_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-
-	return (struct layer_source){ path, fd, fd, fd < 0 ? NULL : layer_view_name(path) };
-}
-
-/* The top of an overlay is its upper directory, which is the account's whoever owns the real one.
- */
-static int make_upper(const struct layer *layer, const struct layer_source *source,
-                      const char *upper, const char *work)
+/* An overlay's top is its upper directory, which is the agent's whoever owns the real one. */
+static int make_upper(const struct host_dir *host, const char *upper, const char *work)
 {
 	struct stat st;
 
 	if (mkdir(work, 0700) < 0)
 		return errno == EEXIST ? 0 : -errno;
-	if (fstat(source->fd, &st) < 0)
+	if (fstat(host->fd, &st) < 0)
 		return -errno;
-
-	int result = layer_make_own_dir(layer, upper, (st.st_mode & ALLPERMS) | S_IRWXU);
-
+	TRY(layer_make_dir(upper, (st.st_mode & ALLPERMS) | S_IRWXU));
 	utimensat(AT_FDCWD, upper, (const struct timespec[]){ st.st_atim, st.st_mtim }, 0);
-	return result;
+	return 0;
 }
 
 static int attach(int mount_fd, const char *target, struct error *err)
@@ -70,33 +47,17 @@ static int attach(int mount_fd, const char *target, struct error *err)
 	return fd < 0 ? fd : mount_attach(fd, target, err);
 }
 
-/* Whether a view has a read-only overlay too. The workspace, which is the first, and root's do. */
-static bool has_base(const struct layer *layer, size_t index)
+/* For `sbsh diff`: the host's workspace, less what is hidden. */
+static int mount_base(const struct layer *layer, struct error *err)
 {
-	return index == 0 || layer->by_root;
-}
+	const struct host_dir *host = &layer->sources[0].host;
+	auto_free char *hiding = xasprintf(SCRATCH "/%s", layer->sources[0].name);
+	auto_close int fd =
+		overlay_new(host->path, host->number < 0 ? host->fd : host->shown_fd, hiding, err);
 
-/*
- * Every read of the host's files under root passes through this overlay, and so is checked against
- * the account's own rights, whoever seems to own the file.
- */
-static int mount_base(const struct layer *layer, const struct layer_source *source,
-                      const struct file_ids *reader, int hiding_fd, struct error *err)
-{
-	const struct overlay_spec overlay = { .source = source->path,
-		                              .source_fd = source->shown_fd,
-		                              .hiding_fd = hiding_fd };
-
-	if (!layer->by_root)
-		return overlay_mount(&overlay, err);
-	if (source->shown_fd == source->fd)
-		return overlay_mount_as(reader, &overlay, err);
-
-	struct file_ids mapped = idmap_map_ids(&layer->idmap, layer->account, reader);
-	int result = overlay_mount_as(&mapped, &overlay, err);
-
-	free(mapped.groups);
-	return result;
+	TRY(fd);
+	umount2(CHANGES "/" CHANGES_BASE, MNT_DETACH);
+	return mount_attach(fd, CHANGES "/" CHANGES_BASE, err);
 }
 
 /*
@@ -107,9 +68,11 @@ static int make_hiding_layer(const struct layer *layer, size_t index, const stru
                              const struct strv *still_hidden, const char *hiding,
                              struct git_view *git, struct error *err)
 {
-	const struct layer_source *source = &layer->sources[index];
-	const struct hide_layer_spec made = { &spec->hide, spec->reader,     source->path,
-		                              source->fd,  source->shown_fd, still_hidden };
+	const struct host_dir *host = &layer->sources[index].host;
+	const struct hide_layer_spec made = { .hide = &spec->hide,
+		                              .source = host->path,
+		                              .source_fd = host->fd,
+		                              .still_hidden = still_hidden };
 	auto_close int fd = hide_layer_make(&made, hiding, git, err);
 
 	TRY(fd);
@@ -125,170 +88,99 @@ static int open_in(const char *dir, const char *name)
 	return dir_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
 }
 
-/* Taking writes needs power over every owner's files, so that overlay sees only the base. */
-static int mount_over_base(const struct layer *layer, const struct overlay_spec *overlay,
-                           bool is_lent, const char *hiding, const char *base, struct error *err)
-{
-	auto_close int base_fd = open(base, O_PATH | O_CLOEXEC);
-	struct overlay_spec stacked = *overlay;
-
-	if (base_fd < 0)
-		return error_set(err, errno, "cannot open %s", overlay->source);
-	stacked.source_fd = base_fd;
-	stacked.hiding_fd = -1;
-
-	int result = overlay_mount(&stacked, err);
-
-	if (result != -EINVAL || is_lent)
-		return result;
-
-	/* The source is an overlay itself, and they stack only two deep. */
-	auto_free char *original = xasprintf("/proc/self/fd/%d", overlay->source_fd);
-	auto_free char *copy = xasprintf("%s.source", hiding);
-
-	return mount_bind(original, copy, 0, err)
-	               ?: overlay_mount_contained(layer->account, overlay, hiding, copy, err);
-}
-
 /* Takes the source over. */
-static const struct layer_source *add_source(struct layer *layer, struct layer_source *source)
+static struct layer_source *add_source(struct layer *layer, struct layer_source *source)
 {
 	size_t index = layer->views.len;
 
-	strv_add(&layer->views, source->path);
+	source->name = layer_view_name(source->host.path);
+	strv_add(&layer->views, source->host.path);
 	layer->sources = xreallocarray(layer->sources, index + 1, sizeof(*layer->sources));
 	layer->sources[index] = *source;
-	*source = (struct layer_source){ .fd = -1, .shown_fd = -1 };
+	*source = (struct layer_source){ .host = HOST_DIR_NONE };
 	return &layer->sources[index];
 }
 
-static int mount_view(struct layer *layer, struct layer_source *opened,
-                      const struct layer_spec *spec, struct error *err)
+static int mount_source(struct layer *layer, struct layer_source *opened,
+                        const struct layer_spec *spec, struct error *err)
 {
 	size_t index = layer->views.len;
-	const struct layer_source *source = add_source(layer, opened);
-	auto_free char *base = xasprintf(SCRATCH "/%s.base", source->name);
+	struct layer_source *source = add_source(layer, opened);
 	auto_free char *hiding = xasprintf(SCRATCH "/%s", source->name);
 	auto_free char *upper = xasprintf(STORE "/%s", source->name);
 	auto_free char *work = xasprintf(STORE "/%s.work", source->name);
 	auto_free char *target = xasprintf(TREE "/%s", source->name);
-	int result = make_upper(layer, source, upper, work);
+	const struct writable_overlay overlay = { .host = &source->host,
+		                                  .lowers = (const char *[]){ hiding, NULL },
+		                                  .upper = upper,
+		                                  .work = work };
+	int result = make_upper(&source->host, upper, work);
 
 	if (result < 0)
-		return error_set(err, -result, "cannot make a layer for %s", source->path);
-	/* For root the kernel would show what a mount covers. */
-	if (layer->by_root)
-		TRY(overlay_refuse_mounts(source->path, err));
+		return error_set(err, -result, "cannot make a layer for %s", source->host.path);
 
 	auto_git_view struct git_view git = { 0 };
 	auto_close int hiding_fd =
 		make_hiding_layer(layer, index, spec, &(struct strv){ 0 }, hiding, &git, err);
-	const struct overlay_spec overlay = { source->path, source->shown_fd, hiding_fd, upper,
-		                              work,         layer->by_root };
 
 	TRY(hiding_fd);
-	if (has_base(layer, index))
-		TRY(attach(mount_base(layer, source, &spec->reader, hiding_fd, err), base, err));
+	TRY(attach(mounts_overlay(&layer->mounts, &overlay, err), target, err));
 	if (index == 0) {
-		TRY(mount_bind(base, CHANGES "/" CHANGES_BASE, 0, err));
+		TRY(mount_base(layer, err));
 		TRY(mount_bind(upper, CHANGES "/" CHANGES_UPPER, MOUNT_INERT, err));
 	}
-	TRY(attach(layer->by_root ? mount_over_base(layer, &overlay, source->shown_fd != source->fd,
-	                                            hiding, base, err)
-	                          : overlay_mount(&overlay, err),
-	           target, err));
 	git_marks_add(&layer->git_marks, source->name, git.marks);
 	return 0;
 }
 
-/* Where the kernel cannot lend, a workspace that anyone may write needs no loan. */
-static int borrow_rights(struct layer *layer, const char *spelled, struct layer_source *source,
-                         struct error *err)
+static int mount_view(struct layer *layer, const char *path, const struct layer_spec *spec,
+                      struct error *err)
 {
-	const struct account *account = layer->account;
-	struct stat st;
+	auto_free char *shown = xasprintf(MOUNTS "/host.%zu", layer->views.len);
+	auto_source struct layer_source source = { 0 };
 
-	if (fstat(source->fd, &st) < 0 || st.st_uid == account->uid)
-		return 0;
-	if (!layer->by_root)
-		return error_msg(err,
-		                 "%s is not yours, and only root can make another's workspace take "
-		                 "writes; use sbshd, or a copy of your own",
-		                 spelled);
-
-	int result = attach(idmap_directory(&layer->idmap, spelled, source->fd, account, err),
-	                    SCRATCH "/lent", err);
-
-	if (result == -EOPNOTSUPP && (st.st_mode & S_IWOTH))
-		return 0;
-	if (result == 0 && (source->shown_fd = open(SCRATCH "/lent", O_PATH | O_CLOEXEC)) < 0)
-		return error_set(err, errno, "cannot open %s", spelled);
-	return result;
+	TRY(mounts_open_host(&layer->mounts, path, layer->views.len == 0, shown, &source.host,
+	                     err));
+	return mount_source(layer, &source, spec, err);
 }
 
 /* What fails to open here, or is no directory, is left to the container to show or to refuse. */
-static int mount_others(struct layer *layer, const struct layer_spec *spec, const char *workspace,
-                        struct error *err)
+static bool needs_view(const struct layer *layer, const char *path)
 {
-	int result = 0;
+	auto_close int fd = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 
-	for (size_t i = 0; i < spec->mounts.len && result == 0; i++) {
-		auto_source struct layer_source source = source_open(spec->mounts.items[i]);
-
-		if (source.fd < 0 || path_below(source.path, workspace) ||
-		    strv_contains(&layer->views, source.path))
-			continue;
-		result = mount_view(layer, &source, spec, err);
-	}
-	return result;
+	return fd >= 0 && !path_below(path, layer->views.items[0]) &&
+	       !strv_contains(&layer->views, path);
 }
 
 int layer_views_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
 {
-	auto_source struct layer_source workspace = source_open(spec->workspace);
+	TRY(mount_view(layer, spec->workspace, spec, err));
+	for (size_t i = 0; i < spec->mounts.len; i++) {
+		auto_free char *path = realpath(spec->mounts.items[i], NULL);
 
-	if (workspace.fd < 0) {
-		int result = error_set(err, -workspace.fd, "cannot open the workspace %s",
-		                       spec->workspace);
-
-		error_advise(err, "name a directory that exists, with `workspace` or --dir");
-		return result;
+		if (needs_view(layer, path))
+			TRY(mount_view(layer, path, spec, err));
 	}
-	TRY(borrow_rights(layer, spec->workspace, &workspace, err));
-	TRY(mount_view(layer, &workspace, spec, err));
-	return mount_others(layer, spec, layer->views.items[0], err);
+	return 0;
 }
 
-static int forget_view(const struct layer *layer, size_t index)
+/* An overlay goes before those beneath it, since what it remembers is in use in them. */
+static int forget_views(struct layer *layer)
 {
-	auto_free char *view = xasprintf(TREE "/%s", layer->sources[index].name);
-	auto_free char *base = xasprintf(SCRATCH "/%s.base", layer->sources[index].name);
+	TRY(overlay_forget(CHANGES "/" CHANGES_BASE, true));
+	for (size_t i = 0; i < layer->views.len; i++) {
+		auto_free char *view = xasprintf(TREE "/%s", layer->sources[i].name);
 
-	/* The view goes first, since what it remembers is in use in the base. */
-	TRY(overlay_forget(view, false));
-	return has_base(layer, index) ? overlay_forget(base, true) : 0;
+		if (layer->sources[i].host.number < 0)
+			TRY(overlay_forget(view, false));
+	}
+	return mounts_forget(&layer->mounts);
 }
 
-bool layer_forget(const struct layer *layer)
+bool layer_forget(struct layer *layer)
 {
-	for (size_t i = 0; i < layer->views.len; i++)
-		if (forget_view(layer, i) < 0)
-			return false;
-	return true;
-}
-
-/* The base that `sbsh diff` has is open to the agent, and the old one may not have forgotten all.
- */
-static int replace_shared_base(const struct layer *layer, const struct file_ids *reader,
-                               int hiding_fd, struct error *err)
-{
-	auto_close int fd = mount_base(layer, &layer->sources[0], reader, hiding_fd, err);
-
-	TRY(fd);
-	if (umount2(CHANGES "/" CHANGES_BASE, MNT_DETACH) < 0 && errno != EINVAL)
-		return error_set(err, errno, "cannot unmount the base of %s",
-		                 layer->views.items[0]);
-	return mount_attach(fd, CHANGES "/" CHANGES_BASE, err);
+	return forget_views(layer) == 0;
 }
 
 static int update_view(struct layer *layer, size_t index, const struct layer_spec *spec,
@@ -296,7 +188,7 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 {
 	const struct layer_source *source = &layer->sources[index];
 	auto_hide_update struct hide_update update = {
-		.source_fd = source->fd,
+		.source_fd = source->host.fd,
 		.hiding_fd = open_in(SCRATCH, source->name),
 		.view_fd = open_in(TREE, source->name),
 		.upper_fd = open_in(STORE, source->name),
@@ -315,10 +207,12 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 	if (!update.displaced_dir)
 		dir_remove(AT_FDCWD, fresh);
 	TRY(result);
-	if ((result = forget_view(layer, index)) < 0)
-		return error_set(err, -result, "cannot refresh the overlay of %s", source->path);
+	if ((result = forget_views(layer)) < 0)
+		return error_set(err, -result, "cannot refresh the overlay of %s",
+		                 source->host.path);
+	/* The base that `sbsh diff` has is open to the agent, and may not have forgotten all. */
 	if (index == 0)
-		TRY(replace_shared_base(layer, &spec->reader, update.hiding_fd, err));
+		TRY(mount_base(layer, err));
 	git_marks_add(&layer->git_marks, source->name, git.marks);
 
 	size_t whiteouts = layer->whiteouts.len;

@@ -5,9 +5,9 @@
 #include "container/mount.h"
 
 /* Within the working directory, which is STAGE. */
-#define STORE "store"     /* The tmpfs that lasts. */
-#define SCRATCH "scratch" /* What lasts as long as the overlays. */
-#define TREE SCRATCH "/tree"
+#define SCRATCH "scratch" /* Lower layers that last as long as the overlays. */
+#define MOUNTS "mounts"   /* A tmpfs that holds all mounts of the overlays. */
+#define TREE MOUNTS "/tree"
 #define CHANGES TREE "/" LAYER_CHANGES
 
 #define MOUNT_INERT (MOUNT_READ_ONLY | MOUNT_ATTR_NOEXEC)
@@ -17,5 +17,5 @@ int layer_views_mount(struct layer *layer, const struct layer_spec *spec, struct
 int layer_views_update(struct layer *layer, const struct layer_spec *spec, struct error *err);
 void layer_views_free(struct layer *layer);
 
-/* Makes a directory that belongs to the ids that write. */
-int layer_make_own_dir(const struct layer *layer, const char *path, mode_t mode);
+/* Makes a directory with exactly this mode. */
+int layer_make_dir(const char *path, mode_t mode);

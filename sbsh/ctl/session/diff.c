@@ -7,6 +7,7 @@
 #include "base/contract.h"
 #include "ctl/ctl.h"
 #include "policy/file/fault.h"
+#include "sessions/control.h"
 #include "supervisor/local.h"
 
 static const char usage[] =
@@ -54,6 +55,7 @@ static int read_flags(int argc, char **argv, struct flags *flags, struct error *
 
 static int run(const struct flags *flags, struct engine *engine, struct error *err)
 {
+	auto_session_list struct session_list sessions = { 0 };
 	auto_account struct account account = { 0 };
 	struct client client = { local_connect, &(struct launch){ engine, &account }, "sbshctl",
 		                 "" };
@@ -62,8 +64,15 @@ static int run(const struct flags *flags, struct engine *engine, struct error *e
 		return error_msg(err,
 		                 "sbshctl diff needs root; the account itself can run `sbsh diff`");
 	TRY(engine_open(flags->log, engine, err));
-	strcpy(engine->scope, DAEMON_SCOPE);
-	engine->owner = 0;
+	TRY(session_list(flags->user, &sessions, err));
+
+	bool exists = false;
+
+	for (size_t i = 0; i < sessions.len; i++)
+		exists |= strcmp(sessions.items[i].name, flags->session) == 0;
+	if (!exists)
+		return error_msg(err, "sbshd keeps no files for %s in the session '%s'",
+		                 flags->user, flags->session);
 	TRY(account_by_name(flags->user, &account, err));
 	TRY(policy_load(flags->config, POLICY_ROOT_ONLY, &engine->policy, err));
 	/* Files that are kept stay so when the policy stops keeping. */

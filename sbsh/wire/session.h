@@ -1,0 +1,58 @@
+/* How sbsh-session is started and found, and what it is asked. */
+#pragma once
+
+#include "base/spawn.h"
+
+#define SESSION_DIR_DIGITS 32 /* Of the hash that names a session's directory. */
+#define SESSION_PATIENCE_MS 120000
+/* In the session's directory, on which the session holds flock() for as long as it runs. */
+#define SESSION_SOCKET "socket"
+
+enum {
+	SESSION_FIRST_FD = SPAWN_FIRST_FD, /* The connection of the monitor that started it. */
+	SESSION_DIFF_FD,                   /* The program sbsh-diff. */
+	SESSION_MOUNTS_FD,                 /* Only where root started it. */
+	SESSION_WORKSPACE_FD, /* Only for a workspace that the account may not reach from above. */
+	/* The rest only under `writes = keep`. */
+	SESSION_LISTENER_FD,
+	SESSION_DIR_FD,
+	SESSION_ACCOUNT_DIR_FD, /* Which holds the directories of all the account's sessions. */
+	SESSION_OWNER_FD,       /* A pidfd, for an unnamed run of agent-sandbox. */
+	SESSION_FD_END
+};
+
+#define SESSION_FD(list, name) (list)->fds[SESSION_##name##_FD - SPAWN_FIRST_FD]
+
+/*
+ * A monitor asks the first question, and hands the connection to its supervisor. The session closes
+ * a connection when it leaves, or when a reservation goes stale. A session outlives an upgrade, so
+ * these numbers never change.
+ */
+enum session_message {
+	/*
+	 * sbsh's version, the session's name, whether it is sbshd's, and the agent's uid and gid on
+	 * the host, with the runner's config and a connection to the logger. Answered by GRANT with
+	 * the tree of mounts, or FAILED.
+	 */
+	SESSION_RESERVE = 100,
+	SESSION_SETTLE, /* The container is made, and looks at no file until it begins. */
+	SESSION_BEGIN,  /* The command of a reservation has come. Answered by GRANT. */
+	SESSION_LEASE,  /* RESERVE and BEGIN in one, with one answer. */
+	SESSION_GRANT,  /* The bytes that the account's sessions hold, and lines for the caller. */
+	SESSION_RETURNED, /* A line has ended, and its container goes on. */
+	SESSION_RELEASE,  /* The command has ended. Closing says that its mounts are gone too. */
+	SESSION_FAILED,   /* A text. */
+	SESSION_YIELD,    /* From another session: leave, if idle and empty. No answer. */
+
+	/* From sbshctl and agent-sandbox. Each is answered by DONE or FAILED. */
+	SESSION_SAVE, /* DONE has the directory of the work. */
+	SESSION_APPLIED,
+	SESSION_RESET,
+	SESSION_STOP, /* Save, and leave once idle. */
+	SESSION_DONE, /* A status, and lines for standard error. */
+
+	/* From a container, which may also ask RESET. Each is answered by DONE. */
+	SESSION_DIFF, /* Whether a summary is wanted, and for a terminal. OUTPUT comes first. */
+	SESSION_SYNC,
+	SESSION_OUTPUT, /* With a pipe to read standard output from. */
+};
