@@ -24,6 +24,7 @@ void logger_client_close(struct logger_client *client)
 static int logger_is_gone(struct error *err)
 {
 	error_format(err, 0, "cannot write the audit log: " LOGGER_NAME " does not answer");
+	error_advise(err, "nothing runs unrecorded, so check that it is installed and can start");
 	return -EPIPE;
 }
 

@@ -18,7 +18,6 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
-#include "base/helper.h"
 
 #define PATIENCE_MS 10000
 #define RETRY_PAUSE_US 1000
@@ -50,8 +49,22 @@ static int open_socket(int state_fd, bool listens)
 	return take_fd(&fd);
 }
 
-/* The logger outlives its starter, which may wait for all children and adopt orphans. */
-static int spawn_detached(const char *log_path, const int *fds, size_t fd_count, struct error *err)
+/* For a caller that waits for all of its children, and may adopt orphans. */
+static pid_t spawn_orphan(const struct spawn *request, int adopts, struct error *err)
+{
+	pid_t pid = prctl(PR_SET_CHILD_SUBREAPER, 0) < 0 ? -1 : fork();
+
+	if (pid == 0)
+		_exit(spawn(request, err) < 0);
+	if (pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	if (prctl(PR_SET_CHILD_SUBREAPER, adopts) < 0 || pid < 0)
+		return error_set(err, errno, "cannot start " LOGGER_NAME);
+	return 0;
+}
+
+/* Root's processes and supervisors wait for all children. agent-sandbox saves the second fork. */
+static pid_t spawn_logger(const char *log_path, const int *fds, size_t fd_count, struct error *err)
 {
 	const struct passwd *user = geteuid() == 0 ? getpwnam(LOGGER_NAME) : NULL;
 	struct spawn request = {
@@ -61,24 +74,11 @@ static int spawn_detached(const char *log_path, const int *fds, size_t fd_count,
 		.fd_count = fd_count,
 	};
 	int adopts = 0;
-	int status = 0;
 
-	if (prctl(PR_GET_CHILD_SUBREAPER, &adopts) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
+	if (prctl(PR_GET_CHILD_SUBREAPER, &adopts) < 0)
 		return error_set(err, errno, "cannot start " LOGGER_NAME);
-
-	pid_t pid = fork();
-
-	if (pid == 0)
-		_exit(spawn(&request, err) < 0);
-	if (pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	if (prctl(PR_SET_CHILD_SUBREAPER, adopts) < 0 || pid < 0)
-		return error_set(err, errno, "cannot start " LOGGER_NAME);
-
-	/* The child could not say why it failed. This names a program that is missing. */
-	auto_close int program_fd = status == 0 ? -1 : helper_open(LOGGER_NAME, err);
-
-	return status != 0 && program_fd < 0 ? program_fd : 0;
+	return geteuid() == 0 || adopts ? spawn_orphan(&request, adopts, err)
+	                                : spawn(&request, err);
 }
 
 /* Returns a connection, or -EAGAIN while another logger holds the lock that makes it the one. */
@@ -101,7 +101,7 @@ static int start_logger(const char *log_path, int state_fd, int log_fd, struct e
 
 	if (fd < 0)
 		return audit_cannot_write(log_path, -fd, err);
-	TRY(spawn_detached(log_path, (int[]){ listener, clients_fd, head_fd, log_fd }, 4, err));
+	TRY(spawn_logger(log_path, (int[]){ listener, clients_fd, head_fd, log_fd }, 4, err));
 	return take_fd(&fd);
 }
 

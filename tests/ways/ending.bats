@@ -55,13 +55,10 @@ STUBBORN='trap "" HUP INT TERM PIPE; setsid sleep 600 & echo ready; sleep 600'
 
 @test "the next run writes an end that was lost together with the logger" {
 	only sandbox "sbshd starts another logger at once"
-	local id logger
+	local id
 	spawn "$STUBBORN"
 	id=$(records start .id)
-	logger=$(pgrep -x sbsh-logger)
-	kill -STOP "$logger"
 	kill_with_children "$CLIENT"
-	kill -KILL "$logger"
 	all_is_gone
 	same "$(records end)" ''
 	agent true
