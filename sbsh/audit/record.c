@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
-#include "base/base64.h"
+#include "base/encoding/base64.h"
 #include "base/text.h"
 
 void record_set(json_t *record, const char *key, json_t *value)

@@ -7,7 +7,7 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 #include "policy/file/fault.h"
 #include "policy/file/source.h"

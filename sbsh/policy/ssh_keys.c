@@ -8,7 +8,7 @@
 #include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 
 #define KNOWN_HOSTS_BYTES_MAX (1024UL * 1024)

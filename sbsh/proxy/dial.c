@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 #include "proxy/http/http1_text.h"
 

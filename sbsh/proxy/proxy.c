@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 #include "proxy/client_connection.h"
 #include "proxy/listener.h"

@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 #include "proxy/exchange.h"
 #include "proxy/git/route.h"

@@ -1,7 +1,7 @@
 /* What the proxy tells the supervisor, with secrets masked and within the command's share. */
 #pragma once
 
-#include "base/mask/mask.h"
+#include "base/secret/mask.h"
 #include "wire/network.h"
 #include "wire/ssh.h"
 

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 
 #define READ_BYTES SSL3_RT_MAX_PLAIN_LENGTH
 /* OpenSSL 3.0 moves all that it has read ahead for each record, so more would cost more. */

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <strings.h>
 
-#include "base/base64.h"
+#include "base/encoding/base64.h"
 #include "base/error.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 
 #define BASIC "Basic "

@@ -1,7 +1,7 @@
 /* The secrets of one command. A zeroed struct vault has none. */
 #pragma once
 
-#include "base/mask/mask.h"
+#include "base/secret/mask.h"
 #include "proxy/http/http.h"
 #include "wire/network.h"
 

@@ -1,7 +1,7 @@
 #include "shell/login_key.h"
 
-#include "base/base64.h"
-#include "base/ssh_wire.h"
+#include "base/encoding/base64.h"
+#include "base/encoding/ssh_wire.h"
 #include "base/text.h"
 
 #define BLANKS " \t\r"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 #include "policy/ssh_keys.h"
 #include "supervisor/placeholder.h"

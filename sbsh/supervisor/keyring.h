@@ -1,7 +1,7 @@
 /* The secrets of one command, as its supervisor holds them. A zeroed struct keyring has none. */
 #pragma once
 
-#include "base/mask/mask.h"
+#include "base/secret/mask.h"
 #include "policy/network.h"
 #include "wire/messages.h"
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/ssh_wire.h"
+#include "base/encoding/ssh_wire.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

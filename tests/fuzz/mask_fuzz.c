@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "audit/token_mask.h"
-#include "base/mask/mask.h"
+#include "base/secret/mask.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,7 +4,7 @@
  */
 #include "proxy/ssh/protocol.h"
 
-#include "base/ssh_wire.h"
+#include "base/encoding/ssh_wire.h"
 #include "base/text.h"
 #include "fuzz.h"
 #include "proxy/ssh/known_hosts.h"

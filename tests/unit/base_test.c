@@ -5,7 +5,7 @@
 #include <wchar.h>
 
 #include "base/arena.h"
-#include "base/base64.h"
+#include "base/encoding/base64.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/glob.h"

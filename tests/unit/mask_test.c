@@ -2,8 +2,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/locked.h"
-#include "base/mask/mask.h"
+#include "base/secret/locked.h"
+#include "base/secret/mask.h"
 #include "base/text.h"
 #include "supervisor/placeholder.h"
 #include "unit.h"

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "policy.h"
 
 #define D "[default]\n"

@@ -11,7 +11,7 @@
 #include "audit/chain.h"
 #include "audit/record.h"
 #include "audit/syslog.h"
-#include "base/base64.h"
+#include "base/encoding/base64.h"
 #include "base/text.h"
 
 #define TAG "sbsh"

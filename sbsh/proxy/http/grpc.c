@@ -5,7 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 
 #define COMPRESSED 0x01

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/mask/mask.h"
+#include "base/secret/mask.h"
 #include "proxy/http/http.h"
 
 #define GRPC_PREFIX_BYTES 5

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 
 void http_reject(struct http_message *message, const char *fault)

@@ -1,6 +1,6 @@
 #include "proxy/http/http1.h"
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "proxy/http/http1_text.h"
 #include "proxy/server.h"
 

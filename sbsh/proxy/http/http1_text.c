@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 #include "proxy/vault.h"
 

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 
 #define READS_MAX 8

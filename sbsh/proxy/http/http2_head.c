@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 
 struct head {

@@ -1,7 +1,7 @@
 #include "proxy/http/http2_side.h"
 
 #include "base/clock.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "proxy/http/http2.h"
 #include "proxy/http/http2_head.h"
 #include "proxy/server.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "proxy/http/http2.h"
 
 /* Windows grow while their bytes are taken, out of an amount that all streams share. */

@@ -1,7 +1,7 @@
 /* One direction of a WebSocket (RFC 6455). A zeroed struct websocket is at the start of a frame. */
 #pragma once
 
-#include "base/mask/mask.h"
+#include "base/secret/mask.h"
 
 #define WEBSOCKET_HEAD_MAX 14
 

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/contract.h"
+#include "base/encoding/ssh_wire.h"
 #include "base/fd.h"
-#include "base/locked.h"
-#include "base/ssh_wire.h"
+#include "base/secret/locked.h"
 #include "proxy/ssh/known_hosts.h"
 #include "proxy/ssh/protocol.h"
 #include "proxy/ssh/starter.h"

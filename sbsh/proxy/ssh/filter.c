@@ -3,8 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/encoding/ssh_wire.h"
 #include "base/fd.h"
-#include "base/ssh_wire.h"
 #include "base/text.h"
 #include "proxy/proxy.h"
 #include "proxy/ssh/known_hosts.h"

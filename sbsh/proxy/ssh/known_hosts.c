@@ -4,9 +4,9 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include "base/base64.h"
+#include "base/encoding/base64.h"
+#include "base/encoding/ssh_wire.h"
 #include "base/glob.h"
-#include "base/ssh_wire.h"
 #include "base/text.h"
 #include "policy/ssh_keys.h"
 

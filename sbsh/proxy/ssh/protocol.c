@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/encoding/ssh_wire.h"
 #include "base/fd.h"
-#include "base/ssh_wire.h"
 
 #define SIGNATURE_MAGIC "SSHSIG"
 #define USERAUTH_REQUEST 50

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
-#include "base/locked.h"
+#include "base/secret/locked.h"
 #include "base/text.h"
 #include "container/filter.h"
 #include "proxy/ssh/protocol.h"

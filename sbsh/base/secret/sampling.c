@@ -1,10 +1,10 @@
-#include "base/mask/sampling.h"
+#include "base/secret/sampling.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/mask/wrapping.h"
+#include "base/secret/wrapping.h"
 
 #define HIGH_BITS 0x8080808080808080
 /* With a shorter string, samples would cost more than they save. */

@@ -1,4 +1,4 @@
-#include "base/ssh_wire.h"
+#include "base/encoding/ssh_wire.h"
 
 #include <arpa/inet.h>
 #include <string.h>

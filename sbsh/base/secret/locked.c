@@ -1,4 +1,4 @@
-#include "base/locked.h"
+#include "base/secret/locked.h"
 
 #include <errno.h>
 #include <malloc.h>

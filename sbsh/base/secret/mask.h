@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/mask/sampling.h"
 #include "base/pack.h"
+#include "base/secret/sampling.h"
 
 struct mask {
 	struct mask_form *forms; /* Shortest first. */

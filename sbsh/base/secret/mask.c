@@ -1,12 +1,12 @@
-#include "base/mask/mask.h"
+#include "base/secret/mask.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/locked.h"
-#include "base/mask/wrapping.h"
+#include "base/secret/locked.h"
+#include "base/secret/wrapping.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define TOKEN ALPHANUMERIC "-._~+/=:%\\"

@@ -1,4 +1,4 @@
-#include "base/mask/wrapping.h"
+#include "base/secret/wrapping.h"
 
 #include <ctype.h>
 #include <string.h>
