@@ -12,3 +12,5 @@ $(BUILD)/libexec/sbsh/sbsh-docker: $(call program,docker) $(LIBRARY)
 
 $(BUILD)/libexec/sbsh/sbsh-mounter: $(call program,mounter) $(LIBRARY)
 	$(LINK) -pie $(LIBS)
+
+$(BUILD)/probes/mounter: $(LIBRARY)

@@ -253,7 +253,7 @@ static int make_stage(uid_t owner)
 	return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
-/* It starts in the container's network, which is all that its capabilities reach. */
+/* The mounter starts in the container's network, and cannot leave it. */
 static int start_mounter(struct mounter *mounter, const struct docker_mounts *mounts,
                          struct error *err)
 {

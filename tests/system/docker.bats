@@ -52,6 +52,41 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	not as agent docker version
 }
 
+# Prints the pid of each process that has a connection to the engine, even one not yet accepted.
+socket_holders() { ss -Hxp | awk '$2 == "ESTAB" && $8 == 0' | grep -o 'pid=[0-9]*' | cut -d = -f 2; }
+
+@test "only sbsh-docker holds a connection to the engine, with no right of its own" {
+	local client
+	has_waiting_client() { client=$(socket_holders) && [[ $client == "$(pgrep -x sbsh-docker)" ]]; }
+	kill -STOP "$(pid_of dockerd)"
+	send true &
+	await has_waiting_client
+	same "$(ps -o uid=,gid=,supgid= -p "$client" | xargs)" '65535 65535 -'
+	grep -qx 'CapPrm:.0*' "/proc/$client/status"
+	same "$(($(filters_of "$client") - $(filters_of self)))" 1
+	not setpriv --reuid 65535 --regid 65535 --clear-groups cat "/proc/$client/maps"
+	kill -CONT "$(pid_of dockerd)"
+	wait $!
+}
+
+@test "the mounter is the account, and root serves its requests only in their order" {
+	local helper=/usr/local/libexec/sbsh/sbsh-mounter steps
+	with_steps() {
+		echo "$1" >/srv/mounter-steps
+		try unshare -m sh -c 'mount --bind "$1" "$2" && shift 2 && exec "$@"' - "$PROBES/mounter" \
+			"$helper" agent-sandbox --config /srv/open.conf --image agent-base \
+			--dir "$WORKSPACE" --command 'echo ran'
+	}
+	with_steps 'map enter point seal'
+	# CAP_SYS_CHROOT alone, which bars tracing until the program has started.
+	stopped 125 "uid $(id -u nobody), capabilities 40000, answers 0 0 0 0"
+	for steps in 'map point' 'map enter seal point' 'map map' 'map enter finish'; do
+		with_steps "$steps"
+		stopped 125 'Protocol error'
+	done
+	await nothing_left
+}
+
 @test "a home of mode 0700 is readable, with the account's rights and no more" {
 	install -D -m 644 "$WORKSPACE/notes.txt" "$WORKSPACE/closed/file"
 	chmod 700 "$WORKSPACE" "$WORKSPACE/closed"
