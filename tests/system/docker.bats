@@ -60,7 +60,7 @@ socket_holders() { ss -Hxp | awk '$2 == "ESTAB" && $8 == 0' | grep -o 'pid=[0-9]
 	has_waiting_client() { client=$(socket_holders) && [[ $client == "$(pgrep -x sbsh-docker)" ]]; }
 	kill -STOP "$(pid_of dockerd)"
 	send true &
-	await has_waiting_client
+	sleep 2; ss -Hxp; pgrep -a sbsh; await has_waiting_client
 	same "$(ps -o uid=,gid=,supgid= -p "$client" | xargs)" '65535 65535 -'
 	grep -qx 'CapPrm:.0*' "/proc/$client/status"
 	same "$(($(filters_of "$client") - $(filters_of self)))" 1
@@ -79,7 +79,7 @@ socket_holders() { ss -Hxp | awk '$2 == "ESTAB" && $8 == 0' | grep -o 'pid=[0-9]
 	}
 	with_steps 'map enter point seal'
 	# CAP_SYS_CHROOT alone, which bars tracing until the program has started.
-	stopped 125 "uid $(id -u nobody), capabilities 40000, answers 0 0 0 0"
+	stopped 125 "uid $(stat -c %u "$WORKSPACE"), capabilities 40000, answers 0 0 0 0"
 	for steps in 'map point' 'map enter seal point' 'map map' 'map enter finish'; do
 		with_steps "$steps"
 		stopped 125 'Protocol error'
