@@ -52,15 +52,15 @@ filters_of() { awk '$1 == "Seccomp_filters:" { print $2 }' "/proc/$1/status"; }
 	not as agent docker version
 }
 
-# Prints the pid of each process that has a connection to the engine, even one not yet accepted.
-socket_holders() { ss -Hxp | awk '$2 == "ESTAB" && $8 == 0' | grep -o 'pid=[0-9]*' | cut -d = -f 2; }
+# Prints the pid of each process with a connection that the stopped engine has not accepted.
+socket_holders() { ss -Hxp | awk '$1 == "u_str" && $8 == 0' | grep -o 'pid=[0-9]*' | cut -d = -f 2; }
 
 @test "only sbsh-docker holds a connection to the engine, with no right of its own" {
 	local client
 	has_waiting_client() { client=$(socket_holders) && [[ $client == "$(pgrep -x sbsh-docker)" ]]; }
 	kill -STOP "$(pid_of dockerd)"
 	send true &
-	sleep 2; ss -Hxp; pgrep -a sbsh; await has_waiting_client
+	await has_waiting_client
 	same "$(ps -o uid=,gid=,supgid= -p "$client" | xargs)" '65535 65535 -'
 	grep -qx 'CapPrm:.0*' "/proc/$client/status"
 	same "$(($(filters_of "$client") - $(filters_of self)))" 1
