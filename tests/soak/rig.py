@@ -20,6 +20,7 @@ PROBES = "/usr/local/libexec/probes"
 LOG = "/var/log/agent-sandbox/audit.log"
 STATE = "/var/log/agent-sandbox/.audit.log.state"
 SHELL = "/usr/local/bin/sbsh"
+SESSION = ("sbsh-session", "sbsh-overlays")
 PARKED = ("sbsh-parking", "sbsh-parked")
 # Seconds. Only a failure ever waits this long.
 PATIENCE = 2 * int(os.environ.get("PATIENCE") or 30)
@@ -46,6 +47,7 @@ def main(program, about, **sizes):
     random.seed(args.seed)
     sys.stdout.reconfigure(line_buffering=True)
     harness("[[ ! -f /run/test/sbshd.pid ]] || stop sbshd")
+    wait_for("left by an earlier program", after_sessions)
     shutil.rmtree(os.path.dirname(LOG), ignore_errors=True)
     try:
         program(args)
@@ -223,6 +225,15 @@ def strays(daemon_pids=(), spare=()):
             if (name.startswith("sbsh") or uid >= 1000) and pid not in daemon_pids and name not in spare]
 
 
+def after_sessions():
+    """With sbshd stopped: tells the sessions, which outlive it, to leave. Returns what still runs."""
+    for pid, name, _ in processes():
+        with contextlib.suppress(ProcessLookupError):
+            if name == "sbsh-session":
+                os.kill(pid, signal.SIGTERM)
+    return strays()
+
+
 def remains():
     """The cgroups and cleanup lists of commands."""
     return [path for pattern in ("/sys/fs/cgroup/*/sbsh-*", f"{STATE}/{'[0-9a-f]' * 16}")
@@ -231,13 +242,15 @@ def remains():
 
 def clear_up():
     """With sbshd stopped: no process stays, and nothing else stays beyond the next start."""
-    wait_for("left behind", strays)
+    wait_for("left behind", after_sessions)
+    shutil.rmtree("/var/lib/sbsh/sessions", ignore_errors=True)
     if remains():
         daemon = Daemon()
         try:
             wait_for("left after the next start", remains)
         finally:
             daemon.stop()
+        wait_for("left behind", strays)
 
 
 def records(start=0):
