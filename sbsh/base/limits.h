@@ -1,7 +1,8 @@
 /* What a command may use of the machine. */
 #pragma once
 
-#include "base/pack.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 /* A limit that the policy asked for must hold; a default may fall back to something weaker. */
 struct limit {
@@ -15,6 +16,3 @@ struct limits {
 	struct limit cpu_shares; /* 2 to 262144, as in cgroup v1. */
 	struct limit pids;
 };
-
-void limits_pack(const struct limits *limits, struct buf *out);
-struct limits limits_unpack(struct reader *in);

@@ -11,6 +11,7 @@
 	X(COMMAND, command)     /* On top of the allowlist: forbids what only init may do. */ \
 	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
 	X(DAEMON, daemon) \
+	X(SUPERVISOR, supervisor) \
 	X(RUNNER, runner) \
 	X(SESSION, session) \
 	X(LOGGER, logger) \

@@ -42,7 +42,7 @@ static void pack_profile(const struct profile *profile, struct buf *out)
 	pack_str(out, profile->image);
 	pack_str(out, profile->image_root ?: "");
 	pack_strv(out, &profile->image_env);
-	limits_pack(&profile->limits, out);
+	buf_add(out, &profile->limits, sizeof(profile->limits));
 	pack_u64(out, profile->tmp_size);
 	pack_u64(out, profile->capture);
 	pack_u32(out, profile->apparmor_required);
@@ -61,7 +61,10 @@ static void unpack_profile(struct reader *in, struct profile *profile)
 	if (!profile->image_root[0])
 		profile->image_root = NULL;
 	reader_strv(in, &profile->image_env);
-	profile->limits = limits_unpack(in);
+
+	struct bytes limits = reader_raw(in, sizeof(profile->limits));
+
+	memcpy(&profile->limits, limits.data, limits.len);
 	profile->tmp_size = reader_u64(in);
 	profile->capture = reader_u64(in);
 	profile->apparmor_required = reader_u32(in);

@@ -1,10 +1,12 @@
 #include "daemon/admit.h"
 
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "base/contract.h"
 #include "base/detach.h"
 #include "base/text.h"
+#include "container/filter.h"
 #include "supervisor/supervisor.h"
 
 static bool is_closed_shell(const char *shell)
@@ -31,7 +33,8 @@ static int check_account(const struct account *account, struct error *err)
 
 static int look_up(uid_t uid, struct account *account, struct error *err)
 {
-	return account_by_uid(uid, account, err) ?: check_account(account, err);
+	TRY(account_by_uid(uid, account, err));
+	return check_account(account, err);
 }
 
 /* err and number must outlast the result. */
@@ -43,7 +46,18 @@ static struct caller identify(struct monitor_client *monitor, uid_t uid, const c
 	return (struct caller){ monitor, account->name ?: number, account, refusal };
 }
 
-int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client)
+static void become_supervisor(const char *name)
+{
+	struct error err;
+
+	process_detach(name);
+	if (filter_load(FILTER_SUPERVISOR, &err) < 0) {
+		say("%s", err.text);
+		_exit(STATUS_FAILED);
+	}
+}
+
+void admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client)
 {
 	auto_account struct account account = { 0 };
 	auto_free char *number = xasprintf("%u", uid);
@@ -51,38 +65,42 @@ int admit(const struct engine *engine, const char *policy_error, uid_t uid, stru
 	struct error err;
 
 	monitor_client_open(&monitor, engine);
-	process_detach(SUPERVISOR_NAME);
+	become_supervisor(SUPERVISOR_NAME);
 
 	struct caller caller = identify(&monitor, uid, number, &account, &err);
 
 	if (!caller.refusal && !engine->policy)
 		caller.refusal = policy_error;
-	return supervisor_run(&caller, client);
+	supervisor_run(&caller, client);
 }
 
-/* The order still holds, even if this container does not suit the request. */
-static int serve_on_order(struct parking *parking, struct channel *client)
+/* The config still holds, even if the parked container does not suit the request. */
+static void run_in_new_container(struct parking *parking, struct client_request *client_request)
 {
-	auto_client_request struct client_request client_request = { 0 };
 	struct job *job = &parking->job;
-
-	monitor_client_seal(job->monitor);
-	if (!client_request_receive(client, &client_request))
-		return job_abandon(job);
-	if (!client_request.asks_admission && parking_offer(parking, &client_request))
-		return supervisor_run_parked(job);
-
-	int abandoned = job_abandon(job);
 	const char *refusal =
-		abandoned < 0 ? "cannot remove the parked container; try again" : NULL;
+		job_abandon(job) < 0 ? "cannot remove the parked container; try again" : NULL;
 
 	/* Sessions that take turns would each remove the container of the other. */
-	job->parks_no_next = !parking_is_for(parking, client_request.request.session);
+	job->parks_no_next = !parking_is_for(parking, client_request->request.session);
 	job_renew(job);
-	return supervisor_run_ordered(job, &client_request, refusal) ?: abandoned;
+	supervisor_run_configured(job, client_request, refusal);
 }
 
-static int admit_to(struct parking *parking, uid_t uid, struct channel *client)
+static void seal_and_serve(struct parking *parking, struct channel *client)
+{
+	auto_client_request struct client_request client_request = { 0 };
+
+	monitor_client_seal(parking->job.monitor);
+	if (!client_request_receive(client, &client_request))
+		job_abandon(&parking->job);
+	else if (!client_request.asks_admission && parking_offer(parking, &client_request))
+		supervisor_run_parked(&parking->job);
+	else
+		run_in_new_container(parking, &client_request);
+}
+
+static void admit_to(struct parking *parking, uid_t uid, struct channel *client)
 {
 	auto_account struct account account = { 0 };
 	auto_free char *number = xasprintf("%u", uid);
@@ -93,17 +111,17 @@ static int admit_to(struct parking *parking, uid_t uid, struct channel *client)
 
 	struct caller caller = identify(parking->job.monitor, uid, number, &account, &err);
 
-	if (!caller.refusal && parking_is_current(parking, &account))
-		return serve_on_order(parking, client);
-
-	int abandoned = job_abandon(&parking->job);
-
+	if (!caller.refusal && parking_is_current(parking, &account)) {
+		seal_and_serve(parking, client);
+		return;
+	}
+	job_abandon(&parking->job);
 	monitor_client_renew(caller.monitor);
-	return supervisor_run(&caller, client) ?: abandoned;
+	supervisor_run(&caller, client);
 }
 
-int admit_ahead(const struct engine *engine, const struct park_request *park_request,
-                struct channel *daemon)
+void admit_ahead(const struct engine *engine, const struct park_request *park_request,
+                 struct channel *daemon)
 {
 	auto_account struct account account = { 0 };
 	auto_channel struct channel client = channel_of(-1);
@@ -112,16 +130,15 @@ int admit_ahead(const struct engine *engine, const struct park_request *park_req
 	struct error ignored;
 
 	monitor_client_open(&monitor, engine);
-	process_detach(PARKING_NAME);
+	become_supervisor(PARKING_NAME);
 	if (look_up(park_request->uid, &account, &ignored) < 0)
-		return 0;
+		return;
 	if (parking_prepare(&monitor, &account, park_request, &parking))
 		client.fd = parking_await(&parking, daemon);
 	channel_close(daemon);
-
-	int result = client.fd < 0 ? job_abandon(&parking.job)
-	                           : admit_to(&parking, park_request->uid, &client);
-
+	if (client.fd < 0)
+		job_abandon(&parking.job);
+	else
+		admit_to(&parking, park_request->uid, &client);
 	parking_free(&parking);
-	return result;
 }

@@ -4,11 +4,12 @@
 #include "supervisor/parking.h"
 
 /*
- * Looks the account up, and supervises its command or refuses it, with the result of
- * supervisor_run(). policy_error says why the engine has no policy, if it has none.
+ * Looks the account up, and supervises its command or refuses it. policy_error says why the engine
+ * has no policy, if it has none.
  */
-int admit(const struct engine *engine, const char *policy_error, uid_t uid, struct channel *client);
+void admit(const struct engine *engine, const char *policy_error, uid_t uid,
+           struct channel *client);
 
 /* Parks a container, and does the same for the client that sbshd may bring. */
-int admit_ahead(const struct engine *engine, const struct park_request *park_request,
-                struct channel *daemon);
+void admit_ahead(const struct engine *engine, const struct park_request *park_request,
+                 struct channel *daemon);

@@ -52,18 +52,16 @@ static struct child *find(const struct children *children, pid_t pid)
 	return NULL;
 }
 
-bool children_forget(struct children *children, pid_t pid, uid_t *ret_caller)
+void children_forget(struct children *children, pid_t pid)
 {
 	struct child *child = find(children, pid);
 
 	if (!child)
-		return false;
-	*ret_caller = child->caller;
+		return;
 	channel_close(&child->parked);
 	children->len--;
 	memmove(child, child + 1,
 	        (size_t)(children->items + children->len - child) * sizeof(*child));
-	return true;
 }
 
 size_t children_of(const struct children *children, uid_t caller)
@@ -103,8 +101,10 @@ static void park(struct children *children, const struct engine *engine,
 
 	pid_t pid = children_fork(children, engine, park_request->uid, inner.fd);
 
-	if (pid == 0)
-		_exit(admit_ahead(engine, park_request, &inner) < 0);
+	if (pid == 0) {
+		admit_ahead(engine, park_request, &inner);
+		_exit(0);
+	}
 	if (pid > 0)
 		children->items[children->len - 1].parked.fd = take_fd(&outer.fd);
 }

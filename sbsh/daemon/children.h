@@ -28,8 +28,8 @@ struct children children_new(void);
 /* Returns as fork() does. The child keeps one descriptor, and the engine's. */
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
                     int keep_fd);
-/* Removes one that has ended, and tells whom it served. Returns false if it is not known. */
-bool children_forget(struct children *children, pid_t pid, uid_t *ret_caller);
+/* Removes a child that has ended, if it is known. */
+void children_forget(struct children *children, pid_t pid);
 size_t children_of(const struct children *children, uid_t caller);
 
 /*

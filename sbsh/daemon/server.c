@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
@@ -27,48 +26,16 @@ struct server {
 	const char *config;
 	struct error policy_error; /* Of the last attempt to load it. */
 	struct children children;
-	int wishes_fd;
-	struct channel root;
-	bool needs_sweep;
+	int park_requests_fd;
 };
-
-static void sweep(struct server *server)
-{
-	struct error err;
-	struct monitor_client monitor;
-	pid_t pid = children_fork(&server->children, server->engine, NO_CALLER, -1);
-
-	server->needs_sweep = pid < 0;
-	if (pid != 0)
-		return;
-	monitor_client_open(&monitor, server->engine);
-	if (monitor_client_ask(&monitor, MONITOR_SWEEP, NULL, NULL, &err) == 0)
-		_exit(0);
-	say("%s", err.text);
-	_exit(STATUS_FAILED);
-}
-
-/* A failed sweep is tried again with the next command, a failed supervisor's at once. */
-static void forget_child(struct server *server, pid_t pid, int wait_status)
-{
-	uid_t caller;
-
-	/* A wish counts only while its sender is known. */
-	children_hear(&server->children, server->engine, server->wishes_fd);
-	if (!children_forget(&server->children, pid, &caller) || wait_status == 0)
-		return;
-	if (caller == NO_CALLER)
-		server->needs_sweep = true;
-	else
-		sweep(server);
-}
 
 static void reap(struct server *server, int flags)
 {
-	int wait_status;
-
-	for (pid_t pid; server->children.len > 0 && (pid = waitpid(-1, &wait_status, flags)) > 0;)
-		forget_child(server, pid, wait_status);
+	for (pid_t pid; server->children.len > 0 && (pid = waitpid(-1, NULL, flags)) > 0;) {
+		/* A park request counts only while its sender is known. */
+		children_hear(&server->children, server->engine, server->park_requests_fd);
+		children_forget(&server->children, pid);
+	}
 }
 
 static bool load_policy(struct server *server)
@@ -97,7 +64,7 @@ static _Noreturn void record_reload(const struct server *server, bool ok)
 	monitor_client_open(&monitor, server->engine);
 	record_set(record, "ok", json_boolean(ok));
 	record_text(record, "reason", ok ? NULL : server->policy_error.text);
-	monitor_client_bind_log(&monitor, NULL, NULL);
+	monitor_client_configure(&monitor, &(struct monitor_config){ 0 }, NULL, -1);
 	monitor_client_seal(&monitor);
 
 	struct logger_client logger = monitor_client_logger(&monitor);
@@ -130,8 +97,10 @@ static void serve(struct server *server, struct channel *client, uid_t caller)
 
 	if (pid < 0)
 		failure_send(client, MESSAGE_ANSWER, "sbshd cannot fork; try again");
-	if (pid == 0)
-		_exit(admit(server->engine, server->policy_error.text, caller, client) < 0);
+	if (pid == 0) {
+		admit(server->engine, server->policy_error.text, caller, client);
+		_exit(0);
+	}
 }
 
 static void accept_one(struct server *server, int listen_fd)
@@ -145,29 +114,16 @@ static void accept_one(struct server *server, int listen_fd)
 		usleep(ACCEPT_PAUSE_US); /* The socket stays readable while resources are short. */
 	if (client.fd < 0 || getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
 		return;
-	if (server->needs_sweep)
-		sweep(server);
 	serve(server, &client, peer.uid);
 }
 
-/* Returns false if root's process has died. */
-static bool hear_root(struct server *server)
-{
-	struct message message;
-	int result = channel_wait(&server->root, 0, &message);
-
-	if (result == 0 && !server->needs_sweep)
-		sweep(server);
-	return result != -EPIPE;
-}
-
-static int open_wishes(struct server *server, struct error *err)
+static int open_park_requests(struct server *server, struct error *err)
 {
 	int fds[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) < 0)
 		return error_set(err, errno, "cannot make a socket for the supervisors");
-	server->wishes_fd = fds[0];
+	server->park_requests_fd = fds[0];
 	server->engine->park_request_fd = fds[1];
 	if (setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
 		return error_set(err, errno, "cannot ask the kernel which supervisor speaks");
@@ -192,16 +148,16 @@ static int loop(struct server *server, int listen_fd, int signal_fd, struct erro
 {
 	struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
 		                { listen_fd, POLLIN, 0 },
-		                { server->wishes_fd, POLLIN, 0 },
-		                { server->root.fd, POLLIN, 0 } };
+		                { server->park_requests_fd, POLLIN, 0 },
+		                { server->engine->root_fd, POLLIN, 0 } };
 
 	for (;;) {
 		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
 			continue;
-		if (fds[3].revents && !hear_root(server))
+		if (fds[3].revents)
 			return error_msg(err, "sbsh-root has died; start sbshd again");
 		if (fds[2].revents)
-			children_hear(&server->children, server->engine, server->wishes_fd);
+			children_hear(&server->children, server->engine, server->park_requests_fd);
 		/* Signals come first, so a command that follows SIGHUP gets the new policy. */
 		if (!take_signals(server, signal_fd))
 			return 0;
@@ -219,28 +175,15 @@ static void warm_up(void)
 	account_by_uid(0, &root, &ignored);
 }
 
-/* A note cannot be swept while the monitor of its dead supervisor still holds it. */
-static void sweep_after_monitors(struct server *server)
-{
-	struct message message;
-
-	channel_insist(&server->root, MESSAGE_FINISHED);
-	while (channel_wait(&server->root, NO_DEADLINE, &message) == 0 &&
-	       message.type == MESSAGE_FAILED)
-		server->needs_sweep = true;
-	if (server->needs_sweep)
-		sweep(server);
-	reap(server, 0);
-}
-
 static void stop_all(struct server *server)
 {
-	fd_close(&server->wishes_fd);
+	struct channel root = channel_of(server->engine->root_fd);
+
+	fd_close(&server->park_requests_fd);
 	for (size_t i = 0; i < server->children.len; i++)
 		kill(server->children.items[i].pid, SIGTERM);
 	reap(server, 0);
-	sweep_after_monitors(server);
-	channel_insist(&server->root, MESSAGE_STOP);
+	channel_insist(&root, ROOT_STOP);
 	wait(NULL);
 }
 
@@ -268,17 +211,13 @@ static void tell_systemd(void)
 int server_run(struct engine *engine, int listen_fd, const char *config, struct error *err)
 {
 	auto_close int signal_fd = signals_open(DAEMON_SIGNALS);
-	struct server server = { .engine = engine,
-		                 .config = config,
-		                 .children = children_new(),
-		                 .root = channel_of(engine->root_fd) };
+	struct server server = { .engine = engine, .config = config, .children = children_new() };
 
 	if (signal_fd < 0)
 		return error_set(err, -signal_fd, "cannot watch for signals");
-	TRY(open_wishes(&server, err));
+	TRY(open_park_requests(&server, err));
 	warm_up();
 	load_policy(&server);
-	sweep(&server);
 	tell_systemd();
 
 	int result = loop(&server, listen_fd, signal_fd, err);
@@ -287,7 +226,6 @@ int server_run(struct engine *engine, int listen_fd, const char *config, struct 
 	if (result == 0)
 		stop_all(&server);
 	free(server.children.items);
-	fd_close(&server.wishes_fd);
-	buf_free(&server.root.received);
+	fd_close(&server.park_requests_fd);
 	return result;
 }

@@ -12,9 +12,9 @@
 #include "launcher/options.h"
 #include "launcher/patch.h"
 #include "launcher/session.h"
+#include "local/local.h"
 #include "mcp/mcp.h"
 #include "prompt/prompt.h"
-#include "supervisor/local.h"
 
 static int load_policy(const struct options *options, const char *workspace, struct engine *engine,
                        struct error *err)

@@ -1,7 +1,7 @@
 /* --patch: the workspace takes writes for as long as agent-sandbox runs, and they are saved. */
 #pragma once
 
-#include "supervisor/local.h"
+#include "local/local.h"
 
 /*
  * An MCP client may kill its server within a second of asking it to end. So the work goes on in a

@@ -1,99 +1,116 @@
 #include "monitor/backend.h"
 
-#include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 
-static int plan_namespace(struct command_resources *resources, struct error *err)
+/* uid and gid are the agent's on the host. */
+static int join_session(struct monitor *monitor, uid_t uid, gid_t gid, struct error *err)
 {
-	const struct monitor_config *config = resources->config;
-	auto_free char *account_name = cgroup_account_name(config->account.uid, &config->limits);
+	const struct monitor_host *host = monitor->host;
+	const struct monitor_config *config = &monitor->config;
+	const struct logger_binding binding = { .role = LOGGER_SESSION, .user = config->user };
+	auto_close int logger_fd =
+		config->keeps_session ? logger_connect(host->log_path, &binding, err) : -1;
+	const struct session_request request = {
+		.user = config->user,
+		.account = monitor->account,
+		.writer_uid = uid,
+		.writer_gid = gid,
+		.entered_dir = host->enters_workspace ? config->workspace : NULL,
+		.name = config->keeps_session ? monitor->resources.session_name : NULL,
+		.dir_name = monitor->resources.session_dir,
+		.own_dir = host->sessions_dir,
+		.owner = host->session_owner,
+		.is_ahead = monitor->resources.parks,
+		.config_fd = monitor->runner_config_fd,
+		.logger_fd = logger_fd,
+	};
 
+	if (config->keeps_session)
+		cgroup_home_forbid_swap(&host->cgroups);
+	return config->has_session ? session_join(&request, &monitor->resources.session, err) : 0;
+}
+
+/* What the account's sessions hold already is taken off the command's memory. */
+static struct limits command_limits(const struct monitor *monitor)
+{
+	struct limits limits = monitor->config.limits;
+
+	limits.memory.value -= MIN(monitor->resources.session.bytes_kept, limits.memory.value / 2);
+	return limits;
+}
+
+static int plan_namespace(struct monitor *monitor, const char *account_cgroup, struct error *err)
+{
 	(void)err;
-	cgroup_plan(&resources->engine->cgroups, account_name, resources->id, &resources->cgroup);
+	cgroup_plan(&monitor->host->cgroups, account_cgroup, monitor->log.id,
+	            &monitor->resources.cgroup);
 	return 0;
 }
 
 /* The runner makes the container itself. */
-static int build_namespace(struct command_resources *resources, const struct build_request *request,
-                           struct error *err)
+static int build_namespace(struct monitor *monitor, int workspace_fd, struct error *err)
 {
-	const struct limits account = cgroup_account_limits(&resources->config->limits);
-	struct limits limits;
+	(void)workspace_fd;
+	TRY(join_session(monitor, monitor->account.uid, monitor->account.gid, err));
 
-	TRY(resources_take_layer(resources, &resources->config->account, request, &limits, err));
-	return cgroup_create(&resources->cgroup, &limits, &account, err);
+	const struct limits account = cgroup_account_limits(&monitor->config.limits);
+	const struct limits limits = command_limits(monitor);
+
+	return cgroup_create(&monitor->resources.cgroup, &limits, &account, err);
 }
 
-static int plan_docker(struct command_resources *resources, struct error *err)
+static int plan_docker(struct monitor *monitor, const char *account_cgroup, struct error *err)
 {
-	const struct monitor_config *config = resources->config;
-	auto_free char *account_name = cgroup_account_name(config->account.uid, &config->limits);
-	int driver = docker_plan(&resources->docker, resources->id, config->runner_config_fd, err);
+	struct docker *docker = &monitor->resources.docker;
+	int driver = docker_plan(docker, monitor->log.id, monitor->runner_config_fd, err);
 
 	TRY(driver);
-	docker_cgroup_plan(&resources->docker, (enum cgroup_driver)driver, account_name);
+	docker_cgroup_plan(docker, (enum cgroup_driver)driver, account_cgroup);
 	return 0;
 }
 
-/* Without root, the engine has mounted all there is. */
-static int mount_into_docker(struct command_resources *resources, struct error *err)
+/* The session is for the ids that the container has on the host, which only its start reveals. */
+static int build_docker(struct monitor *monitor, int workspace_fd, struct error *err)
 {
-	if (geteuid() != 0)
-		return 0;
-
-	const struct account *account = &resources->config->account;
-	/* If this fails, the mounter tries for itself, and says why it cannot. */
-	auto_close int workspace_fd =
-		resources->engine->root_enters_workspace
-			? open(resources->config->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC)
-			: -1;
-	const struct docker_mounts mounts = {
-		{ account->uid, account->gid, account->gids, account->groups.len },
-		workspace_fd,
-		resources->session.tree_fd,
-		resources->proxy_fd,
-	};
-
-	return docker_mount(&resources->docker, &mounts, err);
-}
-
-/* The layer is for the ids that the container has on the host, which only its start reveals. */
-static int build_docker(struct command_resources *resources, const struct build_request *request,
-                        struct error *err)
-{
+	struct command_resources *resources = &monitor->resources;
 	struct docker *docker = &resources->docker;
-	struct account writer = resources->config->account;
-	const struct limits account = cgroup_account_limits(&resources->config->limits);
-	auto_buf struct buf memory = { 0 };
-	struct limits limits;
+	const struct limits account = cgroup_account_limits(&monitor->config.limits);
 
 	TRY(docker_cgroup_prepare(docker, &account, err));
 	TRY(docker_start(docker, err));
-	writer.uid = docker->init.uid;
-	writer.gid = docker->init.gid;
-	TRY(resources_take_layer(resources, &writer, request, &limits, err));
+	TRY(join_session(monitor, docker->init.uid, docker->init.gid, err));
+
+	const struct limits limits = command_limits(monitor);
+	const struct docker_mounts mounts = { monitor->account, workspace_fd,
+		                              resources->session.tree_fd, resources->proxy_fd };
+	auto_buf struct buf memory = { 0 };
+
 	TRY(cgroup_borrow(docker->init.pid, &limits, &account, &resources->cgroup, err));
 	pack_u64(&memory, limits.memory.value);
-	if (limits.memory.value < resources->config->limits.memory.value)
+	if (limits.memory.value < monitor->config.limits.memory.value)
 		TRY(docker_ask(docker, DOCKER_LIMIT_MEMORY, &memory, err));
-	return mount_into_docker(resources, err);
+	/* Without root, Docker has mounted all there is. */
+	return geteuid() == 0 ? docker_mount(docker, &mounts, err) : 0;
 }
 
-static bool docker_has_current_image(struct command_resources *resources)
+static bool docker_has_current_image(struct monitor *monitor)
 {
-	return docker_ask(&resources->docker, DOCKER_CHECK_IMAGE, NULL, &(struct error){ 0 }) > 0;
+	return docker_ask(&monitor->resources.docker, DOCKER_CHECK_IMAGE, NULL,
+	                  &(struct error){ 0 }) > 0;
 }
 
-static bool docker_ran_out_of_memory(struct command_resources *resources)
+static bool docker_ran_out_of_memory(struct monitor *monitor)
 {
-	return docker_ask(&resources->docker, DOCKER_CHECK_MEMORY, NULL, &(struct error){ 0 }) > 0;
+	return docker_ask(&monitor->resources.docker, DOCKER_CHECK_MEMORY, NULL,
+	                  &(struct error){ 0 }) > 0;
 }
 
-static void stop_docker(struct command_resources *resources)
+static void stop_docker(struct monitor *monitor)
 {
-	docker_stop(&resources->docker);
+	docker_stop(&monitor->resources.docker);
 }
 
 const struct backend_ops backend_ops[BACKEND_COUNT] = {

@@ -43,16 +43,16 @@ static int write_list(const struct command_resources *resources, int fd)
 	return fd_write_at(fd, out.data, out.len, 0);
 }
 
-int cleanup_list_create(const struct command_resources *resources, struct error *err)
+int cleanup_list_create(const struct monitor *monitor, struct error *err)
 {
-	auto_close int fd = create_locked(resources->state_fd, resources->id);
-	int result = fd < 0 ? fd : write_list(resources, fd);
+	auto_close int fd = create_locked(monitor->state_fd, monitor->log.id);
+	int result = fd < 0 ? fd : write_list(&monitor->resources, fd);
 
 	if (result == 0)
 		return take_fd(&fd);
 	if (fd >= 0)
-		unlinkat(resources->state_fd, resources->id, 0);
-	return audit_cannot_write(resources->engine->log_path, -result, err);
+		unlinkat(monitor->state_fd, monitor->log.id, 0);
+	return audit_cannot_write(monitor->host->log_path, -result, err);
 }
 
 static int remove_cgroup(const struct strv *dirs, struct error *err)

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "monitor/command_resources.h"
+#include "monitor/monitor.h"
 
 /* Returns the locked file's descriptor, or a negative errno. Call it before making anything. */
-int cleanup_list_create(const struct command_resources *resources, struct error *err);
+int cleanup_list_create(const struct monitor *monitor, struct error *err);
 /* Removes the cgroup or the container, and then the list. */
 int cleanup_list_remove(int state_fd, const char *id, struct error *err);
 /* Does so for each list without a monitor, whose command also gets any `end` that it lacks. */

@@ -80,9 +80,3 @@ int listener_open(struct listener *ret_listener, struct error *err)
 	*ret_listener = (struct listener){ fd, take_fd(&lock_fd), activated };
 	return 0;
 }
-
-void listener_close(struct listener *listener)
-{
-	fd_close(&listener->fd);
-	fd_close(&listener->lock_fd);
-}

@@ -13,4 +13,3 @@ struct listener {
 
 /* Takes the socket that systemd passed, or makes one. Fails if another sbshd is running. */
 int listener_open(struct listener *ret_listener, struct error *err);
-void listener_close(struct listener *listener);

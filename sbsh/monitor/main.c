@@ -7,7 +7,6 @@
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,7 +16,6 @@
 #include "base/signals.h"
 #include "monitor/root.h"
 #include "wire/daemon.h"
-#include "wire/logger.h"
 
 static const char usage[] = "usage: sbshd [--config FILE] [--log FILE]\n"
 			    "Serve the members of the group " SBSH_GROUP " on " DAEMON_SOCKET ".\n"
@@ -32,10 +30,6 @@ static const struct option options[] = {
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
-
-/* They are opened now, so that an upgrade leaves a running sbshd the programs that match it. */
-static const char *const programs[] = { "sbsh-runner",  "sbsh-proxy",   LOGGER_NAME, "sbsh-docker",
-	                                "sbsh-mounter", "sbsh-session", "sbsh-diff" };
 
 /* Root was not held to these, and all accounts' commands count against them together. */
 static void raise_limits(void)
@@ -64,11 +58,12 @@ static int find_user(const char *name, struct user_ids *ret_user, struct error *
 	return 0;
 }
 
-static int become_daemon(const struct engine *engine, const struct listener *listener, int root_fd,
-                         char *config, struct error *err)
+static int become_daemon(const struct listener *listener, int root_fd, char *log_path, char *config,
+                         struct error *err)
 {
 	const int fds[] = { listener->fd, listener->lock_fd, root_fd };
-	struct spawn daemon = { .argv = (char *[]){ "sbsh-daemon", engine->log_path, config, NULL },
+	struct spawn daemon = { .argv = (char *[]){ "sbshd", log_path, config, NULL },
+		                .program = "sbsh-daemon",
 		                .capabilities = CAPABILITY(CAP_DAC_READ_SEARCH),
 		                .fds = fds,
 		                .fd_count = ARRAY_LEN(fds),
@@ -87,7 +82,9 @@ static int become_daemon(const struct engine *engine, const struct listener *lis
 /* It returns only on failure. */
 static int run(char *config, const char *log_path, struct error *err)
 {
-	static struct engine engine;
+	auto_free char *cwd = log_path[0] == '/' ? NULL : realpath(".", NULL);
+	auto_free char *log = cwd ? xasprintf("%s/%s", cwd, log_path) : xstrdup(log_path);
+	struct monitor_host host = { .log_path = log };
 	struct listener listener;
 
 	if (geteuid() != 0)
@@ -97,12 +94,11 @@ static int run(char *config, const char *log_path, struct error *err)
 	signal(SIGCHLD, SIG_DFL);
 	/* This blocks them, and they wait across the exec for sbsh-daemon. */
 	close(signals_open(DAEMON_SIGNALS));
-	for (size_t i = 0; i < ARRAY_LEN(programs); i++)
-		TRY(spawn_pin(programs[i], err));
+	TRY(monitor_pin_programs(err));
 	TRY(find_user(LOGGER_NAME, &(struct user_ids){ 0 }, err));
-	TRY(engine_open(log_path, &engine, err));
+	cgroup_home_find(&host.cgroups);
 	TRY(listener_open(&listener, err));
-	return become_daemon(&engine, &listener, root_start(&engine, &listener, err), config, err);
+	return become_daemon(&listener, root_start(&host, &listener, err), log, config, err);
 }
 
 int main(int argc, char **argv)
@@ -124,6 +120,6 @@ int main(int argc, char **argv)
 		             argv[optind - (option != -1)]);
 	else
 		run(config, log_path, &err);
-	say("%s", err.text);
+	root_say(&err);
 	return STATUS_FAILED;
 }

@@ -1,71 +1,34 @@
 #include "monitor/monitor.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "audit/files.h"
 #include "base/fd.h"
 #include "monitor/backend.h"
 #include "monitor/cleanup_list.h"
+#include "monitor/command_resources.h"
 #include "wire/runner.h"
 
+/* A parked container may turn out not to suit its command, which then needs another. */
+#define STARTS_MAX 2
+
 struct call {
-	struct monitor *monitor;
-	struct command_resources *resources;
 	struct reader in;
 	struct fd_list *fds;
 	struct reply *reply;
 	struct error *err;
 };
 
-void reply_free(struct reply *reply)
+static int broke_protocol(const struct call *call)
 {
-	buf_free(&reply->body);
-	fd_list_close(&reply->fds);
-}
-
-static int broke_protocol(struct error *err)
-{
-	return error_set(err, EPROTO, "the supervisor has asked for what it may not");
+	return error_set(call->err, EPROTO, "the supervisor has asked for what it may not");
 }
 
 /* Takes over a descriptor, or passes its failure on. */
 static int give(struct call *call, int fd)
 {
-	if (fd >= 0)
-		call->reply->fds.fds[call->reply->fds.len++] = fd;
-	return fd < 0 ? fd : 0;
-}
-
-static int on_bind_log(struct call *call)
-{
-	struct monitor *monitor = call->monitor;
-	struct logger_binding *binding = &monitor->log_binding;
-	const char *user = reader_str(&call->in);
-
-	binding->has_share_limit = reader_u32(&call->in);
-	binding->share_limit = reader_u64(&call->in);
-	if (!reader_finish(&call->in) || strlen(user) >= sizeof(monitor->user))
-		return broke_protocol(call->err);
-	snprintf(monitor->user, sizeof(monitor->user), "%s", user);
-	binding->role = user[0] ? LOGGER_COMMAND : LOGGER_DAEMON;
-	binding->user = user[0] ? monitor->user : NULL;
-	monitor->stage = STAGE_IDLE;
+	TRY(fd);
+	call->reply->fds.fds[call->reply->fds.len++] = fd;
 	return 0;
-}
-
-static int on_connect_log(struct call *call)
-{
-	const struct monitor *monitor = call->monitor;
-
-	return give(call,
-	            logger_connect(monitor->engine->log_path, &monitor->log_binding, call->err));
-}
-
-static int on_sweep(struct call *call)
-{
-	return cleanup_list_sweep(call->monitor->engine->log_path, call->err);
 }
 
 static bool is_sealed_memfd(int fd)
@@ -75,195 +38,151 @@ static bool is_sealed_memfd(int fd)
 	return seals >= 0 && (seals & CONFIG_SEALS) == CONFIG_SEALS;
 }
 
-static int on_config(struct call *call)
+static int on_config(struct monitor *monitor, struct call *call)
 {
-	struct monitor_config *config = &call->monitor->config;
+	struct monitor_config config = { 0 };
+	struct bytes fixed = reader_raw(&call->in, sizeof(config));
 
-	monitor_config_free(config);
-	if (monitor_config_unpack((struct bytes){ call->in.next, call->in.left }, config) &&
-	    is_sealed_memfd(call->fds->fds[0])) {
-		config->runner_config_fd = take_fd(&call->fds->fds[0]);
-		return 0;
-	}
-	monitor_config_free(config);
-	return broke_protocol(call->err);
-}
-
-static int on_seal(struct call *call)
-{
-	call->monitor->is_sealed = true;
-	return 0;
-}
-
-static int on_plan(struct call *call)
-{
-	struct monitor *monitor = call->monitor;
-
-	if (!monitor->config.workspace || monitor->is_spent)
-		return broke_protocol(call->err);
-	monitor->is_spent = monitor->is_sealed;
-	if (monitor->state_fd < 0)
-		TRY(monitor->state_fd = audit_open_state(monitor->engine->log_path, call->err));
-	resources_free(&monitor->resources);
-	monitor->resources = resources_new(monitor->engine, &monitor->config, monitor->state_fd);
-	memcpy(call->resources->id, monitor->log_binding.id, RECORD_ID_SIZE);
-	TRY(resources_plan(call->resources, call->err));
-	TRY(monitor->cleanup_list_fd = cleanup_list_create(call->resources, call->err));
-	monitor->stage = STAGE_PLANNED;
-	return 0;
-}
-
-static int on_start_proxy(struct call *call)
-{
-	if (!call->monitor->config.has_network || call->resources->proxy_fd >= 0)
-		return broke_protocol(call->err);
-	return give(call, resources_start_proxy(call->resources, call->err));
-}
-
-static int on_build(struct call *call)
-{
-	struct command_resources *resources = call->resources;
-	struct build_request build_request = { .session = reader_str(&call->in) };
-
-	build_request.session_dir = reader_str(&call->in);
-	build_request.is_ahead = reader_u32(&call->in);
-	if (!reader_finish(&call->in))
-		return broke_protocol(call->err);
-	call->monitor->stage = STAGE_BUILT;
-
-	int result = give(call, resources_build(resources, &build_request, call->err));
-
-	if (result < 0)
-		return result;
-	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
-		pack_str(&call->reply->body, resources->cgroup.dirs[i].path ?: "");
-		pack_u32(&call->reply->body, resources->cgroup.dirs[i].v2);
-	}
-	pack_bytes(&call->reply->body, buf_str(&resources->session.body),
-	           resources->session.body.len);
-	give(call, take_fd(&resources->session.fd));
-	return 0;
-}
-
-static int on_check_image(struct call *call)
-{
-	const struct backend_ops *ops = &backend_ops[call->resources->config->backend];
-
-	pack_u32(&call->reply->body,
-	         ops->has_current_image && ops->has_current_image(call->resources));
-	return 0;
-}
-
-static int on_check_memory(struct call *call)
-{
-	const struct backend_ops *ops = &backend_ops[call->resources->config->backend];
-
-	pack_u32(&call->reply->body,
-	         ops->ran_out_of_memory && ops->ran_out_of_memory(call->resources));
-	return 0;
-}
-
-static int on_stop_proxy(struct call *call)
-{
-	resources_stop_proxy(call->resources);
-	return 0;
-}
-
-static int on_stop_runner(struct call *call)
-{
-	resources_stop_runner(call->resources);
-	return 0;
-}
-
-static int on_empty(struct call *call)
-{
-	resources_empty(call->resources);
-	call->monitor->stage = STAGE_EMPTY;
-	return 0;
-}
-
-static int on_remove(struct call *call)
-{
-	struct monitor *monitor = call->monitor;
-
-	TRY(cleanup_list_remove(monitor->state_fd, monitor->log_binding.id, call->err));
-	fd_close(&monitor->cleanup_list_fd);
-	record_new_id(monitor->log_binding.id);
+	memcpy(&config, fixed.data, fixed.len);
+	if (call->in.bad || config.user[sizeof(config.user) - 1] ||
+	    config.workspace[sizeof(config.workspace) - 1] || config.backend >= BACKEND_COUNT ||
+	    (call->fds->len > 0 && !is_sealed_memfd(call->fds->fds[0])))
+		return broke_protocol(call);
+	monitor->config = config;
+	buf_add(&monitor->groups, call->in.next, call->in.left);
+	monitor->account = (struct user_ids){ config.uid, config.gid, (void *)monitor->groups.data,
+		                              monitor->groups.len / sizeof(gid_t) };
+	if (call->fds->len > 0)
+		monitor->runner_config_fd = take_fd(&call->fds->fds[0]);
+	monitor->log.role = config.user[0] ? LOGGER_COMMAND : LOGGER_DAEMON;
+	monitor->log.user = config.user[0] ? monitor->config.user : NULL;
+	monitor->log.has_share_limit = config.has_log_share;
+	monitor->log.share_limit = config.log_share;
 	monitor->stage = STAGE_IDLE;
 	return 0;
 }
 
-#define WITH_CLEANUP_LIST (STAGE_PLANNED | STAGE_BUILT | STAGE_EMPTY)
+static int on_connect_log(struct monitor *monitor, struct call *call)
+{
+	return give(call, logger_connect(monitor->host->log_path, &monitor->log, call->err));
+}
 
-/* All that root does for a supervisor, and how far a sealed one gets by it. */
+static int on_start_proxy(struct monitor *monitor, struct call *call)
+{
+	if (!monitor->config.has_network || monitor->resources.proxy_fd >= 0)
+		return broke_protocol(call);
+	return give(call, resources_start_proxy(monitor, call->err));
+}
+
+static int on_start(struct monitor *monitor, struct call *call)
+{
+	struct command_resources *resources = &monitor->resources;
+	struct buf *out = &call->reply->body;
+
+	resources->parks = reader_u32(&call->in);
+	resources->session_name = reader_str(&call->in);
+	resources->session_dir = reader_str(&call->in);
+	if (!reader_finish(&call->in) || monitor->runner_config_fd < 0 ||
+	    monitor->starts >= STARTS_MAX)
+		return broke_protocol(call);
+	monitor->starts += resources->parks ? 1 : STARTS_MAX;
+	monitor->stage = STAGE_STARTED;
+	TRY(give(call, resources_start(monitor, call->err)));
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+		pack_str(out, resources->cgroup.dirs[i].path ?: "");
+		pack_u32(out, resources->cgroup.dirs[i].v2);
+	}
+	pack_bytes(out, resources->session.body.data, resources->session.body.len);
+	return resources->session.fd < 0 ? 0 : give(call, take_fd(&resources->session.fd));
+}
+
+static int on_check_image(struct monitor *monitor, struct call *call)
+{
+	const struct backend_ops *ops = &backend_ops[monitor->config.backend];
+
+	pack_u32(&call->reply->body, !ops->has_current_image || ops->has_current_image(monitor));
+	return 0;
+}
+
+static int on_check_memory(struct monitor *monitor, struct call *call)
+{
+	const struct backend_ops *ops = &backend_ops[monitor->config.backend];
+
+	pack_u32(&call->reply->body, ops->ran_out_of_memory && ops->ran_out_of_memory(monitor));
+	return 0;
+}
+
+static int on_stop(struct monitor *monitor, struct call *call)
+{
+	resources_stop(monitor, reader_u32(&call->in));
+	return 0;
+}
+
+static int on_remove(struct monitor *monitor, struct call *call)
+{
+	resources_stop(monitor, STOP_ALL);
+	TRY(resources_remove(monitor, call->err));
+	record_new_id(monitor->log.id);
+	monitor->stage = STAGE_IDLE;
+	return 0;
+}
+
+/* All that root does for a supervisor. Any other request ends the conversation. */
 static const struct handler {
-	uint32_t type;
+	enum monitor_message type;
 	unsigned stages;
-	bool needs_trust;
-	int (*handle)(struct call *call);
+	size_t fds_max;
+	int (*handle)(struct monitor *monitor, struct call *call);
 } handlers[] = {
-	{ MONITOR_BIND_LOG, STAGE_NEW | STAGE_IDLE, true, on_bind_log },
-	{ MONITOR_ORDER, STAGE_IDLE, true, on_config },
-	{ MONITOR_SWEEP, STAGE_NEW, true, on_sweep },
-	{ MONITOR_SEAL, STAGE_NEW | STAGE_IDLE | WITH_CLEANUP_LIST, false, on_seal },
-	/* The account was named before the seal, and the monitor has chosen the id. */
-	{ MONITOR_CONNECT_LOG, STAGE_IDLE | WITH_CLEANUP_LIST, false, on_connect_log },
-	/* Once more at most, under an id that the monitor chooses. */
-	{ MONITOR_PLAN, STAGE_IDLE, false, on_plan },
-	/* These follow the order, one container at a time. A session is one of the account's. */
-	{ MONITOR_START_PROXY, STAGE_PLANNED, false, on_start_proxy },
-	{ MONITOR_BUILD, STAGE_PLANNED, false, on_build },
-	/* These take no argument, and reach only what this monitor has made. */
-	{ MONITOR_CHECK_IMAGE, STAGE_BUILT, false, on_check_image },
-	{ MONITOR_STOP_PROXY, WITH_CLEANUP_LIST, false, on_stop_proxy },
-	{ MONITOR_STOP_RUNNER, WITH_CLEANUP_LIST, false, on_stop_runner },
-	{ MONITOR_EMPTY, WITH_CLEANUP_LIST, false, on_empty },
-	{ MONITOR_CHECK_MEMORY, STAGE_EMPTY, false, on_check_memory },
-	{ MONITOR_REMOVE, STAGE_EMPTY, false, on_remove },
+	/*
+	 * The one request that is trusted. It is taken once, and the supervisor sends it before it
+	 * reads the agent's request. No later request names an account, a limit or a host's path.
+	 */
+	{ MONITOR_CONFIG, STAGE_NEW, 1, on_config },
+	/* The connection adds records only under the config's account and an id of root's choice.
+	 */
+	{ MONITOR_CONNECT_LOG, STAGE_IDLE | STAGE_STARTED, 0, on_connect_log },
+	/* Only if the config has a network, one for each container, and as the config's user. */
+	{ MONITOR_START_PROXY, STAGE_IDLE, 0, on_start_proxy },
+	/* The config describes the container. The session named is among that account's own. */
+	{ MONITOR_START, STAGE_IDLE, 0, on_start },
+	/* Each tells one bit about this monitor's container. */
+	{ MONITOR_CHECK_IMAGE, STAGE_STARTED, 0, on_check_image },
+	{ MONITOR_CHECK_MEMORY, STAGE_STARTED, 0, on_check_memory },
+	/* It takes no pid, and reaches only what this monitor has started. */
+	{ MONITOR_STOP, STAGE_IDLE | STAGE_STARTED, 0, on_stop },
+	/* It takes no path, and removes only what this monitor has listed. */
+	{ MONITOR_REMOVE, STAGE_STARTED, 0, on_remove },
 };
 
-void monitor_init(struct monitor *monitor, const struct engine *engine)
+void monitor_init(struct monitor *monitor, const struct monitor_host *host)
 {
-	*monitor = (struct monitor){ .engine = engine,
+	*monitor = (struct monitor){ .host = host,
 		                     .stage = STAGE_NEW,
+		                     .runner_config_fd = -1,
 		                     .state_fd = -1,
-		                     .cleanup_list_fd = -1,
-		                     .config.runner_config_fd = -1 };
-	monitor->resources = resources_new(engine, &monitor->config, -1);
-	record_new_id(monitor->log_binding.id);
+		                     .resources = resources_none() };
+	record_new_id(monitor->log.id);
 }
 
 int monitor_handle(struct monitor *monitor, const struct message *request, struct fd_list *fds,
                    struct reply *reply, struct error *err)
 {
-	struct call call = {
-		monitor, &monitor->resources, message_reader(request), fds, reply, err
-	};
+	struct call call = { message_reader(request), fds, reply, err };
 
 	for (const struct handler *row = handlers; row < handlers + ARRAY_LEN(handlers); row++)
 		if (row->type == request->type && (row->stages & monitor->stage) &&
-		    !(row->needs_trust && monitor->is_sealed) &&
-		    fds->len == (row->type == MONITOR_ORDER))
-			return row->handle(&call);
-	return broke_protocol(err);
+		    fds->len <= row->fds_max)
+			return row->handle(monitor, &call);
+	return broke_protocol(&call);
 }
 
 int monitor_finish(struct monitor *monitor)
 {
-	const char *id = monitor->log_binding.id;
-	struct error ignored; /* The sweep meets it again, and reports it. */
+	struct error ignored; /* The sweep meets the failure again, and reports it. */
 
-	if (monitor->cleanup_list_fd < 0)
-		return 0;
-	resources_empty(&monitor->resources);
-	TRY(logger_abandon(monitor->engine->log_path, id, &ignored));
-	return cleanup_list_remove(monitor->state_fd, id, &ignored);
-}
-
-void monitor_free(struct monitor *monitor)
-{
-	resources_free(&monitor->resources);
-	monitor_config_free(&monitor->config);
-	fd_close(&monitor->cleanup_list_fd);
-	fd_close(&monitor->state_fd);
+	resources_stop(monitor, STOP_ALL);
+	if (monitor->resources.cleanup_list_fd >= 0)
+		TRY(logger_abandon(monitor->host->log_path, monitor->log.id, &ignored));
+	return resources_remove(monitor, &ignored);
 }

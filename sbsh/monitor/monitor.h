@@ -1,77 +1,68 @@
 /*
- * The monitor does for one supervisor what needs root. Under sbshd it is a process of its own;
- * elsewhere the supervisor calls it directly. See supervisor/monitor_client.h for that side.
- *
- * A supervisor is trusted only until monitor_client_seal(), which it calls before it unpacks the
- * agent's request. From then on it can name no account, path or setting. docs/security.md has
- * what each side of the seal can still reach.
+ * The monitor does for one supervisor what needs root. Under sbshd it is a process of its own,
+ * which calls monitor_handle() for each request and then monitor_finish(). agent-sandbox calls the
+ * same two within its supervisor.
  */
 #pragma once
 
 #include "audit/logger_connect.h"
-#include "monitor/command_resources.h"
+#include "container/cgroup.h"
+#include "monitor/docker.h"
+#include "monitor/protocol.h"
+#include "monitor/session.h"
 
-enum monitor_message {
-	MONITOR_BIND_LOG = 200, /* A user or "", and any log_share. No answer. */
-	MONITOR_ORDER,          /* struct monitor_config. No answer. */
-	MONITOR_SWEEP,          /* Finishes the work of monitors that were killed. */
-	MONITOR_SEAL,           /* No answer. */
-	MONITOR_CONNECT_LOG,    /* Gives a connection to the logger, for that user and the id. */
-	MONITOR_PLAN,           /* Writes the cleanup list. */
-	MONITOR_START_PROXY,    /* Gives the socket to it. */
-	MONITOR_BUILD, /* struct build_request. Gives the cgroup's directories, the bytes kept,
-	                 and sockets to the runner and any keeper. */
-	MONITOR_CHECK_IMAGE, /* Tells whether Docker's image is still the one planned. */
-	MONITOR_STOP_PROXY,
-	MONITOR_STOP_RUNNER,
-	MONITOR_EMPTY,
-	MONITOR_CHECK_MEMORY, /* Tells whether Docker saw a process killed at the limit. */
-	MONITOR_REMOVE, /* Once the logger has the command's last record. The id is then a new one.
-	                 */
-	MONITOR_DONE,   /* The answer to each. */
-	MONITOR_FAILED, /* In its place: an errno and a text. */
+/* What all monitors of one sbshd, or of one agent-sandbox, have in common. */
+struct monitor_host {
+	const char *log_path; /* Absolute. */
+	struct cgroup_home cgroups;
+	/* The rest is agent-sandbox's. Where root chose the workspace, the account need not reach
+	 * it. */
+	bool enters_workspace;
+	const char *sessions_dir;
+	pid_t session_owner;
 };
 
 enum monitor_stage {
 	STAGE_NEW = 1,
-	STAGE_IDLE = 2, /* The log is bound. */
-	STAGE_PLANNED = 4,
-	STAGE_BUILT = 8,
-	STAGE_EMPTY = 16,
+	STAGE_IDLE = 2, /* It has its config, and no container. */
+	STAGE_STARTED = 4,
+};
+
+/* All that is made for one container. */
+struct command_resources {
+	bool parks;               /* No command has come yet. */
+	const char *session_name; /* These two last as long as MONITOR_START. */
+	const char *session_dir;
+	int cleanup_list_fd;
+	struct cgroup cgroup;
+	struct session_grant session;
+	struct docker docker;
+	pid_t proxy_pid;
+	int proxy_fd; /* To the proxy, until the container has it. */
+	pid_t runner_pid;
 };
 
 struct monitor {
-	const struct engine *engine;
-	bool is_sealed;
-	bool is_spent; /* It has planned since the seal. */
+	const struct monitor_host *host;
 	enum monitor_stage stage;
-	int state_fd;
-	int cleanup_list_fd; /* Keeps a sweep away while things may still be made. */
-	char user[LOGGER_USER_SIZE];
-	struct logger_binding log_binding; /* Its id is that of the next or current container. */
+	unsigned starts;
 	struct monitor_config config;
+	struct buf groups;
+	struct user_ids account;
+	int runner_config_fd;      /* A sealed memfd, which root passes on and never reads. */
+	struct logger_binding log; /* Its id is the command's. */
+	int state_fd;              /* The directory beside the log. */
 	struct command_resources resources;
 };
 
-struct reply {
-	struct buf body;
-	struct fd_list fds;
-};
+/* Opens each program that a monitor starts, so that an upgrade cannot swap one for another version.
+ */
+int monitor_pin_programs(struct error *err);
 
-void reply_free(struct reply *reply);
-
-#define auto_reply __attribute__((cleanup(reply_free)))
-
-/* It must not be moved afterwards. */
-void monitor_init(struct monitor *monitor, const struct engine *engine);
-/* -EPROTO for a request that is malformed or out of turn. */
+/* The monitor must not be moved afterwards. It lasts as long as its process. */
+void monitor_init(struct monitor *monitor, const struct monitor_host *host);
+/* -EPROTO for a request that is malformed or out of turn. It may take descriptors out of fds. */
 int monitor_handle(struct monitor *monitor, const struct message *request, struct fd_list *fds,
                    struct reply *reply, struct error *err);
-/* Ends and removes what the supervisor has left. If that fails, a sweep is due. */
+/* Ends and removes what the supervisor has left. A failure leaves the rest to a sweep. */
 int monitor_finish(struct monitor *monitor);
-void monitor_free(struct monitor *monitor);
-
-static inline bool monitor_answers(uint32_t type)
-{
-	return type != MONITOR_BIND_LOG && type != MONITOR_ORDER && type != MONITOR_SEAL;
-}

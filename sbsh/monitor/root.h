@@ -2,11 +2,10 @@
 #pragma once
 
 #include "monitor/listener.h"
-#include "supervisor/engine.h"
+#include "monitor/monitor.h"
 
-/*
- * Forks it, and returns the socket to it. On that, MESSAGE_CLIENT with a socket asks for a monitor,
- * MESSAGE_FINISHED is echoed once no monitor is left, and MESSAGE_STOP has root clear up and leave.
- * MESSAGE_FAILED comes back when a monitor has left work for a sweep.
- */
-int root_start(const struct engine *engine, struct listener *listener, struct error *err);
+/* Forks sbsh-root, and returns the socket on which it takes enum root_message. */
+int root_start(const struct monitor_host *host, struct listener *listener, struct error *err);
+
+/* say() for sbshd, which shows only printable ASCII and so needs no decoder. */
+void root_say(const struct error *err);

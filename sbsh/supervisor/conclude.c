@@ -35,7 +35,7 @@ static bool ran_out_of_memory(const struct job *job)
 {
 	return cgroup_ran_out_of_memory(&job->cgroup) ||
 	       (job_backend(job)->cgroup_ends_with_init && !job->outcome.only_init_left &&
-	        !job->kept.returned_at && monitor_client_tell(job->monitor, MONITOR_CHECK_MEMORY));
+	        !job->kept.returned_at && monitor_client_check(job->monitor, MONITOR_CHECK_MEMORY));
 }
 
 /* The kernel kills the largest process, which need not be the one whose status counts. */
@@ -90,7 +90,7 @@ static int write_refusal(struct job *job, struct error *err)
 
 static void await_container(struct job *job)
 {
-	if (job->is_planned && !monitor_client_tell(job->monitor, MONITOR_EMPTY))
+	if (job->has_resources && !monitor_client_stop(job->monitor, STOP_ALL))
 		channel_close(&job->runner);
 }
 
@@ -115,32 +115,28 @@ static void answer(struct job *job)
 	park_request_send(job);
 }
 
-/* While the `end` is missing, the monitor keeps its list, and reports to the logger as it leaves.
- */
-static int clear_up(struct job *job, bool lacks_end)
+/* The session stays held until the container, which has its mounts, has gone. */
+static int remove_resources(struct job *job)
 {
 	struct error err;
-
-	await_container(job);
-	session_client_close(&job->session_client);
-	if (!job->is_planned || lacks_end)
-		return 0;
-	job->is_planned = false;
-
-	int result = monitor_client_ask(job->monitor, MONITOR_REMOVE, NULL, NULL, &err);
+	int result = job->has_resources
+	                     ? monitor_client_ask(job->monitor, MONITOR_REMOVE, NULL, NULL, &err)
+	                     : 0;
 
 	if (result < 0)
 		say("%s", err.text);
+	job->has_resources = false;
+	session_client_close(&job->session_client);
 	return result;
 }
 
 int job_abandon(struct job *job)
 {
 	proxy_client_stop(&job->proxy_client);
-	return clear_up(job, false);
+	return remove_resources(job);
 }
 
-int job_conclude(struct job *job)
+void job_conclude(struct job *job)
 {
 	/*
 	 * Taking a container apart costs as much as making it, and concerns nobody once it is
@@ -161,10 +157,14 @@ int job_conclude(struct job *job)
 	logger_client_close(&job->logger);
 	if (answers_early)
 		answer(job);
-
-	int result = clear_up(job, written < 0);
-
+	/* Without MONITOR_REMOVE, the monitor has the logger write the `end` before it cleans up.
+	 */
+	if (written < 0)
+		await_container(job);
+	else if (answers_early && job->session_client.channel.fd < 0)
+		monitor_client_leave(job->monitor);
+	else
+		remove_resources(job);
 	if (!answers_early)
 		answer(job);
-	return result;
 }

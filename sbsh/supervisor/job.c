@@ -20,25 +20,10 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
 		             .proxy_client = PROXY_CLIENT_NONE };
 }
 
-void job_bind_log(struct job *job)
-{
-	monitor_client_bind_log(job->monitor, job->user, job->profile);
-}
-
 int job_resolve(struct job *job, struct error *err)
 {
-	int result = policy_resolve(job->engine->policy, job->account, &job->profile, err);
-
-	if (result < 0)
-		return result;
+	TRY(policy_resolve(job->engine->policy, job->account, &job->profile, err));
 	return withhold_search(job->engine, job->profile, job->is_ahead, &job->hide, err);
-}
-
-int job_plan(struct job *job, struct error *err)
-{
-	TRY(monitor_client_ask(job->monitor, MONITOR_PLAN, NULL, NULL, err));
-	job->is_planned = true;
-	return 0;
 }
 
 static void take_resources(struct job *job, struct reply *reply)
@@ -79,21 +64,16 @@ static void pack_session_name(const struct job *job, struct buf *out)
 	pack_str(out, is_kept ? dir_name : "");
 }
 
-int job_build(struct job *job, struct error *err)
+int job_start(struct job *job, struct error *err)
 {
 	auto_reply struct reply reply = { 0 };
-	auto_buf struct buf build_request = { 0 };
+	auto_buf struct buf body = { 0 };
 
-	pack_session_name(job, &build_request);
-	pack_u32(&build_request, job->is_ahead);
-
-	int result = proxy_client_open(&job->proxy_client, job->monitor, job->profile,
-	                               &job->keyring, err)
-	                     ?: monitor_client_ask(job->monitor, MONITOR_BUILD, &build_request,
-	                                           &reply, err);
-
-	if (result < 0)
-		return result;
+	pack_u32(&body, job->is_ahead);
+	pack_session_name(job, &body);
+	TRY(proxy_client_open(&job->proxy_client, job->monitor, job->profile, &job->keyring, err));
+	job->has_resources = true;
+	TRY(monitor_client_ask(job->monitor, MONITOR_START, &body, &reply, err));
 	take_resources(job, &reply);
 	if (job->keyring.len > 0)
 		send_secrets(job);
@@ -113,7 +93,7 @@ void job_renew(struct job *job)
 /* A monitor that is out of reach kills it too, on finding its own socket closed. */
 void job_stop_runner(struct job *job)
 {
-	if (!monitor_client_tell(job->monitor, MONITOR_STOP_RUNNER))
+	if (!monitor_client_stop(job->monitor, STOP_RUNNER))
 		channel_close(&job->runner);
 }
 

@@ -1,8 +1,7 @@
 /*
- * One command as its supervisor sees it: job_init(), job_resolve(), job_bind_log() and
- * job_configure(), which all come before monitor_client_seal(); job_plan() and job_build(), which
- * may come before the command does; then job_oversee() and job_conclude(), or job_abandon(); and
- * job_free().
+ * One command as its supervisor sees it: job_init(), job_resolve() and job_configure(), which all
+ * come before monitor_client_seal(); job_start(), which may come before the command does; then
+ * job_oversee() and job_conclude(), or job_abandon(); and job_free().
  */
 #pragma once
 
@@ -40,7 +39,7 @@ struct job {
 	struct logger_client logger;
 	struct profile *profile;
 	struct hide_spec hide;
-	bool is_planned;      /* The monitor has something to remove. */
+	bool has_resources;   /* The monitor has something to remove. */
 	struct cgroup cgroup; /* Only to be read. */
 	struct session_client session_client;
 	struct channel runner;
@@ -64,17 +63,15 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
               const char *user);
 /* Works out the profile, and searches for the paths that it hides. */
 int job_resolve(struct job *job, struct error *err);
-/* Names the account for the records, with its share of the log if the profile is known. */
-void job_bind_log(struct job *job);
 /* Reads the secrets and all else that takes rights, and tells the monitor what may be made. */
 int job_configure(struct job *job, struct error *err);
-/* Has the monitor write its cleanup list. */
-int job_plan(struct job *job, struct error *err);
+/* In its place, or after its failure: tells the monitor only whose refusal is to be recorded. */
+void job_configure_refusal(struct job *job);
 /* Starts the proxy, the container and the runner. */
-int job_build(struct job *job, struct error *err);
+int job_start(struct job *job, struct error *err);
 /* Counts the command among the account's `max_commands`, and lists it for `sbshctl ps`. */
 int job_take_slot(struct job *job, const char *line, struct error *err);
-/* After job_abandon(): makes it ready for another job_plan() on the same order. */
+/* After job_abandon(): makes it ready for another job_start() with the same config. */
 void job_renew(struct job *job);
 const struct backend_traits *job_backend(const struct job *job);
 void job_free(struct job *job);
@@ -94,7 +91,7 @@ void job_blame_memory(struct job *job);
 /* flags are enum logger_flag. */
 int job_write_end(struct job *job, unsigned flags, struct error *err);
 
-/* Writes `end` or `refuse`, cleans up, and answers. Fails if it leaves work for a sweep. */
-int job_conclude(struct job *job);
-/* The same for a job that never had a command, and so has no record and no caller. */
+/* Writes `end` or `refuse`, cleans up, and answers. */
+void job_conclude(struct job *job);
+/* Cleans up after a job that never had a command, and so has no record and no caller. */
 int job_abandon(struct job *job);

@@ -1,6 +1,7 @@
-/* All that a job reads of root's files, and the order that it makes of them. */
+/* All that a job reads of root's files, and the configs that it makes of them. */
 #include <inttypes.h>
 #include <pwd.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -62,23 +63,39 @@ static int store_runner_config(const struct job *job, struct error *err)
 		err);
 }
 
+/* A text that fills its field lacks the final NUL, and the monitor then refuses the config. */
+static void set_field(char *field, size_t size, const char *text)
+{
+	memcpy(field, text, strnlen(text, size));
+}
+
+static void describe_log(const struct job *job, struct monitor_config *config)
+{
+	set_field(config->user, sizeof(config->user), job->user);
+	config->has_log_share = job->profile != NULL;
+	config->log_share = job->profile ? job->profile->log_share : 0;
+}
+
 static int send_config(struct job *job, bool has_network, struct error *err)
 {
 	const struct profile *profile = job->profile;
-	struct monitor_config config = { .account = *job->account,
-		                         .workspace = profile->workspace,
+	struct monitor_config config = { .uid = job->account->uid,
+		                         .gid = job->account->gid,
 		                         .limits = profile->limits,
 		                         .backend = profile->backend,
-		                         .writes = profile->options->writes,
+		                         .has_session = profile->options->writes != WRITES_NONE,
+		                         .keeps_session = profile->options->writes == WRITES_KEEP,
 		                         .has_network = has_network };
-	auto_fd_list struct fd_list fds = { { store_runner_config(job, err) }, 1 };
-	auto_buf struct buf packed = { 0 };
+	int runner_config_fd = store_runner_config(job, err);
 
-	TRY(fds.fds[0]);
+	TRY(runner_config_fd);
+	describe_log(job, &config);
+	if (job->engine->root_enters_workspace)
+		set_field(config.workspace, sizeof(config.workspace), profile->workspace);
 	if (has_network && (job->monitor->is_remote || geteuid() == 0))
 		choose_proxy_user(&config);
-	monitor_config_pack(&config, &packed);
-	return monitor_client_ask_with(job->monitor, MONITOR_ORDER, &packed, &fds, NULL, err);
+	monitor_client_configure(job->monitor, &config, job->account, runner_config_fd);
+	return 0;
 }
 
 int job_configure(struct job *job, struct error *err)
@@ -89,8 +106,17 @@ int job_configure(struct job *job, struct error *err)
 	if (job->profile->options->writes != WRITES_NONE)
 		TRY(workspace_path_resolve(job->profile->workspace, job->account->uid,
 		                           &job->workspace, err));
-	return keyring_open(&job->keyring, network, err)
-	               ?: store_open_image(job->profile, err)
-	               ?: (has_network ? network_read_roots(network, &job->proxy_client.roots, err) : 0)
-	               ?: send_config(job, has_network, err);
+	TRY(keyring_open(&job->keyring, network, err));
+	TRY(store_open_image(job->profile, err));
+	if (has_network)
+		TRY(network_read_roots(network, &job->proxy_client.roots, err));
+	return send_config(job, has_network, err);
+}
+
+void job_configure_refusal(struct job *job)
+{
+	struct monitor_config config = { 0 };
+
+	describe_log(job, &config);
+	monitor_client_configure(job->monitor, &config, NULL, -1);
 }

@@ -6,7 +6,6 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "container/capability.h"
-#include "wire/messages.h"
 
 void monitor_client_renew(struct monitor_client *monitor)
 {
@@ -14,18 +13,17 @@ void monitor_client_renew(struct monitor_client *monitor)
 	auto_channel struct channel inner = channel_of(-1);
 
 	channel_close(&monitor->channel);
-	monitor->monitor_is_sealed = false;
-	if (monitor->is_remote && channel_pair(&monitor->channel, &inner) == 0)
-		channel_send(&root, MESSAGE_CLIENT, NULL, &(struct fd_list){ { inner.fd }, 1 });
+	monitor->is_configured = false;
+	if (channel_pair(&monitor->channel, &inner) == 0)
+		channel_send(&root, ROOT_NEW_MONITOR, NULL, &(struct fd_list){ { inner.fd }, 1 });
 }
 
 void monitor_client_open(struct monitor_client *monitor, const struct engine *engine)
 {
 	*monitor = (struct monitor_client){ .engine = engine,
-		                            .is_remote = engine->root_fd >= 0,
+		                            .is_remote = true,
 		                            .root_fd = engine->root_fd,
 		                            .channel = channel_of(-1) };
-	monitor_init(&monitor->own, engine);
 	monitor_client_renew(monitor);
 }
 
@@ -33,7 +31,51 @@ void monitor_client_close(struct monitor_client *monitor)
 {
 	fd_close(&monitor->root_fd);
 	channel_close(&monitor->channel);
-	monitor_free(&monitor->own);
+}
+
+static int call_own(struct monitor_client *monitor, enum monitor_message type,
+                    const struct buf *body, struct fd_list *fds, struct reply *reply,
+                    struct error *err)
+{
+	const struct message request = { type,
+		                         { body ? body->data : "", body ? body->len : 0 },
+		                         fds->len };
+
+	return monitor->handle(monitor->own, &request, fds, reply, err);
+}
+
+void monitor_client_configure(struct monitor_client *monitor, const struct monitor_config *config,
+                              const struct account *account, int runner_config_fd)
+{
+	auto_fd_list struct fd_list fds = { { runner_config_fd }, runner_config_fd >= 0 };
+	auto_buf struct buf body = { 0 };
+	struct error ignored;
+
+	buf_add(&body, config, sizeof(*config));
+	if (account)
+		buf_add(&body, account->gids, account->groups.len * sizeof(gid_t));
+	monitor->is_configured = true;
+	if (!monitor->is_remote)
+		call_own(monitor, MONITOR_CONFIG, &body, &fds, NULL, &ignored);
+	else if (channel_send(&monitor->channel, MONITOR_CONFIG, &body, &fds) < 0)
+		channel_close(&monitor->channel);
+}
+
+void monitor_client_prepare_seal(void)
+{
+	(void)capabilities_hold("cap_dac_read_search=ep");
+}
+
+void monitor_client_seal(struct monitor_client *monitor)
+{
+	if (!monitor->is_remote)
+		return;
+	/* A monitor without a config would still take one. */
+	if (!monitor->is_configured)
+		channel_close(&monitor->channel);
+	fd_close(&monitor->root_fd);
+	if (capabilities_hold("=") < 0)
+		_exit(STATUS_FAILED);
 }
 
 static int take_reply(struct channel *channel, const struct message *message, struct reply *reply,
@@ -54,52 +96,40 @@ static int take_reply(struct channel *channel, const struct message *message, st
 }
 
 static int ask_remote(struct channel *channel, enum monitor_message type, const struct buf *body,
-                      const struct fd_list *fds, struct reply *reply, struct error *err)
+                      struct reply *reply, struct error *err)
 {
 	struct message message;
-	int result = channel_send(channel, type, body, fds);
+	int result = channel_send(channel, type, body, NULL);
 
-	if (result == 0 && !monitor_answers(type))
-		return 0;
-	if (result == 0 && (result = channel_wait(channel, NO_DEADLINE, &message)) == 0)
+	if (result == 0)
+		result = channel_wait(channel, NO_DEADLINE, &message);
+	if (result == 0)
 		return take_reply(channel, &message, reply, err);
-	/* A late answer would be taken for that of the next question. */
+	/* A late answer would be taken for that of the next request. */
 	channel_close(channel);
 	return error_set(err, -result, "the part of sbshd that is root does not answer");
-}
-
-int monitor_client_ask_with(struct monitor_client *monitor, enum monitor_message type,
-                            const struct buf *body, struct fd_list *fds, struct reply *reply,
-                            struct error *err)
-{
-	auto_reply struct reply unwanted = { 0 };
-	struct message request = { .type = type };
-
-	if (monitor->is_remote)
-		return ask_remote(&monitor->channel, type, body, fds, reply ?: &unwanted, err);
-	if (body)
-		request.body = (struct bytes){ body->data, body->len };
-	return monitor_handle(&monitor->own, &request, fds, reply ?: &unwanted, err);
 }
 
 int monitor_client_ask(struct monitor_client *monitor, enum monitor_message type,
                        const struct buf *body, struct reply *reply, struct error *err)
 {
-	return monitor_client_ask_with(monitor, type, body, &(struct fd_list){ 0 }, reply, err);
+	auto_reply struct reply unwanted = { 0 };
+
+	if (monitor->is_remote)
+		return ask_remote(&monitor->channel, type, body, reply ?: &unwanted, err);
+	return call_own(monitor, type, body, &(struct fd_list){ 0 }, reply ?: &unwanted, err);
 }
 
 int monitor_client_fetch(struct monitor_client *monitor, enum monitor_message type,
-                         const char *text, struct error *err)
+                         struct error *err)
 {
 	auto_reply struct reply reply = { 0 };
-	auto_buf struct buf body = { 0 };
 
-	if (text)
-		pack_str(&body, text);
-	return monitor_client_ask(monitor, type, &body, &reply, err) ?: take_fd(&reply.fds.fds[0]);
+	TRY(monitor_client_ask(monitor, type, NULL, &reply, err));
+	return take_fd(&reply.fds.fds[0]);
 }
 
-bool monitor_client_tell(struct monitor_client *monitor, enum monitor_message type)
+bool monitor_client_check(struct monitor_client *monitor, enum monitor_message type)
 {
 	auto_reply struct reply reply = { 0 };
 	struct error ignored;
@@ -109,48 +139,33 @@ bool monitor_client_tell(struct monitor_client *monitor, enum monitor_message ty
 
 	struct reader in = reader_of(reply.body.data, reply.body.len);
 
-	return reply.body.len == 0 || reader_u32(&in);
+	return reader_u32(&in);
 }
 
-/* If the message is not sent, the socket is closed, which seals as well. */
-static void seal_monitor(struct monitor_client *monitor)
-{
-	if (!monitor->monitor_is_sealed)
-		monitor_client_tell(monitor, MONITOR_SEAL);
-	monitor->monitor_is_sealed = true;
-}
-
-void monitor_client_prepare_seal(struct monitor_client *monitor)
-{
-	seal_monitor(monitor);
-	/* This changes nothing, but pages libcap in. */
-	(void)capabilities_hold("cap_dac_read_search=ep");
-}
-
-void monitor_client_seal(struct monitor_client *monitor)
-{
-	seal_monitor(monitor);
-	fd_close(&monitor->root_fd);
-	if (monitor->is_remote && capabilities_hold("=") < 0)
-		_exit(STATUS_FAILED);
-}
-
-/* If the message is not sent, the next question fails. */
-void monitor_client_bind_log(struct monitor_client *monitor, const char *user,
-                             const struct profile *profile)
+bool monitor_client_stop(struct monitor_client *monitor, enum monitor_stop what)
 {
 	auto_buf struct buf body = { 0 };
 	struct error ignored;
 
-	pack_str(&body, user ? user : "");
-	pack_u32(&body, profile != NULL);
-	pack_u64(&body, profile ? profile->log_share : 0);
-	(void)monitor_client_ask(monitor, MONITOR_BIND_LOG, &body, NULL, &ignored);
+	pack_u32(&body, what);
+	return monitor_client_ask(monitor, MONITOR_STOP, &body, NULL, &ignored) == 0;
+}
+
+/* If the removal fails, the monitor tries again as it leaves, and then a sweep does. */
+void monitor_client_leave(struct monitor_client *monitor)
+{
+	struct error ignored;
+
+	if (monitor->is_remote)
+		channel_send(&monitor->channel, MONITOR_REMOVE, NULL, NULL);
+	else
+		monitor_client_ask(monitor, MONITOR_REMOVE, NULL, NULL, &ignored);
+	channel_close(&monitor->channel);
 }
 
 static int connect_logger(void *monitor, struct error *err)
 {
-	return monitor_client_fetch(monitor, MONITOR_CONNECT_LOG, NULL, err);
+	return monitor_client_fetch(monitor, MONITOR_CONNECT_LOG, err);
 }
 
 struct logger_client monitor_client_logger(struct monitor_client *monitor)

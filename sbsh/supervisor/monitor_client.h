@@ -1,21 +1,32 @@
-/* A supervisor's way to its monitor: monitor/monitor.h. */
+/*
+ * A supervisor's way to its monitor: monitor_client_open(), monitor_client_configure(),
+ * monitor_client_seal(), and then any other request of monitor/protocol.h.
+ */
 #pragma once
 
 #include "audit/logger_client.h"
-#include "monitor/monitor.h"
+#include "monitor/protocol.h"
+#include "policy/account.h"
+#include "supervisor/engine.h"
+
+struct monitor;
 
 struct monitor_client {
 	const struct engine *engine;
+	bool is_configured;
+	/* Under sbshd: the socket to the monitor, and until the seal the means to have another. */
 	bool is_remote;
-	bool monitor_is_sealed;
-	int root_fd; /* The means to have another monitor, until monitor_client_seal(). */
-	struct channel channel; /* Under sbshd. */
-	struct monitor own;     /* Elsewhere. */
+	struct channel channel;
+	int root_fd;
+	/* Otherwise: the monitor within this process, and its monitor_handle(). */
+	struct monitor *own;
+	int (*handle)(struct monitor *own, const struct message *request, struct fd_list *fds,
+	              struct reply *reply, struct error *err);
 };
 
 /*
- * Under sbshd it takes over engine->root_fd, and has root start a monitor. A failure shows at the
- * first question. The link must not be moved.
+ * For sbshd. It takes over engine->root_fd, and has root start a monitor. A failure shows at the
+ * first request.
  */
 void monitor_client_open(struct monitor_client *monitor, const struct engine *engine);
 /* Leaves the monitor, and has root start another. */
@@ -24,30 +35,32 @@ void monitor_client_close(struct monitor_client *monitor);
 
 #define auto_monitor_client __attribute__((cleanup(monitor_client_close)))
 
+/*
+ * Sends the one request that a monitor trusts. It takes over runner_config_fd. Where no command may
+ * run, that is -1 and account is NULL. A failure shows at the next request.
+ */
+void monitor_client_configure(struct monitor_client *monitor, const struct monitor_config *config,
+                              const struct account *account, int runner_config_fd);
+/*
+ * Gives up the means to have another monitor, and the right to read root's files. Call it before
+ * reading anything of the agent's. It does not return if it fails.
+ */
+void monitor_client_seal(struct monitor_client *monitor);
+/* Takes the page faults of monitor_client_seal() ahead of time, and changes nothing. */
+void monitor_client_prepare_seal(void);
+
 /* body and reply may be NULL. The caller frees the reply whatever the result. */
 int monitor_client_ask(struct monitor_client *monitor, enum monitor_message type,
                        const struct buf *body, struct reply *reply, struct error *err);
-/* The same with descriptors. The caller closes those that are still in the list afterwards. */
-int monitor_client_ask_with(struct monitor_client *monitor, enum monitor_message type,
-                            const struct buf *body, struct fd_list *fds, struct reply *reply,
-                            struct error *err);
-/* For those that give one descriptor, and take a text or NULL. */
+/* For a request that gives one descriptor. */
 int monitor_client_fetch(struct monitor_client *monitor, enum monitor_message type,
-                         const char *text, struct error *err);
-/* For those that take nothing. Returns the answer, if there is one, and false on a failure. */
-bool monitor_client_tell(struct monitor_client *monitor, enum monitor_message type);
+                         struct error *err);
+/* For a request that tells yes or no. A failure is no. */
+bool monitor_client_check(struct monitor_client *monitor, enum monitor_message type);
+/* False if the monitor is out of reach. It then stops everything, on finding its socket closed. */
+bool monitor_client_stop(struct monitor_client *monitor, enum monitor_stop what);
+/* Sends MONITOR_REMOVE as the last request, and does not wait for a monitor of sbshd's. */
+void monitor_client_leave(struct monitor_client *monitor);
 
-/*
- * Gives up the monitor's trust and the right to read root's files. Call it before reading anything
- * of the agent's. It does not return if it fails.
- */
-void monitor_client_seal(struct monitor_client *monitor);
-/* Does the slow part of monitor_client_seal() ahead of time. Only monitor_client_renew() undoes it.
- */
-void monitor_client_prepare_seal(struct monitor_client *monitor);
-
-/* Says whose records these are. user is NULL for sbshd's own, and profile where there is none. */
-void monitor_client_bind_log(struct monitor_client *monitor, const char *user,
-                             const struct profile *profile);
-/* A client that gets its connections from the monitor, the first at its first request. */
+/* It connects at its first request. The monitor client must not be moved. */
 struct logger_client monitor_client_logger(struct monitor_client *monitor);

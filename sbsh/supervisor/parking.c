@@ -27,7 +27,7 @@ enum {
 	SOURCE_COUNT
 };
 
-/* It never waits: a wish that is lost costs the next command some time. */
+/* It never waits: a request that is lost costs the next command some time. */
 static int tell_daemon(const struct engine *engine, enum message_type type, const struct buf *body)
 {
 	struct channel daemon = channel_of(engine->park_request_fd);
@@ -97,16 +97,14 @@ bool parking_prepare(struct monitor_client *monitor, const struct account *accou
 	job->session = xstrdup(park_request->session);
 	buf_add(&job->expected_env, park_request->expected_env.data,
 	        park_request->expected_env.len);
-	/* The witness comes first, so that it misses no change that the container has missed. */
-	if (ret_parking->mounts_fd < 0 || job_resolve(job, &ignored) < 0 ||
-	    job->profile->parked == 0)
-		return false;
-	job_bind_log(job);
-	return logger_reconnect(&job->logger, &ignored) == 0 &&
+	/* The fingerprint comes first, so that it misses no change that the container has missed.
+	 */
+	return ret_parking->mounts_fd >= 0 && job_resolve(job, &ignored) == 0 &&
+	       job->profile->parked > 0 &&
 	       fingerprint_job(job, &job->hide, &ret_parking->fingerprint) == 0 &&
 	       fingerprint_list_views(job->profile, &ret_parking->views) == 0 &&
 	       kept_prepare(job, &ignored) == 0 && job_configure(job, &ignored) == 0 &&
-	       job_plan(job, &ignored) == 0 && job_build(job, &ignored) == 0;
+	       logger_reconnect(&job->logger, &ignored) == 0 && job_start(job, &ignored) == 0;
 }
 
 static bool announce(struct job *job)
@@ -116,7 +114,7 @@ static bool announce(struct job *job)
 	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
 		return false;
 	session_client_settle(&job->session_client);
-	monitor_client_prepare_seal(job->monitor);
+	monitor_client_prepare_seal();
 	return tell_daemon(job->engine, MESSAGE_READY, NULL) == 0 &&
 	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
 }
@@ -190,7 +188,7 @@ bool parking_is_current(const struct parking *parking, const struct account *acc
 	       memcmp(now.data, parking->fingerprint.data, now.len) == 0 &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
 	       (job_backend(job)->image_is_on_host ||
-	        monitor_client_tell(job->monitor, MONITOR_CHECK_IMAGE));
+	        monitor_client_check(job->monitor, MONITOR_CHECK_IMAGE));
 }
 
 static bool keeps_files(const struct job *job)

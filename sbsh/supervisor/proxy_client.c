@@ -58,7 +58,7 @@ int proxy_client_open(struct proxy_client *proxy_client, struct monitor_client *
 	if (!proxy_client_is_needed(profile))
 		return 0;
 
-	int fd = monitor_client_fetch(monitor, MONITOR_START_PROXY, NULL, err);
+	int fd = monitor_client_fetch(monitor, MONITOR_START_PROXY, err);
 
 	if (fd < 0)
 		return fd;
@@ -70,7 +70,7 @@ int proxy_client_open(struct proxy_client *proxy_client, struct monitor_client *
 void proxy_client_stop(struct proxy_client *proxy_client)
 {
 	if (proxy_client->monitor)
-		monitor_client_tell(take_ptr(&proxy_client->monitor), MONITOR_STOP_PROXY);
+		monitor_client_stop(take_ptr(&proxy_client->monitor), STOP_PROXY);
 }
 
 void proxy_client_forget_proxy(struct proxy_client *proxy_client)

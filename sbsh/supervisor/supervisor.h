@@ -16,12 +16,10 @@ struct caller {
 	const char *refusal;           /* If set, the answer is status 125 and this reason. */
 };
 
-/* Each answers the client. A negative result means that the monitor or a sweep has something to
- * finish.
- */
-int supervisor_run(const struct caller *caller, struct channel *client);
-/* For a sealed job that has its order, or else a refusal, and no container. */
-int supervisor_run_ordered(struct job *job, struct client_request *client_request,
-                           const char *refusal);
+/* Each answers the client. */
+void supervisor_run(const struct caller *caller, struct channel *client);
+/* For a sealed job that is configured, and has no container. refusal may be NULL. */
+void supervisor_run_configured(struct job *job, struct client_request *client_request,
+                               const char *refusal);
 /* For a job that parking_offer() has let through. */
-int supervisor_run_parked(struct job *job);
+void supervisor_run_parked(struct job *job);

@@ -16,11 +16,10 @@ static struct children children;
 static int park_requests_fd;
 
 /* What is parked here leaves at once, and stays in the list all the same. */
-int admit_ahead(const struct engine *engine, const struct park_request *park_request,
-                struct channel *daemon)
+void admit_ahead(const struct engine *engine, const struct park_request *park_request,
+                 struct channel *daemon)
 {
 	(void)engine, (void)park_request, (void)daemon;
-	return 0;
 }
 
 static void open_park_requests(void)

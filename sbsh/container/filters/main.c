@@ -88,8 +88,9 @@ static void print_program(scmp_filter_ctx filter, const char *name)
 
 static void print_filter(const char *name, uint32_t arch, void (*add_rules)(scmp_filter_ctx filter))
 {
-	/* These two lie on top of the container's filter, and only forbid. */
-	bool forbids = add_rules == command_rules || add_rules == traced_rules;
+	/* These lie on top of another filter, and only forbid. */
+	bool forbids = add_rules == command_rules || add_rules == traced_rules ||
+	               add_rules == supervisor_rules;
 	scmp_filter_ctx filter = seccomp_init(forbids ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(ENOSYS));
 
 	must(filter ? 0 : -ENOMEM, name);

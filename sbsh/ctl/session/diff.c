@@ -6,9 +6,9 @@
 
 #include "base/contract.h"
 #include "ctl/ctl.h"
+#include "local/local.h"
 #include "policy/file/fault.h"
 #include "sessions/control.h"
-#include "supervisor/local.h"
 
 static const char usage[] =
 	"usage: sbshctl diff --user NAME [--session NAME] [--stat] [--config FILE] [--log FILE]\n\n"
@@ -87,7 +87,7 @@ static int run(const struct flags *flags, struct engine *engine, struct error *e
 int ctl_diff(int argc, char **argv)
 {
 	struct flags flags = { .session = "", .log = SYSTEM_LOG };
-	struct engine engine = { .init_fd = -1, .park_request_fd = -1, .root_fd = -1 };
+	struct engine engine = { .park_request_fd = -1, .root_fd = -1 };
 	struct error err;
 	int result = read_flags(argc, argv, &flags, &err);
 
