@@ -90,7 +90,7 @@ $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
 	$(LINK) $(STANDALONE) -lmd -lz
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LIBRARY)
-	$(LINK) -pie $(LIBRARY) $(LIBS) $(shell pkg-config --libs check)
+	$(LINK) -pie $(LIBRARY) $(LIBS) -lresolv $(shell pkg-config --libs check)
 
 include $(wildcard sbsh/*/*.mk)
 include install/install.mk .ci/lint.mk tests/tests.mk tests/soak/soak.mk

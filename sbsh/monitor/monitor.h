@@ -8,8 +8,8 @@
 #include "audit/logger_connect.h"
 #include "container/cgroup.h"
 #include "monitor/docker.h"
-#include "monitor/protocol.h"
 #include "monitor/session.h"
+#include "wire/monitor.h"
 
 /* What all monitors of one sbshd, or of one agent-sandbox, have in common. */
 struct monitor_host {

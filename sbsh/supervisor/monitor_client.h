@@ -1,13 +1,13 @@
 /*
  * A supervisor's way to its monitor: monitor_client_open(), monitor_client_configure(),
- * monitor_client_seal(), and then any other request of monitor/protocol.h.
+ * monitor_client_seal(), and then any other request of wire/monitor.h.
  */
 #pragma once
 
 #include "audit/logger_client.h"
-#include "monitor/protocol.h"
 #include "policy/account.h"
 #include "supervisor/engine.h"
+#include "wire/monitor.h"
 
 struct monitor;
 

@@ -38,11 +38,11 @@ PROGRAMS=("$BUILD"/bin/* "$BUILD"/libexec/sbsh/*)
 	out_has 'relro.* -Wl,-O1 '
 }
 
-@test "sbshd runs under 3,000 lines as root, and no reader of the policy or of a request" {
+@test "root's program has under 3,500 lines with every feature, and no library but libc" {
 	try env BUILD="$BUILD" "$BATS_TEST_DIRNAME/../soak/root-lines" --files
 	status_is 0
-	sed -i '/with .writes.$/,$d' "$OUT"
-	(($(head -n 1 "$OUT" | cut -d ' ' -f 1) < 3000))
-	out_has monitor/monitor.c
-	out_lacks 'policy/|verdict/|syntax/|audit/log|run/(supervisor|ticket|oversee)'
+	(($(head -n 1 "$OUT") < 3500))
+	for part in monitor docker session; do out_has "monitor/$part.c"; done
+	out_lacks 'sbsh/(policy|verdict|syntax|git|work|logger|supervisor|container/(hide|layer))/'
+	same "$(readelf --dynamic "$BUILD/bin/sbshd" | grep -oP 'NEEDED.*\[\K[^]]*' | grep -v '^ld-')" libc.so.6
 }

@@ -33,6 +33,7 @@ has_left_root() {
 	daemon setpriv --reuid agent --regid agent --init-groups socat -u UNIX-CONNECT:/run/sbsh/sbshd.sock -
 	await is_sealed
 	has_left_root "$(pgrep -x sbsh-supervisor)" sbsh-daemon "$NONE"
+	(($(field "$(pgrep -x sbsh-supervisor)" Seccomp_filters) > $(field "$(pid_of sbshd)" Seccomp_filters)))
 	stop setpriv
 }
 

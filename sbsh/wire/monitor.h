@@ -1,6 +1,4 @@
-/*
- * What a supervisor may ask of root. This is the one header of monitor/ that other processes
- * include. The table in monitor.c says when each request is legal, and why it is safe.
+/* What a supervisor may ask of root. The table in monitor/monitor.c says when, and why it is safe.
  */
 #pragma once
 
