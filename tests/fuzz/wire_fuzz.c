@@ -130,17 +130,6 @@ static bool echo_park_request(struct message *message, struct buf *out)
 	return true;
 }
 
-static bool echo_order(struct message *message, struct buf *out)
-{
-	struct monitor_config config;
-	bool valid = monitor_config_unpack(message->body, &config);
-
-	if (valid)
-		monitor_config_pack(&config, out);
-	monitor_config_free(&config);
-	return valid;
-}
-
 static bool echo_editor(struct message *message, struct buf *out)
 {
 	struct bytes body;
@@ -224,7 +213,7 @@ static bool (*const echoes[])(struct message *message, struct buf *out) = {
 	echo_request,      echo_answer,   echo_signal,  echo_command, echo_exec,
 	echo_exit,         echo_output,   echo_outcome, echo_text,    echo_http,
 	echo_connect,      echo_settings, echo_grant,   echo_rules,   echo_shell_state,
-	echo_park_request, echo_editor,   echo_order,
+	echo_park_request, echo_editor,
 };
 
 /* A flag comes back as 0 or 1. */
