@@ -26,7 +26,7 @@ endif
 
 # Programs take from this archive, and from LIBS, only what they use.
 LIBRARY = $(BUILD)/libsbsh.a
-LIBRARY_FOLDERS = work diff prompt mcp local client supervisor monitor runner session sessions container audit policy wire verdict syntax git base
+LIBRARY_FOLDERS = handback work diff prompt mcp local client supervisor monitor runner session sessions container audit policy wire verdict syntax git base
 LIBS = $(LLHTTP_LIBS) -larchive -liniparser -ljansson -lmd -lcap -lapparmor -pthread
 LINK = mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 

@@ -43,7 +43,7 @@ INSTALLED = \
 	644:install/Dockerfile.agent:$(DATADIR) \
 	644:install/daemon.json:$(DATADIR) \
 	644:install/sbsh-image.timer:$(UNITDIR) \
-	$(foreach n,1 5 8,$(patsubst %,644:%:$(MANDIR)/man$(n),$(wildcard man/*.$(n))))
+	$(foreach n,1 5 7 8,$(patsubst %,644:%:$(MANDIR)/man$(n),$(wildcard man/*.$(n))))
 
 field = $(word $(1),$(subst :, ,$(2)))
 installed_path = "$(DESTDIR)$(call field,3,$(1))/$(notdir $(call field,2,$(1)))"

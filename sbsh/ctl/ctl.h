@@ -3,7 +3,13 @@
 
 int ctl_check(int argc, char **argv);
 
+int ctl_sessions(int argc, char **argv);
+
 int ctl_diff(int argc, char **argv);
+
+int ctl_apply(int argc, char **argv);
+
+int ctl_reset(int argc, char **argv);
 
 int ctl_doctor(int argc, char **argv);
 

@@ -1,0 +1,25 @@
+/*
+ * What a person does with a session's work, for sbshctl and for the end of an agent-sandbox. Each
+ * function prints its results, and returns an exit status or a negative errno.
+ */
+#pragma once
+
+#include "sessions/control.h"
+
+enum {
+	STATUS_CONFLICT = 1,
+};
+
+int handback_diff(const struct session_entry *session, bool summary, struct error *err);
+int handback_apply(const struct session_entry *session, const char *log_path, bool markers,
+                   struct error *err);
+int handback_reset(const struct session_entry *session, const char *log_path, struct error *err);
+
+/*
+ * If the standard streams are a terminal and the session has work, shows a summary and asks
+ * whether to apply, view or keep it. Returns whether all of it was applied.
+ */
+bool handback_offer(const struct session_entry *session, const char *log_path);
+
+/* The command line for one of sbshctl's commands on this session. The caller frees it. */
+NEVER_NULL char *handback_command(const struct session_entry *session, const char *command);

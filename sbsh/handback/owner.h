@@ -1,0 +1,32 @@
+/* The process that changes the workspace, with the rights of its owner and no others. */
+#pragma once
+
+#include "policy/account.h"
+#include "wire/channel.h"
+#include "work/apply/apply.h"
+
+struct owner {
+	int workspace_fd;
+	mode_t workspace_mode;
+	struct account account;
+};
+
+enum owner_message {
+	OWNER_REPORT,  /* A struct apply_report. All is put back unless OWNER_CONFIRM follows. */
+	OWNER_CONFIRM, /* To the process. */
+	OWNER_DONE,
+	OWNER_FAILED, /* The error's text. */
+};
+
+/* Refuses a workspace of root's, and another's unless the caller is root. */
+int owner_find(const char *workspace, struct owner *owner, struct error *err);
+void owner_free(struct owner *owner);
+
+#define auto_owner __attribute__((cleanup(owner_free)))
+
+/*
+ * Starts apply_work() with the request's work, markers and cancel_fd, or apply_recover() if it has
+ * no work. Returns the pid.
+ */
+pid_t owner_start(const struct owner *owner, struct apply_request request,
+                  struct channel *ret_channel, struct error *err);

@@ -1,0 +1,25 @@
+/* A session's work as it stands now, and the records of what is done with it. */
+#pragma once
+
+#include "audit/record.h"
+#include "sessions/control.h"
+#include "work/work.h"
+
+struct saved {
+	int dir_fd;
+	struct work work; /* Empty if nothing is saved. */
+	bool is_whole;    /* No work was lost, and a live session could save its latest. */
+};
+
+#define SAVED_NONE ((struct saved){ .dir_fd = -1, .work = WORK_NONE })
+
+/* Adds to notes the lines that say why the work is not whole. */
+int saved_open(const struct session_entry *session, struct saved *saved, struct buf *notes,
+               struct error *err);
+void saved_close(struct saved *saved);
+
+#define auto_saved __attribute__((cleanup(saved_close)))
+
+/* Adds the session, its workspace and who is acting, and writes the record. */
+int saved_record(const struct session_entry *session, const char *log_path, json_t *record,
+                 struct error *err);
