@@ -3,21 +3,20 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "audit/files.h"
 #include "base/clock.h"
 #include "base/contract.h"
+#include "base/detach.h"
 #include "base/fd.h"
+#include "base/socket_file.h"
 
 #define PATIENCE_MS 10000
 #define RETRY_PAUSE_US 1000
@@ -33,34 +32,12 @@ static char *state_name(int state_fd, const char *name)
 	return xstrdup(name);
 }
 
-/* By way of /proc, since the directory's own path may be too long for an address. */
 static int open_socket(int state_fd, bool listens)
 {
 	auto_free char *name = state_name(state_fd, "socket");
-	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", state_fd, name);
-	if (listens)
-		unlinkat(state_fd, name, 0);
-	if (fd < 0 || (listens ? bind : connect)(fd, (void *)&address, sizeof(address)) < 0 ||
-	    (listens && listen(fd, SOMAXCONN) < 0))
-		return -errno;
-	return take_fd(&fd);
-}
-
-/* For a caller that waits for all of its children, and may adopt orphans. */
-static pid_t spawn_orphan(const struct spawn *request, int adopts, struct error *err)
-{
-	pid_t pid = prctl(PR_SET_CHILD_SUBREAPER, 0) < 0 ? -1 : fork();
-
-	if (pid == 0)
-		_exit(spawn(request, err) < 0);
-	if (pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-	if (prctl(PR_SET_CHILD_SUBREAPER, adopts) < 0 || pid < 0)
-		return error_set(err, errno, "cannot start " LOGGER_NAME);
-	return 0;
+	return listens ? socket_file_listen(state_fd, name, 0600)
+	               : socket_file_connect(state_fd, name);
 }
 
 /* Root's processes and supervisors wait for all children. agent-sandbox saves the second fork. */
@@ -75,10 +52,14 @@ static pid_t spawn_logger(const char *log_path, const int *fds, size_t fd_count,
 	};
 	int adopts = 0;
 
-	if (prctl(PR_GET_CHILD_SUBREAPER, &adopts) < 0)
-		return error_set(err, errno, "cannot start " LOGGER_NAME);
-	return geteuid() == 0 || adopts ? spawn_orphan(&request, adopts, err)
-	                                : spawn(&request, err);
+	if (geteuid() != 0 && prctl(PR_GET_CHILD_SUBREAPER, &adopts) == 0 && !adopts)
+		return spawn(&request, err);
+
+	int forked = process_fork_orphan();
+
+	if (forked == 0)
+		_exit(spawn_exec(&request, err) < 0);
+	return forked < 0 ? error_set(err, -forked, "cannot start " LOGGER_NAME) : 0;
 }
 
 /* Returns a connection, or -EAGAIN while another logger holds the lock that makes it the one. */

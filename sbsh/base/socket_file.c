@@ -10,7 +10,7 @@
 
 #include "base/fd.h"
 
-int socket_file_listen(int dir_fd, const char *name)
+int socket_file_listen(int dir_fd, const char *name, mode_t mode)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -20,7 +20,7 @@ int socket_file_listen(int dir_fd, const char *name)
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", dir_fd, name);
 	unlinkat(dir_fd, name, 0);
 
-	mode_t mask = umask(0111);
+	mode_t mask = umask(~mode & ACCESSPERMS);
 	int result = bind(fd, (const struct sockaddr *)&address, sizeof(address));
 
 	umask(mask);

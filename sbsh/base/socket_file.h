@@ -4,6 +4,8 @@
  */
 #pragma once
 
-/* Replaces any file of that name. Whoever can reach the directory may connect. */
-int socket_file_listen(int dir_fd, const char *name);
+#include <sys/types.h>
+
+/* Replaces any file of that name. Its mode decides who may connect. */
+int socket_file_listen(int dir_fd, const char *name, mode_t mode);
 int socket_file_connect(int dir_fd, const char *name);

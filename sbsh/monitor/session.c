@@ -5,14 +5,13 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
+#include "base/detach.h"
 #include "base/fd.h"
 #include "base/socket_file.h"
 #include "monitor/session_mounts.h"
@@ -82,23 +81,6 @@ static _Noreturn void be_session(const struct session_request *request, struct f
 	_exit(STATUS_FAILED);
 }
 
-/* The monitor waits for all its children, so the session must not be or become a child. */
-static int fork_detached(const struct session_request *request, struct fd_list *fds)
-{
-	int status = -1;
-	pid_t pid = prctl(PR_SET_CHILD_SUBREAPER, 0) < 0 ? -1 : fork();
-
-	if (pid == 0) {
-		if ((pid = fork()) == 0)
-			be_session(request, fds);
-		_exit(pid < 0);
-	}
-	if (pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	return status == 0 ? 0 : -EAGAIN;
-}
-
 /* Returns a connection to the new session. */
 static int start_session(const struct session_request *request, struct fd_list *fds)
 {
@@ -113,7 +95,12 @@ static int start_session(const struct session_request *request, struct fd_list *
 	auto_close int fd = pair[0];
 
 	SESSION_FD(fds, FIRST) = pair[1];
-	TRY(fork_detached(request, fds));
+
+	int forked = process_fork_orphan();
+
+	if (forked == 0)
+		be_session(request, fds);
+	TRY(forked);
 	return take_fd(&fd);
 }
 
@@ -129,7 +116,8 @@ static int connect_or_start(const struct session_request *request, struct fd_lis
 		return fd;
 	if (flock(SESSION_FD(fds, DIR), LOCK_EX | LOCK_NB) < 0)
 		return -errno;
-	TRY(SESSION_FD(fds, LISTENER) = socket_file_listen(SESSION_FD(fds, DIR), SESSION_SOCKET));
+	TRY(SESSION_FD(fds, LISTENER) =
+	            socket_file_listen(SESSION_FD(fds, DIR), SESSION_SOCKET, 0666));
 	return start_session(request, fds);
 }
 
