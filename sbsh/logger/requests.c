@@ -29,9 +29,9 @@ int client_answer_failure(struct client *client, int result, const struct error 
 	return client_answer(client, LOGGER_FAILED, &body);
 }
 
-static int save_and_answer(struct call *call, struct client *changed)
+static int save_and_answer(const struct call *call, struct client *changed)
 {
-	int result = changed ? clients_save(&call->logger->clients, changed) : 0;
+	int result = clients_save(&call->logger->clients, changed);
 	struct error err;
 
 	if (result == 0)
@@ -193,15 +193,16 @@ static int on_abandon(struct call *call)
 {
 	const struct clients *clients = &call->logger->clients;
 	const char *id = reader_str(&call->in);
-	struct client *found = NULL;
 
-	for (size_t i = 0; i < clients->len && id[0]; i++)
-		if (clients->items[i]->state.role == LOGGER_COMMAND &&
-		    streq(clients->items[i]->state.bound_id, id))
-			found = clients->items[i];
-	if (found)
-		found->state.is_abandoned = true;
-	return save_and_answer(call, found);
+	for (size_t i = 0; i < clients->len; i++) {
+		struct client_state *state = &clients->items[i]->state;
+
+		if (state->role == LOGGER_COMMAND && streq(state->bound_id, id)) {
+			state->is_abandoned = true;
+			return save_and_answer(call, clients->items[i]);
+		}
+	}
+	return client_answer(call->client, LOGGER_DONE, NULL);
 }
 
 #define UNBOUND (1U << LOGGER_ROLE_COUNT)

@@ -13,7 +13,7 @@ run_on() { on "$1" agent-sandbox --dir "$WORKSPACE" -c "$2" >/dev/null; }
 # start_host NAME [RULE]: it has the shipped settings, with forwarding on. RULE is for users' logs.
 start_host() {
 	mkdir "$FLEET/$1" "$FLEET/$1".{dev,users}
-	mkdir -m 750 "$FLEET/$1.system"
+	install -d -m 750 -g sbsh-logger "$FLEET/$1.system"
 	echo "module(load=\"imuxsock\") global(workDirectory=\"$FLEET/$1.dev\")" >"$FLEET/$1.conf"
 	sed -E "s/^\t#(action|\t)/\1/; s/collector.example.com/127.0.0.1/; s/\"514\"/\"10514\"/
 		s/^ruleset.*sbsh_users.*/& ${2-}/" "$SOURCE/install/rsyslog.conf" >>"$FLEET/$1.conf"

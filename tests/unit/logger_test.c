@@ -106,9 +106,17 @@ static struct logger_client client_for(struct logger_binding *binding)
 	return client;
 }
 
-#define COMMAND(name, command_id) \
-	client_for(&(struct logger_binding){ \
-		.role = LOGGER_COMMAND, .user = (name), .id = command_id })
+/* The binding lasts as long as the test. */
+static struct logger_client command_of(const char *user, const char *id)
+{
+	static struct logger_binding bindings[4];
+	static size_t count;
+	struct logger_binding *binding = &bindings[count++ % ARRAY_LEN(bindings)];
+
+	*binding = (struct logger_binding){ .role = LOGGER_COMMAND, .user = user };
+	snprintf(binding->id, sizeof(binding->id), "%s", id);
+	return client_for(binding);
+}
 
 static int append(struct logger_client *client, const char *event)
 {
@@ -161,7 +169,7 @@ static void expect(const char *key, const char *values)
 
 START_TEST(a_record_cannot_name_another_account_or_command)
 {
-	auto_logger_client struct logger_client client = COMMAND("ann", ID);
+	auto_logger_client struct logger_client client = command_of("ann", ID);
 	json_auto_t *record = record_new("start", "bob", OTHER_ID);
 
 	record_text(record, "host", "elsewhere");
@@ -211,8 +219,8 @@ static const enum logger_message owners_requests[] = { LOGGER_BIND, LOGGER_LIST,
 
 START_TEST(a_command_cannot_bind_again_or_reach_another)
 {
-	auto_logger_client struct logger_client other = COMMAND("bob", OTHER_ID);
-	auto_logger_client struct logger_client client = COMMAND("ann", ID);
+	auto_logger_client struct logger_client other = command_of("bob", OTHER_ID);
+	auto_logger_client struct logger_client client = command_of("ann", ID);
 	auto_buf struct buf body = { 0 };
 	struct reader answer;
 
@@ -241,7 +249,7 @@ START_TEST(an_end_is_written_only_where_one_is_owed)
 {
 	static const char *const events[] = { "start", "end" };
 	static const char *const logged[] = { "", "start end", "start end" };
-	struct logger_client client = COMMAND("ann", ID);
+	struct logger_client client = command_of("ann", ID);
 
 	ck_assert_int_eq(logger_admit(&client, 1, "ls", &err), 0);
 	for (int i = 0; i < _i % 3; i++)
@@ -261,9 +269,9 @@ START_TEST(an_end_is_written_only_where_one_is_owed)
 
 START_TEST(a_slot_is_held_across_loggers_until_the_end)
 {
-	auto_logger_client struct logger_client first = COMMAND("ann", ID);
-	auto_logger_client struct logger_client second = COMMAND("ann", OTHER_ID);
-	auto_logger_client struct logger_client other = COMMAND("bob", "1111111111111111");
+	auto_logger_client struct logger_client first = command_of("ann", ID);
+	auto_logger_client struct logger_client second = command_of("ann", OTHER_ID);
+	auto_logger_client struct logger_client other = command_of("bob", "1111111111111111");
 
 	ck_assert_int_eq(logger_admit(&first, 1, "ls", &err), 0);
 	ck_assert_int_eq(append(&first, "start"), 0);
@@ -335,8 +343,8 @@ START_TEST(no_record_is_lost_or_doubled_when_loggers_are_killed)
 START_TEST(a_full_syslog_holds_up_only_the_record_that_waits_for_it)
 {
 	auto_close int syslog_fd = bind_socket("whole", SOCK_DGRAM);
-	auto_logger_client struct logger_client flood = COMMAND("ann", ID);
-	auto_logger_client struct logger_client other = COMMAND("bob", OTHER_ID);
+	auto_logger_client struct logger_client flood = command_of("ann", ID);
+	auto_logger_client struct logger_client other = command_of("bob", OTHER_ID);
 	auto_free char *data = xasprintf("%8000000s", "");
 	json_auto_t *record = record_fields("output");
 	auto_buf struct buf body = { 0 };
@@ -365,8 +373,8 @@ START_TEST(a_full_syslog_holds_up_only_the_record_that_waits_for_it)
 
 START_TEST(a_client_that_stops_in_mid_message_holds_nobody_up)
 {
-	auto_logger_client struct logger_client stuck = COMMAND("ann", ID);
-	auto_logger_client struct logger_client other = COMMAND("bob", OTHER_ID);
+	auto_logger_client struct logger_client stuck = command_of("ann", ID);
+	auto_logger_client struct logger_client other = command_of("bob", OTHER_ID);
 
 	ck_assert_int_eq(logger_reconnect(&stuck, &err), 0);
 	ck_assert_int_eq(write(stuck.channel.fd, (uint32_t[]){ LOGGER_RECORD, 1000, 0 }, 12), 12);
