@@ -57,7 +57,7 @@ socket_holders() { ss -Hxp | awk '$1 == "u_str" && $8 == 0' | grep -o 'pid=[0-9]
 
 @test "only sbsh-docker holds a connection to the engine, with no right of its own" {
 	local client
-	has_waiting_client() { client=$(socket_holders) && [[ $client == "$(pgrep -x sbsh-docker)" ]]; }
+	has_waiting_client() { client=$(socket_holders | grep .) && [[ $client == "$(pgrep -x sbsh-docker)" ]]; }
 	kill -STOP "$(pid_of dockerd)"
 	send true &
 	await has_waiting_client
