@@ -121,7 +121,8 @@ class Allocations:
         with open(self.PLAN, "wb") as plan:
             plan.write(struct.pack("Q", point or 1))
             plan.truncate(8 * (1 + self.PATHS_MAX))
-        # The proxy is given no environment.
+        os.chmod(self.PLAN, 0o666)  # The helper programs start as other users,
+        # and are given no environment.
         with open(self.PRELOAD, "w") as preload:
             print(f"{rig.PROBES}/scarce.so", file=preload)
         self.daemon = rig.Daemon()

@@ -1,5 +1,5 @@
 /*
- * A preload that makes one allocation of sbshd, its children or the proxy fail. It knows an
+ * A preload that makes one allocation of sbshd, or of a program that it starts, fail. It knows an
  * allocation by the calls that led to it, and notes each such path in a file that all of them map.
  */
 #include <errno.h>
@@ -33,7 +33,7 @@ __attribute__((constructor)) static void map_plan(void)
 	const char *name = program_invocation_short_name;
 	void *frame;
 
-	if (strcmp(name, "sbshd") != 0 && strcmp(name, "sbsh-proxy") != 0)
+	if (strcmp(name, "sbshd") != 0 && strncmp(name, "sbsh-", strlen("sbsh-")) != 0)
 		return;
 	backtrace(&frame, 1); /* Its first call allocates. */
 
