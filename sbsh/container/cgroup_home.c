@@ -139,9 +139,3 @@ void cgroup_home_forbid_swap(const struct cgroup_home *home)
 	if (path)
 		file_write(AT_FDCWD, path, "0");
 }
-
-void cgroup_home_free(struct cgroup_home *home)
-{
-	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
-		free(take_ptr(&home->dirs[i].path));
-}

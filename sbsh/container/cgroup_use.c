@@ -1,5 +1,4 @@
-/* Joining a cgroup and reading its counters. Root does neither, so sbshd does not link this file.
- */
+/* What only programs other than sbshd do with a cgroup, such as joining it and reading counters. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -45,4 +44,10 @@ bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
 uint64_t cgroup_peak_memory(const struct cgroup *cgroup)
 {
 	return memory_counter(cgroup, "memory.max_usage_in_bytes", "memory.peak", "");
+}
+
+void cgroup_home_free(struct cgroup_home *home)
+{
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+		free(take_ptr(&home->dirs[i].path));
 }

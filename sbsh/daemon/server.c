@@ -19,7 +19,7 @@
 
 /* Bounds the processes that one account can make sbshd fork, whatever max_commands says. */
 #define CONNECTIONS_PER_ACCOUNT 1024
-#define ACCEPT_PAUSE_US 10000
+#define SHORTAGE_PAUSE_US 10000
 
 struct server {
 	struct engine *engine;
@@ -111,7 +111,8 @@ static void accept_one(struct server *server, int listen_fd)
 	socklen_t size = sizeof(peer);
 
 	if (client.fd < 0 && errno != EAGAIN)
-		usleep(ACCEPT_PAUSE_US); /* The socket stays readable while resources are short. */
+		usleep(SHORTAGE_PAUSE_US); /* The socket stays readable while resources are short.
+		                            */
 	if (client.fd < 0 || getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
 		return;
 	serve(server, &client, peer.uid);
@@ -183,7 +184,10 @@ static void stop_all(struct server *server)
 	for (size_t i = 0; i < server->children.len; i++)
 		kill(server->children.items[i].pid, SIGTERM);
 	reap(server, 0);
-	channel_insist(&root, ROOT_STOP);
+	/* If the message were lost for want of memory, each process would wait for the other. */
+	for (int sent;
+	     (sent = channel_send(&root, ROOT_STOP, NULL, NULL)) == -ENOMEM || sent == -ENOBUFS;)
+		usleep(SHORTAGE_PAUSE_US);
 	wait(NULL);
 }
 

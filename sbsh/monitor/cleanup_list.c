@@ -1,5 +1,6 @@
 #include "monitor/cleanup_list.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -7,7 +8,6 @@
 
 #include "audit/files.h"
 #include "audit/logger_connect.h"
-#include "base/dir.h"
 #include "base/fd.h"
 
 #define LIST_BYTES_MAX (64UL * 1024)
@@ -36,7 +36,6 @@ static int write_list(const struct command_resources *resources, int fd)
 			strv_add(&dirs, resources->cgroup.dirs[i].path);
 	for (size_t i = 0; i < resources->docker.placeholders.len; i++)
 		strv_add(&dirs, resources->docker.placeholders.items[i]);
-	strv_sort_unique(&dirs);
 	pack_strv(&out, &dirs);
 	pack_str(&out, resources->docker.socket ?: "");
 	pack_str(&out, resources->docker.stage ?: "");
@@ -109,18 +108,19 @@ static int sweep_one(const char *log_path, int state_fd, const char *id, struct 
 
 int cleanup_list_sweep(const char *log_path, struct error *err)
 {
-	auto_close int state_fd = audit_open_state(log_path, err);
-	auto_strv struct strv names = { 0 };
+	int state_fd = audit_open_state(log_path, err);
+	int result = 0;
 
 	TRY(state_fd);
 
-	int result = dir_list(state_fd, ".", &names);
+	DIR *dir = fdopendir(state_fd);
 
-	if (result < 0)
-		return error_set(err, -result, "cannot list the commands beside %s", log_path);
-	for (size_t i = 0; i < names.len; i++)
-		if (record_is_id(names.items[i]) &&
-		    sweep_one(log_path, state_fd, names.items[i], err) < 0)
+	if (!dir)
+		out_of_memory();
+	for (const struct dirent *entry; (entry = readdir(dir));)
+		if (record_is_id(entry->d_name) &&
+		    sweep_one(log_path, state_fd, entry->d_name, err) < 0)
 			result = -EIO;
+	closedir(dir);
 	return result;
 }

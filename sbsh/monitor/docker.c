@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -14,6 +13,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/helper.h"
+#include "base/socket_file.h"
 
 #define STOP_PATIENCE_MS 2000
 
@@ -103,17 +103,14 @@ int docker_plan(struct docker *docker, const char *id, int config_fd, struct err
 /* The stage keeps others out. Init may be any user, and reaches the socket through a mount. */
 static int listen_for_init(const char *stage, struct error *err)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s/" DOCKER_STAGE_SOCKET, stage);
 	if (geteuid() == 0)
 		mkdir(DAEMON_DIR, 0755);
-	if (fd < 0 || mkdir(stage, 0700) < 0 ||
-	    bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    chmod(address.sun_path, 0666) < 0 || listen(fd, 1) < 0)
-		return error_set(err, errno, "cannot listen at %s", address.sun_path);
-	return take_fd(&fd);
+
+	auto_close int dir =
+		mkdir(stage, 0700) < 0 ? -1 : open(stage, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = dir < 0 ? -errno : socket_file_listen(dir, DOCKER_STAGE_SOCKET, 0666);
+
+	return fd < 0 ? error_set(err, -fd, "cannot listen in %s", stage) : fd;
 }
 
 /* Takes one connection, which must be from the process that the engine names. */

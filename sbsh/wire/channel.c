@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 
-#define RETRY_PAUSE_US 10000
 #define RECEIVE_BYTES (64UL * 1024)
 
 struct header {
@@ -137,15 +136,6 @@ int channel_offer(struct channel *channel, uint32_t type, uint32_t number)
 	struct bytes bytes = { (const char *)&number, sizeof(number) };
 
 	return send_frame(channel->fd, type, bytes, NULL, MSG_DONTWAIT);
-}
-
-int channel_insist(struct channel *channel, uint32_t type)
-{
-	int result;
-
-	while ((result = channel_send(channel, type, NULL, NULL)) == -ENOMEM || result == -ENOBUFS)
-		usleep(RETRY_PAUSE_US);
-	return result;
 }
 
 static int collect_fds(struct fd_list *list, struct msghdr *msg)

@@ -46,11 +46,6 @@ int channel_send(struct channel *channel, uint32_t type, const struct buf *body,
 int channel_forward(struct channel *channel, const struct message *message);
 /* Sends a number, or fails with -EAGAIN if the peer is not reading. */
 int channel_offer(struct channel *channel, uint32_t type, uint32_t number);
-/*
- * Sends an empty message, and tries again while the kernel lacks memory. It is for a socket of
- * packets, whose peer would not learn of the loss and would wait for ever.
- */
-int channel_insist(struct channel *channel, uint32_t type);
 
 /* Takes in what has arrived, without waiting. -EPIPE once the peer has closed. */
 int channel_fill(struct channel *channel);
