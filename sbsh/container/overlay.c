@@ -28,6 +28,13 @@ static char *find_mount_below(const char *source)
 	return found;
 }
 
+bool overlay_has_mounts(const char *source)
+{
+	auto_free char *inner = find_mount_below(source);
+
+	return inner;
+}
+
 int overlay_refuse_mounts(const char *source, struct error *err)
 {
 	auto_free char *inner = find_mount_below(source);
@@ -44,12 +51,10 @@ int overlay_refuse_mounts(const char *source, struct error *err)
 /* Mounts come and go all the time on some hosts, and only those within a source matter. */
 bool overlay_gained_mount(int mounts_fd, const struct strv *sources)
 {
-	struct error ignored;
-
 	if (poll(&(struct pollfd){ mounts_fd, POLLPRI, 0 }, 1, 0) == 0)
 		return false;
 	for (size_t i = 0; i < sources->len; i++)
-		if (overlay_refuse_mounts(sources->items[i], &ignored) < 0)
+		if (overlay_has_mounts(sources->items[i]))
 			return true;
 	return false;
 }

@@ -16,7 +16,8 @@ int overlay_explain(const char *source, int errnum, struct error *err);
  */
 int overlay_forget(const char *path, bool is_read_only);
 
-/* Fails if something is mounted within the canonical path source. */
+/* Whether something is mounted within the canonical path source. The second fails if so. */
+bool overlay_has_mounts(const char *source);
 int overlay_refuse_mounts(const char *source, struct error *err);
 /* Whether one of them has a mount now, if any has come or gone since /proc/self/mounts was opened.
  */

@@ -162,12 +162,10 @@ static int add_workspace(struct plan *plan, const struct container_spec *spec, s
 	if (fd < 0)
 		return error_set(err, errno, "cannot open the workspace %s", spec->workspace);
 
-	int result = add_view(plan, spec->workspace, spec->profile->workspace, fd, err);
-	auto_free char *repository = worktree_repository(spec->workspace, fd);
-	struct plan read_only = *plan;
+	auto_free char *repository = worktree_repository(spec->workspace, fd, &spec->profile->mounts);
 
-	read_only.writable = false;
-	return result == 0 && repository ? add_mount(&read_only, repository, NULL, err) : result;
+	TRY(add_view(plan, spec->workspace, spec->profile->workspace, fd, err));
+	return repository ? add_mount(plan, repository, NULL, err) : 0;
 }
 
 static bool is_in_view(const struct views *views, const char *path)

@@ -1,13 +1,14 @@
-/* Git's linked worktrees, whose history lies outside the workspace. */
+/* Where the workspace's repository lies outside the workspace. The caller frees each result. */
 #pragma once
 
-/*
- * The canonical path of the repository that the workspace is a linked worktree of, or NULL. The
- * repository must name the workspace in turn, so a planted .git file opens nothing. The caller
- * frees the result.
- */
-char *worktree_repository(const char *workspace, int workspace_fd);
+#include "base/strv.h"
 
-/* The nearest directory at or above a canonical path that has a .git, or NULL. The caller frees it.
+/*
+ * The canonical path of the git directory that a linked worktree or a submodule has elsewhere, or
+ * NULL. That working tree is the workspace, or lies around it and is shown by mounts. The repository
+ * must name the working tree in turn, so a planted .git file opens nothing.
  */
+char *worktree_repository(const char *workspace, int workspace_fd, const struct strv *mounts);
+
+/* The nearest directory at or above a canonical path that is a working tree of git's, or NULL. */
 char *worktree_find_top(const char *path);

@@ -54,17 +54,23 @@ static int read_join_request(struct session *self, struct client *client,
 static void grant(struct session *self, struct client *client, const struct fd_list *tree)
 {
 	auto_buf struct buf body = { 0 };
+	auto_buf struct buf notice = { 0 };
+	struct error err;
 
+	if (client->question.type != SESSION_RESERVE && overlays_begin_command(self, &err) < 0) {
+		client_fail(client, err.text);
+		return;
+	}
 	client->state = client->question.type == SESSION_RESERVE ? CLIENT_RESERVED : CLIENT_RUNNING;
 	client->may_look = self->overlays.dentry_cache_stale = true;
 	if (client->state == CLIENT_RUNNING) {
-		overlays_begin_command(self);
+		mirror_take_notice(self->mirror, &notice);
 		self->is_busy = true;
 		self->lost_client = false;
 		self->limits = client->limits;
 	}
 	pack_u64(&body, siblings_share_memory(self) / KEPT_STEP_BYTES * KEPT_STEP_BYTES);
-	pack_str(&body, "");
+	pack_str(&body, buf_str(&notice));
 	channel_send(&client->channel, SESSION_GRANT, &body, tree);
 }
 
@@ -135,7 +141,7 @@ static void on_begin(struct session *self, struct client *client)
 	if (self->is_busy || overlays_refresh(self))
 		grant(self, client, NULL);
 	else
-		overlays_unmount(self);
+		overlays_invalidate(self);
 }
 
 static void on_yield(struct session *self, struct client *client)

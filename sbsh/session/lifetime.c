@@ -11,7 +11,7 @@ bool lifetime_is_empty(const struct session *self)
 {
 	struct layer_usage usage = layer_usage(&self->layer);
 
-	return usage.files == 0 && usage.bytes == 0;
+	return usage.files == 0 && usage.bytes == 0 && !mirroring_has_changes(self);
 }
 
 void lifetime_leave(struct session *self, const char *why)
@@ -38,16 +38,19 @@ void lifetime_start_idling(struct session *self)
 static void check_usage(struct session *self)
 {
 	siblings_publish_usage(self);
-	layer_note_edits(&self->layer);
+	mirror_mask_new(self->mirror);
 	self->next_usage_check = clock_deadline(USAGE_CHECK_MS);
 }
 
 static void fall_idle(struct session *self)
 {
 	check_usage(self);
+	mirror_note_activity(self->mirror);
+	mirror_doubt_view(self->mirror);
+	mirror_trim(self->mirror);
 	lifetime_start_idling(self);
 	if (self->overlays.is_outdated)
-		overlays_unmount(self);
+		overlays_invalidate(self);
 }
 
 void lifetime_advance(struct session *self)

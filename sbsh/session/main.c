@@ -19,6 +19,7 @@ enum {
 	FROM_SIGNALS,
 	FROM_MOUNTS,
 	FROM_RESET,
+	FROM_HOST,
 	SOURCE_COUNT
 };
 
@@ -37,6 +38,7 @@ static void list_sources(const struct session *self, struct pollfd *fds)
 	fds[FROM_OWNER].fd = self->must_stop ? -1 : self->fds[SESSION_OWNER_FD];
 	fds[FROM_SIGNALS].fd = self->must_stop ? -1 : self->signal_fd;
 	fds[FROM_MOUNTS].fd = self->must_stop ? -1 : self->layer.mounts.root.fd;
+	fds[FROM_HOST].fd = self->is_busy ? mirror_watch_fd(self->mirror) : -1;
 	fds[FROM_RESET].fd = self->layer.reset_fd;
 	for (size_t i = 0; i < self->client_count; i++)
 		fds[SOURCE_COUNT + i].fd =
@@ -61,6 +63,8 @@ static bool listen_to_all(struct session *self, int timeout_ms)
 	}
 	if (fds[FROM_LISTENER].revents)
 		accept_client(self);
+	if (fds[FROM_HOST].revents)
+		mirror_mask_new(self->mirror);
 	if (fds[FROM_RESET].revents)
 		lifetime_leave(self, "reset");
 	if (fds[FROM_OWNER].revents || fds[FROM_SIGNALS].revents || fds[FROM_MOUNTS].revents)

@@ -15,10 +15,9 @@ static void buf_replace(struct buf *buf, struct buf *with)
 	*with = (struct buf){ 0 };
 }
 
-void overlays_unmount(struct session *self)
+void overlays_invalidate(struct session *self)
 {
 	clients_revoke_reservations(self);
-	layer_unmount(&self->layer);
 	buf_free(&self->overlays.config);
 	self->overlays.is_outdated = self->overlays.dentry_cache_stale = false;
 }
@@ -37,7 +36,7 @@ void overlays_refresh_early(struct session *self)
 {
 	if (self->overlays.config.len > 0 && self->overlays.dentry_cache_stale &&
 	    !self->lost_client && !clients_may_look(self) && !overlays_refresh(self))
-		overlays_unmount(self);
+		overlays_invalidate(self);
 }
 
 /* Running commands hold the overlays, so those take on what they can until the session is idle. */
@@ -48,14 +47,19 @@ static int update(struct session *self, const struct layer_spec *spec, const str
 		return error_msg(err, "`mounts` has changed since this session's running commands "
 		                      "began; try again when they have ended");
 	self->overlays.is_outdated = true;
-	return layer_update(&self->layer, spec, err);
+	TRY(layer_update(&self->layer, spec, err));
+	return mirroring_update_hidden(self, err);
 }
 
 static int remount(struct session *self, const struct layer_spec *spec, struct error *err)
 {
-	overlays_unmount(self);
+	overlays_invalidate(self);
+	if (self->mirror)
+		mirror_detach(self->mirror);
+	layer_unmount(&self->layer);
 	clients_await_teardown(self);
-	return layer_mount(&self->layer, spec, err);
+	TRY(layer_mount(&self->layer, spec, err));
+	return mirroring_attach(self, err);
 }
 
 int overlays_prepare(struct session *self, const struct runner_config *config, bool begins,
@@ -83,10 +87,13 @@ int overlays_prepare(struct session *self, const struct runner_config *config, b
 	return 0;
 }
 
-void overlays_begin_command(struct session *self)
+int overlays_begin_command(struct session *self, struct error *err)
 {
+	TRY(mirroring_follow(self, err));
 	/* Only then: forgetting changes the inode numbers that running commands see. */
-	if (self->is_busy && layer_has_closed_dir(&self->layer))
+	if (self->is_busy &&
+	    (layer_has_closed_dir(&self->layer) || mirror_has_closed_dir(self->mirror)))
 		layer_forget(&self->layer);
 	layer_mark_indexes(&self->layer, !self->is_busy);
+	return 0;
 }

@@ -11,6 +11,7 @@
 #include "audit/logger_client.h"
 #include "container/layer/layer.h"
 #include "container/runner_config.h"
+#include "session/view/mirror.h"
 #include "wire/session.h"
 
 enum client_state {
@@ -33,8 +34,9 @@ struct client {
 struct overlays {
 	struct buf config; /* What they were made from; empty if there are none. */
 	struct buf fixed;  /* The part of that in which even a busy session takes no difference. */
-	bool is_outdated;  /* They go as soon as the session is idle. */
+	bool is_outdated;  /* The next command of an idle session gets new ones. */
 	bool dentry_cache_stale;
+	bool has_copy; /* The mirror has copied the workspace. */
 };
 
 struct session {
@@ -46,6 +48,7 @@ struct session {
 
 	struct layer layer;
 	struct overlays overlays;
+	struct mirror *mirror; /* NULL until the first overlays are mounted. */
 	struct logger_client log;
 	struct client *clients;
 	size_t client_count;
@@ -92,8 +95,22 @@ int overlays_prepare(struct session *self, const struct runner_config *config, b
 bool overlays_refresh(struct session *self);
 void overlays_refresh_early(struct session *self);
 /* Call it before each command, and before the session counts as busy with that. */
-void overlays_begin_command(struct session *self);
-void overlays_unmount(struct session *self);
+int overlays_begin_command(struct session *self, struct error *err);
+/* The next command gets new overlays. These stay until then, for the work to be saved from. */
+void overlays_invalidate(struct session *self);
+
+/* mirroring.c */
+/* Call the first after layer_mount(), and the second after layer_update(). */
+int mirroring_attach(struct session *self, struct error *err);
+int mirroring_update_hidden(struct session *self, struct error *err);
+/* Brings in the host's changes. */
+int mirroring_follow(struct session *self, struct error *err);
+/* As mirror_sync(). */
+int mirroring_sync(struct session *self, struct buf *out, struct error *err);
+bool mirroring_has_changes(const struct session *self);
+/* Call these around any other writing to the view, such as a restore. */
+void mirroring_make_room(struct session *self);
+void mirroring_fit(struct session *self);
 
 /* lifetime.c */
 bool lifetime_is_empty(const struct session *self);

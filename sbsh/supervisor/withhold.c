@@ -77,7 +77,7 @@ static void list_views(const struct profile *profile, struct hide_spec *hide)
 {
 	auto_free char *workspace = xrealpath(profile->workspace);
 	auto_close int fd = workspace ? open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-	char *repository = fd < 0 ? NULL : worktree_repository(workspace, fd);
+	char *repository = fd < 0 ? NULL : worktree_repository(workspace, fd, &profile->mounts);
 
 	strv_add(&hide->tops, profile->workspace);
 	for (size_t i = 0; i < profile->mounts.len; i++) {

@@ -180,7 +180,7 @@ int fingerprint_list_views(const struct profile *profile, struct strv *views)
 	strv_push(views, workspace);
 
 	auto_close int fd = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	char *repository = worktree_repository(workspace, fd);
+	char *repository = worktree_repository(workspace, fd, &profile->mounts);
 
 	if (repository)
 		strv_push(views, repository);

@@ -50,19 +50,15 @@ static int copy_program(int path_fd, const char *to, struct error *err)
 int layer_open(int root_fd, int diff_fd, struct layer *ret_layer, struct error *err)
 {
 	struct layer layer = { 0 };
-	struct stat reset;
 
 	umask(022);
 	TRY(mounts_open(root_fd, &layer.mounts, err));
 	if (mkfifo("reset", 0600) < 0 ||
 	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
-	    fstat(layer.reset_fd, &reset) < 0 || mkdir(CHANGES_OVERWRITTEN, 0711) < 0 ||
-	    (layer.overwritten_files.fd = open(CHANGES_OVERWRITTEN, O_PATH | O_CLOEXEC)) < 0 ||
 	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0 ||
 	    layer_make_dir(STORE "/tmp", 01777) < 0 || layer_make_dir(STORE INSIDE_HOME, 0700) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
 	TRY(copy_program(diff_fd, LAYER_DIFF, err));
-	layer.began = reset.st_ctim;
 	layer.own_files = count_files();
 	*ret_layer = layer;
 	return 0;
@@ -75,8 +71,10 @@ int layer_limit(struct layer *layer, uint64_t bytes)
 	if (statfs(STORE, &fs) < 0)
 		return -errno;
 
+	layer->allowed = bytes;
+
 	uint64_t block = (uint64_t)fs.f_bsize;
-	uint64_t allowed = howmany(MIN(bytes, layer->size), block);
+	uint64_t allowed = howmany(MIN(bytes, layer->size) + layer->copied.bytes, block);
 	/* To the kernel, 0 is no limit. */
 	uint64_t blocks = MAX(allowed, MAX(fs.f_blocks - fs.f_bfree, 1));
 
@@ -90,14 +88,31 @@ static int mount_fixtures(struct error *err)
 	TRY(mount_new("tmpfs", MOUNTS, MS_NOSUID | MS_NODEV, "mode=755", err));
 	TRY(mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err));
 	TRY(mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err));
-	TRY(mount_bind(CHANGES_OVERWRITTEN, CHANGES "/" CHANGES_OVERWRITTEN, MOUNT_INERT, err));
 	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);
 }
 
 static void limit_files(struct layer *layer, uint64_t more)
 {
-	mounts_limit(&layer->mounts, STORE_FILES,
-	             layer->size / BYTES_PER_FILE + SPARE_FILES + more);
+	uint64_t allowed = layer->size / BYTES_PER_FILE + layer->copied.files;
+
+	mounts_limit(&layer->mounts, STORE_FILES, MAX(allowed + SPARE_FILES, count_files()) + more);
+}
+
+void layer_make_room(struct layer *layer, struct layer_usage room)
+{
+	struct statfs fs;
+
+	if (statfs(STORE, &fs) == 0)
+		mounts_limit(&layer->mounts, STORE_BLOCKS,
+		             fs.f_blocks + room.bytes / (uint64_t)fs.f_bsize + SPARE_FILES);
+	limit_files(layer, room.files + SPARE_FILES);
+}
+
+void layer_set_copied(struct layer *layer, struct layer_usage copied)
+{
+	layer->copied = copied;
+	limit_files(layer, 0);
+	layer_limit(layer, layer->allowed);
 }
 
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
@@ -108,7 +123,6 @@ int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error
 	uint64_t files = count_files();
 
 	layer->size = spec->size;
-	layer->overwritten_files.looked = (struct timespec){ 0 };
 	limit_files(layer, SPARE_FILES);
 
 	int result = mount_fixtures(err);
@@ -149,24 +163,13 @@ bool layer_gained_mount(const struct layer *layer)
 	return overlay_gained_mount(layer->mounts_fd, &layer->views);
 }
 
-void layer_note_edits(struct layer *layer)
-{
-	auto_close int upper_fd = open(CHANGES "/" CHANGES_UPPER, O_PATH | O_CLOEXEC);
-	auto_close int base_fd = open(CHANGES "/" CHANGES_BASE, O_PATH | O_CLOEXEC);
-
-	if (upper_fd >= 0 && base_fd >= 0)
-		overwritten_files_extend(&layer->overwritten_files, layer->views.items[0], upper_fd,
-		                         base_fd);
-}
-
 bool layer_has_closed_dir(const struct layer *layer)
 {
 	for (size_t i = 0; i < layer->views.len; i++) {
 		const struct layer_source *source = &layer->sources[i];
-		auto_free char *upper = xasprintf(STORE "/%s", source->name);
-		auto_close int upper_fd = open(upper, O_PATH | O_CLOEXEC);
+		auto_close int upper_fd = source->scope ? -1 : open(source->upper, O_PATH | O_CLOEXEC);
 
-		if (closed_dirs_exist(upper_fd, source->host.fd))
+		if (!source->scope && closed_dirs_exist(upper_fd, source->host.fd))
 			return true;
 	}
 	return false;
@@ -186,8 +189,9 @@ struct layer_usage layer_usage(const struct layer *layer)
 
 	statfs(STORE, &fs);
 
+	uint64_t bytes = (fs.f_blocks - fs.f_bfree) * (uint64_t)fs.f_bsize;
 	uint64_t files = fs.f_files - fs.f_ffree;
 
-	return (struct layer_usage){ (fs.f_blocks - fs.f_bfree) * (uint64_t)fs.f_bsize,
-		                     files > layer->own_files ? files - layer->own_files : 0 };
+	return (struct layer_usage){ bytes - MIN(bytes, layer->copied.bytes),
+		                     files - MIN(files, layer->own_files + layer->copied.files) };
 }

@@ -15,7 +15,6 @@
 #include "container/hide/git_marks.h"
 #include "container/hide/hide.h"
 #include "container/layer/mounts.h"
-#include "container/layer/overwritten_files.h"
 
 /* Within a shared tree. Besides these it has one directory for each view: layer_view_name(). */
 #define LAYER_TMP "tmp"
@@ -33,6 +32,28 @@ struct layer_spec {
 struct layer_source {
 	struct host_dir host;
 	char *name; /* From layer_view_name(). */
+	/* Its directories, relative to the working directory. */
+	char *hiding;
+	char *upper;
+	char *view;
+	/*
+	 * The workspace, or the part of this directory that is the workspace's repository. The caller
+	 * copies it into the upper layer, and keeps the lower layer mask. Both are NULL for the rest.
+	 */
+	char *scope;
+	char *mask;
+};
+
+struct layer_usage {
+	uint64_t bytes;
+	uint64_t files;
+};
+
+/* Globs, relative to the workspace. */
+struct layer_omissions {
+	struct strv hidden;
+	struct strv hidden_parents; /* The host's directories that have a hidden file; no globs. */
+	struct strv denied;
 };
 
 struct layer {
@@ -44,15 +65,11 @@ struct layer {
 	int mounts_fd;                /* Tells when the mount table has changed. */
 	uint64_t size;                /* From the last layer_spec. */
 	struct git_marks git_marks;
-	struct overwritten_files overwritten_files;
-	struct timespec began;
+	struct layer_omissions omissions;
+	struct layer_usage copied; /* The host's files in the upper layers, which count for no limit. */
+	uint64_t allowed;          /* From the last layer_limit(). */
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
 	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */
-};
-
-struct layer_usage {
-	uint64_t bytes;
-	uint64_t files;
 };
 
 /*
@@ -75,7 +92,7 @@ int layer_share(struct error *err);
  * Returns whether it could.
  */
 bool layer_forget(struct layer *layer);
-/* Whether the host has closed a directory that the agent has written in. */
+/* Whether the host has closed a directory that the agent has written in, outside the scopes. */
 bool layer_has_closed_dir(const struct layer *layer);
 /* Whether the host has mounted something within a view since the last call. */
 bool layer_gained_mount(const struct layer *layer);
@@ -86,8 +103,9 @@ struct layer_usage layer_usage(const struct layer *layer);
 /* Lets the files grow to bytes, or to the layer's size if that is less. They keep what they have.
  */
 int layer_limit(struct layer *layer, uint64_t bytes);
-/* Extends the workspace's list of overwritten files. */
-void layer_note_edits(struct layer *layer);
+/* Lifts the limits by this much, for copies of the host's files, until layer_set_copied(). */
+void layer_make_room(struct layer *layer, struct layer_usage room);
+void layer_set_copied(struct layer *layer, struct layer_usage copied);
 
 /* Where a shared tree has the view of this canonical path. The caller frees it. */
 char *layer_view_name(const char *path);

@@ -120,13 +120,11 @@ static int cannot_stand_in(const struct session_mounts *mounts, const char *path
 
 /* Where the kernel cannot idmap, a workspace that anyone may write needs no idmapping. */
 static int show_by_root(struct session_mounts *mounts, struct host_dir *dir, const struct stat *st,
-                        bool is_workspace, struct error *err)
+                        bool stands_in, struct error *err)
 {
-	TRY(overlay_refuse_mounts(dir->path, err));
+	int result = show(mounts, dir, stands_in);
 
-	int result = show(mounts, dir, is_workspace);
-
-	dir->is_idmapped = result == 0 && is_workspace && st->st_uid != geteuid();
+	dir->is_idmapped = result == 0 && stands_in && st->st_uid != geteuid();
 	if (result == -EOPNOTSUPP && !(st->st_mode & S_IWOTH))
 		return cannot_stand_in(mounts, dir->path, err);
 	if (result == -EOPNOTSUPP)
@@ -134,7 +132,7 @@ static int show_by_root(struct session_mounts *mounts, struct host_dir *dir, con
 	return result < 0 ? overlay_explain(dir->path, -result, err) : 0;
 }
 
-int mounts_open_host(struct session_mounts *mounts, const char *path, bool is_workspace,
+int mounts_open_host(struct session_mounts *mounts, const char *path, bool stands_in,
                      const char *target, struct host_dir *ret_dir, struct error *err)
 {
 	struct host_dir *dir = ret_dir;
@@ -145,11 +143,16 @@ int mounts_open_host(struct session_mounts *mounts, const char *path, bool is_wo
 	dir->fd = open_real(mounts, path);
 	if (dir->fd < 0 || fstat(dir->fd, &st) < 0)
 		return error_set(err, dir->fd < 0 ? -dir->fd : errno, "cannot open %s", path);
-	if (has_root(mounts)) {
-		TRY(show_by_root(mounts, dir, &st, is_workspace, err));
+	dir->has_mounts = overlay_has_mounts(path);
+
+	bool is_by_root = has_root(mounts) && !dir->has_mounts;
+
+	dir->readable_path = xstrdup(is_by_root ? target : path);
+	if (is_by_root) {
+		TRY(show_by_root(mounts, dir, &st, stands_in, err));
 		return mount_attach(dir->shown_fd, target, err);
 	}
-	if (is_workspace && st.st_uid != geteuid())
+	if (stands_in && st.st_uid != geteuid() && !has_root(mounts))
 		return cannot_stand_in(mounts, path, err);
 	dir->shown_fd = fcntl(dir->fd, F_DUPFD_CLOEXEC, 0);
 	return dir->shown_fd < 0 ? error_set(err, errno, "cannot open %s", path) : 0;
@@ -158,6 +161,7 @@ int mounts_open_host(struct session_mounts *mounts, const char *path, bool is_wo
 void host_dir_close(struct host_dir *dir)
 {
 	free(take_ptr(&dir->path));
+	free(take_ptr(&dir->readable_path));
 	fd_close(&dir->fd);
 	fd_close(&dir->shown_fd);
 }

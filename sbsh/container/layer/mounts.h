@@ -26,6 +26,8 @@ struct host_dir {
 	 * account's own rights. It may remember old names until mounts_forget().
 	 */
 	int shown_fd;
+	char *readable_path; /* Leads to shown_fd. */
+	bool has_mounts;     /* Within it. No overlay can then have it as a layer. */
 	bool is_idmapped;
 	int number; /* Root's name for shown_fd, or -1 if the session mounts the overlay itself. */
 };
@@ -45,11 +47,10 @@ struct writable_overlay {
 int mounts_open(int root_fd, struct session_mounts *ret_mounts, struct error *err);
 
 /*
- * Opens the directory at a canonical path, and may mount at the free path target. In the
- * workspace the agent stands in for the owner and the group. Call host_dir_close()
- * whatever the result.
+ * Opens the directory at a canonical path, and may mount at the free path target. With stands_in
+ * the agent takes the place of its owner and group. Call host_dir_close() whatever the result.
  */
-int mounts_open_host(struct session_mounts *mounts, const char *path, bool is_workspace,
+int mounts_open_host(struct session_mounts *mounts, const char *path, bool stands_in,
                      const char *target, struct host_dir *ret_dir, struct error *err);
 void host_dir_close(struct host_dir *dir);
 

@@ -4,14 +4,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/hide/layer.h"
 #include "container/hide/update.h"
-#include "container/layer/about.h"
+#include "container/layer/omissions.h"
 #include "container/overlay.h"
+#include "container/worktree.h"
 
 int layer_make_dir(const char *path, mode_t mode)
 {
@@ -21,7 +21,12 @@ int layer_make_dir(const char *path, mode_t mode)
 static void source_free(struct layer_source *source)
 {
 	host_dir_close(&source->host);
-	free(take_ptr(&source->name));
+	free(source->name);
+	free(source->hiding);
+	free(source->upper);
+	free(source->view);
+	free(source->scope);
+	free(source->mask);
 }
 
 #define auto_source __attribute__((cleanup(source_free)))
@@ -47,24 +52,8 @@ static int attach(int mount_fd, const char *target, struct error *err)
 	return fd < 0 ? fd : mount_attach(fd, target, err);
 }
 
-/* For `sbsh diff`: the host's workspace, less what is hidden. */
-static int mount_base(const struct layer *layer, struct error *err)
-{
-	const struct host_dir *host = &layer->sources[0].host;
-	auto_free char *hiding = xasprintf(SCRATCH "/%s", layer->sources[0].name);
-	auto_close int fd =
-		overlay_new(host->path, host->number < 0 ? host->fd : host->shown_fd, hiding, err);
-
-	TRY(fd);
-	umount2(CHANGES "/" CHANGES_BASE, MNT_DETACH);
-	return mount_attach(fd, CHANGES "/" CHANGES_BASE, err);
-}
-
-/*
- * Makes the directory hiding, and returns its descriptor. `sbsh diff` learns what the workspace's
- * hides before that is in use, so that it takes no newly hidden file for a deleted one.
- */
-static int make_hiding_layer(const struct layer *layer, size_t index, const struct layer_spec *spec,
+/* Makes the directory hiding, and returns its descriptor. */
+static int make_hiding_layer(struct layer *layer, size_t index, const struct layer_spec *spec,
                              const struct strv *still_hidden, const char *hiding,
                              struct git_view *git, struct error *err)
 {
@@ -77,14 +66,12 @@ static int make_hiding_layer(const struct layer *layer, size_t index, const stru
 
 	TRY(fd);
 	if (index == 0)
-		TRY(layer_describe(layer, spec, &git->paths, err));
+		layer_list_omissions(layer, spec, &git->paths);
 	return take_fd(&fd);
 }
 
-static int open_in(const char *dir, const char *name)
+static int open_dir(const char *path)
 {
-	auto_free char *path = xasprintf("%s/%s", dir, name);
-
 	return dir_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
 }
 
@@ -94,6 +81,10 @@ static struct layer_source *add_source(struct layer *layer, struct layer_source 
 	size_t index = layer->views.len;
 
 	source->name = layer_view_name(source->host.path);
+	source->hiding = xasprintf(SCRATCH "/%s", source->name);
+	source->upper = xasprintf(STORE "/%s", source->name);
+	source->view = xasprintf(TREE "/%s", source->name);
+	source->mask = source->scope ? xasprintf("%s.mask", source->name) : NULL;
 	strv_add(&layer->views, source->host.path);
 	layer->sources = xreallocarray(layer->sources, index + 1, sizeof(*layer->sources));
 	layer->sources[index] = *source;
@@ -101,46 +92,62 @@ static struct layer_source *add_source(struct layer *layer, struct layer_source 
 	return &layer->sources[index];
 }
 
+/* Without the host's directory, the overlay shows only what the caller copies. */
+static int mount_overlay(struct layer *layer, struct layer_source *source, struct error *err)
+{
+	auto_free char *work = xasprintf("%s.work", source->upper);
+	bool omits_host = source->host.has_mounts;
+	const char *lowers[] = { source->mask, omits_host ? NULL : source->hiding, NULL };
+	const struct writable_overlay overlay = { .host = &source->host,
+		                                  .omits_host = omits_host,
+		                                  .lowers = source->mask ? lowers : lowers + 1,
+		                                  .upper = source->upper,
+		                                  .work = work };
+	int result = make_upper(&source->host, source->upper, work);
+
+	if (result == 0 && source->mask)
+		result = dir_create(AT_FDCWD, source->mask, 0755);
+	if (result < 0)
+		return error_set(err, -result, "cannot make a layer for %s", source->host.path);
+	return attach(mounts_overlay(&layer->mounts, &overlay, err), source->view, err);
+}
+
 static int mount_source(struct layer *layer, struct layer_source *opened,
                         const struct layer_spec *spec, struct error *err)
 {
 	size_t index = layer->views.len;
 	struct layer_source *source = add_source(layer, opened);
-	auto_free char *hiding = xasprintf(SCRATCH "/%s", source->name);
-	auto_free char *upper = xasprintf(STORE "/%s", source->name);
-	auto_free char *work = xasprintf(STORE "/%s.work", source->name);
-	auto_free char *target = xasprintf(TREE "/%s", source->name);
-	const struct writable_overlay overlay = { .host = &source->host,
-		                                  .lowers = (const char *[]){ hiding, NULL },
-		                                  .upper = upper,
-		                                  .work = work };
-	int result = make_upper(&source->host, upper, work);
-
-	if (result < 0)
-		return error_set(err, -result, "cannot make a layer for %s", source->host.path);
-
 	auto_git_view struct git_view git = { 0 };
 	auto_close int hiding_fd =
-		make_hiding_layer(layer, index, spec, &(struct strv){ 0 }, hiding, &git, err);
+		make_hiding_layer(layer, index, spec, &(struct strv){ 0 }, source->hiding, &git, err);
 
 	TRY(hiding_fd);
-	TRY(attach(mounts_overlay(&layer->mounts, &overlay, err), target, err));
-	if (index == 0) {
-		TRY(mount_base(layer, err));
-		TRY(mount_bind(upper, CHANGES "/" CHANGES_UPPER, MOUNT_INERT, err));
-	}
+	TRY(mount_overlay(layer, source, err));
 	git_marks_add(&layer->git_marks, source->name, git.marks);
 	return 0;
 }
 
-static int mount_view(struct layer *layer, const char *path, const struct layer_spec *spec,
-                      struct error *err)
+/* To commit, the agent has to stand in for the workspace's owner in its repository too. */
+static bool has_workspaces_owner(const struct layer *layer, const char *path)
+{
+	struct stat workspace;
+	struct stat st;
+
+	return fstat(layer->sources[0].host.fd, &workspace) == 0 && stat(path, &st) == 0 &&
+	       st.st_uid == workspace.st_uid;
+}
+
+/* scope may be NULL. */
+static int mount_view(struct layer *layer, const char *path, const char *scope,
+                      const struct layer_spec *spec, struct error *err)
 {
 	auto_free char *shown = xasprintf(MOUNTS "/host.%zu", layer->views.len);
-	auto_source struct layer_source source = { 0 };
+	auto_source struct layer_source source = { .scope = scope ? xstrdup(scope) : NULL };
+	bool stands_in = layer->views.len == 0 || (scope && has_workspaces_owner(layer, path));
 
-	TRY(mounts_open_host(&layer->mounts, path, layer->views.len == 0, shown, &source.host,
-	                     err));
+	TRY(mounts_open_host(&layer->mounts, path, stands_in, shown, &source.host, err));
+	if (source.host.has_mounts && !(scope && streq(scope, path)))
+		return overlay_explain(path, EINVAL, err);
 	return mount_source(layer, &source, spec, err);
 }
 
@@ -153,14 +160,34 @@ static bool needs_view(const struct layer *layer, const char *path)
 	       !strv_contains(&layer->views, path);
 }
 
+/* The repository around the workspace, or only its .git, if the view at path shows that. */
+static char *find_scope(const char *path, const char *workspace)
+{
+	auto_free char *top = worktree_find_top(workspace);
+
+	if (!top || streq(top, workspace))
+		return NULL;
+
+	auto_free char *git_dir = xasprintf("%s/.git", top);
+
+	return path_below(top, path) ? take_ptr(&top) : streq(path, git_dir) ? xstrdup(path) : NULL;
+}
+
 int layer_views_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)
 {
-	TRY(mount_view(layer, spec->workspace, spec, err));
+	TRY(mount_view(layer, spec->workspace, spec->workspace, spec, err));
+
+	auto_free char *repository =
+		worktree_repository(spec->workspace, layer->sources[0].host.fd, &spec->mounts);
+
+	if (needs_view(layer, repository))
+		TRY(mount_view(layer, repository, repository, spec, err));
 	for (size_t i = 0; i < spec->mounts.len; i++) {
 		auto_free char *path = realpath(spec->mounts.items[i], NULL);
+		auto_free char *scope = path ? find_scope(path, spec->workspace) : NULL;
 
 		if (needs_view(layer, path))
-			TRY(mount_view(layer, path, spec, err));
+			TRY(mount_view(layer, path, scope, spec, err));
 	}
 	return 0;
 }
@@ -168,13 +195,9 @@ int layer_views_mount(struct layer *layer, const struct layer_spec *spec, struct
 /* An overlay goes before those beneath it, since what it remembers is in use in them. */
 static int forget_views(struct layer *layer)
 {
-	TRY(overlay_forget(CHANGES "/" CHANGES_BASE, true));
-	for (size_t i = 0; i < layer->views.len; i++) {
-		auto_free char *view = xasprintf(TREE "/%s", layer->sources[i].name);
-
+	for (size_t i = 0; i < layer->views.len; i++)
 		if (layer->sources[i].host.number < 0)
-			TRY(overlay_forget(view, false));
-	}
+			TRY(overlay_forget(layer->sources[i].view, false));
 	return mounts_forget(&layer->mounts);
 }
 
@@ -189,9 +212,9 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 	const struct layer_source *source = &layer->sources[index];
 	auto_hide_update struct hide_update update = {
 		.source_fd = source->host.fd,
-		.hiding_fd = open_in(SCRATCH, source->name),
-		.view_fd = open_in(TREE, source->name),
-		.upper_fd = open_in(STORE, source->name),
+		.hiding_fd = open_dir(source->hiding),
+		.view_fd = open_dir(source->view),
+		.upper_fd = open_dir(source->upper),
 		.upper_name = source->name,
 		.whiteouts = &layer->whiteouts,
 	};
@@ -210,18 +233,8 @@ static int update_view(struct layer *layer, size_t index, const struct layer_spe
 	if ((result = forget_views(layer)) < 0)
 		return error_set(err, -result, "cannot refresh the overlay of %s",
 		                 source->host.path);
-	/* The base that `sbsh diff` has is open to the agent, and may not have forgotten all. */
-	if (index == 0)
-		TRY(mount_base(layer, err));
 	git_marks_add(&layer->git_marks, source->name, git.marks);
-
-	size_t whiteouts = layer->whiteouts.len;
-
-	result = hide_update_finish(&update, err);
-	/* The first description has no names from a directory that the account cannot list. */
-	if (index == 0 && layer->whiteouts.len > whiteouts)
-		TRY(layer_describe(layer, spec, &git.paths, err));
-	return result;
+	return hide_update_finish(&update, err);
 }
 
 int layer_views_update(struct layer *layer, const struct layer_spec *spec, struct error *err)

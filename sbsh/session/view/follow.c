@@ -89,6 +89,16 @@ bool mirror_is_stale(struct mirror *mirror)
 	return true;
 }
 
+bool mirror_has_git_changes(const struct mirror *mirror)
+{
+	const struct strv *paths = &mirror->host_watch.paths;
+
+	for (size_t i = 0; i < paths->len; i++)
+		if (path_is_git(mirror, paths->items[i]))
+			return true;
+	return false;
+}
+
 static void take_paths(struct mirror *mirror, struct strv *paths)
 {
 	struct watch *watch = &mirror->host_watch;
@@ -108,22 +118,6 @@ static void take_paths(struct mirror *mirror, struct strv *paths)
 	watch->overflowed = mirror->should_retry = false;
 }
 
-/* Live nodes lie only in merged directories. */
-static void list_ignored(const struct node *dir, const char *path, struct strv *paths)
-{
-	for (size_t i = 0; i < dir->child_count; i++) {
-		const struct node *node = dir->children[i];
-		auto_free char *inner = node->is_ignored || node->is_merged
-		                                ? xasprintf("%s/%s", path, node->name)
-		                                : NULL;
-
-		if (node->is_ignored)
-			strv_add(paths, inner);
-		else if (inner)
-			list_ignored(node, inner, paths);
-	}
-}
-
 /* The host may have changed its rules, or added an ignored file by force. */
 static int review_ignored(struct pass *pass)
 {
@@ -133,8 +127,8 @@ static int review_ignored(struct pass *pass)
 
 	for (size_t i = 0; i < mirror->repositories.len; i++)
 		has_new_index |= mirror->repositories.items[i]->has_new_index;
-	for (size_t i = 0; i < mirror->tree_count && (has_new_index || pass->rules_changed); i++)
-		list_ignored(mirror->trees[i]->root, mirror->trees[i]->path, &paths);
+	if (has_new_index || pass->rules_changed)
+		list_live(mirror, &paths);
 	pass->asks_again = pass->rules_changed;
 	return pass_follow(pass, &paths);
 }

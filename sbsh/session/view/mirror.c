@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/hide/update.h"
+#include "container/layer/closed_dirs.h"
 #include "container/worktree.h"
 #include "session/view/state.h"
 
@@ -133,7 +134,8 @@ int mirror_attach(struct mirror *mirror, const struct mirror_tree *spec, struct 
 
 	if (result < 0 || fstat(tree->real_fd, &st) < 0)
 		return error_set(err, result < 0 ? -result : errno, "cannot open %s", spec->path);
-	if (st.st_ino != tree->inode || st.st_dev != tree->device ||
+	/* No watch reports that something has been mounted. */
+	if (!spec->has_lower || st.st_ino != tree->inode || st.st_dev != tree->device ||
 	    spec->has_lower != tree->has_lower || !streq(spec->scope, tree->scope ?: ""))
 		strv_add(&mirror->host_watch.paths, tree->path);
 	free(tree->scope);
@@ -168,7 +170,7 @@ static void add_missing(const struct strv *paths, const struct strv *sorted, str
 			strv_add(missing, paths->items[i]);
 }
 
-int mirror_set_hiding(struct mirror *mirror, const char *path, int hiding_fd, struct error *err)
+int mirror_set_hiding(struct mirror *mirror, const char *path, const char *hiding, struct error *err)
 {
 	struct tree *tree = find_or_add_tree(mirror, path);
 	struct strv *stale = &mirror->host_watch.paths;
@@ -178,7 +180,7 @@ int mirror_set_hiding(struct mirror *mirror, const char *path, int hiding_fd, st
 	strv_free(&tree->replaced);
 	tree->hidden = (struct strv){ 0 };
 	fd_close(&tree->hiding_fd);
-	tree->hiding_fd = fcntl(hiding_fd, F_DUPFD_CLOEXEC, 0);
+	tree->hiding_fd = open(hiding, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	int result = hide_layer_list(tree->hiding_fd, "", &tree->hidden, &tree->replaced);
 
@@ -190,9 +192,20 @@ int mirror_set_hiding(struct mirror *mirror, const char *path, int hiding_fd, st
 	return result < 0 ? error_set(err, -result, "cannot list the hidden files of %s", path) : 0;
 }
 
-void mirror_doubt_host(struct mirror *mirror)
+bool mirror_has_closed_dir(const struct mirror *mirror)
 {
-	mirror->host_watch.overflowed = true;
+	auto_strv struct strv paths = { 0 };
+	bool found = false;
+
+	list_live(mirror, &paths);
+	for (size_t i = 0; i < paths.len && !found; i++) {
+		const struct tree *tree = tree_of(mirror, paths.items[i]);
+		auto_close int upper_fd = tree_open(tree, tree->upper_fd, paths.items[i]);
+		auto_close int real_fd = tree_open(tree, tree->real_fd, paths.items[i]);
+
+		found = upper_fd >= 0 && real_fd >= 0 && closed_dirs_exist(upper_fd, real_fd);
+	}
+	return found;
 }
 
 void mirror_take_notice(struct mirror *mirror, struct buf *out)

@@ -75,11 +75,9 @@ void mirror_free(struct mirror *mirror);
 /* Call it for each new overlay, the workspace's first. A path that it knows keeps its base. */
 int mirror_attach(struct mirror *mirror, const struct mirror_tree *spec, struct error *err);
 /* Call it next, and whenever the overlay's layer from hide_layer_make() has changed. */
-int mirror_set_hiding(struct mirror *mirror, const char *path, int hiding_fd, struct error *err);
+int mirror_set_hiding(struct mirror *mirror, const char *path, const char *hiding, struct error *err);
 /* Lets go of the overlays. */
 void mirror_detach(struct mirror *mirror);
-/* For changes that no watch reports: mounts, and the account's groups. */
-void mirror_doubt_host(struct mirror *mirror);
 
 /* Readable when mirror_mask_new() has work. If it is -1, call that now and then. */
 int mirror_watch_fd(const struct mirror *mirror);
@@ -87,6 +85,8 @@ int mirror_watch_fd(const struct mirror *mirror);
 void mirror_mask_new(struct mirror *mirror);
 /* Whether mirror_follow() has anything to do. */
 bool mirror_is_stale(struct mirror *mirror);
+/* Whether that includes files of git's, which may be the rest of a commit. */
+bool mirror_has_git_changes(const struct mirror *mirror);
 /* Brings in the host's changes to what the agent has left alone. The overlays then must forget. */
 int mirror_follow(struct mirror *mirror, struct error *err);
 /* Appends the lines that the next command should be told, once. */
@@ -95,6 +95,8 @@ void mirror_take_notice(struct mirror *mirror, struct buf *out);
 void mirror_note_activity(struct mirror *mirror);
 /* Has the next listing look at every file, unless that has taken much time lately. */
 void mirror_doubt_view(struct mirror *mirror);
+/* As closed_dirs_exist(), for the trees that are not copied. */
+bool mirror_has_closed_dir(const struct mirror *mirror);
 struct mirror_size mirror_size(const struct mirror *mirror);
 
 /* `sbsh sync`. Appends lines for the agent. Returns 0, 1 after a conflict, or a negative errno. */

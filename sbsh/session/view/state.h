@@ -66,6 +66,8 @@ int tree_make_parents(const struct tree *tree, const char *path);
 /* Puts a version in the view, whatever the agent has there. */
 int tree_put(struct mirror *mirror, const char *path, const struct version *version);
 
+/* Adds the paths of the live nodes. */
+void list_live(const struct mirror *mirror, struct strv *paths);
 /* Whether the path lies in the part of a tree that is copied, and is not hidden. */
 bool tree_shows(const struct mirror *mirror, const char *path);
 

@@ -45,6 +45,28 @@ struct node *tree_node(const struct mirror *mirror, const char *path)
 	return tree ? node_find(tree->root, path_below(path, tree->path)) : NULL;
 }
 
+/* Live nodes lie only in merged directories. */
+static void list_live_below(const struct node *dir, const char *path, struct strv *paths)
+{
+	for (size_t i = 0; i < dir->child_count; i++) {
+		const struct node *node = dir->children[i];
+		auto_free char *inner =
+			node->is_live || node->is_merged ? xasprintf("%s/%s", path, node->name) : NULL;
+
+		if (node->is_live)
+			strv_add(paths, inner);
+		else if (inner)
+			list_live_below(node, inner, paths);
+	}
+}
+
+void list_live(const struct mirror *mirror, struct strv *paths)
+{
+	for (size_t i = 0; i < mirror->tree_count; i++)
+		if (mirror->trees[i]->view_fd >= 0)
+			list_live_below(mirror->trees[i]->root, mirror->trees[i]->path, paths);
+}
+
 bool tree_shows(const struct mirror *mirror, const char *path)
 {
 	const struct tree *tree = tree_of(mirror, path);

@@ -1,0 +1,8 @@
+/* The paths of the workspace that stay out of patches. */
+#pragma once
+
+#include "container/layer/layer.h"
+
+/* Sets layer->omissions. replaced has the files that the workspace shows its own version of. */
+void layer_list_omissions(struct layer *layer, const struct layer_spec *spec,
+                          const struct strv *replaced);
