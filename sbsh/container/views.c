@@ -162,7 +162,8 @@ static int add_workspace(struct plan *plan, const struct container_spec *spec, s
 	if (fd < 0)
 		return error_set(err, errno, "cannot open the workspace %s", spec->workspace);
 
-	auto_free char *repository = worktree_repository(spec->workspace, fd, &spec->profile->mounts);
+	auto_free char *repository =
+		worktree_repository(spec->workspace, fd, &spec->profile->mounts);
 
 	TRY(add_view(plan, spec->workspace, spec->profile->workspace, fd, err));
 	return repository ? add_mount(plan, repository, NULL, err) : 0;

@@ -5,8 +5,8 @@
 
 /*
  * The canonical path of the git directory that a linked worktree or a submodule has elsewhere, or
- * NULL. That working tree is the workspace, or lies around it and is shown by mounts. The repository
- * must name the working tree in turn, so a planted .git file opens nothing.
+ * NULL. That working tree is the workspace, or lies around it and is shown by mounts. The
+ * repository must name the working tree in turn, so a planted .git file opens nothing.
  */
 char *worktree_repository(const char *workspace, int workspace_fd, const struct strv *mounts);
 

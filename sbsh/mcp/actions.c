@@ -108,7 +108,6 @@ static bool fetch(const struct tool_context *context, struct bytes path, struct 
 	return true;
 }
 
-/* tee prints what it writes, which puts the content on record. */
 static bool put(const struct tool_context *context, const char *line, struct bytes content,
                 struct buf *text)
 {
@@ -120,20 +119,21 @@ static bool put(const struct tool_context *context, const char *line, struct byt
 	return add_ending(&tool_command, text);
 }
 
-/* mkdir needs a rule of its own, so it comes in only where tee has failed for want of it. */
+/* mkdir needs a rule of its own, so it comes in only where writing has failed for want of it. */
 static bool store(const struct tool_context *context, struct bytes path, struct bytes content,
                   struct buf *text)
 {
 	size_t dir_len = (size_t)(path_name(path.data) - path.data);
-	auto_free char *tee = line_on("tee", path.data, path.len);
+	auto_free char *command = xasprintf("sbsh write %zu", content.len);
+	auto_free char *write = line_on(command, path.data, path.len);
 
-	if (put(context, tee, content, text))
+	if (put(context, write, content, text))
 		return true;
 	if (dir_len == 0 || !strstr(buf_str(text), strerror(ENOENT)))
 		return false;
 
 	auto_free char *mkdir = line_on("mkdir -p", path.data, dir_len);
-	auto_free char *both = xasprintf("%s && %s", mkdir, tee);
+	auto_free char *both = xasprintf("%s && %s", mkdir, write);
 
 	buf_resize(text, 0);
 	return put(context, both, content, text);

@@ -28,7 +28,8 @@ int mirroring_update_hidden(struct session *self, struct error *err)
 		const struct layer_source *source = &self->layer.sources[i];
 
 		if (source->scope)
-			TRY(mirror_set_hiding(self->mirror, source->host.path, source->hiding, err));
+			TRY(mirror_set_hiding(self->mirror, source->host.path, source->hiding,
+			                      err));
 	}
 	return 0;
 }

@@ -94,6 +94,26 @@ tool() {
 	same "$(cat "$WORKSPACE/notes.txt" "$WORKSPACE/-new dir/\$(id) é" | xargs)" 'ALPHA BETA GAMMA one'
 }
 
+@test "a write that fails leaves the old file whole, and one that works keeps modes and symlinks" {
+	local large
+	large=$(head -c 100000 /dev/zero | tr '\0' x)
+	policy 'allow = *' 'deny = tee /srv/*/locked' 'writes = keep' 'tmp_size = 256K'
+	connect
+	tool run '{"command":"chmod 750 notes.txt; ln -s notes.txt link; yes >/tmp/full; truncate -s -20K /tmp/full"}'
+	tool write_file "{\"path\":\"notes.txt\",\"content\":\"$large\"}"
+	out_has 'No space left'
+	tool edit_file "{\"path\":\"$WORKSPACE/link\",\"old_string\":\"beta\",\"new_string\":\"$large\"}"
+	out_has 'No space left'
+	tool run '{"command":"printf half | sbsh write 8 notes.txt >/dev/null 2>&1; cat notes.txt; ls -A"}'
+	gives alpha beta gamma link notes.txt
+	tool write_file "{\"path\":\"$WORKSPACE/locked\",\"content\":\"x\"}"
+	out_has refused
+	tool write_file "{\"path\":\"$WORKSPACE/link\",\"content\":\"new\\n\"}"
+	tool run '{"command":"cat notes.txt; stat -c %A link notes.txt; ls -A; sbsh reset"}'
+	gives new lrwxrwxrwx -rwxr-x--- link notes.txt
+	disconnect
+}
+
 @test "long output is cut with a note, and bytes that are not text are replaced" {
 	connect
 	tool run '{"command":"seq 1000000; printf \"\\377\\0\""}'

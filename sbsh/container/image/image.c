@@ -15,7 +15,6 @@
 #include "container/mount.h"
 #include "container/overlay.h"
 
-#define RESET_FILE INSIDE_CHANGES "/" CHANGES_RESET
 #define EMPTY_LAYER STAGE "/empty"
 #define JAVA_DIRS "/etc/java-*-openjdk"
 #define HELP_FILE "/run/sbsh/help"
@@ -61,12 +60,11 @@ static const struct made_file {
 	  "#!/bin/bash\n"
 	  "case ${1-help} in\n"
 	  "help | -h | --help) printf '%s\\n' \"$(<" HELP_FILE ")\" ;;\n"
-	  "diff) [[ -e " INSIDE_DIFF " ]] && exec " INSIDE_DIFF " \"${@:2}\"\n"
+	  "diff | sync | reset | write) [[ -e " INSIDE_DIFF " ]] && exec " INSIDE_DIFF " \"$@\"\n"
+	  "  [[ $1 != write ]] || exec tee \"$3\"\n"
+	  "  [[ $1 == reset ]] ||\n"
 	  "  echo 'sbsh: the workspace is read-only (writes = none), so nothing has changed' >&2 "
 	  ";;\n"
-	  "reset) if (($# > 1)); then echo 'sbsh: `sbsh reset` takes no arguments' >&2; exit 125; "
-	  "fi\n"
-	  "  [[ ! -p " RESET_FILE " ]] || echo 1<>" RESET_FILE " ;;\n"
 	  "mcp) echo 'sbsh: `sbsh mcp` must be the whole command' >&2; exit 125 ;;\n"
 	  "--version) echo 'sbsh " SBSH_VERSION "' ;;\n"
 	  "*) printf 'sbsh: there is no `sbsh %q`; try `sbsh help`\\n' \"$1\" >&2; exit 125 ;;\n"

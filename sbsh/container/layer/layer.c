@@ -167,7 +167,8 @@ bool layer_has_closed_dir(const struct layer *layer)
 {
 	for (size_t i = 0; i < layer->views.len; i++) {
 		const struct layer_source *source = &layer->sources[i];
-		auto_close int upper_fd = source->scope ? -1 : open(source->upper, O_PATH | O_CLOEXEC);
+		auto_close int upper_fd =
+			source->scope ? -1 : open(source->upper, O_PATH | O_CLOEXEC);
 
 		if (!source->scope && closed_dirs_exist(upper_fd, source->host.fd))
 			return true;

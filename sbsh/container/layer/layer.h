@@ -37,8 +37,9 @@ struct layer_source {
 	char *upper;
 	char *view;
 	/*
-	 * The workspace, or the part of this directory that is the workspace's repository. The caller
-	 * copies it into the upper layer, and keeps the lower layer mask. Both are NULL for the rest.
+	 * The workspace, or the part of this directory that is the workspace's repository. The
+	 * caller copies it into the upper layer, and keeps the lower layer mask. Both are NULL for
+	 * the rest.
 	 */
 	char *scope;
 	char *mask;
@@ -66,8 +67,9 @@ struct layer {
 	uint64_t size;                /* From the last layer_spec. */
 	struct git_marks git_marks;
 	struct layer_omissions omissions;
-	struct layer_usage copied; /* The host's files in the upper layers, which count for no limit. */
-	uint64_t allowed;          /* From the last layer_limit(). */
+	struct layer_usage
+		copied;     /* The host's files in the upper layers, which count for no limit. */
+	uint64_t allowed;   /* From the last layer_limit(). */
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
 	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */
 };

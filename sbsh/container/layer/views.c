@@ -118,8 +118,8 @@ static int mount_source(struct layer *layer, struct layer_source *opened,
 	size_t index = layer->views.len;
 	struct layer_source *source = add_source(layer, opened);
 	auto_git_view struct git_view git = { 0 };
-	auto_close int hiding_fd =
-		make_hiding_layer(layer, index, spec, &(struct strv){ 0 }, source->hiding, &git, err);
+	auto_close int hiding_fd = make_hiding_layer(layer, index, spec, &(struct strv){ 0 },
+	                                             source->hiding, &git, err);
 
 	TRY(hiding_fd);
 	TRY(mount_overlay(layer, source, err));

@@ -170,7 +170,8 @@ static void add_missing(const struct strv *paths, const struct strv *sorted, str
 			strv_add(missing, paths->items[i]);
 }
 
-int mirror_set_hiding(struct mirror *mirror, const char *path, const char *hiding, struct error *err)
+int mirror_set_hiding(struct mirror *mirror, const char *path, const char *hiding,
+                      struct error *err)
 {
 	struct tree *tree = find_or_add_tree(mirror, path);
 	struct strv *stale = &mirror->host_watch.paths;

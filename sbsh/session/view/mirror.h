@@ -75,7 +75,8 @@ void mirror_free(struct mirror *mirror);
 /* Call it for each new overlay, the workspace's first. A path that it knows keeps its base. */
 int mirror_attach(struct mirror *mirror, const struct mirror_tree *spec, struct error *err);
 /* Call it next, and whenever the overlay's layer from hide_layer_make() has changed. */
-int mirror_set_hiding(struct mirror *mirror, const char *path, const char *hiding, struct error *err);
+int mirror_set_hiding(struct mirror *mirror, const char *path, const char *hiding,
+                      struct error *err);
 /* Lets go of the overlays. */
 void mirror_detach(struct mirror *mirror);
 

@@ -50,8 +50,9 @@ static void list_live_below(const struct node *dir, const char *path, struct str
 {
 	for (size_t i = 0; i < dir->child_count; i++) {
 		const struct node *node = dir->children[i];
-		auto_free char *inner =
-			node->is_live || node->is_merged ? xasprintf("%s/%s", path, node->name) : NULL;
+		auto_free char *inner = node->is_live || node->is_merged
+		                                ? xasprintf("%s/%s", path, node->name)
+		                                : NULL;
 
 		if (node->is_live)
 			strv_add(paths, inner);
