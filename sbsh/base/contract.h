@@ -42,12 +42,7 @@ enum {
 #define INSIDE_SBSH INSIDE_BIN "/sbsh"
 #define INSIDE_SSH_AGENT "/run/sbsh/ssh-agent"
 #define INSIDE_DIFF INSIDE_BIN "/sbsh-diff"
-/* Where the workspace takes writes, this holds what `sbsh diff` and `sbsh reset` need: */
+/* Where the workspace takes writes, this holds the socket of wire/inside.h. */
 #define INSIDE_CHANGES "/run/sbsh/changes"
-#define CHANGES_BASE "base"         /* The workspace as the host has it, less what is hidden. */
-#define CHANGES_UPPER "upper"       /* The overlay's upper layer. */
-#define CHANGES_ABOUT "about"       /* From layer_describe(). */
-#define CHANGES_OVERWRITTEN "trail" /* See container/layer/overwritten_files.h. */
-#define CHANGES_RESET "reset"       /* A FIFO, on which any byte drops the layer. */
 #define BASH_PATHS "/usr/bin/bash", "/bin/bash", "/usr/local/bin/bash"
 #define IMAGE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -78,6 +78,9 @@ static void pack_session(const struct session_config *session, struct buf *out)
 	pack_u64(out, session->limits.keep_for_ms);
 	pack_u64(out, session->limits.account_bytes);
 	pack_u64(out, session->max_sessions);
+	pack_str(out, session->owner_home ? session->owner_home : "");
+	pack_u32(out, session->saves_work);
+	pack_u32(out, session->holds_secret);
 }
 
 static void unpack_session(struct reader *in, struct session_config *session)
@@ -88,6 +91,9 @@ static void unpack_session(struct reader *in, struct session_config *session)
 	session->limits.keep_for_ms = reader_u64(in);
 	session->limits.account_bytes = reader_u64(in);
 	session->max_sessions = reader_u64(in);
+	session->owner_home = reader_str(in);
+	session->saves_work = reader_u32(in);
+	session->holds_secret = reader_u32(in);
 }
 
 static void pack_config(const struct runner_config *runner_config, struct buf *out)

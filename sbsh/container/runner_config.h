@@ -17,6 +17,9 @@ struct session_config {
 	struct bytes fingerprint; /* Of the host. The overlays last as long as it is the same. */
 	struct session_limits limits;
 	uint64_t max_sessions;
+	const char *owner_home; /* Of the workspace's owner, for git's ignore rules. May be "". */
+	bool saves_work;
+	bool holds_secret; /* The command has a secret's real value. */
 };
 
 struct runner_config {

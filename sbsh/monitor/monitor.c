@@ -92,7 +92,7 @@ static int on_start(struct monitor *monitor, struct call *call)
 		pack_str(out, resources->cgroup.dirs[i].path ?: "");
 		pack_u32(out, resources->cgroup.dirs[i].v2);
 	}
-	pack_bytes(out, resources->session.body.data, resources->session.body.len);
+	pack_u64(out, resources->session.bytes_kept);
 	return resources->session.fd < 0 ? 0 : give(call, take_fd(&resources->session.fd));
 }
 

@@ -181,7 +181,6 @@ static int ask(const struct session_request *request, struct session_grant *gran
 	if (answer.type != SESSION_GRANT || answer.fd_count != 1)
 		return error_msg(err, "%s", reader_str(&in));
 	grant->bytes_kept = reader_u64(&in);
-	buf_add(&grant->body, answer.body.data, answer.body.len);
 	grant->tree_fd = channel_take_fds(&session, &answer).fds[0];
 	grant->fd = take_fd(&session.fd);
 	return 0;
@@ -201,5 +200,4 @@ void session_grant_close(struct session_grant *grant)
 {
 	fd_close(&grant->fd);
 	fd_close(&grant->tree_fd);
-	buf_free(&grant->body);
 }

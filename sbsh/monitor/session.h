@@ -24,7 +24,6 @@ struct session_grant {
 	int fd; /* The connection, for the supervisor. */
 	int tree_fd;
 	uint64_t bytes_kept; /* What the account's sessions hold. It counts against the command. */
-	struct buf body;     /* Of SESSION_GRANT, for the supervisor. */
 };
 
 #define SESSION_GRANT_NONE ((struct session_grant){ .fd = -1, .tree_fd = -1 })

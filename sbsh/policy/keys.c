@@ -57,6 +57,7 @@ const struct key keys[] = {
 	/* In the order of enum writes. */
 	{ "writes", KEY_CHOICE, .initial = "none", .choices = WORDS("none", "discard", "keep") },
 	{ "exec_writable", KEY_CHOICE, .initial = "no", .choices = WORDS("no", "yes") },
+	{ "save_work", KEY_CHOICE, .initial = "yes", .choices = WORDS("no", "yes") },
 	{ "keep_for", KEY_NUMBER, FIELD(keep_for_ms), RANGE(milliseconds, 1, YEAR_MS),
 	  .initial = "8h", .zero_is_none = true },
 	{ "max_sessions", KEY_NUMBER, FIELD(max_sessions), RANGE(count, 1, 1024), .initial = "8" },

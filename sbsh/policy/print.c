@@ -132,6 +132,8 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 			write_text(writer, key->name, key->choices[options->writes]);
 		if (streq(key->name, "exec_writable"))
 			write_text(writer, key->name, key->choices[options->exec_writable]);
+		if (streq(key->name, "save_work"))
+			write_text(writer, key->name, key->choices[profile->saves_work]);
 		if (streq(key->name, "backend"))
 			write_text(writer, key->name, key->choices[profile->backend]);
 		break;

@@ -39,6 +39,7 @@ struct profile {
 	uint64_t max_commands;
 	uint64_t keep_for_ms; /* 0 is for ever. */
 	uint64_t max_sessions;
+	bool saves_work;
 	uint64_t parked;
 	uint64_t park_for_ms;
 	uint64_t capture;   /* Bytes. */

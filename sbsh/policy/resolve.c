@@ -170,6 +170,8 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 			draft->options.writes = (enum writes)setting->number;
 		if (streq(setting->name, "exec_writable"))
 			draft->options.exec_writable = setting->number;
+		if (streq(setting->name, "save_work"))
+			draft->profile->saves_work = setting->number;
 		if (streq(setting->name, "backend"))
 			draft->profile->backend = (enum backend)setting->number;
 		break;

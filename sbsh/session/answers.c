@@ -1,11 +1,14 @@
 /* What a session does for each question. */
 #include <string.h>
+#include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "session/session.h"
+#include "wire/inside.h"
 
 /* Kept files count in whole steps, so that a small edit leaves a reserved container its limit. */
 #define KEPT_STEP_BYTES (1UL << 20)
@@ -46,6 +49,7 @@ static int read_join_request(struct session *self, struct client *client,
 	if (!reader_finish(&in) || fds.len == 0)
 		return error_msg(err, "the session cannot read its request");
 	TRY(runner_config_load(fds.fds[0], &request->config, err));
+	pack_str(&request->ids, request->config.session.workspace);
 	pack_u32(&request->ids, account->gid);
 	buf_add(&request->ids, account->gids, account->groups.len * sizeof(gid_t));
 	return 0;
@@ -54,7 +58,6 @@ static int read_join_request(struct session *self, struct client *client,
 static void grant(struct session *self, struct client *client, const struct fd_list *tree)
 {
 	auto_buf struct buf body = { 0 };
-	auto_buf struct buf notice = { 0 };
 	struct error err;
 
 	if (client->question.type != SESSION_RESERVE && overlays_begin_command(self, &err) < 0) {
@@ -64,24 +67,41 @@ static void grant(struct session *self, struct client *client, const struct fd_l
 	client->state = client->question.type == SESSION_RESERVE ? CLIENT_RESERVED : CLIENT_RUNNING;
 	client->may_look = self->overlays.dentry_cache_stale = true;
 	if (client->state == CLIENT_RUNNING) {
-		mirror_take_notice(self->mirror, &notice);
+		saver_begin_command(self);
 		self->is_busy = true;
 		self->lost_client = false;
 		self->limits = client->limits;
 	}
 	pack_u64(&body, siblings_share_memory(self) / KEPT_STEP_BYTES * KEPT_STEP_BYTES);
-	pack_str(&body, buf_str(&notice));
 	channel_send(&client->channel, SESSION_GRANT, &body, tree);
 }
 
 static int settle_in(struct session *self, const struct join_request *request, struct error *err)
 {
-	self->name = xstrdup(request->name);
-	self->is_sbshds = request->is_sbshds;
-	self->limits = request->config.session.limits;
+	const struct runner_config *config = &request->config;
+
+	self->about = (struct session_entry){
+		.user = request->is_sbshds ? xstrdup(config->account.name) : NULL,
+		.name = xstrdup(request->name),
+		.workspace = xstrdup(config->session.workspace),
+		.began = (uint64_t)time(NULL),
+		.is_unnamed = self->fds[SESSION_OWNER_FD] >= 0,
+	};
+	self->limits = config->session.limits;
 	buf_add(&self->ids, request->ids.data, request->ids.len);
 	lifetime_start_idling(self);
-	return session_is_kept(self) ? siblings_admit(self, &request->config, err) : 0;
+	if (session_is_kept(self))
+		TRY(siblings_admit(self, config, err));
+	return storage_open(self, err);
+}
+
+static bool can_be_replaced(struct session *self)
+{
+	if (self->is_busy)
+		return false;
+	saver_flush(self);
+	return !self->storage.is_outdated &&
+	       !(self->storage.is_in_memory && session_work_is_pending(self->storage.memory_fd));
 }
 
 /* A process cannot change its ids or its program, so it makes way for a new one: -ESTALE. */
@@ -93,7 +113,7 @@ static int check_fitness(struct session *self, const struct join_request *reques
 
 	if (result == 0 && has_same_ids && streq(request->version, SBSH_VERSION))
 		return 0;
-	if (!self->is_busy && lifetime_is_empty(self))
+	if (can_be_replaced(self))
 		return -ESTALE;
 	if (result == 0 && has_same_ids)
 		return 0;
@@ -101,7 +121,7 @@ static int check_fitness(struct session *self, const struct join_request *reques
 	                 result < 0 ? "sbsh has" : "the account's groups or the backend have",
 	                 self->is_busy
 	                         ? "try again when its running commands have ended"
-	                         : "take its work with `sbshctl diff`, and `sbshctl reset` it");
+	                         : "its work is only in memory, so `sbshctl apply` or `reset` it");
 }
 
 static int share_tree(struct session *self, struct client *client, struct error *err)
@@ -109,18 +129,20 @@ static int share_tree(struct session *self, struct client *client, struct error 
 	auto_join_request struct join_request request = { 0 };
 	int result = read_join_request(self, client, &request, err);
 
-	if (self->name)
+	if (self->about.name)
 		TRY(check_fitness(self, &request, result, err));
 	else
 		TRY(result < 0 ? result : settle_in(self, &request, err));
+	storage_follow_config(self, &request.config.session);
 	TRY(overlays_prepare(self, &request.config, client->question.type == SESSION_LEASE, err));
+	TRY(storage_restore(self, err));
 	client->limits = request.config.session.limits;
 	return layer_share(err);
 }
 
 static void on_join(struct session *self, struct client *client)
 {
-	bool is_first = !self->name;
+	bool is_first = !self->about.name;
 	struct error err;
 	auto_close int tree_fd = share_tree(self, client, &err);
 
@@ -128,7 +150,7 @@ static void on_join(struct session *self, struct client *client)
 		grant(self, client, &(struct fd_list){ { tree_fd }, 1 });
 	} else if (tree_fd == -ESTALE && !is_first) {
 		lifetime_leave(self, "stopped");
-		client->state = CLIENT_WAITING;
+		client->state = CLIENT_AWAITING_END;
 	} else {
 		if (is_first)
 			lifetime_leave(self, "failed");
@@ -144,43 +166,146 @@ static void on_begin(struct session *self, struct client *client)
 		overlays_invalidate(self);
 }
 
+void session_tell(struct session *self, const char *text)
+{
+	auto_free char *line = said(text);
+
+	buf_add_str(&self->notice, line);
+}
+
+/* The saver has been forked by the time that the command's caller learns of its end. */
+static void on_command_end(struct session *self, struct client *client)
+{
+	auto_buf struct buf body = { 0 };
+
+	if (client->question.type == SESSION_RELEASE)
+		client->state = CLIENT_LEAVING;
+	saver_end_command(self);
+	storage_mark_tmp_files(self);
+	mirror_take_notice(self->mirror, &self->notice);
+	if (self->storage.failure)
+		session_tell(self, self->storage.failure);
+	pack_u32(&body, 0);
+	pack_str(&body, buf_str(&self->notice));
+	buf_free(&self->notice);
+	channel_send(&client->channel, SESSION_DONE, &body, NULL);
+	lifetime_advance(self);
+}
+
+static void on_unused(struct session *self, struct client *client)
+{
+	(void)self;
+	shutdown(client->channel.fd, SHUT_WR);
+	client->state = CLIENT_LEAVING;
+}
+
 static void on_yield(struct session *self, struct client *client)
 {
-	if (!self->is_busy && lifetime_is_empty(self))
+	if (!self->is_busy && lifetime_is_empty(self) && !self->about.loss) {
+		storage_drop(self);
 		lifetime_leave(self, "empty");
-	client_done(client, !self->why_leaving, "");
+	}
+	client_done(client, !self->why_leaving);
+}
+
+static void on_save(struct session *self, struct client *client)
+{
+	client->awaited_save = saver_start_thorough(self);
+	client->state = CLIENT_AWAITING_SAVE;
+}
+
+static void send_work(struct session *self, struct client *client)
+{
+	const char *failure = self->storage.failure;
+	auto_free char *line = failure ? said(failure) : NULL;
+	auto_buf struct buf body = { 0 };
+
+	if (self->storage.is_outdated) {
+		client_fail(client, failure);
+		return;
+	}
+	pack_u32(&body, 0);
+	pack_str(&body, line ? line : "");
+	channel_send(&client->channel, SESSION_DONE, &body,
+	             &(struct fd_list){ { storage_work_fd(self) }, 1 });
+	channel_close(&client->channel);
+}
+
+static void on_applied(struct session *self, struct client *client)
+{
+	struct error err;
+
+	if (storage_adopt_applied(self, &err) < 0)
+		client_fail(client, err.text);
+	else
+		client_done(client, 0);
 }
 
 static void on_reset(struct session *self, struct client *client)
 {
-	lifetime_leave(self, "reset");
-	client_done(client, 0, "");
+	lifetime_reset(self);
+	client_done(client, 0);
 }
 
 static void on_stop(struct session *self, struct client *client)
 {
 	self->must_stop = true;
-	client->state = CLIENT_WAITING;
+	client->state = CLIENT_AWAITING_END;
 }
 
+/* Any other question closes the connection. */
 static const struct handler {
 	uint32_t type;
 	enum client_state state;
 	void (*answer)(struct session *self, struct client *client);
 } handlers[] = {
-	{ SESSION_RESERVE, CLIENT_NEW, on_join },     { SESSION_LEASE, CLIENT_NEW, on_join },
-	{ SESSION_BEGIN, CLIENT_RESERVED, on_begin }, { SESSION_YIELD, CLIENT_NEW, on_yield },
-	{ SESSION_RESET, CLIENT_NEW, on_reset },      { SESSION_STOP, CLIENT_NEW, on_stop },
+	/* Through the session's directory, which no container shows. */
+	{ SESSION_RESERVE, CLIENT_NEW, on_join },
+	{ SESSION_LEASE, CLIENT_NEW, on_join },
+	{ SESSION_YIELD, CLIENT_NEW, on_yield },
+	{ SESSION_SAVE, CLIENT_NEW, on_save },
+	{ SESSION_APPLIED, CLIENT_NEW, on_applied },
+	{ SESSION_RESET, CLIENT_NEW, on_reset },
+	{ SESSION_STOP, CLIENT_NEW, on_stop },
+	/* From a supervisor, whose monitor has chosen the config. */
+	{ SESSION_BEGIN, CLIENT_RESERVED, on_begin },
+	{ SESSION_RELEASE, CLIENT_RESERVED, on_unused },
+	{ SESSION_RELEASE, CLIENT_LEAVING, on_unused },
+	{ SESSION_RETURNED, CLIENT_RUNNING, on_command_end },
+	{ SESSION_RELEASE, CLIENT_RUNNING, on_command_end },
+	/* From the agent. None takes a path or a descriptor. */
+	{ INSIDE_REQUEST_DIFF, CLIENT_INSIDE, inside_on_diff },
+	{ INSIDE_REQUEST_SYNC, CLIENT_INSIDE, inside_on_sync },
+	{ INSIDE_REQUEST_RESET, CLIENT_INSIDE, inside_on_reset },
 };
 
-void answers_give(struct session *self, struct client *client)
+static void answer(struct session *self, struct client *client)
 {
 	client->is_asking = false;
 	for (const struct handler *row = handlers; row < handlers + ARRAY_LEN(handlers); row++)
 		if (row->type == client->question.type && row->state == client->state &&
-		    !self->why_leaving) {
+		    !(self->why_leaving && client->state == CLIENT_NEW)) {
 			row->answer(self, client);
 			return;
 		}
 	channel_close(&client->channel);
+}
+
+static void answer_if_saved(struct session *self, struct client *client)
+{
+	if (client->channel.fd < 0 || client->awaited_save > self->saver.finished)
+		return;
+	if (client->state == CLIENT_AWAITING_SAVE)
+		send_work(self, client);
+	else if (client->state == CLIENT_AWAITING_DIFF)
+		inside_send_diff(self, client);
+}
+
+void answers_give(struct session *self)
+{
+	for (size_t i = 0; i < self->client_count; i++)
+		if (self->clients[i].is_asking && self->clients[i].channel.fd >= 0)
+			answer(self, &self->clients[i]);
+	for (size_t i = 0; i < self->client_count; i++)
+		answer_if_saved(self, &self->clients[i]);
 }

@@ -1,16 +1,25 @@
 /* The connections to a session. */
+#include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "session/session.h"
 
 #define TEARDOWN_PATIENCE_MS 5000
+#define INSIDE_BYTES_MAX 64
 
-void clients_add(struct session *self, int fd)
+void clients_add(struct session *self, int fd, enum client_state state)
 {
+	struct client client = { .channel = channel_of(fd), .state = state };
+
+	if (state == CLIENT_INSIDE)
+		client.channel.bytes_max = INSIDE_BYTES_MAX;
 	self->clients =
 		xreallocarray(self->clients, self->client_count + 1, sizeof(*self->clients));
-	self->clients[self->client_count++] = (struct client){ .channel = channel_of(fd) };
+	self->clients[self->client_count++] = client;
 }
 
 size_t clients_count(const struct session *self, enum client_state state)
@@ -30,14 +39,20 @@ void clients_hear(struct client *client)
 		while ((result = channel_next(&client->channel, &client->question)) > 0 &&
 		       client->question.type == SESSION_SETTLE)
 			client->may_look = false;
-	if (result > 0 && client->question.type == SESSION_RELEASE)
-		client->state = CLIENT_LEAVING;
-	client->is_asking = result > 0 && client->state != CLIENT_LEAVING;
+	client->is_asking = result > 0;
 	if (result < 0)
 		channel_close(&client->channel);
 }
 
 /* What a container held to its end could not be forgotten before. */
+static void note_close(struct session *self, const struct client *client)
+{
+	if (client->answerer > 0 && kill(client->answerer, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(client->answerer, NULL, 0));
+	self->lost_client |= client->state == CLIENT_RUNNING;
+	self->overlays.dentry_cache_stale |= client->state <= CLIENT_LEAVING;
+}
+
 void clients_forget_closed(struct session *self)
 {
 	size_t kept = 0;
@@ -45,10 +60,32 @@ void clients_forget_closed(struct session *self)
 	for (size_t i = 0; i < self->client_count; i++)
 		if (self->clients[i].channel.fd >= 0)
 			self->clients[kept++] = self->clients[i];
-		else if (self->clients[i].state == CLIENT_RUNNING)
-			self->lost_client = true;
-	self->overlays.dentry_cache_stale |= kept < self->client_count;
+		else
+			note_close(self, &self->clients[i]);
 	self->client_count = kept;
+}
+
+size_t clients_count_inside(const struct session *self)
+{
+	return clients_count(self, CLIENT_INSIDE) + clients_count(self, CLIENT_AWAITING_DIFF) +
+	       clients_count(self, CLIENT_ANSWERED);
+}
+
+void clients_close_inside(struct session *self)
+{
+	for (size_t i = 0; i < self->client_count; i++)
+		if (self->clients[i].state >= CLIENT_INSIDE)
+			channel_close(&self->clients[i].channel);
+}
+
+void clients_close_all(struct session *self)
+{
+	for (size_t i = 0; i < self->client_count; i++)
+		channel_close(&self->clients[i].channel);
+	fd_close(&self->fds[SESSION_LISTENER_FD]);
+	fd_close(&self->layer.listener_fd);
+	channel_close(&self->layer.mounts.root);
+	logger_client_close(&self->log);
 }
 
 void clients_revoke_reservations(struct session *self)
@@ -97,12 +134,12 @@ void client_fail(struct client *client, const char *text)
 	channel_close(&client->channel);
 }
 
-void client_done(struct client *client, uint32_t status, const char *lines)
+void client_done(struct client *client, uint32_t status)
 {
 	auto_buf struct buf body = { 0 };
 
 	pack_u32(&body, status);
-	pack_str(&body, lines);
+	pack_str(&body, "");
 	channel_send(&client->channel, SESSION_DONE, &body, NULL);
 	channel_close(&client->channel);
 }

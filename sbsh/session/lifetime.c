@@ -1,11 +1,13 @@
 /* When a session falls idle, and when and how it ends. */
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "base/fd.h"
 #include "session/session.h"
-#include "sessions/directory.h"
 
 /* How often the files of a busy session are counted. */
 #define USAGE_CHECK_MS 1000
+#define EXPIRY_RETRY_MS 60000
 
 bool lifetime_is_empty(const struct session *self)
 {
@@ -14,17 +16,28 @@ bool lifetime_is_empty(const struct session *self)
 	return usage.files == 0 && usage.bytes == 0 && !mirroring_has_changes(self);
 }
 
+static void free_name(struct session *self, const char *why)
+{
+	self->why_leaving = why;
+	fd_close(&self->fds[SESSION_LISTENER_FD]);
+	fd_close(&self->fds[SESSION_DIR_FD]);
+	clients_revoke_reservations(self);
+}
+
 void lifetime_leave(struct session *self, const char *why)
 {
 	if (self->why_leaving)
 		return;
-	self->why_leaving = why;
-	if (session_is_kept(self))
-		session_dir_remove(self->fds[SESSION_DIR_FD]);
-	fd_close(&self->fds[SESSION_LISTENER_FD]);
-	fd_close(&self->fds[SESSION_DIR_FD]);
-	fd_close(&self->layer.reset_fd);
-	clients_revoke_reservations(self);
+	storage_close(self);
+	free_name(self, why);
+}
+
+void lifetime_reset(struct session *self)
+{
+	if (self->why_leaving)
+		return;
+	storage_drop(self);
+	free_name(self, "reset");
 }
 
 void lifetime_start_idling(struct session *self)
@@ -46,11 +59,22 @@ static void fall_idle(struct session *self)
 {
 	check_usage(self);
 	mirror_note_activity(self->mirror);
-	mirror_doubt_view(self->mirror);
-	mirror_trim(self->mirror);
+	clients_close_inside(self);
+	if (self->lost_client)
+		saver_end_command(self);
 	lifetime_start_idling(self);
 	if (self->overlays.is_outdated)
 		overlays_invalidate(self);
+}
+
+/* Work that could not be saved stays in memory for as long as it takes. */
+static void expire(struct session *self)
+{
+	saver_flush(self);
+	if (self->storage.failure)
+		self->idle_until = clock_deadline(MAX(self->limits.keep_for_ms, EXPIRY_RETRY_MS));
+	else
+		lifetime_leave(self, "keep_for");
 }
 
 void lifetime_advance(struct session *self)
@@ -61,28 +85,37 @@ void lifetime_advance(struct session *self)
 		check_usage(self);
 		siblings_share_memory(self);
 	}
+	if (clock_ms_until(saver_deadline(self)) == 0)
+		saver_start_thorough(self);
 	if (self->is_busy)
 		return;
-	if (self->must_stop ||
-	    (!session_is_kept(self) && self->name && clients_count(self, CLIENT_RESERVED) == 0))
+	if (self->mirror && self->saver.running.pid == 0)
+		mirror_trim(self->mirror);
+	if (self->must_stop || (!session_is_kept(self) && self->about.name &&
+	                        clients_count(self, CLIENT_RESERVED) == 0))
 		lifetime_leave(self, "stopped");
 	if (clock_ms_until(self->idle_until) == 0)
-		lifetime_leave(self, "keep_for");
+		expire(self);
+}
+
+void lifetime_record_drop(struct session *self, const char *why, const struct layer_usage *usage)
+{
+	json_auto_t *record = record_fields("drop");
+	struct error ignored; /* Nobody is there to be told. */
+
+	record_text(record, "session", self->about.name[0] ? self->about.name : NULL);
+	record_text(record, "why", why);
+	if (usage) {
+		record_number(record, "files", usage->files);
+		record_number(record, "bytes", usage->bytes);
+	}
+	logger_append(&self->log, record, &ignored);
 }
 
 void lifetime_end(struct session *self)
 {
 	struct layer_usage usage = layer_usage(&self->layer);
-	struct error ignored;
 
-	if (!session_is_kept(self) || lifetime_is_empty(self))
-		return;
-
-	json_auto_t *record = record_fields("drop");
-
-	record_text(record, "session", self->name[0] ? self->name : NULL);
-	record_text(record, "why", self->why_leaving);
-	record_number(record, "files", usage.files);
-	record_number(record, "bytes", usage.bytes);
-	logger_append(&self->log, record, &ignored);
+	if (session_is_kept(self) && self->storage.is_restored && !lifetime_is_empty(self))
+		lifetime_record_drop(self, self->why_leaving, &usage);
 }

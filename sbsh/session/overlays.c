@@ -53,6 +53,7 @@ static int update(struct session *self, const struct layer_spec *spec, const str
 
 static int remount(struct session *self, const struct layer_spec *spec, struct error *err)
 {
+	saver_flush(self);
 	overlays_invalidate(self);
 	if (self->mirror)
 		mirror_detach(self->mirror);

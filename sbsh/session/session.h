@@ -12,6 +12,7 @@
 #include "container/layer/layer.h"
 #include "container/runner_config.h"
 #include "session/view/mirror.h"
+#include "sessions/control.h"
 #include "wire/session.h"
 
 enum client_state {
@@ -19,7 +20,12 @@ enum client_state {
 	CLIENT_RESERVED,
 	CLIENT_RUNNING,
 	CLIENT_LEAVING, /* Its container is being taken apart. */
-	CLIENT_WAITING, /* For the session's end. */
+	CLIENT_AWAITING_END,
+	CLIENT_AWAITING_SAVE,
+	/* The rest are in a container. */
+	CLIENT_INSIDE,
+	CLIENT_AWAITING_DIFF,
+	CLIENT_ANSWERED,
 };
 
 struct client {
@@ -29,6 +35,50 @@ struct client {
 	struct message question;
 	struct session_limits limits; /* Those of its command. */
 	bool may_look;                /* Its container may be looking at files, or holding some. */
+	uint64_t awaited_save;
+	uint32_t flags; /* Of `sbsh diff`. */
+	pid_t answerer; /* The child that sends its answer, or 0. */
+};
+
+struct save_process {
+	pid_t pid; /* 0 for none. */
+	struct channel channel;
+	uint64_t serial;
+};
+
+struct save_result {
+	int errnum;
+	bool is_in_memory;
+	bool is_outdated; /* Not even memory has the work as it is now. */
+	struct error err;
+};
+
+struct saver {
+	struct save_process running;
+	struct save_process queued; /* It waits for the running one. */
+	uint64_t started;           /* Serial numbers. */
+	uint64_t finished;
+	uint64_t next_save; /* A deadline. */
+	unsigned kills;
+	bool is_dirty; /* The view may have changed since the last save began. */
+	bool is_blank; /* That save had no changes. */
+};
+
+struct storage {
+	int disk_fd; /* These two are directories of work: work/work.h. */
+	int memory_fd;
+	int unsaved_fd; /* SESSION_UNSAVED. */
+	uint64_t busy_periods;
+	uint64_t mirror_id;
+	char *owner_home;
+	bool is_restored; /* Until then a save would wipe the saved work. */
+	bool is_memory_only;
+	bool has_synced_names;
+	/* What became of the last save. */
+	bool is_in_memory;
+	bool is_outdated;
+	bool is_full;
+	char *failure; /* NULL if it worked. */
 };
 
 struct overlays {
@@ -42,13 +92,17 @@ struct overlays {
 struct session {
 	int fds[SESSION_FD_END]; /* -1 for each that the monitor has not passed. */
 	int signal_fd;
-	char *name; /* These three are set by the first request. */
-	bool is_sbshds;
+	int root_fd;
+	/* The first request sets these two. The name is NULL until then. */
+	struct session_entry about;
 	struct buf ids; /* The account's, with which root reads the host's files. */
 
 	struct layer layer;
 	struct overlays overlays;
 	struct mirror *mirror; /* NULL until the first overlays are mounted. */
+	struct saver saver;
+	struct storage storage;
+	struct buf notice; /* Lines for the next command that ends. */
 	struct logger_client log;
 	struct client *clients;
 	size_t client_count;
@@ -70,7 +124,7 @@ static inline bool session_is_kept(const struct session *self)
 }
 
 /* clients.c */
-void clients_add(struct session *self, int fd);
+void clients_add(struct session *self, int fd, enum client_state state);
 size_t clients_count(const struct session *self, enum client_state state);
 /* Takes in what a readable client has sent. */
 void clients_hear(struct client *client);
@@ -80,12 +134,61 @@ void clients_revoke_reservations(struct session *self);
 /* Two overlays must not share an upper layer, so the containers that have the last one go first. */
 void clients_await_teardown(struct session *self);
 bool clients_may_look(const struct session *self);
+size_t clients_count_inside(const struct session *self);
+void clients_close_inside(struct session *self);
+/* For a child, which must keep no peer of the session's waiting. */
+void clients_close_all(struct session *self);
 /* Each answers, and closes the connection. */
 void client_fail(struct client *client, const char *text);
-void client_done(struct client *client, uint32_t status, const char *lines);
+void client_done(struct client *client, uint32_t status);
 
 /* answers.c */
-void answers_give(struct session *self, struct client *client);
+/* Answers the clients that are asking, and those whose save has finished. */
+void answers_give(struct session *self);
+void session_tell(struct session *self, const char *text);
+
+/* inside.c */
+void inside_on_diff(struct session *self, struct client *client);
+void inside_send_diff(struct session *self, struct client *client);
+void inside_on_sync(struct session *self, struct client *client);
+void inside_on_reset(struct session *self, struct client *client);
+
+/* saver.c */
+/* Each returns the serial number of a save that has all that the view has now. */
+uint64_t saver_start(struct session *self);
+/* It also looks for writes that no watch has reported. */
+uint64_t saver_start_thorough(struct session *self);
+/* Call it when the running saver's channel is readable. */
+void saver_hear(struct session *self);
+void saver_wait(struct session *self);
+/* Saves, and waits for that. */
+void saver_flush(struct session *self);
+void saver_cancel(struct session *self);
+/* Call the first before the session counts as busy with the command. */
+void saver_begin_command(struct session *self);
+void saver_end_command(struct session *self);
+/* When to call saver_start_thorough(). */
+uint64_t saver_deadline(const struct session *self);
+
+/* storage.c: storage_open(), storage_restore() once there is a view, and storage_close(). */
+int storage_open(struct session *self, struct error *err);
+int storage_restore(struct session *self, struct error *err);
+/* Call it before each command. */
+void storage_follow_config(struct session *self, const struct session_config *config);
+/* The directory that has the latest work. */
+int storage_work_fd(const struct session *self);
+uint64_t storage_bytes_max(const struct session_limits *limits);
+void storage_mark_unsaved(struct session *self);
+void storage_mark_saved(const struct session *self);
+void storage_mark_tmp_files(const struct session *self);
+/* For the saver. is_complete says that no command was running when the changes were listed. */
+void storage_save(const struct session *self, const struct mirror_changes *changes,
+                  bool is_complete, struct save_result *ret_result);
+void storage_note_result(struct session *self, const struct save_result *result);
+int storage_adopt_applied(struct session *self, struct error *err);
+/* Removes all that the session has on disk. */
+void storage_drop(struct session *self);
+void storage_close(struct session *self);
 
 /* overlays.c */
 /* Mounts or updates the overlays. begins says that the command has come. */
@@ -114,8 +217,12 @@ void mirroring_fit(struct session *self);
 
 /* lifetime.c */
 bool lifetime_is_empty(const struct session *self);
-/* From here on the session's name is free, though its running commands keep their files. */
+/* For an idle session: saves, and frees the session's name. */
 void lifetime_leave(struct session *self, const char *why);
+/* Drops the work and frees the name. Running commands keep their files. */
+void lifetime_reset(struct session *self);
+/* usage is NULL where it is unknown. */
+void lifetime_record_drop(struct session *self, const char *why, const struct layer_usage *usage);
 /* Acts on the end of the last running command, and on the clock. */
 void lifetime_advance(struct session *self);
 void lifetime_start_idling(struct session *self);

@@ -181,14 +181,36 @@ int session_stop(const struct session_entry *session, struct error *err)
 	return ask(session, SESSION_STOP, &exchange, err);
 }
 
+bool session_work_is_pending(int work_fd)
+{
+	auto_work struct work work = WORK_NONE;
+	struct error ignored;
+	int result = work_open(work_fd, &work, &ignored);
+
+	return result == 0 ? !work_is_empty(&work) : result != -ENOENT;
+}
+
 static bool holds_work(const struct session_entry *session)
 {
 	auto_close int fd = openat(session->dir_fd, SESSION_WORK, O_RDONLY | O_CLOEXEC);
-	auto_work struct work work = WORK_NONE;
-	struct error ignored;
-	int result = fd < 0 ? -errno : work_open(fd, &work, &ignored);
 
-	return session->loss || (result == 0 ? !work_is_empty(&work) : result != -ENOENT);
+	return session->loss || (fd < 0 ? errno != ENOENT : session_work_is_pending(fd));
+}
+
+char *session_command(const struct session_entry *session, const char *verb)
+{
+	struct buf line = { 0 };
+
+	buf_printf(&line, "sbshctl %s", verb);
+	if (session->user) {
+		buf_add_str(&line, " --user ");
+		text_add_quoted(&line, session->user);
+	}
+	if (session->name[0]) {
+		buf_add_str(&line, " --session ");
+		text_add_quoted(&line, session->name);
+	}
+	return buf_take(&line);
 }
 
 bool session_yield(const struct session_entry *session)

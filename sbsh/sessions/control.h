@@ -10,6 +10,8 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#define UNNAMED_KEPT_DAYS 30
+
 struct session_entry {
 	char *user;      /* The account under sbshd, or NULL for a session of agent-sandbox. */
 	char *name;      /* "" for the default one. An unnamed run has a generated name. */
@@ -56,3 +58,8 @@ int session_reset(const struct session_entry *session, struct error *err);
 int session_stop(const struct session_entry *session, struct error *err);
 /* Removes the session if it is idle and holds no work. Returns whether it has gone. */
 bool session_yield(const struct session_entry *session);
+
+/* Whether a directory of work has anything to hand back, or cannot be read. */
+bool session_work_is_pending(int work_fd);
+/* The command line of sbshctl that does this to the session. The caller frees it. */
+char *session_command(const struct session_entry *session, const char *verb);

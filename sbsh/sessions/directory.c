@@ -5,6 +5,7 @@
 #include <sha2.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,16 +73,14 @@ bool session_dir_has(int dir_fd, const char *name)
 	return fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-int session_dir_describe(int dir_fd, const struct session_entry *about)
+static bool has_unsaved_changes(int dir_fd)
 {
-	auto_buf struct buf packed = { 0 };
+	uint64_t counters[COUNTER_COUNT] = { 0 };
+	auto_buf struct buf bytes = { 0 };
 
-	pack_u32(&packed, ABOUT_VERSION);
-	pack_str(&packed, about->name);
-	pack_str(&packed, about->workspace);
-	pack_u64(&packed, about->began);
-	pack_u32(&packed, about->is_unnamed);
-	return session_dir_put(dir_fd, SESSION_ABOUT, packed.data, packed.len);
+	read_small_file(dir_fd, SESSION_UNSAVED, &bytes);
+	memcpy(counters, buf_str(&bytes), MIN(bytes.len, sizeof(counters)));
+	return counters[COUNTER_BEGUN] != counters[COUNTER_SAVED];
 }
 
 char *session_dir_loss(int dir_fd, bool is_live)
@@ -90,7 +89,7 @@ char *session_dir_loss(int dir_fd, bool is_live)
 
 	if (read_small_file(dir_fd, SESSION_LOSS, &text) == 0 && text.len > 0)
 		return buf_take(&text);
-	if (is_live || !session_dir_has(dir_fd, SESSION_UNSAVED))
+	if (is_live || !has_unsaved_changes(dir_fd))
 		return NULL;
 	return xstrdup("the session ended before all of its work was saved, and its last changes "
 	               "may be lost");
@@ -111,7 +110,7 @@ bool session_dir_is_live(int dir_fd)
 }
 
 /* Work whose description is torn is still listed, under its directory's name. */
-static void read_about(const char *dir_name, struct session_entry *entry)
+static bool read_about(const char *dir_name, struct session_entry *entry)
 {
 	auto_buf struct buf packed = { 0 };
 
@@ -129,6 +128,25 @@ static void read_about(const char *dir_name, struct session_entry *entry)
 	entry->workspace = xstrdup(is_whole ? workspace : "");
 	entry->began = is_whole ? began : 0;
 	entry->is_unnamed = is_whole && is_unnamed;
+	return is_whole;
+}
+
+int session_dir_describe(int dir_fd, const struct session_entry *about)
+{
+	auto_buf struct buf packed = { 0 };
+	struct session_entry old = { .dir_fd = dir_fd };
+	bool is_whole = read_about("", &old);
+
+	free(old.name);
+	free(old.workspace);
+	if (is_whole)
+		return 0;
+	pack_u32(&packed, ABOUT_VERSION);
+	pack_str(&packed, about->name);
+	pack_str(&packed, about->workspace);
+	pack_u64(&packed, about->began);
+	pack_u32(&packed, about->is_unnamed);
+	return session_dir_put(dir_fd, SESSION_ABOUT, packed.data, packed.len);
 }
 
 static int compare_ages(const void *one, const void *other)
@@ -181,13 +199,36 @@ void session_list_free(struct session_list *list)
 	*list = (struct session_list){ 0 };
 }
 
-int session_dir_remove(int dir_fd)
+char *session_dir_path(int dir_fd)
 {
 	auto_free char *link = xasprintf("/proc/self/fd/%d", dir_fd);
-	auto_close int parent_fd = openat(dir_fd, "..", O_PATH | O_CLOEXEC);
 	char path[PATH_MAX] = "";
 
-	if (parent_fd < 0 || readlink(link, path, sizeof(path) - 1) < 0)
+	return xstrdup(readlink(link, path, sizeof(path) - 1) < 0 ? link : path);
+}
+
+uint64_t session_dir_bytes(int dir_fd)
+{
+	auto_close int fd = openat(dir_fd, SESSION_WORK, DIR_FLAGS);
+	auto_strv struct strv names = { 0 };
+	uint64_t bytes = 0;
+	struct stat st;
+
+	dir_list(fd, ".", &names);
+	for (size_t i = 0; i < names.len; i++)
+		if (fstatat(fd, names.items[i], &st, AT_SYMLINK_NOFOLLOW) == 0)
+			bytes += (uint64_t)st.st_size;
+	return bytes;
+}
+
+/* The work goes in one step, so that a kill leaves none of it to be taken for damaged. */
+int session_dir_remove(int dir_fd)
+{
+	auto_free char *path = session_dir_path(dir_fd);
+	auto_close int parent_fd = openat(dir_fd, "..", O_PATH | O_CLOEXEC);
+
+	if (parent_fd < 0)
 		return -errno;
+	renameat(dir_fd, SESSION_WORK, dir_fd, "removed");
 	return dir_remove(parent_fd, path_name(path));
 }

@@ -12,9 +12,15 @@
 #define SESSION_USAGE "usage"     /* The bytes of memory that a live session holds. */
 #define SESSION_LOSS "loss"       /* A line on work that was lost or set aside. */
 #define SESSION_ASIDE "set-aside" /* And a time: work that could not be read. */
-/* These two are empty, and tell a session what became of the last process of its name. */
-#define SESSION_UNSAVED "unsaved" /* Memory may hold changes that the disk lacks. */
-#define SESSION_SCRATCH "scratch" /* Memory holds files that are never saved. */
+#define SESSION_SCRATCH "scratch" /* Empty. Memory holds or held files that are never saved. */
+/* Two numbers, which differ while memory may hold changes that the disk lacks. */
+#define SESSION_UNSAVED "unsaved"
+
+enum session_counter {
+	COUNTER_BEGUN, /* How often the session has become busy. */
+	COUNTER_SAVED, /* The last of those times whose work is all saved. */
+	COUNTER_COUNT
+};
 
 /* Where agent-sandbox keeps the caller's sessions. The caller frees it. NULL without a home. */
 char *session_dir_of_caller(void);
@@ -24,7 +30,7 @@ char *session_dir_name(const char *workspace, const char *name);
 
 /* Lists the sessions in an account's directory. user may be NULL. */
 int session_dir_list(int account_dir_fd, const char *user, struct session_list *list);
-/* Writes SESSION_ABOUT. Each function returns 0 or a negative errno, unless it says otherwise. */
+/* Writes SESSION_ABOUT, unless that is there and whole. */
 int session_dir_describe(int dir_fd, const struct session_entry *about);
 
 /* Writes the file aside and renames it. */
@@ -32,6 +38,11 @@ int session_dir_put(int dir_fd, const char *name, const void *data, size_t len);
 bool session_dir_has(int dir_fd, const char *name);
 /* The line on lost work, or NULL. The caller frees it. */
 char *session_dir_loss(int dir_fd, bool is_live);
+
+/* For messages. The caller frees it. */
+char *session_dir_path(int dir_fd);
+/* What the saved work takes. */
+uint64_t session_dir_bytes(int dir_fd);
 
 bool session_dir_is_live(int dir_fd);
 /* Returns a descriptor that holds the lock, or -EWOULDBLOCK if the session is live. */

@@ -104,8 +104,7 @@ static void answer(struct job *job)
 
 	if (hint)
 		job->message = said(hint);
-	session_client_release(&job->session_client);
-	buf_add_str(&message, job->session_client.notice ? job->session_client.notice : "");
+	buf_add_str(&message, buf_str(&job->session_client.notice));
 	proxy_client_add_unsaid(&job->proxy_client, &message);
 	buf_add_str(&message, job->message ? job->message : "");
 	answer_send(job->client_request->client, MESSAGE_ANSWER,
@@ -149,6 +148,8 @@ void job_conclude(struct job *job)
 	keyring_mask(&job->keyring, job->reason);
 	if (!job->outcome.only_init_left)
 		await_container(job);
+	if (session_client_release(&job->session_client) < 0 && job->started_at)
+		job_overrule(job, ENDING_FAILED, STATUS_FAILED, SESSION_DIED);
 
 	int written = job->started_at ? job_write_end(job, 0, &err) : write_refusal(job, &err);
 

@@ -36,10 +36,10 @@ static void take_resources(struct job *job, struct reply *reply)
 		job->cgroup.dirs[i].path = path[0] ? xstrdup(path) : NULL;
 		job->cgroup.dirs[i].v2 = reader_u32(&in);
 	}
+	job->session_client.bytes_kept = reader_u64(&in);
 	job->runner = channel_of(take_fd(&reply->fds.fds[0]));
 	if (reply->fds.len > 1)
-		session_client_open(&job->session_client, take_fd(&reply->fds.fds[1]),
-		                    reader_bytes(&in));
+		job->session_client.channel = channel_of(take_fd(&reply->fds.fds[1]));
 }
 
 /* If this fails, the runner has died, and its silence is noticed. */
@@ -118,6 +118,7 @@ void job_free(struct job *job)
 	cgroup_free(&job->cgroup);
 	session_client_close(&job->session_client);
 	channel_close(&job->runner);
+	buf_free(&job->session_client.notice);
 	buf_free(&job->expected_env);
 	free(job->session);
 	free(job->workspace);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -24,6 +25,29 @@ static void choose_proxy_user(struct monitor_config *config)
 	config->proxy_gid = user ? user->pw_gid : NOBODY;
 }
 
+static bool exposes_secret(const struct network_profile *network)
+{
+	for (size_t i = 0; i < network->secret_count; i++)
+		if (network->secrets[i].exposed)
+			return true;
+	return false;
+}
+
+/* It lasts until the next look-up of a user. */
+static const char *find_owner_home(const struct job *job)
+{
+	struct stat dir;
+
+	if (!job->workspace || stat(job->workspace, &dir) < 0)
+		return NULL;
+	if (dir.st_uid == job->account->uid)
+		return job->account->home;
+
+	const struct passwd *owner = getpwuid(dir.st_uid);
+
+	return owner ? owner->pw_dir : NULL;
+}
+
 static struct session_config describe_session(const struct job *job, struct buf *fingerprint)
 {
 	const struct profile *profile = job->profile;
@@ -39,6 +63,9 @@ static struct session_config describe_session(const struct job *job, struct buf 
 		            .keep_for_ms = profile->keep_for_ms,
 		            .account_bytes = profile->limits.memory.value / 2 },
 		.max_sessions = profile->max_sessions,
+		.owner_home = find_owner_home(job),
+		.saves_work = profile->saves_work,
+		.holds_secret = exposes_secret(&profile->network),
 	};
 }
 

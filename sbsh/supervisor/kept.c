@@ -81,6 +81,8 @@ bool kept_on_returned(struct job *job, const struct message *message)
 		return false;
 	if (job->has_ending) /* The container is being stopped, and that is the answer. */
 		return true;
+	if (session_client_return(&job->session_client) < 0)
+		return true; /* The session has died, which ends the container. */
 	kept_deduct(&job->kept, &outcome);
 	job->outcome = outcome;
 	job->kept.returned_at = clock_us();
@@ -91,7 +93,9 @@ bool kept_on_returned(struct job *job, const struct message *message)
 	auto_free char *hint = hint_for(job->profile, outcome.signs, outcome.status);
 	auto_free char *text = job->message ? take_ptr(&job->message) : hint ? said(hint) : NULL;
 
-	answer(job, outcome.status, text ?: "");
+	buf_add_str(&job->session_client.notice, text ? text : "");
+	answer(job, outcome.status, buf_str(&job->session_client.notice));
+	buf_free(&job->session_client.notice);
 	return true;
 }
 

@@ -29,6 +29,7 @@ enum {
 	FROM_CLIENT,
 	FROM_SIGNALS,
 	FROM_LOGGER,
+	FROM_SESSION,
 	SOURCE_COUNT
 };
 
@@ -393,6 +394,10 @@ static void step(struct supervision *self)
 		hear_proxy(self);
 	if (sources[FROM_RUNNER].revents)
 		hear_runner(self);
+	if (sources[FROM_SESSION].revents) { /* It speaks only when it is asked. */
+		sources[FROM_SESSION].fd = -1;
+		fail(self, SESSION_DIED);
+	}
 	if (sources[FROM_CLIENT].revents)
 		hear_client(self);
 	if (sources[FROM_SIGNALS].revents && signals_next(sources[FROM_SIGNALS].fd))
@@ -409,6 +414,7 @@ void job_oversee(struct job *job)
 		.sources = { [FROM_PROXY] = { job->proxy_client.channel.fd, POLLIN, 0 },
 		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
 		             [FROM_CLIENT] = { job->client_request->client->fd, POLLIN, 0 },
+		             [FROM_SESSION] = { job->session_client.channel.fd, POLLIN, 0 },
 		             [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } },
 		.deadline = timeout_deadline(job),
 	};

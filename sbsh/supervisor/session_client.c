@@ -3,21 +3,6 @@
 #include "base/clock.h"
 #include "wire/session.h"
 
-static void take_grant(struct session_client *client, struct bytes grant)
-{
-	struct reader in = reader_of(grant.data, grant.len);
-
-	client->bytes_kept = reader_u64(&in);
-	free(client->notice);
-	client->notice = xstrdup(reader_str(&in));
-}
-
-void session_client_open(struct session_client *client, int fd, struct bytes grant)
-{
-	client->channel = channel_of(fd);
-	take_grant(client, grant);
-}
-
 static void tell(struct session_client *client, enum session_message type)
 {
 	if (client->channel.fd >= 0)
@@ -39,17 +24,40 @@ int session_client_begin(struct session_client *client)
 	TRY(channel_wait(&client->channel, clock_deadline(SESSION_PATIENCE_MS), &answer));
 	if (answer.type != SESSION_GRANT)
 		return -ESTALE;
-	take_grant(client, answer.body);
+
+	struct reader in = message_reader(&answer);
+
+	client->bytes_kept = reader_u64(&in);
 	return 0;
 }
 
-void session_client_release(struct session_client *client)
+static int end_command(struct session_client *client, enum session_message type)
 {
-	tell(client, SESSION_RELEASE);
+	struct message answer;
+
+	if (client->channel.fd < 0)
+		return 0;
+	tell(client, type);
+	TRY(channel_wait(&client->channel, clock_deadline(SESSION_PATIENCE_MS), &answer));
+
+	struct reader in = message_reader(&answer);
+
+	reader_u32(&in);
+	buf_add_str(&client->notice, reader_str(&in));
+	return 0;
+}
+
+int session_client_return(struct session_client *client)
+{
+	return end_command(client, SESSION_RETURNED);
+}
+
+int session_client_release(struct session_client *client)
+{
+	return end_command(client, SESSION_RELEASE);
 }
 
 void session_client_close(struct session_client *client)
 {
 	channel_close(&client->channel);
-	free(take_ptr(&client->notice));
 }

@@ -35,14 +35,15 @@ enum session_message {
 	 * the tree of mounts, or FAILED.
 	 */
 	SESSION_RESERVE = 100,
-	SESSION_SETTLE, /* The container is made, and looks at no file until it begins. */
-	SESSION_BEGIN,  /* The command of a reservation has come. Answered by GRANT. */
-	SESSION_LEASE,  /* RESERVE and BEGIN in one, with one answer. */
-	SESSION_GRANT,  /* The bytes that the account's sessions hold, and lines for the caller. */
-	SESSION_RETURNED, /* A line has ended, and its container goes on. */
-	SESSION_RELEASE,  /* The command has ended. Closing says that its mounts are gone too. */
+	SESSION_SETTLE,   /* The container is made, and looks at no file until it begins. */
+	SESSION_BEGIN,    /* The command of a reservation has come. Answered by GRANT. */
+	SESSION_LEASE,    /* RESERVE and BEGIN in one, with one answer. */
+	SESSION_GRANT,    /* The bytes that the account's sessions hold. */
+	SESSION_RETURNED, /* A line has ended, and its container goes on. Answered by DONE. */
+	SESSION_RELEASE,  /* The command has ended. Answered by DONE. Closing says that its mounts
+	                     are gone. */
 	SESSION_FAILED,   /* A text. */
-	SESSION_YIELD,    /* From another session: leave, if idle and empty. No answer. */
+	SESSION_YIELD,    /* From another session: leave, if idle and empty. Answered by DONE. */
 
 	/* From sbshctl and agent-sandbox. Each is answered by DONE or FAILED. */
 	SESSION_SAVE, /* DONE has the directory of the work. */
@@ -50,9 +51,4 @@ enum session_message {
 	SESSION_RESET,
 	SESSION_STOP, /* Save, and leave once idle. */
 	SESSION_DONE, /* A status, and lines for standard error. */
-
-	/* From a container, which may also ask RESET. Each is answered by DONE. */
-	SESSION_DIFF, /* Whether a summary is wanted, and for a terminal. OUTPUT comes first. */
-	SESSION_SYNC,
-	SESSION_OUTPUT, /* With a pipe to read standard output from. */
 };

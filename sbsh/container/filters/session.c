@@ -20,7 +20,7 @@ static const char session_syscalls[] =
 	/* Mounts, within its own user namespace, and a sandbox for git */
 	"mount umount2 pivot_root fsopen fsconfig fsmount fspick move_mount open_tree "
 	"mount_setattr "
-	"unshare setns capget capset seccomp "
+	"chroot unshare setns capget capset seccomp "
 	/* Waiting */
 	"poll ppoll select pselect6 signalfd4 inotify_init1 inotify_add_watch inotify_rm_watch "
 	"futex "

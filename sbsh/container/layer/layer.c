@@ -11,10 +11,12 @@
 #include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/socket_file.h"
 #include "container/hide/update.h"
 #include "container/layer/closed_dirs.h"
 #include "container/layer/views.h"
 #include "container/overlay.h"
+#include "wire/inside.h"
 
 #define BYTES_PER_FILE 4096
 /* For a small layer to be of use, and for an overlay to be mounted on a full one. */
@@ -53,8 +55,10 @@ int layer_open(int root_fd, int diff_fd, struct layer *ret_layer, struct error *
 
 	umask(022);
 	TRY(mounts_open(root_fd, &layer.mounts, err));
-	if (mkfifo("reset", 0600) < 0 ||
-	    (layer.reset_fd = open("reset", O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0 ||
+
+	auto_close int dir_fd = open(".", O_PATH | O_CLOEXEC);
+
+	if ((layer.listener_fd = socket_file_listen(dir_fd, CHANGES_SOCKET, 0666)) < 0 ||
 	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0 ||
 	    layer_make_dir(STORE "/tmp", 01777) < 0 || layer_make_dir(STORE INSIDE_HOME, 0700) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
@@ -88,7 +92,7 @@ static int mount_fixtures(struct error *err)
 	TRY(mount_new("tmpfs", MOUNTS, MS_NOSUID | MS_NODEV, "mode=755", err));
 	TRY(mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err));
 	TRY(mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err));
-	return mount_bind("reset", CHANGES "/" CHANGES_RESET, MOUNT_INERT, err);
+	return mount_bind(CHANGES_SOCKET, CHANGES "/" CHANGES_SOCKET, MOUNT_INERT, err);
 }
 
 static void limit_files(struct layer *layer, uint64_t more)

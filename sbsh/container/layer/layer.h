@@ -71,7 +71,7 @@ struct layer {
 		copied;     /* The host's files in the upper layers, which count for no limit. */
 	uint64_t allowed;   /* From the last layer_limit(). */
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
-	int reset_fd;       /* Readable once a command has asked for `sbsh reset`. */
+	int listener_fd;    /* For requests from the containers: wire/inside.h. */
 };
 
 /*

@@ -19,22 +19,6 @@ static int open_saved(int dir_fd, struct work *work, struct error *err)
 	return result == -ENOENT ? 0 : result;
 }
 
-/* Work that cannot be saved, as on a full disk, is the work that most needs a patch. */
-static int open_current(int dir_fd, const struct save_spec *spec, struct work *work,
-                        struct error *err)
-{
-	if (save_work(dir_fd, spec, err) == 0)
-		return open_saved(dir_fd, work, err);
-
-	auto_close int memory_fd = work_memory_dir(err);
-	struct save_spec unbounded = *spec;
-
-	unbounded.max_bytes = 0;
-	TRY(memory_fd);
-	TRY(save_work(memory_fd, &unbounded, err));
-	return open_saved(memory_fd, work, err);
-}
-
 static int send_file(int from_fd, int fd)
 {
 	struct channel channel = channel_of(fd);
@@ -52,7 +36,14 @@ static int send_file(int from_fd, int fd)
 	}
 }
 
-static int send_patch(int fd, int dir_fd, const struct save_spec *spec,
+static void add_note(struct buf *notes, const char *text)
+{
+	auto_free char *line = said(text);
+
+	buf_add_str(notes, line);
+}
+
+static int send_patch(int fd, int dir_fd, const struct diff_request *request,
                       const struct patch_options *options, struct buf *notes, struct error *err)
 {
 	auto_work struct work work = WORK_NONE;
@@ -60,31 +51,35 @@ static int send_patch(int fd, int dir_fd, const struct save_spec *spec,
 
 	if (patch_fd < 0)
 		return error_set(err, errno, "cannot hold the patch");
-	TRY(open_current(dir_fd, spec, &work, err));
+	if (request->failure)
+		return error_msg(err, "%s", request->failure);
+	TRY(open_saved(dir_fd, &work, err));
 
 	int incomplete = work_patch(&work, options, patch_fd, notes, err);
 
 	TRY(incomplete);
+	/* An empty patch must not pass for a session in which nothing was done. */
+	if (request->loss && lseek(patch_fd, 0, SEEK_END) == 0)
+		return error_msg(err, "%s; `sbsh reset` clears this", request->loss);
+	if (request->loss)
+		add_note(notes, request->loss);
 
 	int result = send_file(patch_fd, fd);
 
 	return result < 0 ? error_set(err, -result, "cannot send the patch") : incomplete;
 }
 
-void diff_request_serve(int fd, uint32_t flags, int dir_fd, const struct save_spec *spec,
-                        const char *apply_command)
+void diff_request_serve(int fd, int dir_fd, const struct diff_request *request)
 {
-	auto_close int host_fd = dir_open(AT_FDCWD, spec->workspace, O_PATH | O_DIRECTORY, 0);
-	const struct patch_options options = { flags & INSIDE_SUMMARY, flags & INSIDE_TERMINAL,
-		                               host_fd < 0 ? -1 : host_fd, apply_command };
+	auto_close int host_fd = dir_open(AT_FDCWD, request->workspace, O_PATH | O_DIRECTORY, 0);
+	const struct patch_options options = { request->flags & INSIDE_SUMMARY,
+		                               request->flags & INSIDE_TERMINAL,
+		                               host_fd < 0 ? -1 : host_fd, request->apply_command };
 	auto_buf struct buf notes = { 0 };
 	struct error err;
-	int result = send_patch(fd, dir_fd, spec, &options, &notes, &err);
+	int result = send_patch(fd, dir_fd, request, &options, &notes, &err);
 
-	if (result < 0) {
-		auto_free char *line = said(err.text);
-
-		buf_add_str(&notes, line);
-	}
+	if (result < 0)
+		add_note(&notes, err.text);
 	inside_answer(fd, result == 0 ? 0 : STATUS_FAILED, NULL, &notes);
 }

@@ -1,0 +1,86 @@
+/* `sbsh diff`, `sync` and `reset`, which come from the agent: wire/inside.h. */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "session/save/diff_request.h"
+#include "session/session.h"
+#include "wire/inside.h"
+
+/* The agent may never read the answer, so a child sends it. Returns true in that child. */
+static bool fork_answerer(struct session *self, struct client *client, int *ret_fd)
+{
+	pid_t parent = getpid();
+	pid_t pid = fork();
+
+	if (pid != 0) {
+		if (pid > 0)
+			client->answerer = pid;
+		else
+			channel_close(&client->channel);
+		client->state = CLIENT_ANSWERED;
+		return false;
+	}
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+		_exit(0);
+	prctl(PR_SET_NAME, "sbsh-answer");
+	*ret_fd = take_fd(&client->channel.fd);
+	clients_close_all(self);
+	fd_close(&self->fds[SESSION_DIR_FD]);
+	return true;
+}
+
+void inside_on_diff(struct session *self, struct client *client)
+{
+	struct reader in = message_reader(&client->question);
+
+	client->flags = reader_u32(&in);
+	client->awaited_save = saver_start_thorough(self);
+	client->state = CLIENT_AWAITING_DIFF;
+}
+
+void inside_send_diff(struct session *self, struct client *client)
+{
+	auto_free char *apply = session_command(&self->about, "apply");
+	const struct diff_request request = {
+		.flags = client->flags,
+		.workspace = self->about.workspace,
+		.apply_command = apply,
+		.loss = self->about.loss,
+		.failure = self->storage.is_outdated ? self->storage.failure : NULL,
+	};
+	int fd;
+
+	if (!fork_answerer(self, client, &fd))
+		return;
+	diff_request_serve(fd, storage_work_fd(self), &request);
+	_exit(0);
+}
+
+void inside_on_sync(struct session *self, struct client *client)
+{
+	auto_buf struct buf out = { 0 };
+	auto_buf struct buf notes = { 0 };
+	struct error err;
+	int fd;
+
+	saver_wait(self);
+
+	int status = mirroring_sync(self, &out, &err);
+	auto_free char *failure = status < 0 ? said(err.text) : NULL;
+
+	if (!fork_answerer(self, client, &fd))
+		return;
+	buf_add_str(&notes, failure ? failure : "");
+	inside_answer(fd, status < 0 ? STATUS_FAILED : status, &out, &notes);
+	_exit(0);
+}
+
+void inside_on_reset(struct session *self, struct client *client)
+{
+	lifetime_reset(self);
+	inside_answer(client->channel.fd, 0, NULL, NULL);
+	channel_close(&client->channel);
+}
