@@ -189,11 +189,11 @@ tree() { /usr/bin/python3 -IS "$TREE" "$@"; }
 	same "$(patched)" new
 }
 
-@test "in a linked worktree the files take writes, and the repository does not" {
+@test "in a linked worktree the files and the index take writes" {
 	install -d -o agent -g agent /srv/main
 	unconfined "rm notes.txt && cd /srv/main && git init -q && echo a >file && git add file &&
 		git commit -qm First && git worktree add -q $WORKSPACE"
-	sandbox -c 'echo b >>file; git status --short; ! git add file'
-	gives ' M file'
+	sandbox -c 'echo b >>file; git add file; git status --short'
+	gives 'M  file'
 	same "$(patched)" file
 }

@@ -109,29 +109,69 @@ static void add_for_terminal(struct buf *out, const char *text, size_t len)
 	}
 }
 
-/* Git never holds the caller's descriptor, which may be a terminal. */
+/*
+ * Git leaves a name with spaces unquoted, and `git apply` then cannot always tell where that ends.
+ * Returns whether the line was such a header, with the same name twice.
+ */
+static bool add_quoted_header(struct buf *out, struct bytes line)
+{
+	static const char start[] = "diff --git a/";
+	size_t fixed = strlen(start) + strlen(" b/\n");
+
+	if (line.len <= fixed || !text_after(line.data, start))
+		return false;
+
+	int len = (int)(line.len - fixed) / 2;
+	const char *name = line.data + strlen(start);
+	auto_free char *header = xasprintf("%s%.*s b/%.*s\n", start, len, name, len, name);
+
+	if (!memchr(name, ' ', (size_t)len) || strlen(header) != line.len ||
+	    memcmp(line.data, header, line.len) != 0)
+		return false;
+	buf_printf(out, "diff --git \"a/%.*s\" \"b/%.*s\"\n", len, name, len, name);
+	return true;
+}
+
+static int write_lines(struct bytes text, bool for_terminal, int out_fd, struct error *err)
+{
+	auto_buf struct buf out = { 0 };
+
+	for (size_t at = 0, len; at < text.len; at += len) {
+		const char *line = text.data + at;
+
+		len = (size_t)((const char *)rawmemchr(line, '\n') - line) + 1;
+		if (for_terminal)
+			add_for_terminal(&out, line, len);
+		else if (!add_quoted_header(&out, (struct bytes){ line, len }))
+			buf_add(&out, line, len);
+	}
+	return write_out(out_fd, &out, err);
+}
+
+/* Git never holds the caller's descriptor, which may be a terminal. Its output ends in a newline.
+ */
 static int relay(int git_fd, bool for_terminal, int out_fd, struct error *err)
 {
 	auto_buf struct buf text = { 0 };
 
-	for (ssize_t len = 1; len > 0;) {
-		auto_buf struct buf shown = { 0 };
+	for (;;) {
+		char *next = buf_reserve(&text, CHUNK_BYTES);
+		ssize_t len = TEMP_FAILURE_RETRY(read(git_fd, next, CHUNK_BYTES));
 
-		len = TEMP_FAILURE_RETRY(
-			read(git_fd, buf_reserve(&text, CHUNK_BYTES), CHUNK_BYTES));
-		if (len < 0)
-			return error_set(err, errno, "cannot read git's output");
+		if (len <= 0)
+			return len < 0 ? error_set(err, errno, "cannot read git's output") : 0;
 		buf_resize(&text, text.len + (size_t)len);
 
-		size_t whole =
-			for_terminal && len ? text_whole_chars(text.data, text.len) : text.len;
+		const char *last = memrchr(next, '\n', (size_t)len);
 
-		if (for_terminal)
-			add_for_terminal(&shown, text.data, whole);
-		TRY(write_out(out_fd, for_terminal ? &shown : &text, err));
+		if (!last)
+			continue;
+
+		size_t whole = (size_t)(last - text.data) + 1;
+
+		TRY(write_lines((struct bytes){ text.data, whole }, for_terminal, out_fd, err));
 		buf_drop_front(&text, whole);
 	}
-	return 0;
 }
 
 static int write_patch(struct patch *patch, bool for_terminal, int out_fd, struct error *err)
