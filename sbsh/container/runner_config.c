@@ -100,6 +100,7 @@ static void pack_config(const struct runner_config *runner_config, struct buf *o
 {
 	pack_account(&runner_config->account, out);
 	pack_profile(&runner_config->profile, out);
+	ruleset_options_pack(runner_config->profile.options, out);
 	pack_bytes(out, runner_config->rules.data, runner_config->rules.len);
 	pack_str(out, runner_config->help);
 	hide_pack_rules(&runner_config->hide, out);
@@ -144,6 +145,8 @@ int runner_config_load(int fd, struct runner_config *ret_config, struct error *e
 
 	unpack_account(&in, &runner_config->account);
 	unpack_profile(&in, &runner_config->profile);
+	runner_config->options = ruleset_options_unpack(&in);
+	runner_config->profile.options = &runner_config->options;
 	runner_config->rules = reader_bytes(&in);
 	runner_config->help = reader_str(&in);
 	hide_unpack_rules(&in, &runner_config->hide);
@@ -152,14 +155,7 @@ int runner_config_load(int fd, struct runner_config *ret_config, struct error *e
 	runner_config->has_secrets = reader_u32(&in);
 	runner_config->wants_expected_env = reader_u32(&in);
 	runner_config->expected_env = reader_bytes(&in);
-
-	struct reader rules = reader_of(runner_config->rules.data, runner_config->rules.len);
-
-	runner_config->options = ruleset_options_unpack(&rules);
-	runner_config->profile.options = &runner_config->options;
-	return reader_finish(&in) && !rules.bad
-	               ? 0
-	               : error_msg(err, "the container's description is damaged");
+	return reader_finish(&in) ? 0 : error_msg(err, "the container's description is damaged");
 }
 
 void runner_config_free(struct runner_config *runner_config)

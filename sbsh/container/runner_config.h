@@ -24,8 +24,9 @@ struct session_config {
 
 struct runner_config {
 	struct account account; /* Without its shell. */
-	/* Its rules stay packed, and of its network it has only the rules. */
+	/* Without its ruleset. Of its network it has only the rules. */
 	struct profile profile;
+	/* For init. If empty, MESSAGE_RULES follows: a caller's `ulimit -f` bounds a memfd too. */
 	struct bytes rules;
 	const char *help;
 	struct hide_spec hide;

@@ -88,15 +88,10 @@ static int open_container(const struct runner *runner, struct run *run, struct e
 	spec.layer_fd = fds[RUNNER_LAYER_FD];
 	spec.init_fd = fds[RUNNER_INIT_FD];
 	spec.proxy_fd = proxy_fd;
-	if (fds[RUNNER_ADOPTED_PIDFD] >= 0)
-		TRY(container_adopt(fds[RUNNER_ADOPTED_PIDFD], fds[RUNNER_ADOPTED_CHANNEL_FD],
-		                    runner->workspace, &run->container, err));
-	else
-		TRY(container_start(&spec, &run->container, err));
-	/* If this fails, init has died, and await_verdict() learns why. */
-	channel_forward(&run->container.channel,
-	                &(struct message){ .type = MESSAGE_RULES, .body = runner->config.rules });
-	return 0;
+	if (fds[RUNNER_ADOPTED_PIDFD] < 0)
+		return container_start(&spec, &run->container, err);
+	return container_adopt(fds[RUNNER_ADOPTED_PIDFD], fds[RUNNER_ADOPTED_CHANNEL_FD],
+	                       runner->workspace, &run->container, err);
 }
 
 /*
@@ -112,6 +107,18 @@ static int confine_self(struct runner *runner, struct error *err)
 	    (chroot(DAEMON_DIR) < 0 || chdir("/") < 0 || capabilities_hold("=") < 0))
 		return error_set(err, errno, "cannot leave the host's root");
 	return filter_load(FILTER_RUNNER, err);
+}
+
+static int pass_rules_on(const struct runner *runner, struct run *run, struct error *err)
+{
+	struct message rules = { .type = MESSAGE_RULES, .body = runner->config.rules };
+
+	if (rules.body.len == 0 && (channel_wait(&run->supervisor, NO_DEADLINE, &rules) < 0 ||
+	                            rules.type != MESSAGE_RULES))
+		return error_msg(err, "the runner got no rules");
+	/* If this fails, init has died, and await_verdict() learns why. */
+	channel_forward(&run->container.channel, &rules);
+	return 0;
 }
 
 static int receive_secrets(struct runner *runner, struct run *run, struct error *err)
@@ -233,6 +240,7 @@ static int prepare(struct runner *runner, struct run *run, struct error *err)
 		trust_add_variables(&runner->own_env);
 	TRY(open_container(runner, run, err));
 	TRY(confine_self(runner, err));
+	TRY(pass_rules_on(runner, run, err));
 	if (runner->config.has_secrets)
 		TRY(receive_secrets(runner, run, err));
 	return runner->parks ? park(runner, run, err) : 0;

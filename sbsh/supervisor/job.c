@@ -42,7 +42,15 @@ static void take_resources(struct job *job, struct reply *reply)
 		job->session_client.channel = channel_of(take_fd(&reply->fds.fds[1]));
 }
 
-/* If this fails, the runner has died, and its silence is noticed. */
+/* If either of the next two fails, the runner has died, and its silence is noticed. */
+static void send_rules(struct job *job)
+{
+	auto_buf struct buf body = { 0 };
+
+	ruleset_pack(job->profile->rules, &body);
+	channel_send(&job->runner, MESSAGE_RULES, &body, NULL);
+}
+
 static void send_secrets(struct job *job)
 {
 	auto_strv struct strv env = { 0 };
@@ -75,6 +83,8 @@ int job_start(struct job *job, struct error *err)
 	job->has_resources = true;
 	TRY(monitor_client_ask(job->monitor, MONITOR_START, &body, &reply, err));
 	take_resources(job, &reply);
+	if (!job->monitor->is_remote)
+		send_rules(job);
 	if (job->keyring.len > 0)
 		send_secrets(job);
 	return 0;

@@ -75,7 +75,8 @@ static int store_runner_config(const struct job *job, struct error *err)
 	auto_buf struct buf rules = { 0 };
 	auto_buf struct buf fingerprint = { 0 };
 
-	ruleset_pack(job->profile->rules, &rules);
+	if (job->monitor->is_remote)
+		ruleset_pack(job->profile->rules, &rules);
 	return runner_config_store(
 		&(struct runner_config){
 			.account = *job->account,

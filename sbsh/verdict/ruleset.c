@@ -246,14 +246,19 @@ int ruleset_add_tool(struct ruleset *rules, const char *name, const char *key, c
 	return 0;
 }
 
+void ruleset_options_pack(const struct ruleset_options *options, struct buf *out)
+{
+	pack_u32(out, options->mode);
+	pack_u32(out, options->plain);
+	pack_str(out, options->path);
+	pack_str(out, options->workspace);
+	pack_u32(out, options->writes);
+	pack_u32(out, options->exec_writable);
+}
+
 void ruleset_pack(const struct ruleset *rules, struct buf *out)
 {
-	pack_u32(out, rules->options.mode);
-	pack_u32(out, rules->options.plain);
-	pack_str(out, rules->options.path);
-	pack_str(out, rules->options.workspace);
-	pack_u32(out, rules->options.writes);
-	pack_u32(out, rules->options.exec_writable);
+	ruleset_options_pack(&rules->options, out);
 	buf_add(out, rules->journal.data, rules->journal.len);
 	pack_u32(out, CALL_END);
 }

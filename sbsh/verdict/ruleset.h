@@ -61,7 +61,8 @@ int ruleset_add_tool(struct ruleset *rules, const char *name, const char *key, c
                      const struct rule_source *source, struct error *err);
 
 void ruleset_pack(const struct ruleset *rules, struct buf *out);
-/* Reads just the start of a packed ruleset, and borrows from it. */
+void ruleset_options_pack(const struct ruleset_options *options, struct buf *out);
+/* The result borrows from the reader's input. */
 struct ruleset_options ruleset_options_unpack(struct reader *in);
 /* NULL if the bytes are malformed. */
 struct ruleset *ruleset_unpack(struct reader *in);
