@@ -19,8 +19,8 @@ struct client {
 struct call {
 	const char *line;
 	struct strv args;
-	struct fd_list
-		fds; /* The command's three streams, and perhaps a carry (wire/shell_snapshot.h). */
+	struct fd_list fds;  /* The command's three streams, and perhaps a shell state
+	                        (wire/shell_state.h). */
 	sigset_t *passed_on; /* If not NULL, gains each signal that was sent to the command. */
 	bool is_deaf;        /* No signal is passed on. */
 	/* For a script. It is open from when a command keeps its container until that has ended. */

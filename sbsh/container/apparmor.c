@@ -59,16 +59,6 @@ int apparmor_offers(const char *profile, bool required, struct error *err)
 	return required ? not_loaded(profile, err) : 0;
 }
 
-int apparmor_leave_daemon(const char *child, struct error *err)
-{
-	auto_free char *label = label_of_self();
-	auto_free char *profile = xasprintf(DAEMON_PROFILE "//%s", child);
-
-	if (text_after(label, DAEMON_PROFILE " ") && aa_change_profile(profile) < 0)
-		return error_set(err, errno, "cannot enter the AppArmor profile %s", profile);
-	return 0;
-}
-
 int apparmor_prepare(bool required, struct error *err)
 {
 	auto_free char *label = label_of_self();

@@ -14,13 +14,10 @@
  */
 int apparmor_offers(const char *profile, bool required, struct error *err);
 
-/* Under sbshd's profile, enters that child of it. Otherwise does nothing. */
-int apparmor_leave_daemon(const char *child, struct error *err);
-
 /*
- * For a runner, before it clones a namespace container: it leaves sbshd's profile for the one that
- * may build containers, and the next exec by it or a child enters the container's. no_new_privs
- * would forbid that exec, which also clears the parent-death signal.
+ * For a runner, before it clones a namespace container: the next exec by the runner or a child
+ * enters the container's profile. no_new_privs would forbid that exec, which also clears the
+ * parent-death signal.
  */
 int apparmor_prepare(bool required, struct error *err);
 

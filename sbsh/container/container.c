@@ -198,16 +198,15 @@ int container_start(const struct container_spec *spec, struct container *ret_con
 	return userns_failure(errno, err);
 }
 
-int container_adopt(int pidfd, int channel_fd, const char *workspace,
-                    struct container *ret_container, struct error *err)
+struct container container_adopt(int pidfd, int channel_fd, const char *workspace)
 {
+	struct container container = { pidfd, channel_of(channel_fd) };
 	auto_buf struct buf body = { 0 };
 
-	*ret_container = (struct container){ pidfd, channel_of(channel_fd) };
 	pack_str(&body, workspace);
 	/* If this fails, init has died, as the next read will show. */
-	channel_send(&ret_container->channel, MESSAGE_ENTER, &body, NULL);
-	return apparmor_leave_daemon("runner", err);
+	channel_send(&container.channel, MESSAGE_ENTER, &body, NULL);
+	return container;
 }
 
 void container_stop(struct container *container)

@@ -31,8 +31,7 @@ int container_start(const struct container_spec *spec, struct container *ret_con
                     struct error *err);
 
 /* In its place: takes over the pidfd and the channel of an init that is running already. */
-int container_adopt(int pidfd, int channel_fd, const char *workspace,
-                    struct container *ret_container, struct error *err);
+struct container container_adopt(int pidfd, int channel_fd, const char *workspace);
 
 /* Ends every process of the container and waits until they are gone. The channel stays open. */
 void container_stop(struct container *container);

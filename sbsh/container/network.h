@@ -4,8 +4,8 @@
 #include "container/container.h"
 
 /*
- * If the spec has a door: makes the sockets that the proxy serves, passes them out, and lays out
- * the resolver's and the TLS libraries' files. Call it as image_lay_out() is called, after it.
+ * If the spec has a proxy_fd: makes the sockets that the proxy serves, passes them out, and lays
+ * out the resolver's and the TLS libraries' files. Call it as image_lay_out() is called, after it.
  */
 int network_lay_out(const struct container_spec *spec, struct error *err);
 

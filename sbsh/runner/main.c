@@ -90,8 +90,9 @@ static int open_container(const struct runner *runner, struct run *run, struct e
 	spec.proxy_fd = proxy_fd;
 	if (fds[RUNNER_ADOPTED_PIDFD] < 0)
 		return container_start(&spec, &run->container, err);
-	return container_adopt(fds[RUNNER_ADOPTED_PIDFD], fds[RUNNER_ADOPTED_CHANNEL_FD],
-	                       runner->workspace, &run->container, err);
+	run->container = container_adopt(fds[RUNNER_ADOPTED_PIDFD], fds[RUNNER_ADOPTED_CHANNEL_FD],
+	                                 runner->workspace);
+	return 0;
 }
 
 /*

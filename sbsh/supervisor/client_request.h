@@ -15,7 +15,7 @@ struct client_request {
 
 /* If none comes, the client is told so. Call client_request_free() whatever the result. */
 bool client_request_receive(struct channel *client, struct client_request *ret_client_request);
-/* The same for a message that has come from ticket->client, and without an answer. */
+/* The same for a message that has come from client_request->client, and without an answer. */
 int client_request_take(struct client_request *client_request, struct message message,
                         struct error *err);
 /* Fails for one that is past a limit. */

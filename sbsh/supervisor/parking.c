@@ -73,15 +73,16 @@ static int fingerprint_log(const char *log_path, struct buf *out)
 	auto_free char *dir = audit_state_dir(log_path);
 	auto_free char *head = xasprintf("%s/" AUDIT_HEAD_FILE, dir);
 
-	return fingerprint_identity(dir, out) ?: fingerprint_identity(head, out);
+	TRY(fingerprint_identity(dir, out));
+	return fingerprint_identity(head, out);
 }
 
 static int fingerprint_job(const struct job *job, const struct hide_spec *hide, struct buf *out)
 {
-	return fingerprint_log(job->engine->log_path, out)
-	               ?: fingerprint_take(job->profile, hide, out)
-	               ?: image_fingerprint(job->profile, out)
-	               ?: network_fingerprint(&job->profile->network, out);
+	TRY(fingerprint_log(job->engine->log_path, out));
+	TRY(fingerprint_take(job->profile, hide, out));
+	TRY(image_fingerprint(job->profile, out));
+	return network_fingerprint(&job->profile->network, out);
 }
 
 bool parking_prepare(struct monitor_client *monitor, const struct account *account,

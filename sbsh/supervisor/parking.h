@@ -1,8 +1,8 @@
 /*
  * A container that is made before its command comes. A supervisor whose command has ended sends
- * sbshd a wish, and sbshd may start another supervisor with it. That one calls parking_prepare(),
- * parking_await(), parking_is_current(), and with a ticket parking_offer(). It serves one command
- * like any other, so no container is ever used twice.
+ * sbshd a park request, and sbshd may start another supervisor for it, which calls
+ * parking_prepare(), parking_await(), parking_is_current(), and with a request parking_offer(). It
+ * serves one command like any other, so no container is ever used twice.
  */
 #pragma once
 

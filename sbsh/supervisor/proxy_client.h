@@ -12,7 +12,7 @@ struct proxy_client {
 	struct channel channel;         /* To the proxy. */
 	struct buf roots;               /* The text of `ca_file`. */
 	struct strv unsaid;             /* Notices that the runner has not shown yet. */
-	json_t *under_way;              /* Records by ticket, for the case that the proxy dies. */
+	json_t *under_way; /* Open records by their id, for the case that the proxy dies. */
 	uint64_t refusals_not_recorded;
 	bool done; /* The proxy has reported all that there was. */
 };

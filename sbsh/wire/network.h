@@ -3,7 +3,7 @@
  *
  *     supervisor               proxy                 container, before init
  *         |------- SETUP ------->|                         |
- *         |                      |--------- ROOTS -------->|   over the "door", a channel
+ *         |                      |--------- ROOTS -------->|   over proxy_fd, a channel
  *         |                      |<-- SOCKETS, SOCKETS... -|   that the container then closes
  *         |<- HTTP, CONNECT -----|
  *         |<- NOTICE ------------|

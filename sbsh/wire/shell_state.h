@@ -72,7 +72,7 @@ void shell_state_free(struct shell_state *shell_state);
 #define auto_shell_state __attribute__((cleanup(shell_state_free)))
 
 void shell_state_pack(const struct shell_state *shell_state, struct buf *out);
-/* These two replace *carry if they succeed, and leave it alone if not. */
+/* These two replace the shell state if they succeed, and leave it alone if not. */
 bool shell_state_unpack(struct bytes packed, struct shell_state *shell_state);
 bool shell_state_read(int fd, struct shell_state *shell_state);
 int shell_state_write(int fd, const struct shell_state *shell_state);
