@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A scripted agent mends a person's project over SSH, under the preset dev.
+# A scripted agent mends a person's project over SSH, under the preset dev, and root applies that.
 load ../harness/lib
 load ../harness/editing
 
@@ -13,7 +13,7 @@ needs() { [[ -x /usr/bin/$1 ]] || skip "$1 is not installed"; }
 # mend FILE TEST_LINE: FILE subtracts where it should add.
 mend() {
 	local before
-	commit_workspace
+	commit_workspace -b main
 	chown -R other: "$WORKSPACE"
 	before=$(snapshot)
 	agent "git status --short && grep -n 'a - b' $1"
@@ -30,8 +30,14 @@ mend() {
 	cp "$OUT" "$SCRATCH/patch"
 	same "$(snapshot)" "$before"
 	same "$(git apply --numstat "$SCRATCH/patch")" $'1\t1\t'"$1"
-	as other git -C "$WORKSPACE" apply <"$SCRATCH/patch"
+	as other git -C "$WORKSPACE" apply --check <"$SCRATCH/patch"
+	try sbshctl apply --user agent
+	out_has "^applied  $1\$"
 	grep -q 'a + b' "$WORKSPACE/$1"
+	try as other env -C "$WORKSPACE" bash -ec 'git diff --exit-code sbsh/main; git log --format=%s sbsh/main'
+	gives Mend First
+	try as other env -C "$WORKSPACE" PATH=/usr/bin:/bin bash -c "$2"
+	status_is 0
 	same "$(records refuse)$(records exec 'select(.allowed | not)')" ''
 }
 

@@ -33,6 +33,11 @@ fail_closed() {
 	out_has '^3 kills each'
 }
 
+@test "among edits, commits, kills and restarts, apply gives what git merge gives" {
+	soak handback 20
+	out_has '^20 rounds, no edit lost: [1-9][0-9]* merged, [1-9][0-9]* conflicts'
+}
+
 @test "when a system call or an allocation fails, the command is stopped or confined as ever" {
 	fail_closed calls --only "'pivot_root'"
 	out_has '^plain: .* [1-9] stopped'

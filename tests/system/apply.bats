@@ -1,0 +1,254 @@
+#!/usr/bin/env bats
+# What sbshctl apply refuses, what it leaves out, and how it fails.
+load ../harness/lib
+load ../harness/editing
+load ../harness/handback
+
+setup() { start_project; }
+
+teardown() {
+	end_clients
+	! mountpoint -q "$WORKSPACE/docs" || umount -l "$WORKSPACE/docs"
+	! mountpoint -q "$WORKSPACE" || umount -l "$WORKSPACE"
+}
+
+# refused STATUS REGEX...: apply says so, and changes nothing.
+refused() {
+	local before
+	before=$(project_state)
+	ctl apply
+	stopped "$@"
+	same "$(project_state)" "$before"
+}
+
+@test "it works while the agent runs, and when sbshd is stopped" {
+	WAY=su spawn 'echo one >one; echo ready; read -r _ </dev/null; sleep 600'
+	ctl apply
+	gives 'applied  one'
+	work 'echo two >two'
+	stop sbshd
+	ctl diff --stat
+	out_has two
+	ctl apply
+	gives 'applied  two'
+	logged apply '.paths == ["two"]'
+	sbshctl verify
+}
+
+@test "it refuses a workspace of root's, and --user without root" {
+	work 'echo x >x'
+	try as other sbshctl apply --user agent --session "$SBSH_SESSION"
+	stopped 125 'needs root'
+	try as other sbshctl sessions --json
+	gives
+	try sbshctl apply --user agent --session unheard-of
+	stopped 125 "no session 'unheard-of'"
+	chown root "$WORKSPACE"
+	ctl apply
+	stopped 125 "is root's"
+	not test -e "$WORKSPACE/x"
+}
+
+@test "it has only the owner's rights" {
+	work 'echo x >a; echo x >docs/x'
+	chown root "$WORKSPACE/docs"
+	refused 125 'docs/x: Permission denied' 'nothing has changed'
+}
+
+@test "it follows no symlink of the person's or of the agent's" {
+	install -d -o other /srv/outside
+	work 'echo x >docs/new; echo x >>notes.txt'
+	person 'rm -r docs notes.txt; ln -s /srv/outside docs; ln -s /srv/outside/notes notes.txt'
+	refused 1 'conflict in docs$' 'conflict in notes.txt$'
+	ctl apply --markers
+	work 'ln -s /srv/outside door'
+	ctl apply
+	work 'rm door; mkdir door; echo x >door/x'
+	ctl apply
+	gives 'applied  door' 'applied  door/x'
+	same "$(ls -A /srv/outside)" ''
+}
+
+@test "it runs and installs no hook, filter or setting" {
+	person 'git config core.hooksPath hooks; git config filter.own.clean "touch /tmp/ran; cat"
+		git config filter.own.smudge "touch /tmp/ran; cat"; git config merge.own.driver "touch /tmp/ran"'
+	cp "$WORKSPACE/.git/config" "$SCRATCH/config"
+	work 'echo 41 >>lines; git commit -qam Count
+		mkdir -p hooks sub/.git/hooks other/.GIT; printf "#!/bin/sh\ntouch /tmp/ran\n" >hook; chmod +x hook
+		for dir in hooks .git/hooks sub/.git/hooks other/.GIT; do cp hook $dir/reference-transaction; done
+		git config core.fsmonitor ./hook; echo "* filter=own merge=own" >.gitattributes'
+	person 'sed -i 1s/$/p/ lines'
+	ctl apply
+	status_is 0
+	work 'sed -i 20s/$/a/ lines; git -c core.hooksPath=none branch more'
+	ctl apply
+	gives 'applied  lines' 'branch   sbsh/more'
+	not test -e /tmp/ran
+	cmp "$WORKSPACE/.git/config" "$SCRATCH/config"
+	same "$(find "$WORKSPACE" -name reference-transaction)" "$WORKSPACE/hooks/reference-transaction"
+	person 'git branch by-hand; rm /tmp/ran'
+}
+
+@test "hidden and denied paths stay out of the files and of the commits" {
+	policy 'allow = *' 'writes = keep' 'max_sessions = 100' 'hide = *.pem' 'deny = Edit(docs/**)'
+	work 'echo 41 >>lines; git commit -qam Clean; echo 42 >>lines; echo x >>docs/guide; echo x >a.pem
+		git add -A; git commit -qm Mixed; git rev-parse HEAD^'
+	local clean
+	clean=$(<"$OUT")
+	ctl apply
+	gives 'applied  lines' 'branch   sbsh/main'
+	err_has 'left out.*a\.pem'
+	err_has 'left out.*docs/guide'
+	person 'git status -s; git diff --name-only main sbsh/main; git log -1 --format="%s %an %P" sbsh/main'
+	out_is ' M lines' lines "Mixed Agent $clean"
+}
+
+@test "a commit with a .git in it is refused" {
+	work 'tree=$(printf "100644 blob %s\tconfig\n" $(git rev-parse HEAD:lines) | git mktree)
+		git branch bad $(git commit-tree -p HEAD -m Bad $(printf "040000 tree $tree\t.Git\n" | git mktree))'
+	refused 125 'nothing has changed'
+}
+
+@test "in a part of a repository the edit lands, and a commit beyond that part is refused" {
+	policy 'allow = *' 'writes = keep' 'max_sessions = 100' "mounts = $WORKSPACE" \
+		'[user agent]' "workspace = $WORKSPACE/docs"
+	work 'echo 131 >>guide; git commit -qam Inside'
+	ctl apply
+	gives 'applied  guide' 'branch   sbsh/main'
+	work 'git rm -q --cached ../lines; git commit -qm Outside'
+	refused 125 'touches lines, which is outside the workspace'
+}
+
+@test "a branch under sbsh/ only moves forward, and never under a checkout" {
+	work 'git commit -q --allow-empty -m One'
+	ctl apply
+	work 'git commit -q --allow-empty -m Two'
+	ctl apply
+	gives 'branch   sbsh/main'
+	work 'git commit -q --allow-empty --amend -m Amended'
+	ctl apply
+	gives 'branch   sbsh/main-2'
+	person 'git checkout -q sbsh/main-2'
+	work 'git commit -q --allow-empty -m Three; git checkout -q --detach; git commit -q --allow-empty -m Four'
+	ctl apply
+	person 'git for-each-ref --format="%(refname:short) %(subject)" refs/heads/sbsh'
+	out_is 'sbsh/detached Four' 'sbsh/main Two' 'sbsh/main-2 Amended' 'sbsh/main-3 Three'
+}
+
+@test "an edit follows the other side's rename" {
+	work 'sed -i 2s/$/a/ docs/guide; mv lines numbers'
+	person 'git mv docs manual; sed -i 38s/$/p/ lines; git commit -qam Move'
+	ctl apply
+	gives 'applied  '{lines,manual/guide,numbers}
+	person 'grep -h "[ap]" manual/guide numbers'
+	out_is 101a 38p
+}
+
+@test "a full disk changes nothing, on a mount within the workspace too" {
+	mount -t tmpfs -o size=256k,uid=other,gid=other,mode=755 small "$WORKSPACE/docs"
+	work 'echo x >a; echo x >docs/a; head -c 200000 /dev/urandom >docs/big; git add a; git commit -qm A'
+	person 'head -c 200000 /dev/zero >docs/filler'
+	refused 125 'No space left' 'nothing has changed'
+	person 'rm docs/filler'
+	ctl apply
+	gives 'applied  '{a,docs/a,docs/big} 'branch   sbsh/main'
+}
+
+@test "what cannot be recorded is put back" {
+	local before
+	work 'echo x >a; rm lines; git add -A; git commit -qm A'
+	before=$(project_state)
+	ctl apply --log /dev/full
+	stopped 125 'audit log' 'nothing has changed'
+	same "$(project_state)" "$before"
+}
+
+# The log's logger is stopped, so that the apply waits with every file changed and no record.
+start_stuck_apply() {
+	work 'echo x >a; rm lines'
+	BEFORE=$(project_state)
+	LOGGER=$(pgrep -x sbsh-logger)
+	sbshctl sessions >/dev/null
+	kill -STOP "$LOGGER"
+	find_ctl apply
+	"${CTL[@]}" >"$SCRATCH/apply.out" 2>&1 3>&- 4>&- &
+	CALLER=$!
+	await test -e "$WORKSPACE/a"
+	RECORDER=$(pgrep -P "$CALLER")
+	WRITER=$(pgrep -P "$RECORDER")
+}
+
+# kill_apply PID...
+kill_apply() {
+	kill -STOP "$@"
+	kill -KILL "$@"
+	kill -CONT "$LOGGER"
+	await is_gone "$RECORDER"
+	await is_gone "$WRITER"
+}
+
+@test "if any one of its processes is killed, all is applied or nothing" {
+	start_stuck_apply
+	kill_apply "$RECORDER"
+	same "$(project_state)" "$BEFORE"
+	ctl reset
+	start_stuck_apply
+	kill_apply "$WRITER"
+	same "$(project_state)" "$BEFORE"
+	ctl reset
+	start_stuck_apply
+	kill_apply "$CALLER"
+	person 'git status -s'
+	out_is ' D lines' '?? a'
+	ctl diff
+	gives
+}
+
+@test "if all of them are killed, the next apply begins by putting the files back" {
+	start_stuck_apply
+	kill_apply "$CALLER" "$RECORDER" "$WRITER"
+	ctl apply
+	gives 'applied  a' 'applied  lines'
+	same "$(find "$WORKSPACE" -name '.sbsh-*')" ''
+}
+
+@test "a linked worktree, SHA-256, and no repository at all" {
+	rm -rf /srv/main
+	install -d -o other /srv/main
+	person 'rm -rf .git ./*; git init -qb main --object-format=sha256 /srv/main; cd /srv/main; seq 9 >lines
+		git add -A; git commit -qm First; git worktree add -qb side "$OLDPWD"'
+	work 'echo 10 >>lines; git commit -qam Ten'
+	ctl apply
+	gives 'applied  lines' 'branch   sbsh/side'
+	ctl reset
+	person 'git -C /srv/main log -1 --format=%s sbsh/side; rm .git'
+	out_is Ten
+	work 'sed -i 1s/$/a/ lines'
+	person 'sed -i 9s/$/p/ lines'
+	ctl apply
+	person 'grep "[ap]" lines'
+	out_is 1a 9p
+}
+
+@test "a submodule's edit, commit and bump come back" {
+	rm -rf /srv/library
+	install -d -o other /srv/library
+	person 'git init -qb main /srv/library; (cd /srv/library; echo 1 >lib.gen; git add -A; git commit -qm One)
+		git -c protocol.file.allow=always submodule add -q /srv/library lib; echo "*.gen" >.gitignore
+		git add -A; git commit -qm Library'
+	work 'cd lib; echo 2 >>lib.gen; git commit -qam Two; cd ..; git commit -qam Bump'
+	ctl apply
+	gives 'applied  lib/lib.gen' 'branch   sbsh/main' 'branch   sbsh/main in lib'
+	person 'git -C lib log -1 --format=%s "$(git rev-parse sbsh/main:lib)"; cat lib/lib.gen'
+	out_is Two 1 2
+}
+
+@test "a file of Git LFS comes back whole, with the objects of its commits" {
+	command -v git-lfs >/dev/null || skip "git-lfs is not installed"
+	person 'git lfs install --local; git lfs track "*.bin"; chmod 644 .gitattributes; echo one >a.bin; git add -A; git commit -qm Large'
+	work 'echo two >a.bin; git commit -qam Two; echo three >a.bin'
+	ctl apply
+	status_is 0
+	person 'cat a.bin; git checkout -qf sbsh/main; cat a.bin'
+	out_is three two
+}

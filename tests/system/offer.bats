@@ -1,0 +1,50 @@
+#!/usr/bin/env bats
+# The end of an interactive agent-sandbox that has changes.
+load ../harness/lib
+load ../harness/shell
+
+setup() {
+	WAY=sandbox reset_host 'allow = *' 'writes = keep'
+	WAY=sandbox open_prompt
+}
+
+QUESTION='\[a\]pply, \[v\]iew or \[k\]eep'
+
+leave_with_a_change() {
+	enter 'printf "\033[2Jdelta\n" >>notes.txt'
+	press 'exit 3\r'
+	see 'notes.txt +\| +1 \+'
+	see "$QUESTION"
+}
+
+@test "it shows a summary, then the patch as text, and applies it" {
+	leave_with_a_change
+	press 'a lot\r'
+	see "$QUESTION"
+	press 'v\r'
+	see '^\+\\x1b\[2Jdelta'
+	see "$QUESTION"
+	not grep delta "$WORKSPACE/notes.txt"
+	press 'a\r'
+	finish
+	status_is 3
+	grep delta "$WORKSPACE/notes.txt"
+	out_lacks 'sbshctl apply'
+}
+
+@test "by default it keeps the work, and says how to take it" {
+	leave_with_a_change
+	press '\r'
+	finish
+	not grep delta "$WORKSPACE/notes.txt"
+	# shellcheck disable=SC2046
+	try as agent $(screen | grep -oE 'sbshctl apply --session [-a-z0-9]+' | tail -n 1)
+	gives 'applied  notes.txt'
+}
+
+@test "without a change it asks nothing" {
+	press 'exit\r'
+	finish
+	status_is 0
+	out_lacks "$QUESTION"
+}
