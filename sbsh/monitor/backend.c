@@ -26,6 +26,7 @@ static int join_session(struct monitor *monitor, uid_t uid, gid_t gid, struct er
 		.is_ahead = monitor->resources.parks,
 		.config_fd = monitor->runner_config_fd,
 		.logger_fd = logger_fd,
+		.log_path = host->log_path,
 	};
 
 	if (config->keeps_session)

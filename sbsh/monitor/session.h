@@ -18,6 +18,7 @@ struct session_request {
 	bool is_ahead;       /* No command has come yet, so no named session is started. */
 	int config_fd;
 	int logger_fd;
+	const char *log_path;
 };
 
 struct session_grant {

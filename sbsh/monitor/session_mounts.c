@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "audit/logger_connect.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/filesystem.h"
@@ -38,6 +39,8 @@ struct session_mounts {
 	int overlays[OVERLAYS_MAX];
 	bool is_read_only[OVERLAYS_MAX]; /* Such an overlay is attached, under its number. */
 	unsigned overlay_count;
+	const char *log_path;
+	struct logger_binding log_binding;
 };
 
 struct call {
@@ -199,6 +202,12 @@ static int on_limit(struct session_mounts *self, struct call *call)
 	                              FS_OPTIONS({ key, value }, { self->noswap, NULL }));
 }
 
+static int on_connect_log(struct session_mounts *self, struct call *call)
+{
+	call->out_fd = logger_connect(self->log_path, &self->log_binding, &(struct error){ "" });
+	return call->out_fd;
+}
+
 /* All that root does for a session, and how far code that took the session over gets by it. */
 static const struct handler {
 	uint32_t type;
@@ -215,6 +224,8 @@ static const struct handler {
 	{ MOUNTS_FORGET, false, on_forget },
 	{ MOUNTS_RELEASE, false, on_release },
 	{ MOUNTS_LIMIT, false, on_limit },
+	/* It takes only this account's `drop` and `apply`. */
+	{ MOUNTS_CONNECT_LOG, false, on_connect_log },
 };
 
 static int handle(struct session_mounts *self, uint32_t type, struct call *call)
@@ -311,7 +322,9 @@ int session_mounts_serve(const struct session_request *request, const struct spa
 {
 	struct session_mounts self = { .account = &request->account,
 		                       .writer = &session->user,
-		                       .noswap = "noswap" };
+		                       .noswap = "noswap",
+		                       .log_path = request->log_path,
+		                       .log_binding = { LOGGER_SESSION, request->user } };
 	struct channel channel;
 
 	setsid();
@@ -323,8 +336,12 @@ int session_mounts_serve(const struct session_request *request, const struct spa
 		return error_set(err, -result, "cannot make the session's file systems");
 	TRY(self.session = spawn(session, err));
 	channel.bytes_max = REQUEST_BYTES_MAX;
-	if (fd_close_others((const int[]){ channel.fd, self.stage_fd, self.store_fd }, 3) == 0 &&
-	    fd_silence_standard() == 0)
+	record_new_id(self.log_binding.id);
+
+	const int keep[] = { channel.fd, self.stage_fd, self.store_fd,
+		             spawn_pin(LOGGER_NAME, err) };
+
+	if (fd_close_others(keep, ARRAY_LEN(keep)) == 0 && fd_silence_standard() == 0)
 		while (serve_one(&self, &channel) == 0)
 			continue;
 	channel_close(&channel);

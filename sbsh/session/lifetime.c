@@ -98,6 +98,11 @@ void lifetime_advance(struct session *self)
 		expire(self);
 }
 
+static int connect_log(void *mounts, struct error *err)
+{
+	return mounts_connect_log(mounts, err);
+}
+
 void lifetime_record_drop(struct session *self, const char *why, const struct layer_usage *usage)
 {
 	json_auto_t *record = record_fields("drop");
@@ -109,6 +114,11 @@ void lifetime_record_drop(struct session *self, const char *why, const struct la
 		record_number(record, "files", usage->files);
 		record_number(record, "bytes", usage->bytes);
 	}
+	/* The logger may have been replaced since the last command brought a connection. */
+	self->log.connect = connect_log;
+	self->log.context = &self->layer.mounts;
+	if (logger_reconnect(&self->log, &ignored) < 0)
+		self->log.connect = NULL;
 	logger_append(&self->log, record, &ignored);
 }
 

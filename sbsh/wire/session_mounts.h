@@ -24,8 +24,9 @@ enum mounts_message {
 	MOUNTS_OVERLAY,
 	MOUNTS_FORGET,
 	MOUNTS_RELEASE,
-	MOUNTS_LIMIT, /* An enum store_limit and its value. */
-	MOUNTS_DONE,  /* The answer to each: a number, or a negative errno. */
+	MOUNTS_LIMIT,       /* An enum store_limit and its value. */
+	MOUNTS_CONNECT_LOG, /* Gives a new connection to the logger. */
+	MOUNTS_DONE,        /* The answer to each: a number, or a negative errno. */
 };
 
 enum store_limit {

@@ -147,6 +147,20 @@ go_on() {
 	sbshctl verify
 }
 
+@test "a session's drop is recorded after sbshd has stopped, the log was rotated and the logger killed" {
+	policy 'allow = *' 'writes = keep'
+	agent 'echo scratch >/tmp/file'
+	stop sbshd
+	mv "$LOG" "$LOG.1"
+	mark_log
+	kill_logger
+	kill "$(pgrep -x sbsh-session)"
+	logged drop '.user == "agent" and .id == null'
+	await not logger_pid
+	same "$(command_events)" drop
+	sbshctl verify
+}
+
 @test "sandboxes that start at once share one logger, and outlast it" {
 	local pids=() pid log=/home/other/many.log
 	for n in {1..6}; do

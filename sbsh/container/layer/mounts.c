@@ -235,3 +235,11 @@ int mounts_limit(struct session_mounts *mounts, enum store_limit limit, uint64_t
 	pack_u64(&body, value);
 	return ask(mounts, MOUNTS_LIMIT, &body, -1, NULL);
 }
+
+int mounts_connect_log(struct session_mounts *mounts, struct error *err)
+{
+	int fd = -1;
+	int result = ask(mounts, MOUNTS_CONNECT_LOG, NULL, -1, &fd);
+
+	return result < 0 ? error_set(err, -result, "cannot reach the logger") : fd;
+}

@@ -69,3 +69,6 @@ int mounts_forget(struct session_mounts *mounts);
 void mounts_release(struct session_mounts *mounts);
 /* Sets a limit of STORE. It fails, to no harm, where STORE holds more already. */
 int mounts_limit(struct session_mounts *mounts, enum store_limit limit, uint64_t value);
+
+/* A connection to the logger, from the same process of root's. Without root it fails. */
+int mounts_connect_log(struct session_mounts *mounts, struct error *err);
