@@ -7,6 +7,17 @@
 #include "base/fd.h"
 #include "policy/account.h"
 
+static void deny_more(struct work *work, const struct strv *globs)
+{
+	strv_add_all(&work->denied, globs);
+	for (struct work_file *file = work->files; file < work->files + work->file_count; file++) {
+		if (!work_is_change(file) || !work_leaves_out(work, file->path))
+			continue;
+		file->kind = WORK_DENIED;
+		strv_add(&work->omitted[OMITTED_DENIED], file->path);
+	}
+}
+
 int saved_open(const struct session_entry *session, struct saved *saved, struct buf *notes,
                struct error *err)
 {
@@ -23,6 +34,8 @@ int saved_open(const struct session_entry *session, struct saved *saved, struct 
 
 	int result = work_open(saved->dir_fd, &saved->work, err);
 
+	if (result == 0 && session->denied)
+		deny_more(&saved->work, session->denied);
 	return result == -ENOENT ? 0 : result;
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/strv.h"
 
 #define UNNAMED_KEPT_DAYS 30
 
@@ -22,6 +23,7 @@ struct session_entry {
 	size_t job_count;
 	char *loss; /* A line on work that was lost or set aside, or NULL. */
 	int dir_fd;
+	const struct strv *denied; /* A caller may set globs that add to those of the work. */
 };
 
 struct session_list {

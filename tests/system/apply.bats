@@ -103,6 +103,17 @@ refused() {
 	out_is ' M lines' lines "Mixed Agent $clean"
 }
 
+@test "a rule that is added after the agent's last command holds too" {
+	work 'echo 41 >>lines; echo x >>docs/guide; echo x >docs/a.key; git add -A; git commit -qm Mixed'
+	policy 'allow = *' 'hide = *.key' 'deny = Edit(docs/guide)'
+	ctl diff
+	out_lacks docs
+	ctl apply
+	gives 'applied  lines' 'branch   sbsh/main'
+	person 'git diff --name-only main sbsh/main'
+	out_is lines
+}
+
 @test "a commit with a .git in it is refused" {
 	work 'tree=$(printf "100644 blob %s\tconfig\n" $(git rev-parse HEAD:lines) | git mktree)
 		git branch bad $(git commit-tree -p HEAD -m Bad $(printf "040000 tree $tree\t.Git\n" | git mktree))'

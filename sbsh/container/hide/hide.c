@@ -258,6 +258,13 @@ static void begin_whole_search(struct search *search, struct hide_spec *spec)
 	pack_strv(&spec->resolved_rules, &search->kept);
 }
 
+void hide_resolve_edit_globs(struct hide_spec *spec)
+{
+	auto_search struct search search;
+
+	begin_whole_search(&search, spec);
+}
+
 bool hide_is_current(const struct hide_spec *searched, struct hide_spec *fresh)
 {
 	const struct buf *then = &searched->resolved_rules;

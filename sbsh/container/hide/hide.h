@@ -42,6 +42,9 @@ struct hide_spec {
 /* Passes over a directory that the caller cannot read: hide_find() searches that one itself. */
 int hide_search(struct hide_spec *spec, struct error *err);
 
+/* Sets edit_globs alone, and lists no directory. */
+void hide_resolve_edit_globs(struct hide_spec *spec);
+
 /*
  * Whether a search by the rules of fresh, which is only to be freed afterwards, is sure to find
  * what that of searched did. It lists no directory.

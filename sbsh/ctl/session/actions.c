@@ -1,7 +1,7 @@
 /* sbshctl diff, apply and reset. */
 #include "audit/files.h"
 #include "ctl/ctl.h"
-#include "ctl/session/flags.h"
+#include "ctl/session/target.h"
 #include "handback/handback.h"
 
 static const char diff_usage[] =
@@ -9,21 +9,20 @@ static const char diff_usage[] =
 	"Prints the agent's changes as a patch for `git apply`, or with --stat a summary.\n";
 
 static const char apply_usage[] =
-	"usage: sbshctl apply [--user NAME] [--session NAME] [--dir DIR] [--markers] [--log FILE]\n"
-	"\nMerges the agent's files into the workspace, and leaves its branches under sbsh/. On a\n"
+	"usage: sbshctl apply [--user NAME] [--session NAME] [--dir DIR] [--markers]\n\n"
+	"Merges the agent's files into the workspace, and leaves its branches under sbsh/. On a\n"
 	"conflict it exits with 1 and changes nothing, or with --markers marks the conflicts.\n";
 
 static const char reset_usage[] =
-	"usage: sbshctl reset [--user NAME] [--session NAME] [--dir DIR] [--log FILE]\n\n"
+	"usage: sbshctl reset [--user NAME] [--session NAME] [--dir DIR]\n\n"
 	"Drops the session's changes, commits and scratch files for good.\n";
 
 static int run_diff(const struct session_flags *flags, struct error *err)
 {
-	auto_session_list struct session_list list = { 0 };
-	const struct session_entry *session;
+	auto_target struct target target = { 0 };
 
-	TRY(session_flags_choose(flags, &list, &session, err));
-	return handback_diff(session, flags->stat, err);
+	TRY(target_find(flags, &target, err));
+	return handback_diff(&target.session, flags->stat, err);
 }
 
 static int find_log(const struct session_flags *flags, char **ret_path, struct error *err)
@@ -34,24 +33,22 @@ static int find_log(const struct session_flags *flags, char **ret_path, struct e
 
 static int run_apply(const struct session_flags *flags, struct error *err)
 {
-	auto_session_list struct session_list list = { 0 };
+	auto_target struct target target = { 0 };
 	auto_free char *log_path = NULL;
-	const struct session_entry *session;
 
-	TRY(session_flags_choose(flags, &list, &session, err));
+	TRY(target_find(flags, &target, err));
 	TRY(find_log(flags, &log_path, err));
-	return handback_apply(session, log_path, flags->markers, err);
+	return handback_apply(&target.session, log_path, flags->markers, err);
 }
 
 static int run_reset(const struct session_flags *flags, struct error *err)
 {
-	auto_session_list struct session_list list = { 0 };
+	auto_target struct target target = { 0 };
 	auto_free char *log_path = NULL;
-	const struct session_entry *session;
 
-	TRY(session_flags_choose(flags, &list, &session, err));
+	TRY(target_find(flags, &target, err));
 	TRY(find_log(flags, &log_path, err));
-	return handback_reset(session, log_path, err);
+	return handback_reset(&target.session, log_path, err);
 }
 
 int ctl_diff(int argc, char **argv)
@@ -65,7 +62,8 @@ int ctl_diff(int argc, char **argv)
 
 int ctl_apply(int argc, char **argv)
 {
-	static const struct session_command command = { apply_usage, "user session dir markers log",
+	static const struct session_command command = { apply_usage,
+		                                        "user session dir markers log config",
 		                                        run_apply };
 
 	return session_command_main(&command, argc, argv);
@@ -73,7 +71,7 @@ int ctl_apply(int argc, char **argv)
 
 int ctl_reset(int argc, char **argv)
 {
-	static const struct session_command command = { reset_usage, "user session dir log",
+	static const struct session_command command = { reset_usage, "user session dir log config",
 		                                        run_reset };
 
 	return session_command_main(&command, argc, argv);

@@ -28,7 +28,8 @@ _Static_assert(sizeof(struct session_flags) < ':', "an offset would pass for an 
 
 static const char about_choice[] =
 	"With --user, root acts on that account's session. Without, you act on one of your own\n"
-	"from agent-sandbox. --dir names the workspace, where several have such a session.\n";
+	"from agent-sandbox. --dir names the workspace, where several have such a session.\n"
+	"--config FILE and --log FILE are those that sbshd or agent-sandbox was given.\n";
 
 /* Returns 1 for --help. */
 static int read_flags(const struct session_command *command, int argc, char **argv,
@@ -80,58 +81,4 @@ int session_flags_list(const struct session_flags *flags, struct session_list *l
 	if (flags->user && geteuid() != 0)
 		return error_msg(err, "--user needs root; the account itself can run `sbsh diff`");
 	return session_list(flags->user, list, err);
-}
-
-/* Counts the sessions that match, and gives the last. dir may be NULL. */
-static size_t match(const struct session_list *list, const char *name, const char *dir,
-                    const struct session_entry **ret_session)
-{
-	size_t count = 0;
-
-	for (const struct session_entry *one = list->items; one < list->items + list->len; one++) {
-		if ((name && !streq(one->name, name)) || (dir && !streq(one->workspace, dir)))
-			continue;
-		*ret_session = one;
-		count++;
-	}
-	return count;
-}
-
-/* Among several, that whose workspace is the working directory or the nearest above it. */
-static size_t match_here(const struct session_list *list, const char *name,
-                         const struct session_entry **ret_session)
-{
-	auto_free char *dir = xrealpath(".");
-	size_t count = 0;
-
-	for (char *slash; count == 0 && dir && (slash = strrchr(dir, '/')); *slash = '\0')
-		count = match(list, name, dir, ret_session);
-	return count;
-}
-
-int session_flags_choose(const struct session_flags *flags, struct session_list *list,
-                         const struct session_entry **ret_session, struct error *err)
-{
-	/* An account has a default session, while every run of agent-sandbox has a name. */
-	const char *name = flags->session ?: flags->user ? "" : NULL;
-	auto_free char *dir = flags->dir ? xrealpath(flags->dir) ?: xstrdup(flags->dir) : NULL;
-
-	TRY(session_flags_list(flags, list, err));
-
-	size_t count = match(list, name, dir, ret_session);
-
-	if (!dir && (count > 1 || !name))
-		count = match_here(list, name, ret_session) ?: name ? count : 0;
-	if (count > 1)
-		return error_msg(err,
-		                 "several sessions fit; choose one with %s, from sbshctl sessions",
-		                 name ? "--dir" : "--session");
-	if (count == 0 && !name)
-		return error_msg(err, "name a session with --session%s; see sbshctl sessions",
-		                 geteuid() == 0 ? ", or an account with --user" : "");
-	if (count == 0)
-		return error_msg(err, "%s no %s%s%s; see sbshctl sessions",
-		                 flags->user ? "that account has" : "you have",
-		                 *name ? "session '" : "default session", name, *name ? "'" : "");
-	return 0;
 }

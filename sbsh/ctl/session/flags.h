@@ -1,4 +1,4 @@
-/* The arguments of the commands that act on sessions, and the sessions that they name. */
+/* The arguments of the commands that act on sessions. */
 #pragma once
 
 #include "sessions/control.h"
@@ -26,6 +26,3 @@ int session_command_main(const struct session_command *command, int argc, char *
 /* Lists the account's sessions, or without --user the caller's own. */
 int session_flags_list(const struct session_flags *flags, struct session_list *list,
                        struct error *err);
-/* The one that the flags name. It lasts as long as list. */
-int session_flags_choose(const struct session_flags *flags, struct session_list *list,
-                         const struct session_entry **ret_session, struct error *err);
