@@ -54,6 +54,7 @@ endef
 
 COMPLETIONS = $(patsubst %,"$(DESTDIR)$(COMPLETIONDIR)/%",agent-sandbox sbshctl sbshd)
 PAM_PROFILE = "$(DESTDIR)/usr/share/pam-configs/sbsh"
+ACCOUNT_HOOKS = $(patsubst %,"$(DESTDIR)/etc/shadow-maint/%-post.d/sbsh",useradd userdel)
 LOGROTATE_FILE = "$(DESTDIR)/etc/logrotate.d/sbsh"
 RSYSLOG_FILE = "$(DESTDIR)/etc/rsyslog.d/sbsh.conf"
 # SHA-256 of those two files as earlier versions shipped them. Unedited, they are replaced.
@@ -75,6 +76,7 @@ install: all
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbshd.service"
 	sed 's|@HELPERDIR@|$(HELPERDIR)|' install/pam-profile.in | install -D -m 644 /dev/stdin $(PAM_PROFILE)
 	for file in $(COMPLETIONS); do install -D -m 644 install/completion.bash "$$file" || exit; done
+	for file in $(ACCOUNT_HOOKS); do install -D install/account-hook "$$file" || exit; done
 	$(call is_kept,$(LOGROTATE_FILE)) || install -D -m 644 install/logrotate.conf $(LOGROTATE_FILE)
 	$(call is_kept,$(RSYSLOG_FILE)) || install -D -m 644 install/rsyslog.conf $(RSYSLOG_FILE)
 	sed 's|@DATADIR@|$(DATADIR)|' install/sbsh-image.service.in | \
@@ -112,7 +114,7 @@ ifeq ($(DESTDIR),)
 	! grep -qs pam_sbsh /etc/pam.d/common-account || \
 		PATH="$$PATH:/usr/sbin" DEBIAN_FRONTEND=noninteractive pam-auth-update --package --remove sbsh
 endif
-	rm -f $(PAM_PROFILE) $(COMPLETIONS)
+	rm -f $(PAM_PROFILE) $(COMPLETIONS) $(ACCOUNT_HOOKS)
 	! cmp -s install/logrotate.conf $(LOGROTATE_FILE) || rm $(LOGROTATE_FILE)
 	! cmp -s install/rsyslog.conf $(RSYSLOG_FILE) || rm $(RSYSLOG_FILE)
 	rm -f "$(DESTDIR)$(UNITDIR)/sbsh-image.service"
@@ -121,7 +123,7 @@ endif
 	DESTDIR="$(DESTDIR)" install/apparmor-profiles remove
 	test ! -d "$(DESTDIR)$(HELPERDIR)" || rmdir "$(DESTDIR)$(HELPERDIR)"
 	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
-	@echo 'Kept: /etc/sbsh, /var/log/agent-sandbox, the group sbsh, its accounts, and the users sbsh-daemon, sbsh-logger and sbsh-proxy.'
+	@echo 'Kept: /etc/sbsh, /var/lib/sbsh, /var/log/agent-sandbox, the group sbsh, its accounts, and the users sbsh-daemon, sbsh-logger and sbsh-proxy.'
 
 deb:
 	@install/setup build deb

@@ -35,6 +35,18 @@ static bool is_heeded(int number)
 	return sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
 }
 
+int client_open_ending_signals(void)
+{
+	static const int ending[] = { SIGHUP, SIGINT, SIGTERM };
+	int wanted[ARRAY_LEN(ending) + 1] = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(ending); i++)
+		if (is_heeded(ending[i]))
+			wanted[count++] = ending[i];
+	return signals_open(wanted);
+}
+
 static int open_signals(int input)
 {
 	int wanted[NSIG] = { 0 };
@@ -155,7 +167,7 @@ static int exchange(const struct client *client, const struct call *call, enum m
 		                   .remote = client->remote };
 	auto_close int signal_fd = open_signals(call->fds.fds[0]);
 	/* Signals stay pending for the supervisor that runs the command. */
-	bool is_deaf = call->is_deaf || type == MESSAGE_ADMIT;
+	bool is_deaf = type == MESSAGE_ADMIT;
 	int result =
 		signal_fd < 0 ? signal_fd : send_request(supervisor, type, &request, call->fds);
 

@@ -22,7 +22,6 @@ struct call {
 	struct fd_list fds;  /* The command's three streams, and perhaps a shell state
 	                        (wire/shell_state.h). */
 	sigset_t *passed_on; /* If not NULL, gains each signal that was sent to the command. */
-	bool is_deaf;        /* No signal is passed on. */
 	/* For a script. It is open from when a command keeps its container until that has ended. */
 	struct channel *kept;
 };
@@ -51,3 +50,6 @@ void client_die_if_interrupted(int status);
 
 /* Has a kept container end, if it has not, and returns its status. */
 int client_release(struct channel *kept);
+
+/* signals_open() for SIGHUP, SIGINT and SIGTERM, less those that the caller ignores. */
+int client_open_ending_signals(void);

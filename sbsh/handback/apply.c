@@ -127,7 +127,7 @@ static void print_names(const char *label, const struct strv *names)
 static void print_report(const struct job *job)
 {
 	const struct apply_report *report = &job->report;
-	auto_free char *command = handback_command(job->session, "apply --markers");
+	auto_free char *command = session_command(job->session, "apply --markers");
 
 	print_names("applied", &report->files);
 	print_names("branch", &report->branches);

@@ -11,29 +11,13 @@
 #include "handback/saved.h"
 #include "work/patch.h"
 
-char *handback_command(const struct session_entry *session, const char *command)
-{
-	struct buf line = { 0 };
-
-	buf_printf(&line, "sbshctl %s", command);
-	if (session->user) {
-		buf_add_str(&line, " --user ");
-		text_add_quoted(&line, session->user);
-	}
-	if (*session->name) {
-		buf_add_str(&line, " --session ");
-		text_add_quoted(&line, session->name);
-	}
-	return buf_take(&line);
-}
-
-int handback_diff(const struct session_entry *session, bool summary, struct error *err)
+static int write_patch(const struct session_entry *session, bool summary, int fd, struct error *err)
 {
 	auto_close int host_fd =
 		dir_open(AT_FDCWD, session->workspace, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-	auto_free char *command = handback_command(session, "apply");
+	auto_free char *command = session_command(session, "apply");
 	struct patch_options options = { .summary = summary,
-		                         .for_terminal = isatty(STDOUT_FILENO),
+		                         .for_terminal = isatty(fd),
 		                         .host_fd = host_fd < 0 ? -1 : host_fd,
 		                         .apply_command = command };
 	auto_saved struct saved saved = SAVED_NONE;
@@ -41,8 +25,25 @@ int handback_diff(const struct session_entry *session, bool summary, struct erro
 	int result = saved_open(session, &saved, &notes, err);
 
 	if (result == 0 && saved.work.workspace)
-		result = work_patch(&saved.work, &options, STDOUT_FILENO, &notes, err);
+		result = work_patch(&saved.work, &options, fd, &notes, err);
 	fputs(buf_str(&notes), stderr);
 	TRY(result);
-	return result == 0 && saved.is_whole ? 0 : STATUS_FAILED;
+	if (result > 0 || (session->loss && !work_count_changes(&saved.work)))
+		return STATUS_FAILED;
+	for (size_t i = 0; i < saved.work.ref_count; i++)
+		if (work_ref_is_pending(&saved.work.refs[i]))
+			return STATUS_HAS_COMMITS;
+	return 0;
+}
+
+int handback_write_patch(const struct session_entry *session, int fd, struct error *err)
+{
+	return write_patch(session, false, fd, err);
+}
+
+int handback_diff(const struct session_entry *session, bool summary, struct error *err)
+{
+	int status = write_patch(session, summary, STDOUT_FILENO, err);
+
+	return status == STATUS_HAS_COMMITS ? 0 : status;
 }

@@ -8,9 +8,12 @@
 
 enum {
 	STATUS_CONFLICT = 1,
+	STATUS_HAS_COMMITS, /* The patch is whole, and the session also has commits. */
 };
 
 int handback_diff(const struct session_entry *session, bool summary, struct error *err);
+/* Only this one gives STATUS_HAS_COMMITS. */
+int handback_write_patch(const struct session_entry *session, int fd, struct error *err);
 int handback_apply(const struct session_entry *session, const char *log_path, bool markers,
                    struct error *err);
 int handback_reset(const struct session_entry *session, const char *log_path, struct error *err);
@@ -20,6 +23,3 @@ int handback_reset(const struct session_entry *session, const char *log_path, st
  * whether to apply, view or keep it. Returns whether all of it was applied.
  */
 bool handback_offer(const struct session_entry *session, const char *log_path);
-
-/* The command line for one of sbshctl's commands on this session. The caller frees it. */
-NEVER_NULL char *handback_command(const struct session_entry *session, const char *command);

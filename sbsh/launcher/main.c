@@ -42,31 +42,35 @@ static int run_line(const struct engine *engine, const struct account *account,
 	if (options->mcp || (options->line && mcp_is_asked_by(options->line)))
 		return mcp_serve(&client);
 	if (!options->line)
-		return prompt_run(&client);
+		return prompt_run(&client, true);
 	return client_call(&client, &(struct call){ .line = options->line, .fds = OWN_STREAMS });
+}
+
+static int run_with(const struct options *options, const char *workspace, struct engine *engine,
+                    struct error *err)
+{
+	auto_run_session struct run_session session = { 0 };
+	auto_account struct account account = { 0 };
+	auto_close int patch_fd = -1;
+
+	engine->root_enters_workspace = geteuid() == 0;
+	TRY(load_policy(options, workspace, engine, err));
+	TRY(identity_choose(workspace, &account, err));
+	if (options_leave_backend(options))
+		TRY(backend_follow_image(engine->policy, &account, err));
+	TRY(run_session_choose(options, workspace, engine, &session, err));
+	TRY(patch_prepare(options->patch, engine, &patch_fd, err));
+	return run_session_finish(&session, patch_fd, run_line(engine, &account, options));
 }
 
 static int run_in(const struct options *options, const char *workspace, const char *log_path,
                   struct error *err)
 {
-	auto_account struct account account = { 0 };
-	auto_close int patch_fd = -1;
 	struct engine engine;
 	int result = engine_open(log_path, &engine, err);
 
-	auto_run_session struct run_session session = { 0 };
-
-	run_session_choose(&session, &engine);
-	engine.root_enters_workspace = geteuid() == 0;
-	if (result == 0 && (result = load_policy(options, workspace, &engine, err)) == 0 &&
-	    (result = identity_choose(workspace, &account, err)) == 0 &&
-	    (!options_leave_backend(options) ||
-	     (result = backend_follow_image(engine.policy, &account, err)) == 0) &&
-	    (result = patch_prepare(options->patch, &engine, &patch_fd, err)) == 0) {
-		result = run_line(&engine, &account, options);
-		result = patch_save(&(struct launch){ &engine, &account }, patch_fd, result);
-		run_session_end(&session);
-	}
+	if (result == 0)
+		result = run_with(options, workspace, &engine, err);
 	engine_close(&engine);
 	return result;
 }

@@ -2,6 +2,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
+#include "supervisor/client_request.h"
 
 static const char usage[] =
 	"usage: agent-sandbox [OPTION...] [-c LINE | -- PROGRAM [ARGUMENT...]]\n"
@@ -13,6 +14,7 @@ static const char usage[] =
 	"  --mcp                    serve MCP on standard input and output instead\n"
 	"  --dir DIR                the workspace, which stays as it is (default: this directory)\n"
 	"  --patch FILE             let the workspace take writes, in memory, and save them here\n"
+	"  --session NAME           start or resume a session, whose changes last until applied\n"
 	"  --config FILE            the policy (default: " SYSTEM_POLICY ", or the shipped one)\n"
 	"  --allow RULES            add rules, such as 'make test, python3 -m pytest *'\n"
 	"  --deny RULES             add rules that always win\n"
@@ -34,6 +36,7 @@ enum flag_kind {
 	FLAG_CONFIG,
 	FLAG_LOG,
 	FLAG_PATCH,
+	FLAG_SESSION,
 	FLAG_KEY,
 	FLAG_SET,
 	FLAG_CLAUDE, /* Takes each word that follows, as claude does. */
@@ -64,6 +67,7 @@ static const struct flag {
 	{ "-h", FLAG_PRINT, usage },
 	{ "--version", FLAG_PRINT, "agent-sandbox " SBSH_VERSION "\n" },
 	{ "--patch", FLAG_PATCH, NULL },
+	{ "--session", FLAG_SESSION, NULL },
 	{ "--mcp", FLAG_MCP, NULL },
 };
 
@@ -118,6 +122,8 @@ static int take_value(struct options *options, const struct flag *flag, const ch
 		return set_line(options, value, err);
 	if (flag->kind == FLAG_SET && !strchr(value, '='))
 		return error_msg(err, "--set takes KEY=VALUE, not '%s'", value);
+	if (flag->kind == FLAG_SESSION && (!value[0] || strlen(value) > SESSION_BYTES_MAX))
+		return error_msg(err, "--session takes a name of 1 to %d bytes", SESSION_BYTES_MAX);
 	if (flag->kind == FLAG_DIR || workspace)
 		options->dir = workspace ? workspace : value;
 	else if (flag->kind == FLAG_CONFIG)
@@ -126,6 +132,8 @@ static int take_value(struct options *options, const struct flag *flag, const ch
 		options->log = value;
 	else if (flag->kind == FLAG_PATCH)
 		options->patch = value;
+	else if (flag->kind == FLAG_SESSION)
+		options->session = value;
 	else
 		options->overrides[options->override_count++] = (struct override){ flag, value };
 	return 0;
@@ -138,9 +146,9 @@ static bool is_from_claude(const struct options *options, char *const *words)
 
 static int set_prefix(struct options *options, const char *argument, struct error *err)
 {
-	if (options->patch)
-		return error_msg(err,
-		                 "each call of a shell prefix would replace the patch; use --mcp");
+	if (options->patch && !options->session)
+		return error_msg(err, "each call of a shell prefix would replace the patch; add "
+		                      "--session, or use --mcp");
 	return prefix_open(argument, &options->prefix, err);
 }
 

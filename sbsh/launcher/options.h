@@ -16,6 +16,7 @@ struct options {
 	const char *config;
 	const char *log;
 	const char *patch;
+	const char *session;
 	char *line;
 	bool mcp;
 	struct prefix prefix; /* Has a project if Claude Code gave the command. */

@@ -1,16 +1,22 @@
-/* --patch: the workspace takes writes for as long as agent-sandbox runs, and they are saved. */
+/* agent-sandbox --patch: patch_prepare() before the command, and patch_write() after it. */
 #pragma once
 
 #include "local/local.h"
+#include "sessions/control.h"
+
+enum delivery {
+	DELIVERED_NOTHING, /* Or not all of the files. */
+	DELIVERED_FILES,   /* But not the commits. */
+	DELIVERED_ALL,
+};
 
 /*
- * An MCP client may kill its server within a second of asking it to end. So the work goes on in a
- * child, in which this returns. The parent passes signals on, and exits as the child does.
+ * An MCP client may follow SIGTERM with SIGKILL at once. So this forks, and returns in the child.
+ * The parent passes signals on, and its death is a SIGTERM.
  */
 int patch_shelter(struct error *err);
 
-/* Does nothing for a NULL path. The file is opened now, so that no work is done in vain. */
+/* Opens the file and leaves it as it is. It does nothing if path is NULL. */
 int patch_prepare(const char *path, struct engine *engine, int *ret_fd, struct error *err);
-
-/* Writes the patch, unless fd is -1. Returns status, or 125 if the patch is not whole. */
-int patch_save(const struct launch *launch, int fd, int status);
+/* It never puts an empty patch in the place of another. session may be NULL. It prints failures. */
+enum delivery patch_write(const char *path, int fd, const struct session_entry *session);

@@ -1,37 +1,116 @@
 #include "launcher/session.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "audit/id.h"
+#include "base/contract.h"
+#include "base/fd.h"
 #include "base/text.h"
+#include "handback/handback.h"
+#include "launcher/patch.h"
 #include "sessions/directory.h"
 
-#define NAME_DIGITS 12
+#define RUN_NAME_DIGITS 10
 
-void run_session_choose(struct run_session *ret_session, struct engine *engine)
+static int set_keys(const struct options *options, struct policy *policy, struct error *err)
+{
+	if (options->session || options->patch)
+		TRY(policy_override(policy, options->session ? "--session" : "--patch", "writes",
+		                    "keep", err));
+	if (options->patch && !options->session)
+		TRY(policy_override(policy, "--patch", "keep_for", "none", err));
+	return 0;
+}
+
+int run_session_choose(const struct options *options, const char *workspace, struct engine *engine,
+                       struct run_session *ret_session, struct error *err)
 {
 	const char *log = engine->log_path;
 	char id[RECORD_ID_SIZE];
 
 	record_new_id(id);
-	ret_session->name = xasprintf("run-%s", id + strlen(id) - NAME_DIGITS);
-	ret_session->dir = session_dir_of_caller();
+	*ret_session = (struct run_session){
+		.dir = session_dir_of_caller(),
+		.name = options->session ? xstrdup(options->session)
+		                         : xasprintf("run-%.*s", RUN_NAME_DIGITS, id),
+		.workspace = workspace,
+		.options = options,
+		.log_path = log,
+	};
 	if (!ret_session->dir)
 		ret_session->dir = xasprintf("%.*ssessions", (int)(path_name(log) - log), log);
 	engine->sessions_dir = ret_session->dir;
 	engine->session = ret_session->name;
-	engine->session_owner = getpid();
+	engine->session_owner = options->session ? 0 : getpid();
+	/* For the records. */
+	if (options->session && setenv("SBSH_SESSION", options->session, 1) < 0)
+		out_of_memory();
+	return set_keys(options, engine->policy, err);
 }
 
-void run_session_end(const struct run_session *session)
+/* NULL if the run has had no session, or that has ended without work. */
+static const struct session_entry *find(const struct run_session *session,
+                                        struct session_list *list)
 {
-	auto_session_list struct session_list all = { 0 };
-	struct error ignored;
+	auto_free char *name = session_dir_name(session->workspace, session->name);
+	auto_close int dir_fd = open(session->dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	session_list(NULL, &all, &ignored);
-	for (size_t i = 0; i < all.len; i++)
-		if (streq(all.items[i].name, session->name))
-			session_stop(&all.items[i], &ignored);
+	session_list_free(list);
+	if (dir_fd >= 0)
+		session_dir_add(dir_fd, name, NULL, list);
+	return list->len > 0 ? &list->items[0] : NULL;
+}
+
+static bool offer(const struct run_session *session, const struct session_entry *entry, int status)
+{
+	const struct options *options = session->options;
+
+	if (options->mcp || options->prefix.project || status == STATUS_SIGNAL_BASE + SIGHUP ||
+	    status == STATUS_SIGNAL_BASE + SIGTERM)
+		return false;
+	return handback_offer(entry, session->log_path);
+}
+
+static void end_unnamed(const struct run_session *session, const struct session_entry *live,
+                        enum delivery delivery)
+{
+	auto_session_list struct session_list found = { 0 };
+	struct error err;
+
+	if (session_stop(live, &err) < 0)
+		say("%s", err.text);
+
+	const struct session_entry *entry = find(session, &found);
+
+	if (!entry)
+		return;
+
+	auto_free char *apply = session_command(entry, "apply");
+
+	if (delivery != DELIVERED_ALL && entry->loss)
+		say("%s", entry->loss);
+	if (delivery == DELIVERED_ALL || !session_has_saved_work(entry))
+		session_reset(entry, &err);
+	else if (delivery != DELIVERED_FILES) /* The patch's line on commits has said how. */
+		say("this run's changes are kept for %d days; take them with: %s",
+		    UNNAMED_KEPT_DAYS, apply);
+}
+
+int run_session_finish(const struct run_session *session, int patch_fd, int status)
+{
+	auto_session_list struct session_list found = { 0 };
+	const struct session_entry *entry = find(session, &found);
+	enum delivery delivery = DELIVERED_NOTHING;
+
+	if (patch_fd >= 0)
+		delivery = patch_write(session->options->patch, patch_fd, entry);
+	else if (entry && offer(session, entry, status))
+		delivery = DELIVERED_ALL;
+	if (entry && !session->options->session)
+		end_unnamed(session, entry, delivery);
+	return patch_fd >= 0 && delivery == DELIVERED_NOTHING ? STATUS_FAILED : status;
 }
 
 void run_session_free(struct run_session *session)

@@ -7,6 +7,7 @@
 
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/signals.h"
 #include "prompt/editor.h"
 
 #define READ_BYTES (64 * 1024)
@@ -28,15 +29,30 @@ static bool next_command(struct prompt *self, bool at_end, struct piece *ret_pie
 	                     ret_piece);
 }
 
-static int run_script(struct prompt *self, struct error *err)
+/* Returns the signal that came before any input, or 0. */
+static int await_input(int signal_fd)
 {
+	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
+
+	poll(fds, ARRAY_LEN(fds), -1);
+	return fds[1].revents ? signals_next(signal_fd) : 0;
+}
+
+static int run_script(struct prompt *self, bool outlasts_signals, struct error *err)
+{
+	auto_close int signal_fd = outlasts_signals ? client_open_ending_signals() : -1;
 	auto_buf struct buf no_keys = { 0 };
 	char text[READ_BYTES];
 	struct piece piece;
 	ssize_t got = 1;
 
 	while (got != 0 && !self->shell.has_ended) {
-		poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
+		int number = await_input(signal_fd);
+
+		if (number) {
+			self->shell.shell_state.status = STATUS_SIGNAL_BASE + (uint32_t)number;
+			return 0;
+		}
 		got = read(STDIN_FILENO, text, sizeof(text));
 		if (got < 0 && errno != EAGAIN && errno != EINTR)
 			return error_set(err, errno, "cannot read the script");
@@ -162,7 +178,7 @@ static int run_prompt(struct prompt *self, struct error *err)
 	return 0;
 }
 
-int prompt_run(const struct client *client)
+int prompt_run(const struct client *client, bool outlasts_signals)
 {
 	bool interactive = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 	struct prompt self = { 0 };
@@ -170,7 +186,8 @@ int prompt_run(const struct client *client)
 	int result = shell_open(client, interactive, &self.shell, &err);
 
 	if (result == 0)
-		result = interactive ? run_prompt(&self, &err) : run_script(&self, &err);
+		result = interactive ? run_prompt(&self, &err)
+		                     : run_script(&self, outlasts_signals, &err);
 	if (result < 0)
 		say("%s", err.text);
 	shell_close(&self.shell);

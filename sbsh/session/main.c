@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/inotify.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@ enum {
 	FROM_LISTENER,
 	FROM_OWNER,
 	FROM_SIGNALS,
+	FROM_ACCOUNT_DIR,
 	FROM_MOUNTS,
 	FROM_INSIDE,
 	FROM_SAVER,
@@ -41,6 +43,7 @@ static void list_sources(const struct session *self, struct pollfd *fds)
 {
 	fds[FROM_LISTENER].fd = self->about.name ? self->fds[SESSION_LISTENER_FD] : -1;
 	fds[FROM_OWNER].fd = self->must_stop ? -1 : self->fds[SESSION_OWNER_FD];
+	fds[FROM_ACCOUNT_DIR].fd = self->must_stop ? -1 : self->account_watch_fd;
 	fds[FROM_SIGNALS].fd = self->must_stop ? -1 : self->signal_fd;
 	fds[FROM_MOUNTS].fd = self->must_stop ? -1 : self->layer.mounts.root.fd;
 	fds[FROM_HOST].fd = self->is_busy ? mirror_watch_fd(self->mirror) : -1;
@@ -86,7 +89,8 @@ static bool listen_to_all(struct session *self, int timeout_ms)
 		accept_client(self, fds[FROM_INSIDE].fd, CLIENT_INSIDE);
 	if (fds[FROM_SAVER].revents)
 		saver_hear(self);
-	if (fds[FROM_OWNER].revents || fds[FROM_SIGNALS].revents || fds[FROM_MOUNTS].revents)
+	if (fds[FROM_OWNER].revents || fds[FROM_SIGNALS].revents || fds[FROM_ACCOUNT_DIR].revents ||
+	    fds[FROM_MOUNTS].revents)
 		self->must_stop = true;
 	return is_asked;
 }
@@ -114,6 +118,17 @@ static void take_descriptors(struct session *self)
 		self->fds[fd] = fcntl(fd, F_GETFD) < 0 ? -1 : fd;
 }
 
+/* install/account-hook moves the directory when the account is deleted. */
+static void watch_account_dir(struct session *self)
+{
+	auto_free char *path = xasprintf("/proc/self/fd/%d", SESSION_ACCOUNT_DIR_FD);
+	bool is_roots = self->fds[SESSION_MOUNTS_FD] >= 0;
+
+	self->account_watch_fd = is_roots && session_is_kept(self) ? inotify_init1(IN_CLOEXEC) : -1;
+	if (self->account_watch_fd >= 0)
+		inotify_add_watch(self->account_watch_fd, path, IN_MOVE_SELF);
+}
+
 static int set_up(struct session *self, struct error *err)
 {
 	TRY(spawn_begin("sbsh-session", 0, err));
@@ -128,6 +143,7 @@ static int set_up(struct session *self, struct error *err)
 	fd_close(&self->fds[SESSION_DIFF_FD]);
 	if ((self->root_fd = open("/", O_PATH | O_CLOEXEC)) < 0)
 		return error_set(err, errno, "cannot open /");
+	watch_account_dir(self);
 	return filter_load(FILTER_SESSION, err);
 }
 

@@ -92,6 +92,7 @@ struct overlays {
 struct session {
 	int fds[SESSION_FD_END]; /* -1 for each that the monitor has not passed. */
 	int signal_fd;
+	int account_watch_fd;
 	int root_fd;
 	/* The first request sets these two. The name is NULL until then. */
 	struct session_entry about;

@@ -190,11 +190,11 @@ bool session_work_is_pending(int work_fd)
 	return result == 0 ? !work_is_empty(&work) : result != -ENOENT;
 }
 
-static bool holds_work(const struct session_entry *session)
+bool session_has_saved_work(const struct session_entry *session)
 {
 	auto_close int fd = openat(session->dir_fd, SESSION_WORK, O_RDONLY | O_CLOEXEC);
 
-	return session->loss || (fd < 0 ? errno != ENOENT : session_work_is_pending(fd));
+	return fd < 0 ? errno != ENOENT : session_work_is_pending(fd);
 }
 
 char *session_command(const struct session_entry *session, const char *verb)
@@ -221,7 +221,8 @@ bool session_yield(const struct session_entry *session)
 	if (ask(session, SESSION_YIELD, &exchange, &ignored) < 0)
 		return false;
 	if (exchange.lock_fd >= 0)
-		return !holds_work(session) && session_dir_remove(session->dir_fd) == 0;
+		return !session->loss && !session_has_saved_work(session) &&
+		       session_dir_remove(session->dir_fd) == 0;
 
 	struct reader in = message_reader(&exchange.answer);
 

@@ -63,5 +63,7 @@ bool session_yield(const struct session_entry *session);
 
 /* Whether a directory of work has anything to hand back, or cannot be read. */
 bool session_work_is_pending(int work_fd);
+/* The same for what the session has on disk. */
+bool session_has_saved_work(const struct session_entry *session);
 /* The command line of sbshctl that does this to the session. The caller frees it. */
 char *session_command(const struct session_entry *session, const char *verb);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -157,30 +158,39 @@ static int compare_ages(const void *one, const void *other)
 	return a->began != b->began ? (a->began < b->began ? -1 : 1) : strcmp(a->name, b->name);
 }
 
+int session_dir_add(int account_dir_fd, const char *name, const char *user,
+                    struct session_list *list)
+{
+	auto_close int fd = openat(account_dir_fd, name, DIR_FLAGS);
+
+	if (fd < 0)
+		return is_shortage(errno) ? -errno : 0;
+	/* A session without a description is being started, and has no work. */
+	if (!session_dir_has(fd, SESSION_ABOUT) && !session_dir_has(fd, SESSION_WORK))
+		return 0;
+
+	struct session_entry entry = { .user = user ? xstrdup(user) : NULL,
+		                       .is_live = session_dir_is_live(fd) };
+
+	entry.loss = session_dir_loss(fd, entry.is_live);
+	entry.dir_fd = take_fd(&fd);
+	read_about(name, &entry);
+	list->items = xreallocarray(list->items, list->len + 1, sizeof(entry));
+	list->items[list->len++] = entry;
+	return 0;
+}
+
 int session_dir_list(int account_dir_fd, const char *user, struct session_list *list)
 {
 	auto_strv struct strv names = { 0 };
+	struct rlimit files;
 
 	TRY(dir_list(account_dir_fd, ".", &names));
-	for (size_t i = 0; i < names.len; i++) {
-		auto_close int fd = openat(account_dir_fd, names.items[i], DIR_FLAGS);
-
-		if (fd < 0 && is_shortage(errno))
-			return -errno;
-		/* One without a description is being started, and has no work. */
-		if (fd < 0 ||
-		    !(session_dir_has(fd, SESSION_ABOUT) || session_dir_has(fd, SESSION_WORK)))
-			continue;
-
-		struct session_entry entry = { .user = user ? xstrdup(user) : NULL,
-			                       .is_live = session_dir_is_live(fd) };
-
-		entry.loss = session_dir_loss(fd, entry.is_live);
-		entry.dir_fd = take_fd(&fd);
-		read_about(names.items[i], &entry);
-		list->items = xreallocarray(list->items, list->len + 1, sizeof(entry));
-		list->items[list->len++] = entry;
-	}
+	/* Each entry holds a descriptor, and a month's unnamed runs can be thousands. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && names.len > files.rlim_cur / 2)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	for (size_t i = 0; i < names.len; i++)
+		TRY(session_dir_add(account_dir_fd, names.items[i], user, list));
 	if (list->len > 0)
 		qsort(list->items, list->len, sizeof(*list->items), compare_ages);
 	return 0;

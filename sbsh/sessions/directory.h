@@ -30,6 +30,9 @@ char *session_dir_name(const char *workspace, const char *name);
 
 /* Lists the sessions in an account's directory. user may be NULL. */
 int session_dir_list(int account_dir_fd, const char *user, struct session_list *list);
+/* Adds only the session in the directory of this name, if there is one. */
+int session_dir_add(int account_dir_fd, const char *name, const char *user,
+                    struct session_list *list);
 /* Writes SESSION_ABOUT, unless that is there and whole. */
 int session_dir_describe(int dir_fd, const struct session_entry *about);
 

@@ -73,7 +73,7 @@ static int run(const struct invocation *invocation)
 	struct client client = { connect_to_daemon, NULL, by_ssh ? "ssh" : parent, remote };
 
 	if (invocation->action == ACTION_PROMPT)
-		return prompt_run(&client);
+		return prompt_run(&client, false);
 	if (invocation->action == ACTION_PREFIX)
 		return run_as_prefix(invocation->line, &client);
 	if (mcp_is_asked_by(invocation->line))

@@ -65,7 +65,7 @@ setup() {
 
 @test "each kind of change of the host's is seen, and below the top without new overlays" {
 	local look='find . -mindepth 1 -printf "%p %y %m %l\n" | sort; grep -Rs . | sort; cat {.,*}/new'
-	local mounted='stat -c %z /run/sbsh/changes/about' dir name before
+	local mounted='stat -c %z /run/sbsh/changes' dir name before
 	for dir in . dir own; do
 		for name in edited replaced deleted closed retyped swapped/old shut/f; do
 			put "$dir/$name" before
@@ -95,9 +95,10 @@ setup() {
 	agent 'ls dir'
 	gives covered
 	mount -t tmpfs cover "$WORKSPACE/dir"
+	echo text >"$WORKSPACE/dir/mounted"
 	agent 'ls dir'
 	await umount "$WORKSPACE/dir"
-	stopped 125 'mounted within'
+	gives mounted
 }
 
 @test "a parked container sees the host's changes, and does not keep its session from ending" {
@@ -135,11 +136,11 @@ setup() {
 	echo host >>"$WORKSPACE/notes.txt"
 	agent 'tail -n 1 notes.txt; sbsh diff'
 	out_has '^agent$'
-	out_has '^-host$'
+	out_lacks host
 	err_has '^sbsh: the host has changed these too.*: notes.txt$'
 }
 
-@test "the diff warns of a file that the host has deleted and the patch brings back" {
+@test "the diff warns of an edited file that the host has deleted" {
 	local name
 	for name in appended dir/deep/replaced unchanged; do put "$name" text; done
 	agent 'echo more >>appended; echo >fresh'
@@ -148,7 +149,7 @@ setup() {
 	err_is
 	rm -r "${WORKSPACE:?}"/{appended,dir,unchanged}
 	agent 'sbsh diff --stat'
-	out_has '^ appended .*new'
+	out_has '^ appended \| \+1 -0$'
 	err_has '^sbsh: the host has changed these too.*: appended, dir/deep/replaced$'
 }
 
@@ -163,11 +164,8 @@ setup() {
 }
 
 @test "it warns of that while the session stays busy too" {
-	local mark
-	mark=/run/sbsh/changes/trail/$(printf %s "$WORKSPACE/notes.txt" | sha256sum | cut -c -64)
-	spawn "echo more >>notes.txt; until [[ -e $mark ]]; do sleep 0.05; done; echo ready; sleep 99"
+	spawn 'echo more >>notes.txt; echo ready; sleep 99'
 	rm "$WORKSPACE/notes.txt"
-	end_clients
 	agent 'sbsh diff'
 	err_has '^sbsh: the host has changed these too.*: notes.txt$'
 }
@@ -201,13 +199,13 @@ setup() {
 	gives notes.txt
 }
 
-@test "keep_for drops an idle session, on record, and never a busy one" {
+@test "keep_for ends an idle session, on record, and never a busy one" {
 	policy 'allow = *' 'writes = keep' 'keep_for = 0.2s'
 	agent 'echo a >file; sleep 0.5'
 	logged drop '.why == "keep_for" and .files == 1'
 	same "$(new_lines | jq -r .event | grep -xE 'end|drop' | xargs)" 'end drop'
 	agent ls
-	gives notes.txt
+	gives file notes.txt
 }
 
 @test "a session outlives sbshd, stopped or killed" {
@@ -232,7 +230,7 @@ setup() {
 	policy 'allow = *'
 	agent ls
 	gives notes.txt
-	try sbshctl diff --user agent --stat
+	try sbshctl diff --user agent --dir "$WORKSPACE" --stat
 	out_has '^ file '
 	policy 'allow = *' 'writes = keep' 'hide = notes.txt'
 	agent ls
@@ -385,12 +383,11 @@ setup() {
 	gives a
 }
 
-@test "sbshctl diff gives the same patch, made in a container and on record" {
+@test "sbshctl diff gives the same patch" {
 	in_session a agent 'printf "\033[2J\n" >>notes.txt; sbsh diff'
 	cp "$OUT" "$SCRATCH/own"
 	try sbshctl diff --user agent --session a
 	cmp "$OUT" "$SCRATCH/own"
-	logged start '.origin == "sbshctl" and .user == "agent"'
 	try script -qec 'sbshctl diff --user agent --session a' /dev/null
 	out_has '^\+\\x1b'
 	try sbshctl diff --user agent --session b
