@@ -298,7 +298,11 @@ int storage_adopt_applied(struct session *self, struct error *err)
 	saver_wait(self);
 	if (storage->is_memory_only && storage->is_in_memory && storage->disk_fd >= 0)
 		TRY(work_remove(storage->disk_fd, err));
-	return save_adopt_applied(storage_work_fd(self), self->mirror, err);
+	TRY(save_adopt_applied(storage_work_fd(self), self->mirror, err));
+	/* What was too large to save may fit now. */
+	if (storage->failure)
+		saver_flush(self);
+	return 0;
 }
 
 void storage_drop(struct session *self)

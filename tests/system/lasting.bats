@@ -260,7 +260,9 @@ crash() {
 	err_has 'No space left'
 	try sbshctl apply --user agent
 	[[ ! -e $WORKSPACE/large && -e $WORKSPACE/file ]]
-	await send 'echo more >other'
+	agent 'echo more >other'
+	gives
+	err_is
 }
 
 @test "on a full disk the work stays in memory past keep_for, and is saved once there is room" {

@@ -166,6 +166,7 @@ take_work() {
 @test "with a session, the edits of Claude Code's shell prefix last from call to call" {
 	local line
 	for line in 'echo a >file' 'echo b >>file; cat file'; do
+		rm -f /tmp/claude-1a2b-cwd
 		own CLAUDE_CODE_SHELL_PREFIX='agent-sandbox --session claude' bash -c 'CLAUDE_PID=$$ "$@"; exit' claude \
 			agent-sandbox --session claude --patch "$PATCH" \
 			"source /none || true && eval ${line@Q} < /dev/null && pwd -P >| /tmp/claude-1a2b-cwd"

@@ -78,7 +78,8 @@ int layer_limit(struct layer *layer, uint64_t bytes)
 	layer->allowed = bytes;
 
 	uint64_t block = (uint64_t)fs.f_bsize;
-	uint64_t allowed = howmany(MIN(bytes, layer->size) + layer->copied.bytes, block);
+	uint64_t allowed =
+		bytes ? howmany(MIN(bytes, layer->size) + layer->copied.bytes, block) : 0;
 	/* To the kernel, 0 is no limit. */
 	uint64_t blocks = MAX(allowed, MAX(fs.f_blocks - fs.f_bfree, 1));
 
