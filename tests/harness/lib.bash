@@ -199,6 +199,17 @@ finish() {
 	ln -f "$SCRATCH/spawned.err" "$ERR"
 }
 
+# pause_in LINE: starts a command that waits for `go_on`, and then runs the line.
+pause_in() {
+	mkfifo "$SCRATCH/input"
+	spawn "echo ready; read -r; $1" <>"$SCRATCH/input"
+}
+
+go_on() {
+	echo >"$SCRATCH/input"
+	finish
+}
+
 # The pid of the sbsh, or agent-sandbox, behind what was spawned last.
 shell_pid() {
 	if [[ $WAY == sandbox ]]; then echo "$CLIENT"; else pgrep -n -u agent -x sbsh; fi

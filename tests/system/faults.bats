@@ -15,17 +15,6 @@ teardown() {
 	end_clients
 }
 
-# pause_in LINE: starts a command that waits for `go_on`, and then runs the line.
-pause_in() {
-	mkfifo "$SCRATCH/input"
-	spawn "echo ready; read -r; $1" <>"$SCRATCH/input"
-}
-
-go_on() {
-	echo >"$SCRATCH/input"
-	finish
-}
-
 restart() { stop sbshd && start_sbshd; }
 
 set_clock() { printf '%12d\n' "$1" 1<>/run/test/clock; }

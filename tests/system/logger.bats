@@ -26,17 +26,6 @@ kill_logger() {
 	await has_exited "$pid"
 }
 
-# pause_in LINE: starts a command that waits for `go_on`, and then runs the line.
-pause_in() {
-	mkfifo "$SCRATCH/input"
-	spawn "echo ready; read -r; $1" <>"$SCRATCH/input"
-}
-
-go_on() {
-	echo >"$SCRATCH/input"
-	finish
-}
-
 @test "the logger has a user of its own and a filter, and no supervisor holds the log" {
 	local pid
 	spawn 'echo ready; sleep 600'
