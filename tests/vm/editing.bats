@@ -7,7 +7,7 @@ setup() {
 	forget_denials
 }
 
-@test "another's workspace is edited, diffed and dropped, and AppArmor denies nothing" {
+@test "another's workspace is edited and diffed, outlasts a restart, and AppArmor denies nothing" {
 	put dir/old text
 	put .env secret
 	chown -R other: "$WORKSPACE"
@@ -22,7 +22,8 @@ setup() {
 		' 2 files changed, 1 insertion(+), 1 deletion(-)'
 	systemctl restart sbshd
 	note_sbshd
-	logged drop '.why == "stopped"'
+	agent '/tmp/echo kept; tail -n 1 notes.txt; sbsh reset'
+	gives kept more
 	no_denials
 }
 
