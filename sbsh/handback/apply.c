@@ -3,8 +3,8 @@
  *
  *   the caller     only waits. If it dies before the first file changes, none does.
  *   sbsh-apply     has the caller's rights, writes the record and advances the base.
- *   its child      is the workspace's owner. It puts all back unless the record is written, and if
- *                  it dies, another does.
+ *   its child      is the workspace's owner. It puts all back unless the record is written. If it
+ *                  dies, another takes its place.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -27,7 +27,7 @@
 struct job {
 	const struct session_entry *session;
 	const char *log_path;
-	struct apply_request request;
+	struct owner_task task;
 	struct owner owner;
 	struct apply_report report;
 };
@@ -80,6 +80,7 @@ static int converse(struct job *job, struct channel *channel, struct error *err)
 	int result = record_apply(job, err);
 
 	if (result == 0) {
+		job->task.was_confirmed = true;
 		channel_send(channel, OWNER_CONFIRM, NULL, NULL);
 		return hear(job, channel, err);
 	}
@@ -89,14 +90,14 @@ static int converse(struct job *job, struct channel *channel, struct error *err)
 	return result;
 }
 
-static int run_as_owner(struct job *job, struct apply_request request, struct error *err)
+static int run_as_owner(struct job *job, struct error *err)
 {
 	auto_channel struct channel channel = channel_of(-1);
-	pid_t pid = owner_start(&job->owner, request, &channel, err);
+	pid_t pid = owner_start(&job->owner, &job->task, &channel, err);
 
 	TRY(pid);
 
-	int result = request.work ? converse(job, &channel, err) : hear(job, &channel, err);
+	int result = job->task.recovers ? hear(job, &channel, err) : converse(job, &channel, err);
 
 	channel_close(&channel);
 	waitpid(pid, NULL, 0);
@@ -105,12 +106,15 @@ static int run_as_owner(struct job *job, struct apply_request request, struct er
 
 static int merge(struct job *job, struct error *err)
 {
-	int result = run_as_owner(job, job->request, err);
+	int result = run_as_owner(job, err);
 
 	if (result != -EPIPE)
 		return result;
-	TRY(run_as_owner(job, (struct apply_request){ .cancel_fd = -1 }, err));
-	return error_msg(err, "the merge was killed, and left no file half done; try again");
+	job->task.recovers = true;
+	TRY(run_as_owner(job, err));
+	return job->task.was_confirmed
+	               ? 0
+	               : error_msg(err, "the merge was killed, and no file has changed; try again");
 }
 
 static void print_names(const char *label, const struct strv *names)
@@ -138,7 +142,7 @@ static void print_report(const struct job *job)
 		say("%s", report->notes.items[i]);
 	for (size_t i = 0; i < report->conflicts.len; i++)
 		say("conflict in %s", report->conflicts.items[i]);
-	if (report->conflicts.len && !job->request.markers)
+	if (report->conflicts.len && !job->task.request.markers)
 		say("nothing has changed; have the agent run `sbsh sync`, or take the conflicts "
 		    "with: %s",
 		    command);
@@ -154,18 +158,29 @@ static void name_denied_files(struct job *job, const struct work *work)
 			                    file->path));
 }
 
+static int advance_base(const struct job *job, const struct saved *saved, struct error *err)
+{
+	int result = work_advance_base(saved->dir_fd, &saved->work, err);
+
+	if (result == 0)
+		result = session_applied(job->session, err);
+	if (result < 0)
+		error_advise(err,
+		             "the work is in the workspace, but the session does not know that");
+	return result;
+}
+
 static int apply_saved(struct job *job, const struct saved *saved, struct error *err)
 {
 	if (!streq(saved->work.workspace, job->session->workspace))
 		return error_msg(err, "the saved work is for %s", saved->work.workspace);
-	job->request.work = &saved->work;
+	job->task.request.work = &saved->work;
 	TRY(merge(job, err));
 	name_denied_files(job, &saved->work);
 	print_report(job);
-	if (job->report.conflicts.len && !job->request.markers)
+	if (job->report.conflicts.len && !job->task.request.markers)
 		return STATUS_CONFLICT;
-	TRY(work_advance_base(saved->dir_fd, &saved->work, err));
-	TRY(session_applied(job->session, err));
+	TRY(advance_base(job, saved, err));
 	return job->report.conflicts.len ? STATUS_CONFLICT : 0;
 }
 
@@ -184,7 +199,9 @@ static int run(struct job *job, struct error *err)
 		result = apply_saved(job, &saved, err);
 	else
 		print_report(job);
-	return result == 0 && !saved.is_whole ? STATUS_FAILED : result;
+	/* After a loss, an empty session is no proof that the agent did nothing. */
+	return result == 0 && job->session->loss && work_is_empty(&saved.work) ? STATUS_FAILED
+	                                                                       : result;
 }
 
 static _Noreturn void run_detached(struct job *job)
@@ -218,11 +235,11 @@ int handback_apply(const struct session_entry *session, const char *log_path, bo
 
 	if (pid == 0) {
 		fd_close(&held_fd);
-		run_detached(
-			&(struct job){ .session = session,
-		                       .log_path = log_path,
-		                       .request = { .markers = markers, .cancel_fd = cancel_fd },
-		                       .owner.workspace_fd = -1 });
+		run_detached(&(struct job){
+			.session = session,
+			.log_path = log_path,
+			.task.request = { .markers = markers, .cancel_fd = cancel_fd },
+			.owner.workspace_fd = -1 });
 	}
 	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
 		return error_set(err, errno, "cannot run the apply");

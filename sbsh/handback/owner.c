@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/openat2.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,7 +45,10 @@ int owner_find(const char *workspace, struct owner *owner, struct error *err)
 		                 "only %s can apply to %s; give them the patch from sbshctl diff",
 		                 owner->account.name, workspace);
 	owner->workspace_mode = st.st_mode;
-	return 0;
+
+	int result = fd_lock(owner->workspace_fd, LOCK_EX);
+
+	return result < 0 ? error_set(err, -result, "cannot lock %s", workspace) : 0;
 }
 
 void owner_free(struct owner *owner)
@@ -81,23 +85,25 @@ static int confirm(void *context, const struct apply_report *report, struct erro
 	return 0;
 }
 
-static int serve(const struct owner *owner, struct apply_request request, struct channel *channel,
+static int serve(const struct owner *owner, const struct owner_task *task, struct channel *channel,
                  struct error *err)
 {
-	int kept[] = { owner->workspace_fd, channel->fd, request.cancel_fd,
-		       request.work ? request.work->data_fd : -1 };
+	struct apply_request request = task->request;
+	int kept[] = { owner->workspace_fd, channel->fd, request.cancel_fd, request.work->data_fd };
 	int result = fd_close_others(kept, ARRAY_LEN(kept));
 
 	if (result < 0)
 		return error_set(err, -result, "cannot close the caller's files");
 	TRY(become(owner, err));
+	if (task->recovers)
+		return apply_recover(owner->workspace_fd, task->was_confirmed, err);
 	request.workspace_fd = owner->workspace_fd;
 	request.confirm = confirm;
 	request.context = channel;
-	return request.work ? apply_work(&request, err) : apply_recover(owner->workspace_fd, err);
+	return apply_work(&request, err);
 }
 
-pid_t owner_start(const struct owner *owner, struct apply_request request,
+pid_t owner_start(const struct owner *owner, const struct owner_task *task,
                   struct channel *ret_channel, struct error *err)
 {
 	auto_channel struct channel theirs = channel_of(-1);
@@ -107,7 +113,7 @@ pid_t owner_start(const struct owner *owner, struct apply_request request,
 	if (pid != 0)
 		return pid < 0 ? error_set(err, errno, "cannot start the merge") : pid;
 
-	int result = serve(owner, request, &theirs, err);
+	int result = serve(owner, task, &theirs, err);
 
 	pack_str(&text, result < 0 ? err->text : "");
 	channel_send(&theirs, result < 0 ? OWNER_FAILED : OWNER_DONE, &text, NULL);

@@ -18,15 +18,18 @@ enum owner_message {
 	OWNER_FAILED, /* The error's text. */
 };
 
-/* Refuses a workspace of root's, and another's unless the caller is root. */
+/* Locks the workspace. Refuses one of root's, and another's unless the caller is root. */
 int owner_find(const char *workspace, struct owner *owner, struct error *err);
 void owner_free(struct owner *owner);
 
 #define auto_owner __attribute__((cleanup(owner_free)))
 
-/*
- * Starts apply_work() with the request's work, markers and cancel_fd, or apply_recover() if it has
- * no work. Returns the pid.
- */
-pid_t owner_start(const struct owner *owner, struct apply_request request,
+struct owner_task {
+	struct apply_request request; /* Its work, markers and cancel_fd count. */
+	bool recovers;                /* Run apply_recover() in place of apply_work(). */
+	bool was_confirmed;
+};
+
+/* Returns the pid. */
+pid_t owner_start(const struct owner *owner, const struct owner_task *task,
                   struct channel *ret_channel, struct error *err);

@@ -21,8 +21,6 @@ static void deny_more(struct work *work, const struct strv *globs)
 int saved_open(const struct session_entry *session, struct saved *saved, struct buf *notes,
                struct error *err)
 {
-	size_t len_before = notes->len;
-
 	if (session->loss) {
 		auto_free char *line = said(session->loss);
 
@@ -30,7 +28,6 @@ int saved_open(const struct session_entry *session, struct saved *saved, struct 
 	}
 	saved->dir_fd = session_open_work(session, notes, err);
 	TRY(saved->dir_fd);
-	saved->is_whole = notes->len == len_before;
 
 	int result = work_open(saved->dir_fd, &saved->work, err);
 

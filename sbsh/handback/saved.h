@@ -8,12 +8,11 @@
 struct saved {
 	int dir_fd;
 	struct work work; /* Empty if nothing is saved. */
-	bool is_whole;    /* No work was lost, and a live session could save its latest. */
 };
 
 #define SAVED_NONE ((struct saved){ .dir_fd = -1, .work = WORK_NONE })
 
-/* Adds to notes the lines that say why the work is not whole. */
+/* Adds to notes the lines on work that was lost, or cannot be saved. */
 int saved_open(const struct session_entry *session, struct saved *saved, struct buf *notes,
                struct error *err);
 void saved_close(struct saved *saved);

@@ -49,6 +49,14 @@ refused() {
 	not test -e "$WORKSPACE/x"
 }
 
+@test "a workspace that the policy does not give the account must be named" {
+	work 'echo x >x'
+	policy '[user agent]' 'workspace = /home/agent'
+	refused 125 "not agent's workspace in the policy"
+	ctl apply --dir "$WORKSPACE"
+	gives 'applied  x'
+}
+
 @test "it has only the owner's rights" {
 	work 'echo x >a; echo x >docs/x'
 	chown root "$WORKSPACE/docs"
@@ -203,16 +211,15 @@ kill_apply() {
 	kill_apply "$RECORDER"
 	same "$(project_state)" "$BEFORE"
 	ctl reset
-	start_stuck_apply
-	kill_apply "$WRITER"
-	same "$(project_state)" "$BEFORE"
-	ctl reset
-	start_stuck_apply
-	kill_apply "$CALLER"
-	person 'git status -s'
-	out_is ' D lines' '?? a'
-	ctl diff
-	gives
+	for victim in WRITER CALLER; do
+		start_stuck_apply
+		kill_apply "${!victim}"
+		person 'git status -s; find -name ".sbsh-*"'
+		out_is ' D lines' '?? a'
+		person 'git checkout lines; rm a'
+		ctl diff
+		gives
+	done
 }
 
 @test "if all of them are killed, the next apply begins by putting the files back" {

@@ -11,9 +11,9 @@ setup() {
 QUESTION='\[a\]pply, \[v\]iew or \[k\]eep'
 
 leave_with_a_change() {
-	enter 'printf "\033[2Jdelta\n" >>notes.txt'
+	enter 'printf "\\e[2Jdelta\\n" >>notes.txt'
 	press 'exit 3\r'
-	see 'notes.txt +\| +1 \+'
+	see 'notes.txt \| \+1 -0'
 	see "$QUESTION"
 }
 

@@ -38,6 +38,7 @@ static int run_apply(const struct session_flags *flags, struct error *err)
 
 	TRY(target_find(flags, &target, err));
 	TRY(find_log(flags, &log_path, err));
+	TRY(target_check_workspace(flags, &target, err));
 	return handback_apply(&target.session, log_path, flags->markers, err);
 }
 

@@ -1,5 +1,6 @@
 #include "ctl/session/target.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -92,6 +93,23 @@ int target_find(const struct session_flags *flags, struct target *target, struct
 	if (flags->user)
 		add_denied(target);
 	return 0;
+}
+
+int target_check_workspace(const struct session_flags *flags, const struct target *target,
+                           struct error *err)
+{
+	const struct profile *profile = target->subject.profile;
+	const char *workspace = target->session.workspace;
+	auto_free char *granted = profile ? xrealpath(profile->workspace) : NULL;
+	struct stat st;
+
+	if (!profile || flags->dir || (granted && streq(granted, workspace)) ||
+	    (lstat(workspace, &st) == 0 && st.st_uid == profile->uid))
+		return 0;
+	return error_msg(err,
+	                 "this session is for %s, which is not %s's workspace in the policy; to "
+	                 "apply it there, name that with --dir",
+	                 workspace, flags->user);
 }
 
 void target_free(struct target *target)

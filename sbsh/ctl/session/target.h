@@ -13,6 +13,12 @@ struct target {
 
 /* The target starts zeroed, and is to be freed whatever the result. */
 int target_find(const struct session_flags *flags, struct target *target, struct error *err);
+/*
+ * An account's own processes write down its sessions' workspaces. So root writes in someone else's
+ * only if the policy or --dir names it.
+ */
+int target_check_workspace(const struct session_flags *flags, const struct target *target,
+                           struct error *err);
 void target_free(struct target *target);
 
 #define auto_target __attribute__((cleanup(target_free)))

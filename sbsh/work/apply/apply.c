@@ -113,14 +113,17 @@ int apply_work(const struct apply_request *request, struct error *err)
 	return result;
 }
 
-int apply_recover(int workspace_fd, struct error *err)
+int apply_recover(int workspace_fd, bool was_confirmed, struct error *err)
 {
 	struct checkout checkout;
-	struct error ignored;
-	int result = checkout_lock(workspace_fd, &checkout, err);
+	int result = checkout_resume(workspace_fd, &checkout, err);
 
-	checkout_close(&checkout, &ignored);
-	return result;
+	if (result == 0 && was_confirmed)
+		result = checkout_commit(&checkout, err);
+
+	int closed = checkout_close(&checkout, err);
+
+	return result < 0 ? result : closed;
 }
 
 void apply_report_pack(const struct apply_report *report, struct buf *out)

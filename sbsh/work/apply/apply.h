@@ -22,8 +22,8 @@ struct apply_request {
 
 /* A conflict is no failure. The caller ignores SIGPIPE. */
 int apply_work(const struct apply_request *request, struct error *err);
-/* Puts back the files of an apply_work() that was killed. The next one does so too. */
-int apply_recover(int workspace_fd, struct error *err);
+/* After an apply_work() that was killed, puts its files back unless it was confirmed. */
+int apply_recover(int workspace_fd, bool was_confirmed, struct error *err);
 
 void apply_report_pack(const struct apply_report *report, struct buf *out);
 void apply_report_unpack(struct reader *in, struct apply_report *report);

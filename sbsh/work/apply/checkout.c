@@ -114,25 +114,25 @@ static int roll_back(struct checkout *checkout, struct error *err)
 	return 0;
 }
 
-static int recover(struct checkout *checkout, const char *dir, struct error *err)
+int checkout_resume(int top_fd, struct checkout *ret_checkout, struct error *err)
 {
-	TRY(read_journal(checkout, dir, err));
-	strv_add(&checkout->staging_dirs, dir);
-	add_staging_dirs_of_journal(checkout);
-	return roll_back(checkout, err);
+	auto_close int fd = open_dir(top_fd, STAGING_NAME);
+	auto_free char *dir = fd < 0 ? staging_dir_of(top_fd, ".") : xstrdup("./" STAGING_NAME);
+	int result = fd_lock(top_fd, LOCK_EX);
+
+	*ret_checkout = (struct checkout){ .top_fd = top_fd };
+	if (result < 0)
+		return error_set(err, -result, "cannot lock the workspace");
+	TRY(read_journal(ret_checkout, dir, err));
+	strv_add(&ret_checkout->staging_dirs, dir);
+	add_staging_dirs_of_journal(ret_checkout);
+	return 0;
 }
 
 int checkout_lock(int top_fd, struct checkout *ret_checkout, struct error *err)
 {
-	*ret_checkout = (struct checkout){ .top_fd = open_dir(top_fd, ".") };
-
-	int fd = ret_checkout->top_fd;
-	int result = fd < 0 ? fd : fd_lock(fd, LOCK_EX);
-
-	if (result < 0)
-		return error_set(err, -result, "cannot lock the workspace");
-	TRY(recover(ret_checkout, "./" STAGING_NAME, err));
-	return recover(ret_checkout, "./.git/" STAGING_NAME, err);
+	TRY(checkout_resume(top_fd, ret_checkout, err));
+	return roll_back(ret_checkout, err);
 }
 
 /* A rename cannot leave its mount. Returns the directory at which the mount of path begins. */
@@ -357,7 +357,7 @@ static void remove_empty_parents(int top_fd, const char *path)
 
 int checkout_commit(struct checkout *checkout, struct error *err)
 {
-	if (checkout->staging_dirs.len == 0)
+	if (checkout->journal.len == 0)
 		return 0;
 
 	auto_close int dir_fd = open_dir(checkout->top_fd, checkout->staging_dirs.items[0]);
@@ -378,6 +378,5 @@ int checkout_close(struct checkout *checkout, struct error *err)
 
 	journal_free(&checkout->journal);
 	strv_free(&checkout->staging_dirs);
-	fd_close(&checkout->top_fd);
 	return result;
 }

@@ -26,8 +26,13 @@ struct checkout {
 	struct strv staging_dirs; /* The top's first, then one for each other mount. */
 };
 
-/* Waits for other checkouts of the tree. Call checkout_close() whatever the result. */
+/*
+ * Waits for other checkouts of the tree. The lock is top_fd's, and lasts until that is closed. Call
+ * checkout_close() whatever the result.
+ */
 int checkout_lock(int top_fd, struct checkout *ret_checkout, struct error *err);
+/* In its place, for a checkout whose process died after checkout_swap(): to commit, or close. */
+int checkout_resume(int top_fd, struct checkout *ret_checkout, struct error *err);
 /* Does all that needs free space. The files are in git's order. */
 int checkout_stage(struct checkout *checkout, const struct checkout_file *files, size_t count,
                    int content_fd, struct error *err);

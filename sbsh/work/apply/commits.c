@@ -142,7 +142,9 @@ static int check_path(struct commits *commits, const struct work *work, const ch
 	const char *inside = text_after(path, repository->prefix);
 
 	if (!inside)
-		return error_msg(err, "commit %.12s touches %s, which is outside the workspace",
+		return error_msg(err,
+		                 "commit %.12s touches %s, which is outside the workspace; have "
+		                 "the agent undo that commit, or take its files with sbshctl diff",
 		                 commit, path);
 	if (!journal_may_change(inside))
 		return error_msg(err, "commit %.12s touches %s, which no commit may", commit, path);
