@@ -391,7 +391,7 @@ setup() {
 	try script -qec 'sbshctl diff --user agent --session a' /dev/null
 	out_has '^\+\\x1b'
 	try sbshctl diff --user agent --session b
-	stopped 125 'keeps no files'
+	stopped 125 "no session 'b'"
 	try as other sbshctl diff --user agent
 	stopped 125 'needs root'
 }

@@ -168,7 +168,7 @@ tree() { /usr/bin/python3 -IS "$TREE" "$@"; }
 	same "$(patched)" made
 }
 
-@test "a killed agent-sandbox leaves no keeper, mount or file" {
+@test "a killed agent-sandbox leaves no session, mount or file" {
 	local before mounts
 	before=$(snapshot) mounts=$(</proc/self/mountinfo)
 	WAY=sandbox policy 'allow = *' 'writes = keep'

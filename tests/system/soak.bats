@@ -52,7 +52,7 @@ fail_closed() {
 	out_has '^plain: .* [1-9] ran confined'
 }
 
-@test "a monitor that cannot part from a keeper starts none, and so does not wait for one" {
+@test "a monitor that cannot part from a session starts none, and so does not wait for one" {
 	fail_closed calls --only "network ('sbsh-monitor', 'prctl'"
 	out_has '^editing and network: .* [1-9] stopped'
 }

@@ -84,7 +84,7 @@ setup() { reset_network; }
 	key_is_nowhere
 }
 
-@test "a key that the command is given is not in the memory of the monitor or the keeper" {
+@test "a key that the command is given is not in the memory of the monitor or the session" {
 	only su 'one way shows it, and agent-sandbox has no monitor'
 	holds_key() {
 		python3 - "$(pgrep -x "$1")" "$KEY" <<-'END'
