@@ -28,6 +28,7 @@ enum {
 #define SYSTEM_STATE "/var/lib/sbsh"
 #define SYSTEM_SESSIONS SYSTEM_STATE "/sessions"
 #define DAEMON_DIR "/run/sbsh"
+#define DAEMON_ETC_CACHE DAEMON_DIR "/etc"
 #define DAEMON_SOCKET DAEMON_DIR "/sbshd.sock"
 #define HOST_IMAGE "host"
 #define DOCKER_IMAGE "agent-base"

@@ -83,14 +83,12 @@ static int (*const parts[])(const struct container_spec *spec, struct error *err
 
 static int build(const struct container_spec *spec, int *ret_image_fd, struct error *err)
 {
-	const char *image_root = spec->profile->image_root;
-	int result = chdir(NEW_ROOT) < 0 ? error_set(err, errno, "cannot enter the new root") : 0;
-
-	if (result == 0 && image_root && (*ret_image_fd = image_mount_hold(image_root, err)) < 0)
-		return *ret_image_fd;
-	for (size_t i = 0; i < ARRAY_LEN(parts) && result == 0; i++)
-		result = parts[i](spec, err);
-	return result;
+	if (chdir(NEW_ROOT) < 0)
+		return error_set(err, errno, "cannot enter the new root");
+	TRY(*ret_image_fd = image_hold(spec, err));
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		TRY(parts[i](spec, err));
+	return 0;
 }
 
 /* The old root ends up on top of the new one, and is taken off. */
@@ -105,17 +103,17 @@ int root_enter(const struct container_spec *spec, struct error *err)
 {
 	auto_views struct views views = { 0 };
 	auto_close int image_fd = -1;
-	int result;
 
-	if ((result = make_stage(err)) < 0 || (result = writable_stage(spec, err)) < 0 ||
-	    (result = views_open(spec, STAGE, &views, err)) < 0 ||
-	    (result = build(spec, &image_fd, err)) < 0 || (result = pivot(err)) < 0 ||
-	    (result = views_attach(&views, err)) < 0 ||
-	    (image_fd >= 0 && (result = image_mount_fill(image_fd, err)) < 0) ||
-	    (spec->proxy_fd >= 0 &&
-	     (result = trust_cover_stores(spec->profile, mount_bind, err)) < 0) ||
-	    (result = mount_seal("/", err)) < 0)
-		return result;
+	TRY(make_stage(err));
+	TRY(writable_stage(spec, err));
+	TRY(views_open(spec, STAGE, &views, err));
+	TRY(build(spec, &image_fd, err));
+	TRY(pivot(err));
+	TRY(views_attach(&views, err));
+	TRY(image_mount_fill(image_fd, err));
+	if (spec->proxy_fd >= 0)
+		TRY(trust_cover_stores(spec->profile, mount_bind, err));
+	TRY(mount_seal("/", err));
 	if (chdir(spec->workspace) < 0)
 		return error_set(err, errno, "cannot enter the workspace %s", spec->workspace);
 	return 0;

@@ -37,6 +37,8 @@ static void pack_profile(const struct profile *profile, struct buf *out)
 	pack_strv(out, &profile->mounts);
 	pack_strv(out, &profile->env);
 	pack_strv(out, &profile->programs);
+	pack_strv(out, &profile->home_items);
+	pack_str(out, profile->etc_root ?: "");
 	net_rules_pack(&profile->network.rules, out);
 	pack_u32(out, profile->backend);
 	pack_str(out, profile->image);
@@ -54,6 +56,10 @@ static void unpack_profile(struct reader *in, struct profile *profile)
 	reader_strv(in, &profile->mounts);
 	reader_strv(in, &profile->env);
 	reader_strv(in, &profile->programs);
+	reader_strv(in, &profile->home_items);
+	profile->etc_root = (char *)reader_str(in);
+	if (!profile->etc_root[0])
+		profile->etc_root = NULL;
 	net_rules_unpack(in, &profile->network.rules);
 	profile->backend = reader_u32(in);
 	profile->image = (char *)reader_str(in);
@@ -145,6 +151,7 @@ int runner_config_load(int fd, struct runner_config *ret_config, struct error *e
 
 	unpack_account(&in, &runner_config->account);
 	unpack_profile(&in, &runner_config->profile);
+	runner_config->profile.home = runner_config->account.home;
 	runner_config->options = ruleset_options_unpack(&in);
 	runner_config->profile.options = &runner_config->options;
 	runner_config->rules = reader_bytes(&in);
@@ -165,6 +172,7 @@ void runner_config_free(struct runner_config *runner_config)
 	strv_free(&profile->mounts);
 	strv_free(&profile->env);
 	strv_free(&profile->programs);
+	strv_free(&profile->home_items);
 	net_rules_free(&profile->network.rules);
 	strv_free(&profile->image_env);
 	hide_spec_free(&runner_config->hide);

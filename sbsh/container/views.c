@@ -9,17 +9,19 @@
 #include "base/glob.h"
 #include "base/text.h"
 #include "container/hide/layer.h"
+#include "container/image/home_files.h"
 #include "container/image/image.h"
 #include "container/mount.h"
 #include "container/overlay.h"
 #include "container/worktree.h"
 #include "container/writable.h"
+#include "wire/home_files.h"
 
 /* A view at or above one of these would cover what the container is made of. */
 static const char *const needed_inside[] = { "/usr/bin", "/etc/passwd", "/dev/shm", INSIDE_HOME,
 	                                     INSIDE_BIN };
 static const char *const kernel_trees[] = { "/proc", "/sys" };
-static const char *const writable_trees[] = { "/tmp", "/dev/shm" };
+static const char *const writable_trees[] = { "/tmp", "/var/tmp", "/dev/shm" };
 
 struct plan {
 	struct views *views;
@@ -234,7 +236,9 @@ int views_open(const struct container_spec *spec, const char *layers, struct vie
 	for (size_t i = 0; i < profile->programs.len && result == 0; i++)
 		result = add_mount(&plan, profile->programs.items[i], profile->programs.items[i],
 		                   err);
-	return result ?: check_image(spec, views, err);
+	TRY(result);
+	views->pnpm_store = home_files_pnpm_store(profile);
+	return check_image(spec, views, err);
 }
 
 static bool is_mount_point(const char *path)
@@ -283,6 +287,16 @@ static int link_alias(const struct view *view, struct strv *anchors, struct erro
 	return result;
 }
 
+/* Where no view has the store, its path leads to an empty one. A link is never worth a failure. */
+static void link_pnpm_store(const struct views *views, struct strv *anchors)
+{
+	static char stand_in[] = INSIDE_PNPM_STORE;
+	struct error ignored;
+
+	if (views->pnpm_store && !is_in_view(views, views->pnpm_store))
+		link_alias(&(struct view){ stand_in, views->pnpm_store, -1 }, anchors, &ignored);
+}
+
 static int compare_views(const void *a, const void *b)
 {
 	return strcmp(((const struct view *)a)->path, ((const struct view *)b)->path);
@@ -304,6 +318,7 @@ int views_attach(struct views *views, struct error *err)
 	}
 	for (size_t i = 0; i < views->len && result == 0; i++)
 		result = link_alias(&views->items[i], &anchors, err);
+	link_pnpm_store(views, &anchors);
 	for (size_t i = 0; i < anchors.len && result == 0; i++)
 		result = mount_seal(anchors.items[i], err);
 	return result;
@@ -316,6 +331,7 @@ void views_free(struct views *views)
 		fd_close(&views->items[i].mount_fd);
 	}
 	free(views->items);
+	free(views->pnpm_store);
 	*views = (struct views){ 0 };
 }
 

@@ -25,6 +25,7 @@ struct view_parts {
 struct views {
 	struct view *items;
 	size_t len;
+	char *pnpm_store; /* See home_files_pnpm_store(). */
 	/* If set, this makes each view's mount, and returns its descriptor or a negative errno. */
 	int (*mount)(const struct view_parts *parts, void *context, struct error *err);
 	void *context;

@@ -1,9 +1,11 @@
 #include "container/writable.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/contract.h"
+#include "base/dir.h"
 #include "container/layer/layer.h"
 #include "container/mount.h"
 
@@ -38,13 +40,22 @@ int writable_view(const struct container_spec *spec, const char *path, struct er
 	return result;
 }
 
+/* An imported image that keeps files in /var/tmp keeps that directory. */
+static bool has_var_tmp(const struct container_spec *spec)
+{
+	const char *image_root = spec->profile->image_root;
+	auto_free char *path = image_root ? xasprintf("%s/var/tmp", image_root) : NULL;
+	auto_strv struct strv names = { 0 };
+
+	return !path || dir_list(AT_FDCWD, path, &names) < 0 || names.len == 0;
+}
+
 int writable_lay_out_layer(const struct container_spec *spec, struct error *err)
 {
-	int result;
-
-	if ((result = mount_bind(TREE LAYER_TMP, "tmp", attributes(spec), err)) < 0 ||
-	    (result = mount_bind(TREE LAYER_DIFF, &INSIDE_DIFF[1], MOUNT_READ_ONLY, err)) < 0)
-		return result;
+	TRY(mount_bind(TREE LAYER_TMP, "tmp", attributes(spec), err));
+	if (has_var_tmp(spec))
+		TRY(mount_bind(TREE LAYER_VAR_TMP, "var/tmp", attributes(spec), err));
+	TRY(mount_bind(TREE LAYER_DIFF, &INSIDE_DIFF[1], MOUNT_READ_ONLY, err));
 	return mount_bind(TREE LAYER_CHANGES, &INSIDE_CHANGES[1],
 	                  MOUNT_READ_ONLY | MOUNT_ATTR_NOEXEC, err);
 }
@@ -60,5 +71,8 @@ int writable_lay_out(const struct container_spec *spec, struct error *err)
 	/* A /tmp that is kept may have it, or be full. */
 	if (result == 0 && mkdir(&INSIDE_HOME[1], 0700) < 0 && is_fresh)
 		return error_set(err, errno, "cannot make " INSIDE_HOME);
-	return result < 0 ? result : mount_new("tmpfs", "dev/shm", flags, options, err);
+	TRY(result);
+	if (is_fresh && has_var_tmp(spec))
+		TRY(mount_new("tmpfs", "var/tmp", flags, options, err));
+	return mount_new("tmpfs", "dev/shm", flags, options, err);
 }

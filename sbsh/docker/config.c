@@ -67,8 +67,9 @@ static void add_files(json_t *host, const struct profile *profile, json_t *mount
 	/* Or a process could rewrite another through /proc/PID/mem and so pass the gate. */
 	json_object_set_new(host, "ReadonlyPaths", json_pack("[s]", "/proc"));
 	json_object_set_new(host, "ReadonlyRootfs", json_true());
-	json_object_set_new(host, "Tmpfs",
-	                    json_pack("{s:s,s:s}", "/tmp", tmpfs, "/dev/shm", tmpfs));
+	json_object_set_new(
+		host, "Tmpfs",
+		json_pack("{s:s,s:s,s:s}", "/tmp", tmpfs, "/var/tmp", tmpfs, "/dev/shm", tmpfs));
 	json_object_set(host, "Mounts", mounts);
 }
 

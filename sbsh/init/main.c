@@ -16,6 +16,7 @@
 #include "container/label.h"
 #include "init/bash.h"
 #include "init/docker_entry.h"
+#include "init/home.h"
 #include "init/nss.h"
 #include "init/preloaded_bash.h"
 #include "init/state.h"
@@ -251,6 +252,7 @@ static int run(struct error *err)
 	if ((watch.child_fd = signals_open((const int[]){ SIGCHLD, 0 })) < 0)
 		return error_set(err, -watch.child_fd, "init cannot watch its children");
 	nss_link_authority();
+	home_furnish();
 	TRY(confine_self(err));
 	TRY(receive_job(err));
 	if (refuse_line())

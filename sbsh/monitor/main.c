@@ -71,6 +71,9 @@ static int become_daemon(const struct listener *listener, int root_fd, char *log
 
 	TRY(root_fd);
 	TRY(find_user(DAEMON_USER, &daemon.user, err));
+	/* See container/image/etc_cache.h. Without the directory, commands are only slower. */
+	if (mkdir(DAEMON_ETC_CACHE, 0711) == 0 && chown(DAEMON_ETC_CACHE, daemon.user.uid, 0) < 0)
+		rmdir(DAEMON_ETC_CACHE);
 	raise_limits();
 	/* Only an ordinary user has a log or images at home. */
 	unsetenv("HOME");

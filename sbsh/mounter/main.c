@@ -136,6 +136,7 @@ static int add_files(struct error *err)
 	if (spec.layer_fd >= 0) {
 		TRY(writable_lay_out_layer(&spec, err));
 		TRY(add_view("/tmp", 0, err));
+		TRY(add_view("/var/tmp", 0, err));
 	}
 	for (size_t i = 0; i < files.len; i++)
 		TRY(add_view(files.items[i], MOUNT_READ_ONLY, err));

@@ -27,6 +27,9 @@ char *hint_for(const struct profile *profile, uint32_t signs, uint32_t status)
 
 	if (status == 0)
 		return NULL;
+	if ((signs & SIGN_NO_HOST) && !net_rules_allow_any(&profile->network.rules))
+		return xstrdup(
+			"no host can be reached; the policy's `network = HOST` would allow one");
 	if (writes && (signs & SIGN_FULL))
 		return hint_for_full(profile);
 	if (writes && (signs & SIGN_UNMAPPED))

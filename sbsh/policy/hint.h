@@ -12,6 +12,7 @@ enum sign {
 	SIGN_NOT_EXECUTED = 1 << 3,
 	SIGN_TMP = 1 << 4,
 	SIGN_UNMAPPED = 1 << 5,
+	SIGN_NO_HOST = 1 << 6,
 };
 
 /* The hint for a command that ended with this status, or NULL. The caller frees it. */

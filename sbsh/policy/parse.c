@@ -7,6 +7,7 @@
 #include "policy/file/value.h"
 #include "policy/gitkeys.h"
 #include "policy/netkeys.h"
+#include "policy/toolchain.h"
 
 static const char *const synonyms[][2] = {
 	{ "true", "yes" }, { "on", "yes" }, { "y", "yes" }, { "1", "yes" },
@@ -136,6 +137,8 @@ static int parse_host_path(struct arena *arena, struct setting *setting, struct 
 	auto_free char *sample = NULL;
 	auto_buf struct buf tidy = { 0 };
 
+	if (streq(setting->key->name, "toolchains") && toolchain_is_variable(setting->text))
+		return 0;
 	TRY(key_expand_path(setting->text, "user", "/home", &sample, err));
 	TRY(add_tidy_path(&tidy, setting->text, err));
 	setting->text = arena_strdup(arena, buf_str(&tidy));

@@ -26,6 +26,8 @@ struct profile {
 	struct strv toolchains;     /* Absolute globs. Matches go to mounts or programs. */
 	struct strv toolchain_dirs; /* Those of mounts that only toolchains has put there. */
 	struct strv programs;       /* Shown like mounts, but never writable, so executable. */
+	/* Of toolchains, in pairs: the usual name relative to the home, and the host's path. */
+	struct strv home_items;
 	struct network_profile network;
 	enum backend backend;
 	char *image;
@@ -33,6 +35,9 @@ struct profile {
 	char *image_root;
 	int image_lock_fd;
 	struct strv image_env;
+	/* Of the image `host`, once etc_cache_open() has found its /etc. */
+	char *etc_root;
+	int etc_lock_fd;
 	struct limits limits;
 	uint64_t tmp_size;   /* Bytes, never 0. */
 	uint64_t timeout_ms; /* 0 is none. */

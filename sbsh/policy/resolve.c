@@ -190,6 +190,10 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 		draft->workspace = setting;
 		break;
 	case KEY_MOUNTS:
+		if (setting->text[0] == '$') {
+			strv_add(field, setting->text);
+			break;
+		}
 		TRY(expand(draft, setting, &path, err));
 		strv_push(field, path);
 		break;
@@ -299,6 +303,10 @@ void profile_free(struct profile *profile)
 		fd_close(&profile->image_lock_fd);
 	free(profile->image_root);
 	strv_free(&profile->image_env);
+	if (profile->etc_root)
+		fd_close(&profile->etc_lock_fd);
+	free(profile->etc_root);
+	strv_free(&profile->home_items);
 	if (profile->rules)
 		ruleset_free(profile->rules);
 	strv_free(&profile->hide);

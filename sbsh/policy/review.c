@@ -4,6 +4,7 @@
 
 #include "base/contract.h"
 #include "base/text.h"
+#include "policy/file/quantity.h"
 #include "policy/model.h"
 #include "verdict/deny.h"
 
@@ -48,7 +49,7 @@ static void review_path(struct review *review, const struct setting *setting)
 	struct stat st;
 
 	review_exposure(review, setting);
-	if (!strpbrk(setting->text, "%*") && stat(setting->text, &st) < 0 && errno == ENOENT)
+	if (!strpbrk(setting->text, "%*$") && stat(setting->text, &st) < 0 && errno == ENOENT)
 		strv_push(review->notes,
 		          position_printf(setting->position, "%s does not exist on this host",
 		                          setting->text));
@@ -153,12 +154,28 @@ static void review_name(struct review *review, const struct section *section)
 		                          section->name, word, known));
 }
 
+static void review_tmp_size(struct review *review, const struct profile *profile)
+{
+	uint64_t size = profile_writable_size(profile);
+	struct buf text = { 0 };
+
+	if (size == profile->tmp_size)
+		return;
+	buf_add_str(&text, "tmp_size = ");
+	quantity_format(&quantity_bytes, profile->tmp_size, &text);
+	buf_add_str(&text, ": /tmp and the changed files get only ");
+	quantity_format(&quantity_bytes, size, &text);
+	buf_add_str(&text, ", which is half of `memory`; raise `memory` to twice `tmp_size`");
+	strv_push(review->warnings, buf_take(&text));
+}
+
 static int review_rules(struct review *review, const struct account *account, struct error *err)
 {
 	auto_profile struct profile *profile = NULL;
 
 	TRY(policy_resolve(review->policy, account, &profile, err));
 	ruleset_review(profile->rules, review->warnings);
+	review_tmp_size(review, profile);
 	network_review(&profile->network, review->warnings);
 	return 0;
 }

@@ -17,6 +17,11 @@ static const struct {
 	{ "/tmp/", SIGN_TMP },
 	{ "/dev/shm/", SIGN_TMP },
 	{ "alue too large for defined data type", SIGN_UNMAPPED },
+	{ "ENOTFOUND", SIGN_NO_HOST },
+	{ "resolve host", SIGN_NO_HOST },
+	{ "ame or service not known", SIGN_NO_HOST },
+	{ "dial tcp: lookup", SIGN_NO_HOST },
+	{ "UnknownHostException", SIGN_NO_HOST },
 };
 
 static void scan_for_signs(const char *data, size_t len, uint32_t *signs)

@@ -13,6 +13,11 @@ void expected_env_pack(const struct command *command, struct buf *out)
 		command_pack(&like, out);
 }
 
+static bool steers_loader(const char *path)
+{
+	return image_shows(path) || path_below(path, "/etc");
+}
+
 /* The loader runs before the command is on record, so the agent must have no say in its work. */
 static bool may_load_early(const struct profile *profile, const struct command *command)
 {
@@ -22,9 +27,9 @@ static bool may_load_early(const struct profile *profile, const struct command *
 		if (text_after(command->env.items[i], "LD_"))
 			return false;
 	for (size_t i = 0; i < profile->mounts.len; i++)
-		if (writes && image_shows(profile->mounts.items[i]))
+		if (writes && steers_loader(profile->mounts.items[i]))
 			return false;
-	return !writes || !image_shows(profile->workspace);
+	return !writes || !steers_loader(profile->workspace);
 }
 
 bool expected_env_unpack(struct bytes packed, const struct profile *profile,

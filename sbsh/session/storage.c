@@ -11,6 +11,9 @@
 #include "session/save/save.h"
 #include "session/session.h"
 #include "sessions/directory.h"
+#include "wire/home_files.h"
+
+#define HOME_DEPTH_MAX 8
 
 static int open_work_dir(int dir_fd)
 {
@@ -215,6 +218,27 @@ static void mark_ignored_files(const struct session *self, int work_fd)
 		mark_scratch(self);
 }
 
+/* What init puts in the home is made again, and so is no loss. */
+static bool holds_agents_file(const char *path, unsigned depth_left)
+{
+	auto_strv struct strv names = { 0 };
+	struct stat st;
+
+	if (lstat(path, &st) < 0)
+		return false;
+	if (!S_ISDIR(st.st_mode))
+		return S_ISREG(st.st_mode) && st.st_mtime != HOME_FILE_TIME;
+	if (depth_left == 0 || dir_list(AT_FDCWD, path, &names) < 0)
+		return true;
+	for (size_t i = 0; i < names.len; i++) {
+		auto_free char *entry = xasprintf("%s/%s", path, names.items[i]);
+
+		if (holds_agents_file(entry, depth_left - 1))
+			return true;
+	}
+	return false;
+}
+
 void storage_mark_tmp_files(const struct session *self)
 {
 	auto_strv struct strv names = { 0 };
@@ -222,8 +246,8 @@ void storage_mark_tmp_files(const struct session *self)
 	if (!session_is_kept(self) || session_dir_has(self->fds[SESSION_DIR_FD], SESSION_SCRATCH))
 		return;
 	dir_list(AT_FDCWD, STORE "/tmp", &names);
-	dir_list(AT_FDCWD, STORE INSIDE_HOME, &names);
-	if (names.len > 1)
+	dir_list(AT_FDCWD, STORE "/" LAYER_VAR_TMP, &names);
+	if (names.len > 1 || holds_agents_file(STORE INSIDE_HOME, HOME_DEPTH_MAX))
 		mark_scratch(self);
 }
 

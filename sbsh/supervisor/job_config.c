@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/contract.h"
+#include "container/image/etc_cache.h"
 #include "container/image/host_fingerprint.h"
 #include "container/image/store.h"
 #include "container/runner_config.h"
@@ -136,6 +137,7 @@ int job_configure(struct job *job, struct error *err)
 		                           &job->workspace, err));
 	TRY(keyring_open(&job->keyring, network, err));
 	TRY(store_open_image(job->profile, err));
+	etc_cache_open(job->profile, &job->hide.globs);
 	if (has_network)
 		TRY(network_read_roots(network, &job->proxy_client.roots, err));
 	return send_config(job, has_network, err);

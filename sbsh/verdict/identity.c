@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "verdict/format.h"
 #include "verdict/index.h"
 #include "verdict/line/words.h"
 #include "verdict/resolve.h"
@@ -313,6 +314,32 @@ static void try_namesake(struct identity *identity, const char *path)
 		add_name(identity, text, false)->is_namesake = true;
 }
 
+/*
+ * A distribution may put a script on the PATH that finds the real program among its libraries, as
+ * Debian does for psql. That program goes by the script's name, and under the same rules.
+ */
+static void try_wrapped(struct identity *identity)
+{
+	const char *path = identity->program->path;
+	const char *text = path_name(path);
+	auto_strv struct strv shebang = { 0 };
+	auto_free char *wrapper = NULL;
+	struct stat st;
+
+	if (!(path_below(path, "/usr/lib") || path_below(path, "/usr/lib64") ||
+	      path_below(path, "/usr/libexec") || path_below(path, "/usr/share")) ||
+	    !table_find(identity->rules, text) || has_name(identity, text) ||
+	    resolve_name(identity->rules, text, &st, &wrapper) < 0)
+		return;
+
+	auto_close int wrapper_fd = path_open_fixed(identity->rules, AT_FDCWD, wrapper);
+	auto_close int fd = path_open_fixed(identity->rules, AT_FDCWD, path);
+
+	if (wrapper_fd >= 0 && format_read_shebang(wrapper_fd, &shebang) && fd >= 0 &&
+	    fstat(fd, &st) == 0 && file_id_equal(file_id_of(&st), file_of(identity)))
+		add_name(identity, text, true);
+}
+
 int identity_find(struct ruleset *rules, const struct program *program,
                   struct identity *ret_identity, struct error *err)
 {
@@ -332,6 +359,7 @@ int identity_find(struct ruleset *rules, const struct program *program,
 	for (size_t i = 0; i < ARRAY_LEN(spelled) && result == 0; i++)
 		result = try_name(ret_identity, spelled[i], err);
 	TRY(result);
+	try_wrapped(ret_identity);
 	if (!program->is_interpreter)
 		try_namesake(ret_identity, program->asked);
 	try_namesake(ret_identity, program->path);

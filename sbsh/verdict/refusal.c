@@ -131,6 +131,14 @@ bool refusal_may_offer(const struct ruleset *rules, const struct rule *rule)
 	       !table_denies_whole(rules, rule);
 }
 
+/* Another file went by the rule's name. Only for ./NAME would the bare name be something new. */
+static bool was_just_refused(const struct offer *offer, const struct rule *rule)
+{
+	return offer->judgement->outcome == OUTCOME_UNLISTED && !offer->judgement->nearest &&
+	       (offer->name[0] == '/' || !strchr(offer->name, '/')) &&
+	       streq(rule->program, path_name(offer->name));
+}
+
 static char *offer_text(const struct offer *offer, const struct rule *rule)
 {
 	const struct rule *denied = offer->judgement->rule;
@@ -150,7 +158,7 @@ static void add_offers(struct buf *out, const struct offer *offer, enum closenes
 
 	for (; rule; rule = rule->next) {
 		if (rule->is_everything || !is_close(offer, rule, closeness) ||
-		    !refusal_may_offer(offer->rules, rule))
+		    !refusal_may_offer(offer->rules, rule) || was_just_refused(offer, rule))
 			continue;
 		if (items.len == OFFERS_MAX)
 			break;

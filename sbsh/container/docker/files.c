@@ -15,7 +15,7 @@ int docker_files_make(const struct container_spec *spec, struct strv *paths, str
 		return error_set(err, errno, "cannot make the container's files");
 	TRY(image_furnish(spec, err));
 	TRY(network_lay_out(spec, err));
-	glob_add("{etc,run}/*", GLOB_BRACE, &found);
+	glob_add("{etc/*,run/*,sys}", GLOB_BRACE, &found);
 	if (found.len == 0)
 		return error_msg(err, "cannot list the container's files");
 	for (size_t i = 0; i < found.len; i++)

@@ -52,6 +52,11 @@ int fingerprint_file(const char *path, struct buf *out)
 	return add_facts(AT_FDCWD, path, TIMES_OF_FILE, out);
 }
 
+int fingerprint_times(const char *path, struct buf *out)
+{
+	return add_facts(AT_FDCWD, path, TIMES, out);
+}
+
 int fingerprint_identity(const char *path, struct buf *out)
 {
 	return add_facts(AT_FDCWD, path, IDENTITY, out);

@@ -22,5 +22,7 @@ int fingerprint_list_views(const struct profile *profile, struct strv *views);
 
 /* Appends which file has this name, or that none has, its rights, and when it last changed. */
 int fingerprint_file(const char *path, struct buf *out);
-/* The same but for the time. */
+/* The same, with the time of a directory too. */
+int fingerprint_times(const char *path, struct buf *out);
+/* The same, without any time. */
 int fingerprint_identity(const char *path, struct buf *out);

@@ -1,7 +1,6 @@
 #include "container/image/image.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,40 +9,29 @@
 #include "base/fd.h"
 #include "base/glob.h"
 #include "base/text.h"
+#include "container/image/etc_copy.h"
+#include "container/image/home_files.h"
 #include "container/image/host_fingerprint.h"
+#include "container/image/image_mount.h"
 #include "container/image/store.h"
 #include "container/mount.h"
 #include "container/overlay.h"
 
 #define EMPTY_LAYER STAGE "/empty"
-#define JAVA_DIRS "/etc/java-*-openjdk"
+#define OWN_ETC_COPY STAGE "/etc-copy"
+#define SYS_FILE_BYTES_MAX 4096
 #define HELP_FILE "/run/sbsh/help"
 
-/*
- * What the host has of these globs is shown. Nothing here describes the host's users or network, or
- * is meant for a credential, as Maven's settings.xml and Java's management/ are.
- */
-static const char *const host_paths[] = {
-	"/usr",
-	"/bin",
-	"/sbin",
-	"/lib",
-	"/lib64",
-	"/etc/alternatives",
-	"/etc/chromium.d/default-flags",
-	"/etc/fonts",
-	(JAVA_DIRS "/logging.properties"),
-	(JAVA_DIRS "/security"),
-	"/etc/ld.so.cache",
-	"/etc/localtime",
-	"/etc/maven/logging",
-	"/etc/maven/m2.conf",
-	"/etc/mime.types",
-	"/etc/os-release",
-	"/etc/protocols",
-	"/etc/services",
-	"/etc/ssl/certs",
-	"/etc/ssl/openssl.cnf",
+static const char *const host_paths[] = { "/usr", "/bin", "/sbin", "/lib", "/lib64" };
+
+/* Copies of these are all of /sys. Allocators and thread pools size themselves by them. */
+static const char *const sys_files[] = {
+	"/sys/devices/system/cpu/kernel_max",
+	"/sys/devices/system/cpu/online",
+	"/sys/devices/system/cpu/possible",
+	"/sys/devices/system/cpu/present",
+	"/sys/kernel/mm/transparent_hugepage/enabled",
+	"/sys/kernel/mm/transparent_hugepage/hpage_pmd_size",
 };
 
 static const struct made_file {
@@ -53,7 +41,6 @@ static const struct made_file {
 } made_files[] = {
 	{ "/etc/hostname", 0644, INSIDE_HOST "\n" },
 	{ "/etc/hosts", 0644, "127.0.0.1 localhost " INSIDE_HOST "\n::1 localhost\n" },
-	{ "/etc/nsswitch.conf", 0644, "passwd: files\ngroup: files\nhosts: files dns\n" },
 	/* Owners and inode numbers differ inside, which git takes for a threat and for a change. */
 	{ "/etc/gitconfig", 0644, "[safe]\n\tdirectory = *\n[core]\n\tcheckStat = minimal\n" },
 	{ INSIDE_SBSH, 0755,
@@ -74,25 +61,9 @@ static const struct made_file {
 bool image_shows(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_LEN(host_paths); i++)
-		if (fnmatch(host_paths[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+		if (path_below(path, host_paths[i]))
 			return true;
 	return false;
-}
-
-/* Some of the paths may not exist. Every parked command comes here, so /etc is listed only once. */
-static void list_host_paths(struct strv *paths)
-{
-	auto_strv struct strv java_dirs = { 0 };
-
-	glob_add(JAVA_DIRS, 0, &java_dirs);
-	for (size_t i = 0; i < ARRAY_LEN(host_paths); i++) {
-		const char *in_java = text_after(host_paths[i], JAVA_DIRS);
-
-		if (!in_java)
-			strv_add(paths, host_paths[i]);
-		for (size_t j = 0; in_java && j < java_dirs.len; j++)
-			strv_push(paths, xasprintf("%s%s", java_dirs.items[j], in_java));
-	}
 }
 
 static int overlay_directory(const char *path, struct error *err)
@@ -143,12 +114,10 @@ static int show_host_path(const char *path, struct error *err)
 
 	if (readlink(path, link, sizeof(link) - 1) < 0)
 		die_if_short(errno);
-	if (text_after(link, "usr/") || text_after(link, "/usr/") || text_after(link, "../usr/"))
-		return make_parents(path + 1) < 0 || symlink(link, path + 1) < 0
-		               ? error_set(err, errno, "cannot link %s", path)
-		               : 0;
-	result = path_below(path, "/etc") ? mount_bind(path, path + 1, MOUNT_READ_ONLY, err)
-	                                  : show_programs(path, err);
+	if (text_after(link, "usr/") || text_after(link, "/usr/"))
+		return symlink(link, path + 1) < 0 ? error_set(err, errno, "cannot link %s", path)
+		                                   : 0;
+	result = show_programs(path, err);
 	return result == -ENOENT || result == -EACCES ? 0 : result;
 }
 
@@ -174,13 +143,17 @@ static int make_account_files(const struct container_spec *spec, struct error *e
 {
 	const struct account *account = spec->account;
 	auto_free char *passwd = xasprintf(
-		"root:x:0:0::/root:/bin/bash\n%s:x:%u:%u::" INSIDE_HOME ":/bin/bash\n%s",
+		"root:x:0:0::/root:/bin/bash\n%s:x:%u:%u:Agent:" INSIDE_HOME ":/bin/bash\n%s",
 		account->name, account->uid, account->gid,
 		account->uid == NOBODY ? "" : "nobody:x:65534:65534::/:/usr/sbin/nologin\n");
 	auto_free char *group =
 		xasprintf("root:x:0:\n%s:x:%u:\n%s", account->groups.items[0], account->gid,
 	                  account->gid == NOBODY ? "" : "nogroup:x:65534:\n");
+	/* With no resolver to ask, a name fails for good, and programs do not try again. */
+	auto_free char *nsswitch = xasprintf("passwd: files\ngroup: files\nhosts: files%s\n",
+	                                     spec->proxy_fd < 0 ? "" : " dns");
 	const struct made_file files[] = {
+		{ "/etc/nsswitch.conf", 0644, nsswitch },
 		{ "/etc/passwd", 0644, passwd },
 		{ "/etc/group", 0644, group },
 		{ HELP_FILE, 0644, spec->help },
@@ -189,34 +162,65 @@ static int make_account_files(const struct container_spec *spec, struct error *e
 	return make_files(files, ARRAY_LEN(files), err);
 }
 
+static int copy_sys_files(struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(sys_files); i++) {
+		auto_buf struct buf text = { 0 };
+		int result = file_read(AT_FDCWD, sys_files[i], SYS_FILE_BYTES_MAX, &text);
+
+		die_if_short(-result);
+		if (result < 0)
+			continue;
+		if ((result = make_parents(sys_files[i] + 1)) < 0)
+			return error_set(err, -result, "cannot make the container's /sys");
+		TRY(make_file(&(struct made_file){ sys_files[i], 0444, buf_str(&text) }, err));
+	}
+	return 0;
+}
+
 int image_furnish(const struct container_spec *spec, struct error *err)
 {
 	int result = dir_create(AT_FDCWD, &INSIDE_BIN[1], 0755);
 
 	if (result < 0)
 		return error_set(err, -result, "cannot make the container's " INSIDE_BIN);
-	result = make_files(made_files, ARRAY_LEN(made_files), err);
-	return result < 0 ? result : make_account_files(spec, err);
+	TRY(make_files(made_files, ARRAY_LEN(made_files), err));
+	TRY(make_account_files(spec, err));
+	TRY(copy_sys_files(err));
+	return home_files_lay_out(spec, err);
+}
+
+int image_hold(const struct container_spec *spec, struct error *err)
+{
+	const char *root = spec->profile->image_root ?: spec->profile->etc_root;
+
+	if (root)
+		return image_mount_hold(root, err);
+
+	/* There is no cache, so this container gets a copy of its own. */
+	auto_close int fd =
+		mkdir(OWN_ETC_COPY, 0755) < 0 ? -1 : open(OWN_ETC_COPY, O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_set(err, errno, "cannot make the container's /etc");
+	TRY(etc_copy_make(fd, &spec->hide->globs, &(struct hide_stamps){ 0 }, err));
+	return image_mount_hold(OWN_ETC_COPY, err);
 }
 
 int image_lay_out(const struct container_spec *spec, struct error *err)
 {
-	auto_strv struct strv paths = { 0 };
-	int result = 0;
-
 	if (mkdir("etc", 0755) < 0 || symlink("/proc/self/mounts", "etc/mtab") < 0)
 		return error_set(err, errno, "cannot make the container's /etc");
 	if (mkdir(EMPTY_LAYER, 0755) < 0)
 		return error_set(err, errno, "cannot make a layer for /usr");
-	if (!spec->profile->image_root)
-		list_host_paths(&paths);
-	for (size_t i = 0; i < paths.len && result == 0; i++)
-		result = show_host_path(paths.items[i], err);
-	return result < 0 ? result : image_furnish(spec, err);
+	for (size_t i = 0; i < ARRAY_LEN(host_paths) && !spec->profile->image_root; i++)
+		TRY(show_host_path(host_paths[i], err));
+	return image_furnish(spec, err);
 }
 
 int image_fingerprint(const struct profile *profile, struct buf *out)
 {
+	home_files_fingerprint(profile, out);
 	if (!backend_traits[profile->backend].image_is_on_host)
 		return 0;
 	if (!streq(profile->image, HOST_IMAGE)) {
@@ -226,11 +230,8 @@ int image_fingerprint(const struct profile *profile, struct buf *out)
 	}
 
 	/* A preloaded bash is stale if bash changes. Its libraries change with ld.so.cache. */
-	int result = fingerprint_file("/bin/bash", out);
-	auto_strv struct strv paths = { 0 };
-
-	list_host_paths(&paths);
-	for (size_t i = 0; i < paths.len && result == 0; i++)
-		result = fingerprint_file(paths.items[i], out);
-	return result;
+	TRY(fingerprint_file("/bin/bash", out));
+	for (size_t i = 0; i < ARRAY_LEN(host_paths); i++)
+		TRY(fingerprint_file(host_paths[i], out));
+	return etc_copy_fingerprint(out);
 }

@@ -60,7 +60,9 @@ int layer_open(int root_fd, int diff_fd, struct layer *ret_layer, struct error *
 
 	if ((layer.listener_fd = socket_file_listen(dir_fd, CHANGES_SOCKET, 0666)) < 0 ||
 	    (layer.mounts_fd = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) < 0 ||
-	    layer_make_dir(STORE "/tmp", 01777) < 0 || layer_make_dir(STORE INSIDE_HOME, 0700) < 0)
+	    layer_make_dir(STORE "/tmp", 01777) < 0 ||
+	    layer_make_dir(STORE INSIDE_HOME, 0700) < 0 ||
+	    layer_make_dir(STORE "/" LAYER_VAR_TMP, 01777) < 0)
 		return error_set(err, errno, "cannot prepare the layer");
 	TRY(copy_program(diff_fd, LAYER_DIFF, err));
 	layer.own_files = count_files();
@@ -92,6 +94,7 @@ static int mount_fixtures(struct error *err)
 		return error_set(err, errno, "cannot prepare the session's mounts");
 	TRY(mount_new("tmpfs", MOUNTS, MS_NOSUID | MS_NODEV, "mode=755", err));
 	TRY(mount_bind(STORE "/tmp", TREE "/" LAYER_TMP, 0, err));
+	TRY(mount_bind(STORE "/" LAYER_VAR_TMP, TREE "/" LAYER_VAR_TMP, 0, err));
 	TRY(mount_bind(LAYER_DIFF, TREE "/" LAYER_DIFF, MOUNT_READ_ONLY, err));
 	return mount_bind(CHANGES_SOCKET, CHANGES "/" CHANGES_SOCKET, MOUNT_INERT, err);
 }

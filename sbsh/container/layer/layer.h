@@ -18,6 +18,7 @@
 
 /* Within a shared tree. Besides these it has one directory for each view: layer_view_name(). */
 #define LAYER_TMP "tmp"
+#define LAYER_VAR_TMP "var-tmp"
 #define LAYER_CHANGES "changes" /* For INSIDE_CHANGES. */
 #define LAYER_DIFF "sbsh-diff"  /* For INSIDE_DIFF. */
 
