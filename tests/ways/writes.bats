@@ -61,7 +61,7 @@ setup() { reset_host 'allow = *'; }
 @test "no other place takes a new file" {
 	agent 'for dir in $(cut -d" " -f2 /proc/self/mounts) /etc /run /home; do
 		touch $dir/new 2>/dev/null && echo $dir; done | sort -u'
-	out_is /dev/shm /tmp
+	out_is /dev/shm /tmp /var/tmp
 }
 
 @test "/proc is read-only" {
@@ -84,7 +84,7 @@ setup() { reset_host 'allow = *'; }
 	out_has '^/usr/local/single '
 	same "$(grep -v nosuid "$OUT")" ''
 	same "$(grep -v nodev "$OUT" | grep -vE '^/(dev|proc)/')" ''
-	same "$(grep -v ' ro,' "$OUT" | cut -d' ' -f1 | sort | xargs)" '/dev/pts /dev/shm /tmp'
+	same "$(grep -v ' ro,' "$OUT" | cut -d' ' -f1 | sort | xargs)" '/dev/pts /dev/shm /tmp /var/tmp'
 }
 
 @test "a crash can leave no core dump" {
