@@ -87,7 +87,7 @@ $(BUILD)/libexec/sbsh/sbsh-init: $(call program,init) $(LIBRARY)
 	$(LINK) $(STANDALONE)
 
 $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
-	$(LINK) $(STANDALONE) -lmd -lz
+	$(LINK) $(STANDALONE)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LIBRARY)
 	$(LINK) -pie $(LIBRARY) $(LIBS) -lresolv $(shell pkg-config --libs check)

@@ -118,12 +118,12 @@ int replace_main(int argc, char **argv)
 {
 	struct stat old;
 
-	if (argc != 3) {
-		say("usage: sbsh write SIZE PATH");
+	if (argc != 4 || !streq(argv[2], "tee")) {
+		say("usage: sbsh write SIZE tee PATH");
 		return STATUS_FAILED;
 	}
 
-	const char *path = argv[2];
+	const char *path = argv[3];
 	bool exists = stat(path, &old) == 0;
 
 	if (!exists && errno != ENOENT)

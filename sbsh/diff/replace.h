@@ -1,4 +1,4 @@
-/* `sbsh write SIZE PATH`: how the MCP server's tools replace a file, so that it is old or new,
+/* `sbsh write SIZE tee PATH`: how the MCP server's tools replace a file, so that it is old or new,
  * whole. */
 #pragma once
 

@@ -124,7 +124,7 @@ static bool store(const struct tool_context *context, struct bytes path, struct 
                   struct buf *text)
 {
 	size_t dir_len = (size_t)(path_name(path.data) - path.data);
-	auto_free char *command = xasprintf("sbsh write %zu", content.len);
+	auto_free char *command = xasprintf("sbsh write %zu tee", content.len);
 	auto_free char *write = line_on(command, path.data, path.len);
 
 	if (put(context, write, content, text))

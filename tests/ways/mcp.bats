@@ -104,7 +104,7 @@ tool() {
 	out_has 'No space left'
 	tool edit_file "{\"path\":\"$WORKSPACE/link\",\"old_string\":\"beta\",\"new_string\":\"$large\"}"
 	out_has 'No space left'
-	tool run '{"command":"printf half | sbsh write 8 notes.txt >/dev/null 2>&1; cat notes.txt; ls -A"}'
+	tool run '{"command":"printf half | sbsh write 8 tee notes.txt >/dev/null 2>&1; cat notes.txt; ls -A"}'
 	gives alpha beta gamma link notes.txt
 	tool write_file "{\"path\":\"$WORKSPACE/locked\",\"content\":\"x\"}"
 	out_has refused
@@ -112,6 +112,17 @@ tool() {
 	tool run '{"command":"cat notes.txt; stat -c %A link notes.txt; ls -A; sbsh reset"}'
 	gives new lrwxrwxrwx -rwxr-x--- link notes.txt
 	disconnect
+}
+
+@test "writing needs a rule for tee, with the gate and without" {
+	local mode
+	for mode in enforce untraced; do
+		policy 'allow = cat' 'writes = discard' "mode = $mode"
+		connect
+		tool write_file '{"path":"notes.txt","content":"x"}'
+		out_has 'refused: .*tee'
+		disconnect
+	done
 }
 
 @test "long output is cut with a note, and bytes that are not text are replaced" {

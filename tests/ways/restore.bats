@@ -9,7 +9,7 @@ GIT='git -c user.name=A -c user.email=a@b'
 STATE='git status --short --branch; git for-each-ref; git stash list; git ls-files -s; git diff; git fsck --no-dangling'
 
 setup() {
-	only su docker "sbshd's sessions are the same through ssh"
+	only su "sbshd's sessions are the same through ssh"
 	reset_host 'allow = *' 'writes = keep'
 	restart_sbshd
 }
@@ -34,7 +34,7 @@ survives() {
 
 @test "random edits come back, time after time, with the same patch" {
 	local seed
-	only su "the image has no Python"
+	[[ $BACKEND != docker ]] || skip "not for this way: the image has no Python"
 	install -m 644 "$SOURCE/tests/harness/tree.py" "$TREE"
 	(cd "$WORKSPACE" && /usr/bin/python3 -IS "$TREE" edit base 60)
 	chown -hR agent: "$WORKSPACE"

@@ -106,6 +106,7 @@ static const struct wrapper {
 	{ "nice", "", "-n --adjustment", 0 },
 	{ "nohup", "", "", 0 },
 	{ "stdbuf", "", "-i -o -e --input --output --error", 0 },
+	{ "sbsh", "", "", 2 }, /* sbsh write SIZE tee PATH */
 };
 
 /* The index of the command's first word; 0 where an unknown option or word leaves a doubt. */
