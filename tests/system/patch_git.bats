@@ -67,6 +67,16 @@ take() { on_host "cd ./${1-} && git apply --whitespace=nowarn $PATCH"; }
 	done
 }
 
+@test "files that were moved are renames, and their copies are whole" {
+	put dir/a same
+	put dir/b same
+	edit 'mv dir moved; chmod +x moved/b; cp moved/a moved/copy'
+	same "$(sed -n 's/^rename to //p' "$PATCH" | xargs)" 'moved/a moved/b'
+	take
+	same "$(cat "$WORKSPACE"/moved/* | xargs)" 'same same same'
+	test -x "$WORKSPACE/moved/b"
+}
+
 @test "a FIFO in the place of git's files stalls nothing" {
 	commit_workspace
 	edit 'mkdir dir; rm .git/index; mkfifo {.,dir}/.git{ignore,attributes} .git/{index,packed-refs}; touch dir/new'

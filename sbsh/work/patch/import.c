@@ -156,25 +156,27 @@ static int import_file(const struct patch *patch, const struct patch_file *item,
 {
 	const struct work_content *content = is_base ? &item->file->base : &item->file->work;
 	enum conversion conversion = S_ISREG(content->mode) ? item->conversion : CONVERT_NONE;
-	auto_buf struct buf pointer = { 0 };
+	auto_buf struct buf stand_in = { 0 };
 	auto_buf struct buf name = { 0 };
 	auto_buf struct buf command = { 0 };
 
 	if (!content->mode)
 		return 0;
-	if (conversion == CONVERT_LFS && is_base)
-		TRY(make_lfs_pointer(patch->work, content, &pointer, err));
-	if (conversion == CONVERT_BUILTIN)
+	if (item->move)
+		buf_printf(&stand_in, "moved %" PRIu64 "\n", item->move);
+	else if (conversion == CONVERT_LFS && is_base)
+		TRY(make_lfs_pointer(patch->work, content, &stand_in, err));
+	else if (conversion == CONVERT_BUILTIN)
 		TRY(clean_builtin(patch, item->path, content, &name, err));
 	buf_printf(&command, "M %o %s ", work_git_mode(content), name.len ? name.data : "inline");
 	patch_add_path(&command, item->path);
 	buf_add_char(&command, '\n');
 	if (name.len == 0)
-		buf_printf(&command, "data %" PRIu64 "\n%s", (uint64_t)pointer.len ?: content->size,
-		           buf_str(&pointer));
+		buf_printf(&command, "data %" PRIu64 "\n%s",
+		           (uint64_t)stand_in.len ?: content->size, buf_str(&stand_in));
 	TRY(send_text(git, &command, err));
-	return name.len || pointer.len ? 0
-	                               : work_stream(patch->work, content, send_to_git, git, err);
+	return name.len || stand_in.len ? 0
+	                                : work_stream(patch->work, content, send_to_git, git, err);
 }
 
 static int import_side(const struct patch *patch, bool is_base, struct git_process *git,

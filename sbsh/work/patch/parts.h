@@ -19,6 +19,7 @@ struct patch_file {
 	const struct work_file *file;
 	char *path; /* As the patch has it. */
 	enum conversion conversion;
+	uint64_t move; /* If not 0, git gets this number as the content of both ends of a rename. */
 };
 
 struct patch {
@@ -39,6 +40,7 @@ int patch_compare_host(const struct patch *patch, const struct work_file *file, 
                        struct error *err);
 /* Sets each file's conversion from the host's attributes. */
 int patch_find_conversions(struct patch *patch, struct error *err);
+void patch_find_moves(struct patch *patch);
 /* Makes the commits PATCH_BASE and PATCH_WORK. */
 int patch_import(const struct patch *patch, struct error *err);
 /* Appends `sbsh diff --stat`, made from the output of `git diff-tree --numstat -z`. */

@@ -83,9 +83,9 @@ static int choose_files(struct patch *patch, const struct patch_options *options
 			strv_add(contested, file->path);
 		if (host != HOST_HAS_TAKEN)
 			patch->files[patch->count++] = (struct patch_file){
-				file,
-				xasprintf("%s%s", options->summary ? "" : work->prefix, file->path),
-				CONVERT_NONE
+				.file = file,
+				.path = xasprintf("%s%s", options->summary ? "" : work->prefix,
+				                  file->path)
 			};
 	}
 	return 0;
@@ -183,6 +183,7 @@ static int write_patch(struct patch *patch, bool for_terminal, int out_fd, struc
 	struct error ignored;
 
 	TRY(patch_find_conversions(patch, err));
+	patch_find_moves(patch);
 	TRY(patch_import(patch, err));
 	unlinkat(patch->sandbox.root_fd, &PATCH_REPOSITORY "/info/attributes"[1], 0);
 	TRY(git_start(&patch->sandbox, &diff, &git, err));
@@ -193,7 +194,7 @@ static int write_patch(struct patch *patch, bool for_terminal, int out_fd, struc
 	return result < 0 ? result : status;
 }
 
-static int write_summary(const struct patch *patch, int out_fd, struct error *err)
+static int write_summary(struct patch *patch, int out_fd, struct error *err)
 {
 	auto_buf struct buf numstat = { 0 };
 	auto_buf struct buf text = { 0 };
@@ -202,6 +203,7 @@ static int write_summary(const struct patch *patch, int out_fd, struct error *er
 		                          .git_dir = PATCH_REPOSITORY,
 		                          .output = &numstat };
 
+	patch_find_moves(patch);
 	TRY(patch_import(patch, err));
 	TRY(git_run(&patch->sandbox, &diff, err));
 	patch_summarise(patch->work, (struct bytes){ buf_str(&numstat), numstat.len }, &text);
