@@ -48,7 +48,7 @@ static const struct made_file {
 	  "case ${1-help} in\n"
 	  "help | -h | --help) printf '%s\\n' \"$(<" HELP_FILE ")\" ;;\n"
 	  "diff | sync | reset | write) [[ -e " INSIDE_DIFF " ]] && exec " INSIDE_DIFF " \"$@\"\n"
-	  "  [[ $1 != write ]] || exec tee \"$3\"\n"
+	  "  [[ $1 != write ]] || exec tee \"$4\"\n"
 	  "  [[ $1 == reset ]] ||\n"
 	  "  echo 'sbsh: the workspace is read-only (writes = none), so nothing has changed' >&2 "
 	  ";;\n"
