@@ -1,6 +1,7 @@
 #include "container/views.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "container/image/image.h"
 #include "container/mount.h"
 #include "container/overlay.h"
+#include "container/split.h"
 #include "container/worktree.h"
 #include "container/writable.h"
 #include "wire/home_files.h"
@@ -57,15 +59,60 @@ static int mount_view(const struct views *views, const struct view_parts *parts,
 	                    : mount_copy(parts->file, MOUNT_READ_ONLY, err);
 }
 
+static int add_part(const char *path, int fd, const char *layer, void *context, struct error *err)
+{
+	const struct plan *plan = context;
+	auto_free char *own_layer = xasprintf("%s/%zu.part", plan->layers, plan->views->len);
+	auto_free char *file = xasprintf("/proc/self/fd/%d", fd);
+	const struct view_parts parts = { path, NULL, fd, layer ? own_layer : NULL, file };
+
+	if (layer && rename(layer, own_layer) < 0)
+		return error_set(err, errno, "cannot make a layer for %s", path);
+
+	int mount_fd = mount_view(plan->views, &parts, err);
+
+	TRY(mount_fd);
+	views_add(plan->views, path, NULL, mount_fd);
+	return 0;
+}
+
+static int make_layer(const struct plan *plan, const struct view_parts *parts, bool crosses_mounts,
+                      struct error *err)
+{
+	struct hide_spec hide = *plan->spec->hide;
+	const struct hide_layer_spec spec = { &hide, parts->path, parts->source_fd, NULL };
+	auto_git_view struct git_view git = { 0 };
+
+	hide.crosses_mounts = crosses_mounts;
+
+	auto_close int layer_fd = hide_layer_make(&spec, parts->layer, &git, err);
+
+	return layer_fd < 0 ? layer_fd : 0;
+}
+
+/* Adds a view for each part, and returns the mount that they go on. */
+static int open_in_parts(const struct plan *plan, struct view_parts whole, struct error *err)
+{
+	auto_free char *skeleton = xasprintf("%s.skeleton", whole.layer);
+	auto_free char *layer = xasprintf("%s.whole", whole.layer);
+
+	whole.layer = layer;
+	TRY(make_layer(plan, &whole, true, err));
+	TRY(split_directory(&(struct split){ whole.path, whole.source_fd, layer, skeleton, add_part,
+	                                     (void *)plan },
+	                    err));
+	return mount_copy(skeleton, MOUNT_READ_ONLY, err);
+}
+
 static int open_directory(const struct plan *plan, const struct view_parts *parts,
                           struct error *err)
 {
-	const struct hide_layer_spec spec = { plan->spec->hide, parts->path, parts->source_fd,
-		                              NULL };
-	auto_git_view struct git_view git = { 0 };
-	auto_close int layer_fd = hide_layer_make(&spec, parts->layer, &git, err);
+	TRY(make_layer(plan, parts, false, err));
 
-	return layer_fd < 0 ? layer_fd : mount_view(plan->views, parts, err);
+	int fd = mount_view(plan->views, parts, err);
+
+	return fd == -EINVAL && overlay_has_mounts(parts->path) ? open_in_parts(plan, *parts, err)
+	                                                        : fd;
 }
 
 /* Git's settings are shown as a copy, at the free path copy, if they hold credentials. */

@@ -183,6 +183,8 @@ static void send_command(struct runner *runner, const struct request *request, s
 		command.streams[i] = run->relay.kinds[i];
 	profile_environment(&runner->config.profile, runner->config.account.name, runner->workspace,
 	                    &request->env, &command.env);
+	/* Each view is a file system of its own, though several may show one repository. */
+	environment_put(&command.env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
 	if (runner->config.wants_expected_env)
 		expected_env_pack(&command, &runner->expected_env);
 	add_own_variables(runner, &command.env);

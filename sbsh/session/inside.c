@@ -61,20 +61,19 @@ void inside_send_diff(struct session *self, struct client *client)
 
 void inside_on_sync(struct session *self, struct client *client)
 {
-	auto_buf struct buf out = { 0 };
 	auto_buf struct buf notes = { 0 };
 	struct error err;
 	int fd;
 
 	saver_wait(self);
 
-	int status = mirroring_sync(self, &out, &err);
+	int status = mirroring_sync(self, &notes, &err);
 	auto_free char *failure = status < 0 ? said(err.text) : NULL;
 
 	if (!fork_answerer(self, client, &fd))
 		return;
 	buf_add_str(&notes, failure ? failure : "");
-	inside_answer(fd, status < 0 ? STATUS_FAILED : status, &out, &notes);
+	inside_answer(fd, status < 0 ? STATUS_FAILED : status, NULL, &notes);
 	_exit(0);
 }
 

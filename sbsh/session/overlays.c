@@ -79,7 +79,7 @@ int overlays_prepare(struct session *self, const struct runner_config *config, b
 	pack_bytes(&whole, config->session.fingerprint.data, config->session.fingerprint.len);
 	hide_pack_results(&spec.hide, &whole);
 	hide_pack_rules(&spec.hide, &whole);
-	if (bufs_equal(&whole, &self->overlays.config) &&
+	if (bufs_equal(&whole, &self->overlays.config) && !layer_shows_mounts(&self->layer) &&
 	    (self->is_busy || !begins || overlays_refresh(self)))
 		return 0;
 	TRY(self->is_busy ? update(self, &spec, &fixed, err) : remount(self, &spec, err));

@@ -85,6 +85,15 @@ static int fingerprint_job(const struct job *job, const struct hide_spec *hide, 
 	return network_fingerprint(&job->profile->network, out);
 }
 
+/* The skeleton of such a view (container/split.h) would miss the host's changes. */
+static bool has_mounts_within(const struct strv *views)
+{
+	for (size_t i = 0; i < views->len; i++)
+		if (overlay_has_mounts(views->items[i]))
+			return true;
+	return false;
+}
+
 bool parking_prepare(struct monitor_client *monitor, const struct account *account,
                      const struct park_request *park_request, struct parking *ret_parking)
 {
@@ -104,8 +113,9 @@ bool parking_prepare(struct monitor_client *monitor, const struct account *accou
 	       job->profile->parked > 0 &&
 	       fingerprint_job(job, &job->hide, &ret_parking->fingerprint) == 0 &&
 	       fingerprint_list_views(job->profile, &ret_parking->views) == 0 &&
-	       kept_prepare(job, &ignored) == 0 && job_configure(job, &ignored) == 0 &&
-	       logger_reconnect(&job->logger, &ignored) == 0 && job_start(job, &ignored) == 0;
+	       !has_mounts_within(&ret_parking->views) && kept_prepare(job, &ignored) == 0 &&
+	       job_configure(job, &ignored) == 0 && logger_reconnect(&job->logger, &ignored) == 0 &&
+	       job_start(job, &ignored) == 0;
 }
 
 static bool announce(struct job *job)

@@ -190,11 +190,3 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	agent 'echo >>notes.txt'
 	stopped 125 symlink
 }
-
-@test "a workspace with a mount inside is refused" {
-	mkdir "$WORKSPACE/inner"
-	mount -t tmpfs inner "$WORKSPACE/inner"
-	agent 'ls inner'
-	await umount "$WORKSPACE/inner"
-	stopped 125 'mounted within'
-}

@@ -127,7 +127,8 @@ setup() {
 	mount -t tmpfs cover "$WORKSPACE/dir"
 	agent 'cat dir/file'
 	await umount "$WORKSPACE/dir"
-	stopped 125 'is mounted within'
+	status_is 1
+	out_is
 	park
 	chmod 0 "$WORKSPACE"
 	agent 'cat notes.txt'

@@ -102,13 +102,29 @@ setup() { reset_host 'allow = *'; }
 	stopped 125 /srv/missing
 }
 
-@test "a workspace with a mount inside is refused, and what the mount covers stays unseen" {
-	put inner/covered text
-	mount -t tmpfs inner "$WORKSPACE/inner"
-	agent 'ls inner'
-	await umount "$WORKSPACE/inner"
-	stopped 125 'mounted within'
-	agent 'ls inner'
+@test "a mount within the workspace is shown, and neither what it covers nor what is hidden" {
+	local writes look='find . -name .git -prune -o -printf "%p %y %l\n" | sort; grep -r . * | sort
+		git status --short; git log --format=%s'
+	put deep/inner/covered text
+	put deep/beside/file text
+	put deep/file text
+	unconfined 'ln -s file deep/link && git init -q && git add notes.txt && git commit -qm First'
+	mount -t tmpfs -o mode=755,uid=agent inner "$WORKSPACE/deep/inner"
+	put deep/inner/file mounted
+	for writes in none discard keep; do
+		policy 'allow = *' "writes = $writes"
+		rm -f "$WORKSPACE"/{,deep/,deep/*/}.env.local
+		like_bash "$look"
+		put deep/inner/file "$writes"
+		like_bash "$look"
+		unconfined 'echo A=secret | tee {.,deep,deep/*/}/.env.local; git remote add o https://u:secret@git.test'
+		agent 'grep -r secret .; touch deep/inner/new'
+		out_is
+		if [[ $writes == none ]]; then err_has 'Read-only'; else gives; fi
+	done
+	agent 'sbsh reset'
+	await umount "$WORKSPACE/deep/inner"
+	agent 'ls deep/inner'
 	gives covered
 }
 

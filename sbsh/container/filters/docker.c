@@ -34,7 +34,7 @@ void mounter_rules(scmp_filter_ctx filter)
 	docker_rules(filter);
 	add_all(filter, SCMP_ACT_ALLOW,
 	        "mount fsopen fsconfig fsmount open_tree move_mount mount_setattr chroot lchown "
-	        "fchownat setgroups setresuid setresgid bind listen");
+	        "rename renameat renameat2 fchownat setgroups setresuid setresgid bind listen");
 	RULE(filter, SCMP_ACT_ALLOW, unshare, 1, INT_IS(0, CLONE_NEWUSER | CLONE_NEWNS));
 	RULE(filter, SCMP_ACT_ALLOW, socket, 1, INT_IS(0, AF_UNIX));
 	RULE(filter, SCMP_ACT_ALLOW, socket, 1, INT_IS(0, AF_INET));

@@ -137,6 +137,7 @@ static void search_begin(struct search *search, struct hide_spec *spec, const ch
 		          .shown = &search->shown,
 		          .kept = &search->kept,
 		          .is_final = source || geteuid() == spec->uid,
+		          .crosses_mounts = spec->crosses_mounts,
 		          .names_left = spec->names_max,
 		          .found = &spec->found,
 		          .repositories = &spec->repositories,
@@ -308,6 +309,7 @@ static int search_one(const struct hide_spec *spec, const char *source, int sour
 	strv_add_all(&own->withheld, &spec->globs);
 	own->home = spec->home;
 	own->names_max = spec->names_max;
+	own->crosses_mounts = spec->crosses_mounts;
 	search_begin(&search, own, source);
 	/* No container takes such a view, and views_open() says why. */
 	if (views_is_reserved(source))
@@ -337,7 +339,7 @@ int hide_find_with_repositories(const struct hide_spec *spec, const char *source
 {
 	auto_hide_spec struct hide_spec own = { 0 };
 
-	if (!strv_contains(&spec->searched, source)) {
+	if (spec->crosses_mounts || !strv_contains(&spec->searched, source)) {
 		TRY(search_one(spec, source, source_fd, &own, err));
 		spec = &own;
 	}

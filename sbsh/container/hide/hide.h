@@ -26,6 +26,9 @@ struct hide_spec {
 	uid_t uid;
 	size_t names_max;
 	bool takes_stamps; /* For hide_is_current(), at the cost of a stat() for each directory. */
+	/* For the maker of a view that shows mounts: hide_find() searches anew, and in those too.
+	 */
+	bool crosses_mounts;
 
 	/* What hide_search() adds. The paths are canonical and sorted. */
 	struct strv globs; /* Absolute: the patterns, withheld, and the default's fixed names. */

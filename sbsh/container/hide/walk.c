@@ -393,7 +393,9 @@ static int visit_dir(struct hide_walk *walk, const struct dir *dir, const char *
 		return error_msg(
 			err, "%.200s... is more than %d directories deep; name its top in `hide`",
 			path, DEPTH_MAX);
-	if ((below.fd = dir_open(dir->fd, name, open_flags(&below), RESOLVE_NO_XDEV)) < 0)
+	below.fd = dir_open(dir->fd, name, open_flags(&below),
+	                    walk->crosses_mounts ? 0 : RESOLVE_NO_XDEV);
+	if (below.fd < 0)
 		return on_failure(walk, dir, name, X_OK, -below.fd, err);
 	return walk_dir(walk, &below, err);
 }

@@ -21,6 +21,7 @@ struct hide_walk {
 	const struct strv *shown;  /* Those of `show`. */
 	const struct strv *kept;   /* Those again, and the views, which have walks of their own. */
 	bool is_final; /* Otherwise what the caller may not read fails the walk with -EACCES. */
+	bool crosses_mounts; /* Otherwise each mount point is hidden. */
 	size_t names_left;
 
 	struct strv *found;        /* Gains absolute paths. */

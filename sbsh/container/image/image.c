@@ -34,6 +34,11 @@ static const char *const sys_files[] = {
 	"/sys/kernel/mm/transparent_hugepage/hpage_pmd_size",
 };
 
+/* Owners and inode numbers differ inside, which git takes for a threat and for a change. */
+#define GIT_SETTINGS "[safe]\n\tdirectory = *\n[core]\n\tcheckStat = minimal\n"
+/* `git lfs install` puts these where the container does not look. */
+#define GIT_LFS_SETTINGS "[filter \"lfs\"]\n\tprocess = git-lfs filter-process\n\trequired = true\n"
+
 static const struct made_file {
 	const char *path;
 	mode_t mode;
@@ -41,8 +46,6 @@ static const struct made_file {
 } made_files[] = {
 	{ "/etc/hostname", 0644, INSIDE_HOST "\n" },
 	{ "/etc/hosts", 0644, "127.0.0.1 localhost " INSIDE_HOST "\n::1 localhost\n" },
-	/* Owners and inode numbers differ inside, which git takes for a threat and for a change. */
-	{ "/etc/gitconfig", 0644, "[safe]\n\tdirectory = *\n[core]\n\tcheckStat = minimal\n" },
 	{ INSIDE_SBSH, 0755,
 	  "#!/bin/bash\n"
 	  "case ${1-help} in\n"
@@ -138,6 +141,15 @@ static int make_files(const struct made_file *files, size_t count, struct error 
 	return result;
 }
 
+/* Without the filter, a checkout would put pointers in place of the files of Git LFS. */
+static const char *git_settings(const struct container_spec *spec)
+{
+	bool has_lfs = spec->layer_fd >= 0 && (access("/usr/bin/git-lfs", F_OK) == 0 ||
+	                                       access("/usr/local/bin/git-lfs", F_OK) == 0);
+
+	return has_lfs ? GIT_SETTINGS GIT_LFS_SETTINGS : GIT_SETTINGS;
+}
+
 /* Every other owner appears as nobody, since only the account's ids are mapped. */
 static int make_account_files(const struct container_spec *spec, struct error *err)
 {
@@ -156,6 +168,7 @@ static int make_account_files(const struct container_spec *spec, struct error *e
 		{ "/etc/nsswitch.conf", 0644, nsswitch },
 		{ "/etc/passwd", 0644, passwd },
 		{ "/etc/group", 0644, group },
+		{ "/etc/gitconfig", 0644, git_settings(spec) },
 		{ HELP_FILE, 0644, spec->help },
 	};
 

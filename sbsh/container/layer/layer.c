@@ -166,6 +166,14 @@ int layer_share(struct error *err)
 	return mount_copy(TREE, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
 }
 
+bool layer_shows_mounts(const struct layer *layer)
+{
+	for (size_t i = 0; i < layer->views.len; i++)
+		if (layer->sources[i].host.has_mounts)
+			return true;
+	return false;
+}
+
 bool layer_gained_mount(const struct layer *layer)
 {
 	return overlay_gained_mount(layer->mounts_fd, &layer->views);

@@ -97,6 +97,8 @@ int layer_share(struct error *err);
 bool layer_forget(struct layer *layer);
 /* Whether the host has closed a directory that the agent has written in, outside the scopes. */
 bool layer_has_closed_dir(const struct layer *layer);
+/* Whether a view shows mounts, where the supervisor does not search for what to hide. */
+bool layer_shows_mounts(const struct layer *layer);
 /* Whether the host has mounted something within a view since the last call. */
 bool layer_gained_mount(const struct layer *layer);
 /* Every copy should be gone before the next layer_mount(). */

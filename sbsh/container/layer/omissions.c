@@ -16,38 +16,58 @@ static bool may_list_parents(int top_fd, const char *path)
 	return true;
 }
 
-/* It gives no name that the caller could not list, nor one that a pattern covers. */
-static void add_found(const struct host_dir *workspace, const struct hide_spec *hide,
-                      struct strv *globs, struct strv *parents)
+/* The supervisor's search stops at mounts, and takes them for hidden. */
+static int list_found(const struct host_dir *workspace, const struct hide_spec *hide,
+                      struct strv *found, struct error *err)
 {
-	struct stat st;
-
+	if (hide->crosses_mounts)
+		return hide_find(hide, workspace->path, workspace->fd, found, err);
 	for (size_t i = 0; i < hide->found.len; i++) {
 		const char *path = path_below(hide->found.items[i], workspace->path);
 
-		if (!path || !*path || !may_list_parents(workspace->fd, path))
-			continue;
-		if (!hide_covers(&hide->globs, hide->found.items[i]))
-			hide_add(globs, path, "");
-		if (strchr(path, '/') &&
-		    fstatat(workspace->fd, path, &st, AT_SYMLINK_NOFOLLOW) == 0)
-			strv_push(parents, xstrndup(path, (size_t)(path_name(path) - path) - 1));
+		if (path && *path)
+			strv_add(found, path);
 	}
-	strv_sort_unique(parents);
+	return 0;
 }
 
-void layer_list_omissions(struct layer *layer, const struct layer_spec *spec,
-                          const struct strv *replaced)
+/* It gives no name that the caller could not list, nor one that a pattern covers. */
+static void add_found(const struct host_dir *workspace, const struct hide_spec *hide,
+                      const struct strv *found, struct layer_omissions *omissions)
+{
+	struct stat st;
+
+	for (size_t i = 0; i < found->len; i++) {
+		const char *path = found->items[i];
+		auto_free char *absolute = xasprintf("%s/%s", workspace->path, path);
+
+		if (!may_list_parents(workspace->fd, path))
+			continue;
+		if (!hide_covers(&hide->globs, absolute))
+			hide_add(&omissions->hidden, path, "");
+		if (strchr(path, '/') &&
+		    fstatat(workspace->fd, path, &st, AT_SYMLINK_NOFOLLOW) == 0)
+			strv_push(&omissions->hidden_parents,
+			          xstrndup(path, (size_t)(path_name(path) - path) - 1));
+	}
+	strv_sort_unique(&omissions->hidden_parents);
+}
+
+int layer_list_omissions(struct layer *layer, const struct hide_spec *hide,
+                         const struct strv *replaced, struct error *err)
 {
 	const struct host_dir *workspace = &layer->sources[0].host;
 	struct layer_omissions *omissions = &layer->omissions;
+	auto_strv struct strv found = { 0 };
 
 	strv_free(&omissions->hidden);
 	strv_free(&omissions->hidden_parents);
 	strv_free(&omissions->denied);
-	hide_list_below(&spec->hide.globs, workspace->path, &omissions->hidden);
-	add_found(workspace, &spec->hide, &omissions->hidden, &omissions->hidden_parents);
+	hide_list_below(&hide->globs, workspace->path, &omissions->hidden);
+	TRY(list_found(workspace, hide, &found, err));
+	add_found(workspace, hide, &found, omissions);
 	for (size_t i = 0; i < replaced->len; i++)
 		hide_add(&omissions->hidden, replaced->items[i], "");
-	strv_add_all(&omissions->denied, &spec->hide.edit_globs);
+	strv_add_all(&omissions->denied, &hide->edit_globs);
+	return 0;
 }

@@ -4,5 +4,5 @@
 #include "container/layer/layer.h"
 
 /* Sets layer->omissions. replaced has the files that the workspace shows its own version of. */
-void layer_list_omissions(struct layer *layer, const struct layer_spec *spec,
-                          const struct strv *replaced);
+int layer_list_omissions(struct layer *layer, const struct hide_spec *hide,
+                         const struct strv *replaced, struct error *err);

@@ -58,15 +58,19 @@ static int make_hiding_layer(struct layer *layer, size_t index, const struct lay
                              struct git_view *git, struct error *err)
 {
 	const struct host_dir *host = &layer->sources[index].host;
-	const struct hide_layer_spec made = { .hide = &spec->hide,
+	struct hide_spec hide = spec->hide;
+	const struct hide_layer_spec made = { .hide = &hide,
 		                              .source = host->path,
 		                              .source_fd = host->fd,
 		                              .still_hidden = still_hidden };
+
+	hide.crosses_mounts = host->has_mounts;
+
 	auto_close int fd = hide_layer_make(&made, hiding, git, err);
 
 	TRY(fd);
 	if (index == 0)
-		layer_list_omissions(layer, spec, &git->paths);
+		TRY(layer_list_omissions(layer, &hide, &git->paths, err));
 	return take_fd(&fd);
 }
 

@@ -1,16 +1,19 @@
 #include "session/view/changes.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "session/view/hold.h"
+#include "session/git/hold.h"
 #include "session/view/replace.h"
 
 /* Looking at every file takes at most this share of the time. */
 #define RESCAN_REST_FACTOR 50
+/* Past the end of the store, where reading fails. */
+#define NO_CONTENT (1ULL << 62)
 
 struct scan {
 	struct mirror *mirror;
@@ -19,11 +22,19 @@ struct scan {
 	unsigned depth;
 };
 
+static bool is_sparse(const struct node *node)
+{
+	return node && node->is_live && node->sparse_size > 0;
+}
+
 static void add_change(const struct scan *scan, const char *path, const struct node *node,
                        bool is_new_dir)
 {
 	struct mirror_changes *changes = scan->changes;
-	const struct version base = node_is_file(node) ? node->base : (struct version){ 0 };
+	struct version base = node_is_file(node) ? node->base : (struct version){ 0 };
+
+	if (is_sparse(node))
+		base = (struct version){ S_IFREG | 0644, NO_CONTENT, node->sparse_size };
 
 	/* The array doubles whenever its length reaches a power of two. */
 	if ((changes->len & (changes->len - 1)) == 0)
@@ -68,6 +79,7 @@ static void scan_entry(struct scan *scan, struct node *dir, int upper_fd, const 
 	bool is_file = node_is_file(node) || (st.st_mode && !S_ISDIR(st.st_mode));
 
 	if ((is_new_dir && !is_opened) || (is_file && scan->lists_unchanged) ||
+	    (is_sparse(node) && faccessat(upper_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0) ||
 	    !base_matches_view(scan->mirror, node, upper_fd, name, &st))
 		add_change(scan, path, node, is_new_dir && !is_opened);
 	/* It has no watch, and may be empty as yet. */
@@ -185,14 +197,15 @@ static int compare_changes(const void *one, const void *other)
 	              ((const struct mirror_change *)other)->path);
 }
 
-/* An index that only `git status` has rewritten is no work. */
-static bool is_unstaged_index(const struct mirror *mirror, const struct mirror_change *change)
+/* Neither a lock of git's is work, nor an index that only `git status` has rewritten. */
+static bool is_passing(const struct mirror *mirror, const struct mirror_change *change)
 {
 	const struct repository *repository =
 		change->is_git ? repository_of_git_file(mirror, change->path) : NULL;
 
-	return repository && !repository->paths.is_held &&
-	       repository_is_index(repository, change->path);
+	return (change->is_git && path_is_lock(change->path)) ||
+	       (repository && !repository->paths.is_held &&
+	        repository_is_index(repository, change->path));
 }
 
 static void sort_and_prune(const struct mirror *mirror, struct mirror_changes *changes)
@@ -205,7 +218,7 @@ static void sort_and_prune(const struct mirror *mirror, struct mirror_changes *c
 		struct mirror_change *change = &changes->items[i];
 
 		if ((kept > 0 && streq(change->path, changes->items[kept - 1].path)) ||
-		    is_unstaged_index(mirror, change))
+		    is_passing(mirror, change))
 			free(change->path);
 		else
 			changes->items[kept++] = *change;

@@ -5,7 +5,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "session/view/hold.h"
+#include "session/git/hold.h"
 #include "session/view/pass.h"
 
 /*
@@ -14,6 +14,9 @@
  */
 static const struct mirror_size small = { 200, 4UL << 20 };
 static const struct mirror_size all_small = { 5000, 64UL << 20 };
+
+/* A file with more holes than this is never copied, and so never part of a patch. */
+#define HOLE_BYTES_MAX (256L * 1024 * 1024)
 
 /* Directories of git's whose files are named by their content, and so never change. */
 static const char *const object_dirs[] = { "objects", "lfs", "annex" };
@@ -99,6 +102,8 @@ static int classify(struct pass *pass, struct pass_entry *entry)
 
 	if (!dir->tree->has_lower || path_below(scope, entry->path))
 		return ENTRY_COPIED;
+	if (entry->st.st_size - entry->st.st_blocks * S_BLKSIZE > HOLE_BYTES_MAX)
+		return ENTRY_SPARSE;
 	if (!path_below(entry->path, scope) || (dir->is_git && is_object_dir(entry)))
 		return ENTRY_LIVE;
 	if (dir->is_git || dir->is_small || is_copied_already(node, &entry->st) ||
@@ -113,17 +118,10 @@ static int classify(struct pass *pass, struct pass_entry *entry)
 	if (!was_ignored && take_if_small(mirror, entry))
 		return ENTRY_COPIED;
 
-	int is_ignored = ignored_check(&pass->ignores, mirror, entry->path, pass->err);
+	int is_ignored = ignored_check(&pass->ignores, mirror, entry->path, dir->next, pass->err);
 
 	TRY(is_ignored);
 	return is_ignored ? ENTRY_IGNORED : ENTRY_COPIED;
-}
-
-static bool is_git_lock(const struct pass_entry *entry)
-{
-	const char *extension = strrchr(entry->name, '.');
-
-	return entry->dir->is_git && extension && streq(extension, ".lock");
 }
 
 static int stat_source(struct pass_entry *entry)
@@ -140,7 +138,8 @@ int entry_examine(struct pass *pass, struct pass_entry *entry)
 {
 	if (entry->dir->host_fd < 0)
 		return ENTRY_ABSENT;
-	if (sorted_has(&entry->dir->tree->hidden, entry->path) || is_git_lock(entry))
+	if (sorted_has(&entry->dir->tree->hidden, entry->path) ||
+	    (entry->dir->is_git && path_is_lock(entry->path)))
 		return ENTRY_HIDDEN;
 
 	int result = stat_source(entry);

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "session/git/hold.h"
 #include "session/view/changes.h"
-#include "session/view/hold.h"
 #include "session/view/mask.h"
 
 #define LOCK_PATIENCE_MS 2000
@@ -178,6 +178,19 @@ static int follow_paths(struct pass *pass, const struct strv *paths)
 	return 0;
 }
 
+static bool has_additions(const struct mirror *mirror, const struct mirror_changes *changes)
+{
+	for (size_t i = 0; i < changes->len; i++) {
+		const struct mirror_change *change = &changes->items[i];
+		auto_free char *host = mirror_host_path(mirror, change->path);
+		struct stat st;
+
+		if (!change->is_git && !change->base_mode && lstat(host, &st) < 0)
+			return true;
+	}
+	return false;
+}
+
 int follow_host(struct pass *pass)
 {
 	struct mirror *mirror = pass->mirror;
@@ -187,6 +200,7 @@ int follow_host(struct pass *pass)
 	changes_collect(mirror, &changes);
 	hold_update(mirror, &changes);
 	take_paths(mirror, &paths);
+	pass->has_additions = !pass->is_sync && has_additions(mirror, &changes);
 
 	int result = follow_paths(pass, &paths);
 

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "session/view/hold.h"
-#include "session/view/merge.h"
+#include "session/git/hold.h"
+#include "session/git/merge.h"
 #include "session/view/pass.h"
 #include "session/view/replace.h"
 
@@ -213,6 +213,18 @@ static int follow_edited_git_file(struct file *file)
 	return 0;
 }
 
+/* The agent may have renamed the file, and that conflicts with the host's deletion of it. */
+static bool keeps_deletion(struct file *file)
+{
+	struct node *node = file->node;
+	bool is_deleted = !file->host.mode && !file->view.st_mode;
+
+	if (node->is_deleted && !is_deleted)
+		base_set(file->pass->mirror, node, &(struct version){ 0 });
+	node->is_deleted = is_deleted && file->pass->has_additions && !file->entry->dir->is_git;
+	return node->is_deleted;
+}
+
 static int follow_changed(struct file *file)
 {
 	const struct mirror *mirror = file->pass->mirror;
@@ -267,7 +279,7 @@ static int follow_unless_tried(struct file *file)
 	node->has_waited = false;
 	node->doubts_host = file_is_recent(entry->st.st_ctim);
 	TRY(read_host(file));
-	return follow_changed(file);
+	return keeps_deletion(file) ? -EBUSY : follow_changed(file);
 }
 
 /* Losing a group changes nothing of the file itself. */

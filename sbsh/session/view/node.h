@@ -29,9 +29,11 @@ struct node {
 	bool has_waited;        /* That attempt found the file held, or changed by both. */
 	bool doubts_host; /* These two say that the file may have changed and kept its stamp. */
 	bool doubts_view;
-	bool is_live;    /* It is not copied: the host's own shows through the overlay. */
-	bool is_ignored; /* That is the reason. */
-	bool is_merged;  /* A directory that leads to a live node, and so is in the mask. */
+	bool is_deleted;      /* By both sides, while its base is kept to tell a rename by. */
+	bool is_live;         /* It is not copied: the host's own shows through the overlay. */
+	bool is_ignored;      /* That is the reason. */
+	uint64_t sparse_size; /* If not 0, the reason is that it is a huge sparse file. */
+	bool is_merged;       /* A directory that leads to a live node, and so is in the mask. */
 };
 
 /* These two take NULL for a parent that has no children. */

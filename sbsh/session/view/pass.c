@@ -8,7 +8,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "session/view/hold.h"
+#include "session/git/hold.h"
 #include "session/view/mask.h"
 #include "session/view/replace.h"
 
@@ -96,8 +96,14 @@ static int follow_all(struct pass *pass, struct pass_dir *dir, bool is_revoked)
 	for (size_t i = 0; i < dir->node->child_count; i++)
 		strv_add(&names, dir->node->children[i]->name);
 	strv_sort_unique(&names);
-	for (size_t i = 0; i < names.len; i++)
-		TRY(follow_entry(pass, dir, names.items[i], "", is_revoked));
+	for (size_t i = 0; i < names.len; i++) {
+		dir->next = &names.items[i + 1];
+
+		int result = follow_entry(pass, dir, names.items[i], "", is_revoked);
+
+		dir->next = NULL;
+		TRY(result);
+	}
 	if (!dir->tree->is_copied && dir->upper_fd >= 0)
 		watch_add(&pass->mirror->view_watch, dir->upper_fd, dir->path);
 	return 0;
@@ -194,12 +200,18 @@ static int remove_dir(struct pass *pass, const struct pass_entry *entry)
 
 static int remove_copy(struct pass *pass, const struct pass_entry *entry)
 {
+	bool is_dir = node_is_dir(node_child(entry->dir->node, entry->name));
+	bool has_additions = pass->has_additions;
 	struct pass_entry absent = *entry;
 
 	absent.st = (struct stat){ 0 };
-	if (node_is_dir(node_child(entry->dir->node, entry->name)))
-		return remove_dir(pass, &absent);
-	return entry_follow_file(pass, &absent);
+	/* No deletion is kept in the way of something new of the host's. */
+	pass->has_additions &= !entry->st.st_mode;
+
+	int result = is_dir ? remove_dir(pass, &absent) : entry_follow_file(pass, &absent);
+
+	pass->has_additions = has_additions;
+	return result;
 }
 
 static int follow_copied(struct pass *pass, const struct pass_entry *entry, const char *rest)
@@ -216,7 +228,7 @@ static int follow_copied(struct pass *pass, const struct pass_entry *entry, cons
 }
 
 /* What the agent has changed there stays, and hides the host's. */
-static int follow_live(struct pass *pass, struct pass_entry *entry, bool is_ignored)
+static int follow_live(struct pass *pass, struct pass_entry *entry, int kind)
 {
 	struct node *parent = entry->dir->node;
 	const struct node *node = node_child(parent, entry->name);
@@ -232,7 +244,11 @@ static int follow_live(struct pass *pass, struct pass_entry *entry, bool is_igno
 		TRY(pass_open_view(entry->dir));
 		TRY(mask_show(entry->dir->tree, parent, entry->path));
 	}
-	node_child(parent, entry->name)->is_ignored = is_ignored;
+
+	struct node *live = node_child(parent, entry->name);
+
+	live->is_ignored = kind == ENTRY_IGNORED;
+	live->sparse_size = kind == ENTRY_SPARSE ? (uint64_t)entry->st.st_size : 0;
 	return result;
 }
 
@@ -246,7 +262,8 @@ static int follow_absent(struct pass *pass, struct pass_entry *entry, bool is_hi
 		TRY(mask_cover(dir->tree, dir->node, entry->path));
 	if (node)
 		TRY(remove_copy(pass, entry));
-	if (streq(entry->name, ".git"))
+	/* A sync is still at work on its repositories. */
+	if (streq(entry->name, ".git") && !pass->is_sync)
 		repository_remove(pass->mirror, dir->path);
 	if (!is_hidden && !dir->is_git)
 		mask_drop(dir->tree, dir->node, entry->path);
@@ -260,7 +277,7 @@ static int follow_kind(struct pass *pass, struct pass_entry *entry, int kind, co
 
 	int result = kind == ENTRY_COPIED ? follow_copied(pass, entry, rest) : -EACCES;
 
-	return result == -EACCES ? follow_live(pass, entry, kind == ENTRY_IGNORED) : result;
+	return result == -EACCES ? follow_live(pass, entry, kind) : result;
 }
 
 static int follow_entry(struct pass *pass, struct pass_dir *dir, const char *name, const char *rest,

@@ -1,12 +1,13 @@
 /* One pass over the paths that the host has changed. */
 #pragma once
 
-#include "session/view/ignored.h"
+#include "session/git/ignored.h"
 
 struct pass {
 	struct mirror *mirror;
 	bool is_sync; /* No repository holds, and what both sides have changed is merged. */
 	struct error *err;
+	bool has_additions; /* The agent has new files that the host lacks. */
 	bool rules_changed; /* A live path may no longer be ignored. */
 	bool asks_again;    /* Whether live paths are still ignored. */
 	struct ignore_checker ignores;
@@ -23,7 +24,8 @@ struct pass_dir {
 	const char *path;
 	int host_fd;
 	int upper_fd;
-	int view_fd; /* Opened by pass_open_view(). */
+	int view_fd;       /* Opened by pass_open_view(). */
+	char *const *next; /* The names that are still to come, or NULL. */
 	unsigned depth;
 	bool is_git;
 	bool is_small; /* All below it is copied. */
@@ -54,7 +56,8 @@ enum entry_kind {
 	ENTRY_HIDDEN,
 	ENTRY_COPIED,
 	ENTRY_LIVE,
-	ENTRY_IGNORED, /* Live for that reason. */
+	ENTRY_IGNORED, /* These two are live, for that reason. */
+	ENTRY_SPARSE,
 };
 
 /* Fills in the entry, and returns its kind or a negative errno. */

@@ -1,9 +1,9 @@
-/* The parts of a mirror, for the files of this folder alone. */
+/* The parts of a mirror, for session/view/ and session/git/ alone. */
 #pragma once
 
+#include "session/git/repository.h"
 #include "session/view/mirror.h"
 #include "session/view/node.h"
-#include "session/view/repository.h"
 #include "session/view/watch.h"
 
 /* Deeper directories are not copied, since each level takes descriptors. */

@@ -3,11 +3,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/dir.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -52,7 +53,7 @@ int list_quietly(int dir_fd, struct strv *names)
 
 int store_open(struct store *ret_store)
 {
-	*ret_store = (struct store){ .fd = memfd_create("base", MFD_CLOEXEC) };
+	*ret_store = (struct store){ .fd = open(".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600) };
 	return ret_store->fd < 0 ? -errno : 0;
 }
 
@@ -142,6 +143,19 @@ int store_add_file(struct store *store, int dir_fd, const char *name, const stru
 	TRY(copy((struct position){ fd, 0 }, (struct position){ store->fd, store->end }, &size));
 	*ret_version = append(store, S_IFREG | (st->st_mode & ACCESSPERMS), size);
 	return 0;
+}
+
+int store_add_below(struct store *store, int top_fd, const char *path, struct version *ret_version)
+{
+	auto_free char *parent = xasprintf("%.*s.", (int)(path_name(path) - path), path);
+	auto_close int fd = dir_open(top_fd, parent, O_PATH, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+	struct stat st;
+
+	if (fd < 0 || fstatat(fd, path_name(path), &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !(S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)))
+		return 0;
+	st.st_mode = (st.st_mode & S_IFMT) | (st.st_mode & S_IXUSR ? 0755 : 0644);
+	return store_add_file(store, fd, path_name(path), &st, ret_version);
 }
 
 void store_release(struct store *store, struct version *version)

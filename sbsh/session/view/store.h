@@ -18,12 +18,16 @@ struct store {
 	struct buf released; /* Of struct version, until store_trim(). */
 };
 
+/* The file lies in the working directory, and has no name. */
 int store_open(struct store *ret_store);
 void store_close(struct store *store);
 
 /* Copies the file or symlink that st describes. Of a file that has grown, only st's size. */
 int store_add_file(struct store *store, int dir_fd, const char *name, const struct stat *st,
                    struct version *ret_version);
+/* The same with one of git's modes, following no symlink. A missing file leaves the version zeroed.
+ */
+int store_add_below(struct store *store, int top_fd, const char *path, struct version *ret_version);
 int store_add_bytes(struct store *store, uint32_t mode, struct bytes content,
                     struct version *ret_version);
 /* Zeroes the version. A fork can still read its content until store_trim(). */

@@ -148,7 +148,7 @@ void base_set(struct mirror *mirror, struct node *node, struct version *version)
 	store_release(&mirror->store, &node->base);
 	node->base = *version;
 	node->host = node->view = (struct file_stamp){ 0 };
-	node->has_waited = false;
+	node->has_waited = node->is_deleted = false;
 	*version = (struct version){ 0 };
 }
 

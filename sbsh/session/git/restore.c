@@ -3,8 +3,8 @@
  * as it was then, so what the host has changed in it since is taken back.
  */
 #include "base/text.h"
+#include "session/git/checkout.h"
 #include "session/view/changes.h"
-#include "session/view/history.h"
 
 /* All of its state was saved, so any other such file is new on the host. */
 static int remove_new_state(struct mirror *mirror, const struct repository *repository,
@@ -28,21 +28,13 @@ static int remove_new_state(struct mirror *mirror, const struct repository *repo
 	return 0;
 }
 
-/* The agent writes its index, and git would refuse a path that leads elsewhere. */
-static bool is_plain_path(const char *path)
-{
-	auto_free char *framed = xasprintf("/%s/", path);
-
-	return !strstr(framed, "//") && !strstr(framed, "/./") && !strstr(framed, "/../");
-}
-
 static void add_unless_saved(const struct mirror *mirror, const struct repository *repository,
                              const struct git_entry *entry, struct strv *files)
 {
 	auto_free char *path = xasprintf("%s/%s", repository->paths.work_tree, entry->path);
 
 	if (!git_entry_is_submodule(entry) && !git_entry_is_skipped(entry) &&
-	    is_plain_path(entry->path) && !sorted_has(&mirror->restored, path))
+	    !sorted_has(&mirror->restored, path))
 		strv_add(files, entry->path);
 }
 
@@ -78,7 +70,11 @@ static int restore_repository(struct mirror *mirror, struct repository *reposito
 	if (files.len == 0)
 		return 0;
 	TRY(history_open(mirror, repository, &history, err));
-	return history_check_out(&history, &files, true);
+	TRY(checkout_files(&history, "staged", NULL, &files));
+	for (size_t i = 0; i < files.len; i++)
+		TRY(checkout_put(&history, "staged", files.items[i],
+		                 CHECKOUT_BASE | CHECKOUT_VIEW));
+	return 0;
 }
 
 /* The index is saved only with a held repository, which the host's new state may disguise. */

@@ -1,4 +1,4 @@
-#include "session/view/merge.h"
+#include "session/git/merge.h"
 
 #include <fcntl.h>
 #include <unistd.h>

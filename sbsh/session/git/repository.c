@@ -1,4 +1,4 @@
-#include "session/view/repository.h"
+#include "session/git/repository.h"
 
 #include <fcntl.h>
 
@@ -152,6 +152,11 @@ bool path_is_git(const struct mirror *mirror, const char *path)
 	return streq(path_name(path), ".git") ||
 	       (tree && strstr(path + strlen(tree->path), "/.git/")) ||
 	       repository_of_git_file(mirror, path);
+}
+
+bool path_is_lock(const char *path)
+{
+	return streq(strrchr(path, '.') ?: "", ".lock");
 }
 
 static bool is_at_or_below(const char *path, const char *dir, const char *name)

@@ -1,7 +1,6 @@
-#include "session/view/hold.h"
+#include "session/git/hold.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -77,7 +76,7 @@ static bool has_own_state(const struct mirror *mirror, struct repository *reposi
 		const struct mirror_change *change = &changes->items[i];
 
 		if (!change->is_git || !repository_is_state(repository, change->path) ||
-		    fnmatch("*.lock", change->path, 0) == 0)
+		    path_is_lock(change->path))
 			continue;
 		if (repository_is_index(repository, change->path))
 			index = change;

@@ -1,4 +1,4 @@
-#include "session/view/history.h"
+#include "session/git/history.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -14,13 +14,8 @@
 #define GIT_DIR "git"
 #define BASE_FILES "base-files"
 #define BASE_DIR "base"
-#define CHECKOUT "checkout"
 #define INDEX "index"
 #define SCRATCH(name) GIT_SCRATCH "/" name
-
-#define LFS_POINTER_BYTES_MAX 1024
-#define LFS_POINTER "version https://git-lfs.github.com/spec/v1\noid sha256:"
-#define LFS_ID_DIGITS 64
 
 static int write_scratch(const struct history *history, const char *name, const struct buf *content)
 {
@@ -73,7 +68,7 @@ int history_open(struct mirror *mirror, struct repository *repository, struct hi
 	                     &history->sandbox, err));
 	TRY(git_sandbox_borrow(&history->sandbox, SCRATCH(GIT_DIR), history->sha256, own, common,
 	                       err));
-	if (mkdirat(history->sandbox.scratch_fd, CHECKOUT, 0700) < 0)
+	if (mkdirat(history->sandbox.scratch_fd, HISTORY_WORK_TREE, 0700) < 0)
 		return error_set(err, errno, "cannot make a directory for git");
 	return history_load_index(history);
 }
@@ -84,10 +79,10 @@ void history_close(struct history *history)
 		git_sandbox_close(&history->sandbox);
 }
 
-static int run(const struct history *history, struct git_command command)
+int history_command(const struct history *history, struct git_command command)
 {
 	command.git_dir = SCRATCH(GIT_DIR);
-	command.work_tree = SCRATCH(CHECKOUT);
+	command.work_tree = SCRATCH(HISTORY_WORK_TREE);
 	command.env = GIT_ARGS("GIT_INDEX_FILE=" SCRATCH(INDEX));
 	command.status_max = 1;
 	return git_run(&history->sandbox, &command, history->err);
@@ -95,7 +90,7 @@ static int run(const struct history *history, struct git_command command)
 
 int history_run(const struct history *history, const char *const *args, struct buf *output)
 {
-	return run(history, (struct git_command){ .args = args, .output = output });
+	return history_command(history, (struct git_command){ .args = args, .output = output });
 }
 
 static char *first_line(const struct buf *output)
@@ -184,27 +179,17 @@ int history_base_head(const struct history *history, char **ret_commit)
 	                    ret_commit);
 }
 
-/* Leaves the version zeroed if there is no such file below top_fd. */
-static int read_version(struct store *store, int top_fd, const char *path,
-                        struct version *ret_version)
+void split_names(const struct buf *output, struct strv *names)
 {
-	auto_free char *parent = xasprintf("%.*s.", (int)(path_name(path) - path), path);
-	auto_close int fd = dir_open(top_fd, parent, O_PATH, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
-	struct stat st;
-
-	if (fd < 0 || fstatat(fd, path_name(path), &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    !(S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)))
-		return 0;
-	/* Git's umask here is not the person's. */
-	st.st_mode = (st.st_mode & S_IFMT) | (st.st_mode & S_IXUSR ? 0755 : 0644);
-	return store_add_file(store, fd, path_name(path), &st, ret_version);
+	for (size_t at = 0; at < output->len; at += strlen(output->data + at) + 1)
+		strv_add(names, output->data + at);
 }
 
 static int save_file(const struct history *history, const char *from, const char *to)
 {
 	struct store *store = &history->mirror->store;
 	struct version version = { 0 };
-	int result = read_version(store, history->sandbox.scratch_fd, from, &version);
+	int result = store_add_below(store, history->sandbox.scratch_fd, from, &version);
 
 	if (result == 0)
 		result = tree_put(history->mirror, to, &version);
@@ -238,73 +223,15 @@ int history_save_objects(const struct history *history)
 	return 0;
 }
 
-/* Git runs no filter here, so it leaves a pointer in place of a file of Git LFS. */
-static int resolve_lfs_pointer(const struct history *history, struct version *version)
+int history_diff(const struct history *history, const char *from, const char *to,
+                 const char *filter, struct strv *files)
 {
-	struct store *store = &history->mirror->store;
-	const char *common_dir = history->repository->paths.common_dir;
-	const struct tree *tree = tree_of(history->mirror, common_dir);
-	auto_buf struct buf text = { 0 };
-	struct version content = { 0 };
+	auto_free char *option = xasprintf("--diff-filter=%s", filter);
+	auto_buf struct buf output = { 0 };
 
-	if (S_ISREG(version->mode) && version->size <= LFS_POINTER_BYTES_MAX)
-		TRY(store_read(store, version, &text));
-
-	const char *id = text_after(buf_str(&text), LFS_POINTER);
-
-	if (!id || strspn(id, "0123456789abcdef") != LFS_ID_DIGITS)
-		return 0;
-
-	auto_free char *path = xasprintf("lfs/objects/%.2s/%.2s/%.64s", id, id + 2, id);
-	auto_close int common_fd = tree_open(tree, tree->view_fd, common_dir);
-
-	TRY(read_version(store, common_fd, path, &content));
-	if (content.mode) {
-		content.mode = version->mode;
-		store_release(store, version);
-		*version = content;
-	}
-	return 0;
-}
-
-static int take_checked_out(const struct history *history, const char *file, const char *path,
-                            bool writes_view, struct version *version)
-{
-	auto_free char *from = xasprintf(CHECKOUT "/%s", file);
-
-	TRY(read_version(&history->mirror->store, history->sandbox.scratch_fd, from, version));
-	TRY(resolve_lfs_pointer(history, version));
-
-	int result = writes_view ? tree_put(history->mirror, path, version) : 0;
-
-	/* Something of the agent's is in the way. */
-	if (result == -ENOTDIR || result == -EISDIR || result == -ELOOP)
-		return 0;
-	TRY(result);
-	return base_set_at(history->mirror, path, version);
-}
-
-int history_check_out(const struct history *history, const struct strv *files, bool writes_view)
-{
-	auto_buf struct buf input = { 0 };
-
-	for (size_t i = 0; i < files->len; i++)
-		buf_add(&input, files->items[i], strlen(files->items[i]) + 1);
-	TRY(run(history, (struct git_command){
-				 .args = GIT_ARGS("checkout-index", "-q", "-f", "-z", "--stdin"),
-				 .input = { input.data, input.len } }));
-	for (size_t i = 0; i < files->len; i++) {
-		auto_free char *path =
-			xasprintf("%s/%s", history->repository->paths.work_tree, files->items[i]);
-		struct version version = { 0 };
-		int result = tree_shows(history->mirror, path)
-		                     ? take_checked_out(history, files->items[i], path, writes_view,
-		                                        &version)
-		                     : 0;
-
-		store_release(&history->mirror->store, &version);
-		if (result < 0)
-			return error_set(history->err, -result, "cannot check out %s", path);
-	}
+	TRY(history_run(history, GIT_ARGS("diff-tree", "-r", "-z", "--name-only", option, from, to),
+	                &output));
+	split_names(&output, files);
+	strv_sort_unique(files);
 	return 0;
 }

@@ -7,6 +7,8 @@
 #include "session/view/state.h"
 #include "work/git_sandbox.h"
 
+#define HISTORY_WORK_TREE "checkout" /* Within GIT_SCRATCH. */
+
 struct history {
 	struct mirror *mirror;
 	struct repository *repository;
@@ -22,7 +24,8 @@ void history_close(struct history *history);
 
 #define auto_history __attribute__((cleanup(history_close)))
 
-/* Returns git's status, which may be 0 or 1, or a negative errno. output may be NULL. */
+/* These return git's status, which may be 0 or 1, or a negative errno. output may be NULL. */
+int history_command(const struct history *history, struct git_command command);
 int history_run(const struct history *history, const char *const *args, struct buf *output);
 /* The same, with only the first line of the output, which the caller frees. */
 int history_ask(const struct history *history, const char *const *args, char **ret_line);
@@ -37,8 +40,8 @@ int history_save_index(const struct history *history);
 /* Copies the objects that git has made to the view. */
 int history_save_objects(const struct history *history);
 
-/*
- * Makes git's index the base of these files, which are relative to the working tree, and with
- * writes_view their content in the view too. One that the index lacks becomes no file.
- */
-int history_check_out(const struct history *history, const struct strv *files, bool writes_view);
+/* Lists, sorted, the files that differ between two trees, by git's --diff-filter. */
+int history_diff(const struct history *history, const char *from, const char *to,
+                 const char *filter, struct strv *files);
+/* Adds each name of git's output under -z. */
+void split_names(const struct buf *output, struct strv *names);

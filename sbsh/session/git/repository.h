@@ -42,6 +42,8 @@ bool repository_is_shown(const struct mirror *mirror, const struct repository *r
 
 /* Whether it is a .git, or lies in a git directory. */
 bool path_is_git(const struct mirror *mirror, const char *path);
+/* Whether a file of git's is one of its locks. */
+bool path_is_lock(const char *path);
 bool repository_is_index(const struct repository *repository, const char *path);
 /* Whether the file says what is checked out, staged or committed. */
 bool repository_is_state(const struct repository *repository, const char *path);

@@ -3,10 +3,11 @@
  * are carried over. All of that is worked out first, so a conflict between commits changes nothing.
  */
 #include "base/text.h"
+#include "session/git/checkout.h"
+#include "session/git/hold.h"
+#include "session/git/renames.h"
 #include "session/view/changes.h"
 #include "session/view/follow.h"
-#include "session/view/history.h"
-#include "session/view/hold.h"
 
 static const char *const unfinished[] = { "MERGE_HEAD",   "REVERT_HEAD",  "CHERRY_PICK_HEAD",
 	                                  "rebase-merge", "rebase-apply", "index.lock" };
@@ -19,7 +20,8 @@ struct plan {
 	char *base;
 	char *hosts;
 	char *merged;
-	char *staged;    /* The tree for the new index. */
+	char *was_staged; /* The trees of the index before and after. */
+	char *staged;
 	bool keeps_head; /* Otherwise HEAD follows the host's. */
 	bool was_merged; /* The agent has merged the host's new commits itself. */
 };
@@ -32,8 +34,8 @@ struct plans {
 static void plans_free(struct plans *plans)
 {
 	for (struct plan *plan = plans->items; plan < plans->items + plans->len; plan++) {
-		char *texts[] = { plan->branch, plan->agents, plan->base,
-			          plan->hosts,  plan->merged, plan->staged };
+		char *texts[] = { plan->branch, plan->agents,     plan->base,  plan->hosts,
+			          plan->merged, plan->was_staged, plan->staged };
 
 		for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 			free(texts[i]);
@@ -78,12 +80,6 @@ static int merge_trees(const struct plan *plan, const char *one, const char *oth
 	                            "--write-tree", "--allow-unrelated-histories", "--name-only",
 	                            "--no-messages", "-z", one, other),
 	                   output);
-}
-
-static void split_names(const struct buf *output, struct strv *names)
-{
-	for (size_t at = 0; at < output->len; at += strlen(output->data + at) + 1)
-		strv_add(names, output->data + at);
 }
 
 static int report_conflict(const struct plan *plan, struct buf *output, struct buf *out)
@@ -146,7 +142,8 @@ static int merge_index(struct plan *plan)
 	auto_free char *theirs = NULL;
 	auto_buf struct buf output = { 0 };
 
-	TRY(history_ask(&plan->history, GIT_ARGS("write-tree"), &plan->staged));
+	TRY(history_ask(&plan->history, GIT_ARGS("write-tree"), &plan->was_staged));
+	plan->staged = xstrdup(plan->was_staged);
 	if (streq(plan->merged, plan->agents) || !*plan->merged)
 		return 0;
 	TRY(commit_on_agents(plan, plan->staged, &ours));
@@ -216,15 +213,13 @@ static int make_plans(struct mirror *mirror, struct plans *plans, struct buf *ou
 /* The agent has resolved these files against the host's commit, which so becomes their base. */
 static int adopt_merged(const struct plan *plan)
 {
-	auto_buf struct buf output = { 0 };
 	auto_strv struct strv files = { 0 };
 
-	TRY(history_run(&plan->history,
-	                GIT_ARGS("diff-tree", "-r", "-z", "--name-only", plan->base, plan->hosts),
-	                &output));
-	split_names(&output, &files);
-	TRY(history_run(&plan->history, GIT_ARGS("read-tree", plan->hosts), NULL));
-	return history_check_out(&plan->history, &files, false);
+	TRY(history_diff(&plan->history, plan->base, plan->hosts, "ADMT", &files));
+	TRY(checkout_files(&plan->history, "hosts", plan->hosts, &files));
+	for (size_t i = 0; i < files.len; i++)
+		TRY(checkout_put(&plan->history, "hosts", files.items[i], CHECKOUT_BASE));
+	return 0;
 }
 
 /* The new index starts as the host's, which knows the new files and what is hidden. */
@@ -236,7 +231,13 @@ static int prepare(const struct plan *plan)
 
 	base_set_at(mirror, index, &none);
 	TRY(history_save_objects(&plan->history));
-	return plan->was_merged && *plan->base && *plan->hosts ? adopt_merged(plan) : 0;
+	if (!*plan->base || !*plan->hosts || streq(plan->base, plan->hosts))
+		return 0;
+	if (plan->was_merged)
+		return adopt_merged(plan);
+	return renames_carry(
+		&plan->history,
+		&(struct rename_sides){ plan->base, plan->hosts, plan->was_staged, plan->staged });
 }
 
 static int write_line(const struct history *history, const char *dir, const char *name,

@@ -1,4 +1,4 @@
-#include "session/view/ignored.h"
+#include "session/git/ignored.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,12 +6,15 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "git/repository.h"
+#include "session/git/history.h"
 
 #define WORK_TREE "/work-tree"
 #define GIT_DIR GIT_SCRATCH "/git"
 #define EXCLUDE_BYTES_MAX (1024UL * 1024)
 /* The file and the line of the pattern that decides, the pattern, and the path. */
 #define ANSWER_FIELDS 4
+/* Well within a socket's buffer, so that sending never waits for git, which may be waiting too. */
+#define BATCH_BYTES 16384
 
 void ignored_end(struct ignore_checker *checker)
 {
@@ -22,6 +25,8 @@ void ignored_end(struct ignore_checker *checker)
 	if (checker->git.pid > 0)
 		git_finish(&checker->git, &ignored);
 	git_sandbox_close(&checker->sandbox);
+	strv_free(&checker->asked);
+	strv_free(&checker->ignored);
 	free(checker->work_tree);
 	*checker = (struct ignore_checker){ 0 };
 }
@@ -59,9 +64,9 @@ static int begin(struct ignore_checker *checker, const struct mirror *mirror, co
 	return git_start(&checker->sandbox, &command, &checker->git, err);
 }
 
-static int read_answer(int fd, struct buf *answer)
+static int read_answers(int fd, size_t count, struct buf *answer)
 {
-	for (size_t fields = 0; fields < ANSWER_FIELDS;) {
+	for (size_t fields = 0; fields < count * ANSWER_FIELDS;) {
 		char chunk[4096];
 		ssize_t len = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
 
@@ -74,22 +79,49 @@ static int read_answer(int fd, struct buf *answer)
 	return 0;
 }
 
-static int ask(struct ignore_checker *checker, const char *path, struct error *err)
+static void add_question(struct ignore_checker *checker, const char *path, struct buf *questions)
 {
 	/* The dot keeps git from reading a leading colon as magic. */
-	auto_free char *question = xasprintf("./%s", path_below(path, checker->work_tree));
-	auto_buf struct buf answer = { 0 };
+	buf_printf(questions, "./%s", path_below(path, checker->work_tree));
+	buf_add_char(questions, '\0');
+	strv_add(&checker->asked, path);
+}
 
-	if (git_send(&checker->git, question, strlen(question) + 1) < 0 ||
-	    read_answer(checker->git.fd, &answer) < 0) {
+static void take_answers(struct ignore_checker *checker, const struct buf *answers)
+{
+	auto_strv struct strv fields = { 0 };
+
+	split_names(answers, &fields);
+	for (size_t i = 0; i < checker->asked.len; i++) {
+		const char *pattern = fields.items[i * ANSWER_FIELDS + 2];
+
+		if (*pattern && *pattern != '!')
+			strv_add(&checker->ignored, checker->asked.items[i]);
+	}
+}
+
+static int ask(struct ignore_checker *checker, const char *path, char *const *next,
+               struct error *err)
+{
+	auto_buf struct buf questions = { 0 };
+	auto_buf struct buf answers = { 0 };
+
+	strv_free(&checker->asked);
+	strv_free(&checker->ignored);
+	add_question(checker, path, &questions);
+	for (; next && *next && questions.len < BATCH_BYTES; next++) {
+		auto_free char *other =
+			xasprintf("%.*s%s", (int)(path_name(path) - path), path, *next);
+
+		add_question(checker, other, &questions);
+	}
+	if (git_send(&checker->git, questions.data, questions.len) < 0 ||
+	    read_answers(checker->git.fd, checker->asked.len, &answers) < 0) {
 		TRY(git_finish(&checker->git, err));
 		return error_msg(err, "git does not say whether it ignores %s", path);
 	}
-
-	const char *line = strchr(buf_str(&answer), '\0') + 1;
-	const char *pattern = strchr(line, '\0') + 1;
-
-	return *pattern && *pattern != '!';
+	take_answers(checker, &answers);
+	return sorted_has(&checker->ignored, path);
 }
 
 /* A repository that ignores the whole workspace, such as one for a home's dot-files, has no say. */
@@ -99,7 +131,7 @@ static int begin_for(struct ignore_checker *checker, const struct mirror *mirror
 	TRY(begin(checker, mirror, repository ? repository->paths.work_tree : top, repository,
 	          err));
 
-	int is_ignored = path_below(checker->work_tree, top) ? 0 : ask(checker, top, err);
+	int is_ignored = path_below(checker->work_tree, top) ? 0 : ask(checker, top, NULL, err);
 
 	TRY(is_ignored);
 	if (is_ignored)
@@ -110,12 +142,14 @@ static int begin_for(struct ignore_checker *checker, const struct mirror *mirror
 }
 
 int ignored_check(struct ignore_checker *checker, const struct mirror *mirror, const char *path,
-                  struct error *err)
+                  char *const *next, struct error *err)
 {
 	const struct repository *repository = repository_of(mirror, path);
 	const char *top = tree_of(mirror, path)->scope;
 
 	if (checker->top != top || checker->repository != repository)
 		TRY(begin_for(checker, mirror, top, repository, err));
-	return ask(checker, path, err);
+	if (sorted_has(&checker->asked, path))
+		return sorted_has(&checker->ignored, path);
+	return ask(checker, path, next, err);
 }
