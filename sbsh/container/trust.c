@@ -84,7 +84,11 @@ static int cover_jdk(const char *home, trust_bind *bind, struct error *err)
 
 		TRY(cover(path, INSIDE_JAVA_STORE, bind, err));
 	}
-	return 0;
+
+	/* asdf and mise keep several. */
+	auto_free char *managed = xasprintf("%s/installs/java/*" JDK_STORE, home);
+
+	return cover_java_stores(managed, bind, err);
 }
 
 int trust_cover_stores(const struct profile *profile, trust_bind *bind, struct error *err)

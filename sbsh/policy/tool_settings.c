@@ -28,13 +28,15 @@ static const struct tool_settings table[] = {
 	{ "/etc/pip.conf", SETTINGS_KEYS, PIP_KEYS, "", "" },
 	{ ".pip/pip.conf", SETTINGS_KEYS, PIP_KEYS, "", "" },
 	{ ".config/pip/pip.conf", SETTINGS_KEYS, PIP_KEYS,
-	  "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST", "PIP_RETRIES=0" },
+	  "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST",
+	  "PIP_RETRIES=1" }, /* With none, pip does not tell why it failed. */
 	{ ".config/uv/uv.toml", SETTINGS_KEYS, UV_KEYS,
 	  "UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL", "UV_HTTP_RETRIES=0" },
 	{ ".cargo/config", SETTINGS_KEYS, CARGO_KEYS, "", "" },
 	{ ".cargo/config.toml", SETTINGS_KEYS, CARGO_KEYS, "", "CARGO_NET_RETRY=0" },
 	{ ".config/go/env", SETTINGS_KEYS, "/GOPROXY /GOPRIVATE /GONOPROXY /GOSUMDB /GONOSUMDB",
 	  "GOPROXY GOPRIVATE GONOPROXY GOSUMDB GONOSUMDB", "" },
+	{ ".condarc", SETTINGS_KEYS, "/channels /default_channels /channel_alias", "", "" },
 	{ ".m2/settings.xml", SETTINGS_MAVEN, "", "", "" },
 	{ ".config/mise/config.toml", SETTINGS_KEYS, "tools/*", "", "" },
 	{ ".tool-versions", SETTINGS_PLAIN, "", "", "" },
@@ -48,9 +50,19 @@ const struct tool_settings *tool_settings_find(const char *name)
 	return NULL;
 }
 
-static void add_without_logins(const char *text, struct buf *out)
+/* Conda has its tokens in the path, as /t/TOKEN. */
+void tool_settings_strip_logins(const char *text, struct buf *out)
 {
-	git_strip_urls((struct bytes){ text, strlen(text) }, out);
+	auto_buf struct buf stripped = { 0 };
+
+	git_strip_urls((struct bytes){ text, strlen(text) }, &stripped);
+	text = buf_str(&stripped);
+	for (const char *token; (token = strstr(text, "/t/"));) {
+		buf_add(out, text, (size_t)(token - text));
+		text = token + strlen("/t/");
+		text += strcspn(text, "/,'\"\n" BLANKS);
+	}
+	buf_add_str(out, text);
 }
 
 struct filter {
@@ -118,8 +130,10 @@ static void take_line(struct filter *filter, const char *line)
 {
 	size_t indent = strspn(line, BLANKS);
 	const char *text = line + indent;
-	/* pip takes further URLs on indented lines. A URL has no = before its first /. */
-	bool goes_on = indent > filter->indent && text[strcspn(text, "=/")] != '=';
+	/* pip takes further URLs on indented lines, and YAML after dashes. */
+	bool goes_on = (indent > filter->indent && text[strcspn(text, "=/")] != '=' &&
+	                !strstr(text, ": ")) ||
+	               text_after(text, "- ");
 
 	if (filter->is_in_array) {
 		filter->is_in_array = text[strlen(text) - 1] != ']';
@@ -132,7 +146,7 @@ static void take_line(struct filter *filter, const char *line)
 		filter->is_kept &= indent == 0 || strchr(text, '=');
 	}
 	if (filter->is_kept && !strchr(line, '{')) {
-		add_without_logins(line, filter->out);
+		tool_settings_strip_logins(line, filter->out);
 		buf_add_char(filter->out, '\n');
 	}
 }
@@ -176,7 +190,7 @@ static void add_element(const char *parent, const char *name, struct buf *out)
 	if (!value)
 		return;
 	buf_add_str(out, tag);
-	add_without_logins(value, out);
+	tool_settings_strip_logins(value, out);
 	buf_printf(out, "</%s>", name);
 }
 
@@ -207,5 +221,5 @@ void tool_settings_filter(const struct tool_settings *settings, const char *text
 	else if (settings->format == SETTINGS_MAVEN)
 		filter_maven(text, out);
 	else if (settings->format == SETTINGS_PLAIN)
-		add_without_logins(text, out);
+		tool_settings_strip_logins(text, out);
 }

@@ -21,11 +21,14 @@ struct tool_settings {
 	/* These are lists with spaces between the items. */
 	const char *keys;      /* Globs for SECTION/KEY. */
 	const char *variables; /* Those of the caller's that say the same. */
-	const char *offline; /* NAME=value that stops the retries, for where there is no network. */
+	const char *offline;   /* NAME=value that cuts the retries short, for where there is no
+	                          network. */
 };
 
 /* NULL if no tool has such a file. */
 const struct tool_settings *tool_settings_find(const char *name);
 
+/* Appends text, with each URL less its login. */
+void tool_settings_strip_logins(const char *text, struct buf *out);
 /* Appends what may be shown of a file that is not git's. */
 void tool_settings_filter(const struct tool_settings *settings, const char *text, struct buf *out);

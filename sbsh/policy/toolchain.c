@@ -4,7 +4,6 @@
 
 #include "base/glob.h"
 #include "base/text.h"
-#include "git/credentials.h"
 #include "policy/caller_paths.h"
 #include "policy/tool_settings.h"
 
@@ -225,7 +224,7 @@ static void pass_variables(struct profile *profile, const struct tool_settings *
 
 		if (!text)
 			continue;
-		git_strip_urls((struct bytes){ text, strlen(text) }, &shown);
+		tool_settings_strip_logins(text, &shown);
 		set_default(profile, name, buf_str(&shown));
 	}
 	if (value && !net_rules_allow_any(&profile->network.rules)) {

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "policy/hint.h"
 
+#define PHRASE_BYTES_MAX 64
+
 /* Without their first letter, which Go and Node write in lower case. */
 static const struct {
 	const char *text;
@@ -29,6 +31,21 @@ static void scan_for_signs(const char *data, size_t len, uint32_t *signs)
 	for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
 		if (memmem(data, len, phrases[i].text, strlen(phrases[i].text)))
 			*signs |= phrases[i].sign;
+}
+
+static void scan_error_stream(struct capture *capture, const char *data, size_t len)
+{
+	struct buf *tail = &capture->error_tail;
+	size_t edge = len < PHRASE_BYTES_MAX ? len : PHRASE_BYTES_MAX;
+
+	buf_add(tail, data, edge);
+	scan_for_signs(tail->data, tail->len, &capture->signs);
+	if (len > edge) {
+		scan_for_signs(data, len, &capture->signs);
+		buf_add(tail, data + len - edge, edge);
+	}
+	if (tail->len > PHRASE_BYTES_MAX)
+		buf_drop_front(tail, tail->len - PHRASE_BYTES_MAX);
 }
 
 #define RECORD_BYTES (32UL * 1024)
@@ -64,7 +81,7 @@ bool capture_add(struct capture *capture, int stream, const char *data, size_t l
 	size_t kept = len < own->room ? len : own->room;
 
 	if (stream == capture->error_stream)
-		scan_for_signs(data, len, &capture->signs);
+		scan_error_stream(capture, data, len);
 	buf_add(&own->pending, data, kept);
 	own->room -= kept;
 	capture->not_captured += len - kept;
@@ -116,6 +133,7 @@ void capture_return(struct capture *capture, struct outcome outcome)
 	outcome.not_captured = capture->not_captured;
 	outcome.signs = capture->signs;
 	capture->signs = 0;
+	buf_free(&capture->error_tail);
 	outcome_send_returned(capture->supervisor, &outcome);
 	pthread_mutex_unlock(&capture->lock);
 }
@@ -127,5 +145,6 @@ uint64_t capture_finish(struct capture *capture)
 		send_pending(capture, i, true);
 		buf_free(&capture->streams[i].pending);
 	}
+	buf_free(&capture->error_tail);
 	return capture->not_captured;
 }

@@ -15,8 +15,9 @@ struct capture {
 	} streams[STREAM_COUNT];
 	uint64_t limit;
 	uint64_t not_captured;
-	int error_stream; /* The one that carries standard error, */
-	uint32_t signs;   /* and the signs that it has shown. */
+	int error_stream;      /* The one that carries standard error, */
+	uint32_t signs;        /* the signs that it has shown, */
+	struct buf error_tail; /* and its last bytes, since a phrase may span several writes. */
 };
 
 void capture_init(struct capture *capture, struct channel *supervisor, uint64_t limit);

@@ -96,10 +96,16 @@ static bool runs_as_library(int file)
 	return dynamic && is_library(file, dynamic);
 }
 
+static const char loader[] = "the dynamic loader is never run directly; run the program itself";
+
+bool format_only_asks_loader(const char *objection, const struct strv *argv)
+{
+	return objection == loader &&
+	       (argv->len == 1 || (argv->len == 2 && streq(argv->items[1], "--version")));
+}
+
 const char *format_objection(int fd, const char *path)
 {
-	static const char loader[] =
-		"the dynamic loader is never run directly; run the program itself";
 	const char *name = path_name(path);
 
 	if (text_after(path, "/memfd:"))

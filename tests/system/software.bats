@@ -109,6 +109,28 @@ package() {
 	stopped 126 'refused: ls' 'may run: cat, env '
 }
 
+@test "the loader may print its version for a tool, and runs no program" {
+	local loader
+	loader=$(ldd /usr/bin/true | grep -o '/[^ ]*/ld-[^ ]*')
+	policy 'allow = *' 'deny = cat'
+	like_bash "env $loader --version"
+	agent "env $loader /usr/bin/cat notes.txt"
+	stopped 126 'dynamic loader'
+}
+
+@test "git-read has the newer ways to read, and not their neighbours that write" {
+	local line
+	policy 'allow = @git-read'
+	for line in 'config get user.name' 'config list' 'reflog list' '--no-lazy-fetch log' 'notes list'; do
+		agent "git $line"
+		err_lacks refused
+	done
+	for line in 'config set a.b c' 'config edit' 'reflog drop --all' 'notes add' 'refs migrate'; do
+		agent "git $line"
+		stopped 126 refused
+	done
+}
+
 @test "check says where memory cuts tmp_size short" {
 	policy 'preset = dev' 'tmp_size = 8G'
 	try sbshctl check
@@ -125,4 +147,6 @@ package() {
 	status_is 1
 	err_has ENOTFOUND 'sbsh: .*`network = '
 	err_lacks 'attempt 2'
+	agent 'for part in Could\ not\ re solve\ host; do printf "$part" >&2; sleep 0.05; done; false'
+	err_has 'sbsh: .*`network = '
 }
