@@ -126,14 +126,18 @@ static void take_key(struct filter *filter, const char *line)
 	}
 }
 
+static bool is_url_or_host(const char *text)
+{
+	return text_after(text, "http://") || text_after(text, "https://") ||
+	       !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789.-:")];
+}
+
 static void take_line(struct filter *filter, const char *line)
 {
 	size_t indent = strspn(line, BLANKS);
 	const char *text = line + indent;
-	/* pip takes further URLs on indented lines, and YAML after dashes. */
-	bool goes_on = (indent > filter->indent && text[strcspn(text, "=/")] != '=' &&
-	                !strstr(text, ": ")) ||
-	               text_after(text, "- ");
+	/* pip takes further URLs and hosts on indented lines, and YAML after dashes. */
+	bool goes_on = (indent > filter->indent && is_url_or_host(text)) || text_after(text, "- ");
 
 	if (filter->is_in_array) {
 		filter->is_in_array = text[strlen(text) - 1] != ']';
