@@ -14,6 +14,7 @@
 #define SHA256_BYTES 32
 #define VERSION_WITH_EXTENDED_FLAGS 3
 #define VERSION_WITH_PREFIXES 4
+#define FLAG_ASSUME_UNCHANGED 0x8000
 #define FLAG_EXTENDED 0x4000
 #define FLAG_STAGE 0x3000
 #define STAGE_OURS 0x2000
@@ -358,6 +359,15 @@ bool git_index_stages_same(const struct git_index *one, const struct git_index *
 		    !git_entry_is_same(&one->entries[i], &other->entries[i], one->id_bytes))
 			return false;
 	return true;
+}
+
+bool git_index_skips_more(const struct git_index *one, const struct git_index *other)
+{
+	for (size_t i = 0; i < one->len && i < other->len; i++)
+		if (one->entries[i].extended_flags & ~other->entries[i].extended_flags ||
+		    one->entries[i].flags & ~other->entries[i].flags & FLAG_ASSUME_UNCHANGED)
+			return true;
+	return false;
 }
 
 static bool skip_entry(struct git_entry *entry)

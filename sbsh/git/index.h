@@ -33,6 +33,8 @@ bool git_index_has(const struct git_index *index, const char *path);
 
 /* Whether the two have the same paths, modes and objects. */
 bool git_index_stages_same(const struct git_index *one, const struct git_index *other);
+/* For two such: whether one has git pass over a file that other does not. */
+bool git_index_skips_more(const struct git_index *one, const struct git_index *other);
 /* The first entry of this path, or NULL. */
 const struct git_entry *git_index_find(const struct git_index *index, const char *path);
 

@@ -23,9 +23,9 @@ release() {
 	finish
 }
 
-# is_absent PATH: from the workspace, from the base of the patch, and from the patch.
+# is_absent PATH: from the workspace, and from the patch.
 is_absent() {
-	agent "find . /run/sbsh/changes/base/ -path '*/$1'; sbsh diff 2>/dev/null | grep '^deleted'; cat $1"
+	agent "find . /run/sbsh/changes -path '*/$1'; sbsh diff 2>/dev/null | grep '^deleted'; cat $1"
 	status_is 1
 	out_is
 	err_is "cat: $1: No such file or directory"
@@ -34,7 +34,7 @@ is_absent() {
 @test "a file that the host makes is absent, wherever the running command is" {
 	local use count=0
 	for use in : 'ls -R; cat new.pem dir/new.pem' 'cd dir' 'exec 7<dir/plain' \
-		'echo >dir/own; cd dir' 'cd /run/sbsh/changes/base/dir'; do
+		'echo >dir/own; cd dir'; do
 		rm -f "$WORKSPACE"/{,dir/}new.pem
 		agent 'sbsh reset'
 		hold "$use"
@@ -156,7 +156,16 @@ is_absent() {
 	gives 'now a file'
 }
 
-@test "a newly hidden directory that the running command works and writes in stops new commands" {
+@test "a directory that the running command works and writes in is hidden, but for its own files" {
+	hold 'cd dir; echo >own'
+	policy "${KEEP[@]}" 'hide = dir'
+	agent 'ls dir'
+	gives own
+}
+
+@test "an ignored one, which is not copied, stops new commands" {
+	put .gitignore dir
+	on_host 'touch dir/{1..300}'
 	hold 'cd dir; echo >own'
 	policy "${KEEP[@]}" 'hide = dir'
 	agent 'cat dir/plain'

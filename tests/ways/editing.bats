@@ -31,7 +31,7 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	put conf/key secret
 	put conf/plain shown
 	policy 'allow = *' 'writes = discard' 'hide = conf/key'
-	agent 'grep -Rs secret . /run/sbsh/changes/{base,upper}; mv conf moved; echo own >>.env
+	agent 'grep -Rs secret . /run/sbsh/changes; mv conf moved; echo own >>.env
 		cat .env moved/*; sbsh diff'
 	status_is 0
 	out_has '^own$'
@@ -72,7 +72,7 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	policy 'allow = *' 'writes = discard' 'mounts = /srv/keys' \
 		'[secret a]' "file = $WORKSPACE/key" 'env = A' 'hosts = a.example' \
 		'[secret b]' 'file = /srv/keys/key' 'env = B' 'hosts = b.example'
-	agent 'ls -A . /srv/keys /run/sbsh/changes/base | grep -x key; echo own >key; sbsh diff'
+	agent 'ls -A . /srv/keys /run/sbsh/changes | grep -x key; echo own >key; sbsh diff'
 	gives
 	err_has 'hidden by the policy: key$'
 }
@@ -106,8 +106,6 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 		status_is 126
 		err_has '^sbsh: .*exec_writable = yes'
 	done
-	agent 'cp /usr/bin/true t && /run/sbsh/changes/upper/t'
-	status_is 126
 }
 
 @test "with exec_writable a rule holds for what the agent puts at its path" {

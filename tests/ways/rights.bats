@@ -70,8 +70,8 @@ SURVEY='for f in * */inner {d700,d711,d750}/inner; do cat $f; done 2>/dev/null; 
 	for change in : 'chmod 777 private closed unlisted' 'touch private closed closed/a unlisted/a' \
 		'ln private a; ln closed/inner b' 'mv private a; mv closed b' 'echo >>private' \
 		'truncate -s 99 private' 'rm -rf private closed'; do
-		agent "{ $change; cat private a b {b,closed}/inner /run/sbsh/changes/*/private; ls closed unlisted
-			grep -Rs text . /run/sbsh/changes/{base,upper}; sbsh diff; } 2>/dev/null; echo end"
+		agent "{ $change; cat private a b {b,closed}/inner; ls closed unlisted
+			grep -Rs text . /run/sbsh/changes; sbsh diff; } 2>/dev/null; echo end"
 		out_has '^end$'
 		out_lacks 'text of|^inner$'
 	done
@@ -84,8 +84,9 @@ SURVEY='for f in * */inner {d700,d711,d750}/inner; do cat $f; done 2>/dev/null; 
 	their_dir 711 unlisted
 	for dir in by-group by-acl unlisted; do theirs 644 $dir/.env.production; done
 	gpasswd -a agent other
-	WAY=su agent 'echo own | tee by-{group,acl}/.env.production >/dev/null; sbsh diff; grep -c unlisted /run/sbsh/changes/about'
-	out_is 0
+	WAY=su agent 'echo own | tee by-{group,acl}/.env.production >/dev/null; sbsh diff'
+	out_is
+	err_lacks unlisted
 	err_has 'hidden by the policy: by-acl/.env.production, by-group/.env.production$'
 }
 

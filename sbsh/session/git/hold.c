@@ -8,9 +8,10 @@
 
 #define STATE_FILE_BYTES_MAX (64UL * 1024 * 1024)
 
-static bool differs_from_base(const struct mirror *mirror, const struct mirror_change *change,
-                              const struct git_index *index)
+static void compare_with_base(const struct mirror *mirror, struct repository *repository,
+                              const struct mirror_change *change)
 {
+	const struct git_index *index = repository_view_index(mirror, repository);
 	auto_git_index struct git_index base = { 0 };
 	auto_buf struct buf content = { 0 };
 	const struct tree *tree = tree_of(mirror, change->path);
@@ -18,7 +19,8 @@ static bool differs_from_base(const struct mirror *mirror, const struct mirror_c
 
 	if (mirror_read_base(mirror, change, &content) == 0)
 		git_index_parse(git_fd, &content, &base);
-	return !git_index_stages_same(index, &base);
+	repository->is_staged = !git_index_stages_same(index, &base);
+	repository->skips_more = !repository->is_staged && git_index_skips_more(index, &base);
 }
 
 /* Git cannot give these files back, since it has never stored them. */
@@ -46,9 +48,10 @@ static bool has_staged(const struct mirror *mirror, struct repository *repositor
 
 	if (!file_stamp_matches(&repository->index_stamp, &st)) {
 		repository->index_stamp = file_stamp_of(&st);
-		repository->is_staged = differs_from_base(
-			mirror, change, repository_view_index(mirror, repository));
+		compare_with_base(mirror, repository, change);
 	}
+	if (repository->skips_more)
+		return true;
 	return repository->is_staged &&
 	       !git_index_stages_same(repository_view_index(mirror, repository),
 	                              repository_host_index(mirror, repository));

@@ -22,6 +22,7 @@ struct repository {
 	/* Each holds as long as the view's index has the stamp above it. */
 	struct file_stamp index_stamp;
 	bool is_staged;
+	bool skips_more; /* Only that is new in it. */
 	struct file_stamp unstaged_stamp;
 	struct strv unstaged; /* Tracked files that came from the host with uncommitted edits. */
 };

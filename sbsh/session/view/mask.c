@@ -6,6 +6,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "session/view/replace.h"
 
 /* Git makes these and removes them again too quickly for a watch, or obeys them at once. */
 static const char *const git_names[] = { "index.lock",  "HEAD.lock",        "config.lock",
@@ -23,6 +24,8 @@ int mask_fill(const struct tree *tree, const struct node *dir, const char *path)
 	auto_strv struct strv names = { 0 };
 
 	TRY(mask_fd);
+	/* So the overlay never looks for it in the host's directory, which may have been closed. */
+	TRY(white_out(mask_fd, ASIDE));
 	if (host_fd >= 0)
 		dir_list(host_fd, ".", &names);
 	for (size_t i = 0; i < ARRAY_LEN(git_names) && strv_contains(&names, "HEAD"); i++)

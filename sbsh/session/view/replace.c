@@ -8,8 +8,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-#define ASIDE ".sbsh-replacing"
-
 struct stat upper_stat(int upper_fd, const char *name)
 {
 	struct stat st;

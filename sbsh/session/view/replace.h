@@ -3,6 +3,9 @@
 
 #include "session/view/node.h"
 
+/* The name that a file has on its way in or out. */
+#define ASIDE ".sbsh-replacing"
+
 struct replacement {
 	int view_fd;  /* The file's directory, in the overlay */
 	int upper_fd; /* and in its upper layer. */
