@@ -90,8 +90,8 @@ static uint64_t fallback_limit(const struct profile *profile, const struct cgrou
 		return 0;
 	if (controller == CONTROLLER_PIDS)
 		return profile->limits.pids.value;
-	/* The sanitisers, which this mode is for, map terabytes that they never touch. */
-	if (profile->options->mode == MODE_UNTRACED)
+	/* The sanitisers, which these settings are for, map terabytes that they never touch. */
+	if (profile->options->mode == MODE_UNTRACED || profile->options->traces_on_need)
 		return 0;
 	return profile->limits.memory.value;
 }

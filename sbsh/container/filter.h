@@ -10,6 +10,8 @@
 	X(CONTAINER, container) /* The allowlist, for init and all that it starts. */ \
 	X(COMMAND, command)     /* On top of the allowlist: forbids what only init may do. */ \
 	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
+	X(EXPLAINED, explained) /* As TRACED, but a listener refuses the calls of debuggers. */ \
+	X(RECORDED, recorded)   /* As COMMAND, and a listener hears of each exec. */ \
 	X(DAEMON, daemon) \
 	X(SUPERVISOR, supervisor) \
 	X(RUNNER, runner) \
@@ -29,3 +31,5 @@ enum filter {
 
 /* Sets no_new_privs too. Threads and children that are started later inherit the filter. */
 int filter_load(enum filter filter, struct error *err);
+/* Loads a further filter, which has notifications. Returns their listener, or a negative errno. */
+int filter_listen(enum filter filter);

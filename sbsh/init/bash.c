@@ -6,6 +6,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
@@ -65,46 +66,84 @@ static int exec_when_released(const char *path, const struct command *command, i
 	return error_set(err, errno, "cannot start %s", path);
 }
 
+static bool wants_listener(enum tracing tracing)
+{
+	return tracing == TRACING_UNNEEDED || tracing == TRACING_NEEDED;
+}
+
+/* A process has one listener at most. If sbsh itself runs under one, the gate does the work. */
+static int confine(enum tracing tracing, int latch_fd, struct error *err)
+{
+	if (!wants_listener(tracing))
+		return filter_load(tracing == TRACING_OFF ? FILTER_COMMAND : FILTER_TRACED, err);
+
+	struct channel init = channel_of(latch_fd);
+	auto_close int fd =
+		filter_listen(tracing == TRACING_UNNEEDED ? FILTER_RECORDED : FILTER_EXPLAINED);
+
+	if (fd < 0)
+		TRY(filter_load(FILTER_TRACED, err));
+
+	int result = channel_send(&init, MESSAGE_READY, NULL, &(struct fd_list){ { fd }, fd >= 0 });
+
+	return result < 0 ? error_set(err, -result, "cannot hand init the seccomp listener") : 0;
+}
+
+/* -1 if bash has none. */
+static int receive_listener(struct channel *bash)
+{
+	struct message message;
+
+	if (channel_wait(bash, NO_DEADLINE, &message) < 0 || message.fd_count != 1)
+		return -1;
+	return channel_take_fds(bash, &message).fds[0];
+}
+
 static _Noreturn void become_bash(const char *path, const struct command *command,
-                                  const struct streams *streams, bool traced, int latch_fd)
+                                  const struct streams *streams, enum tracing tracing, int latch_fd)
 {
 	struct error err;
 
 	signals_reset();
-	if (take_streams(streams, latch_fd, &err) == 0 &&
-	    filter_load(traced ? FILTER_TRACED : FILTER_COMMAND, &err) == 0)
+	if (take_streams(streams, latch_fd, &err) == 0 && confine(tracing, latch_fd, &err) == 0)
 		exec_when_released(path, command, latch_fd, &err);
 	say("%s", err.text);
 	_exit(STATUS_FAILED);
 }
 
-int bash_prepare(const struct command *command, const struct streams *streams, bool traced,
+int bash_prepare(const struct command *command, const struct streams *streams, enum tracing tracing,
                  struct bash *ret_bash, struct error *err)
 {
 	const char *path = find_bash();
-	int latch[2];
+	auto_channel struct channel latch = channel_of(-1);
+	auto_channel struct channel child_latch = channel_of(-1);
 
 	if (!path)
 		return error_msg(err, "the image has no bash; install it there");
 	/* Only a dumpable child can be traced. Nothing of the agent's runs yet to exploit that. */
-	if (pipe2(latch, O_CLOEXEC) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
+	if (channel_pair(&latch, &child_latch) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
 		return error_set(err, errno, "cannot prepare bash");
 
 	pid_t pid = fork();
 
 	if (pid == 0)
-		become_bash(path, command, streams, traced, latch[0]);
-	fd_close(&latch[0]);
-	*ret_bash = (struct bash){ pid, latch[1] };
+		become_bash(path, command, streams, tracing, child_latch.fd);
+	fd_close(&child_latch.fd);
+
+	int listener_fd = wants_listener(tracing) ? receive_listener(&latch) : -1;
+	bool is_recorded = tracing == TRACING_UNNEEDED && listener_fd >= 0;
+
+	*ret_bash = (struct bash){ pid, take_fd(&latch.fd), listener_fd,
+		                   tracing != TRACING_OFF && !is_recorded };
 	if (pid < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return error_set(err, errno, "cannot start bash");
-	return traced ? gate_attach(pid, err) : 0;
+	return ret_bash->is_gated ? gate_attach(pid, err) : 0;
 }
 
 void bash_release(struct bash *bash)
 {
 	if (bash->latch_fd < 0)
-		ptrace(PTRACE_CONT, bash->pid, 0L, 0L);
+		ptrace(bash->is_gated ? PTRACE_CONT : PTRACE_DETACH, bash->pid, 0L, 0L);
 	else
 		(void)fd_write_all(bash->latch_fd, "", 1);
 	fd_close(&bash->latch_fd);

@@ -48,11 +48,6 @@ static int expect(enum message_type type, struct message *ret_message, struct er
 	return 0;
 }
 
-static bool is_traced(void)
-{
-	return ruleset_options(gate.rules)->mode != MODE_UNTRACED;
-}
-
 /* Before any text of the agent's is read. */
 static int confine_self(struct error *err)
 {
@@ -75,8 +70,8 @@ static int receive_job(struct error *err)
 	gate.rules = ruleset_unpack(&in);
 	TRY(receive(&message, err));
 	if (gate.rules && message.type == MESSAGE_EXPECTED_ENV) {
-		if (is_traced())
-			preloaded_bash_start(&message, &preloaded_bash);
+		if (tracing_of(gate.rules) != TRACING_OFF)
+			preloaded_bash_start(&message, tracing_of(gate.rules), &preloaded_bash);
 		channel_send(&runner, MESSAGE_READY, NULL, NULL);
 		TRY(expect(MESSAGE_COMMAND, &message, err));
 	}
@@ -121,7 +116,7 @@ static int prepare_bash(struct streams *ret_streams, struct error *err)
 		return 0;
 	TRY(streams_open(command.streams, ret_streams, err));
 
-	int result = bash_prepare(&command, ret_streams, is_traced(), &bash, err);
+	int result = bash_prepare(&command, ret_streams, tracing_of(gate.rules), &bash, err);
 
 	gate.bash = bash.pid;
 	return result;
@@ -212,6 +207,7 @@ static int serve(struct error *err)
 	int event;
 
 	watch.bash = bash.pid;
+	watch.listener_fd = bash.listener_fd;
 	watch.pipes = state.directory ? &state.pipes : NULL;
 	watch_start(&watch);
 	while ((event = watch_next(&watch, &message)) != WATCH_ENDED || awaits_filter()) {

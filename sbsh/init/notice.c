@@ -25,7 +25,7 @@ static bool is_same_file(const struct stat *one, const struct stat *other)
 }
 
 /* The runner shows what is meant for a terminal, since it knows when the screen is free. */
-static void copy_to_caller(struct notices *notices, const char *message)
+void notices_tell(struct notices *notices, const char *message)
 {
 	auto_buf struct buf out = { 0 };
 
@@ -60,5 +60,5 @@ void notices_refuse(struct notices *notices, pid_t pid, const char *message)
 	bool will_say = tracee_evict(pid, STATUS_REFUSED, spoils_screen ? NULL : message);
 
 	if (!will_say || !(is_error || is_same_file(&own, &notices->output)))
-		copy_to_caller(notices, message);
+		notices_tell(notices, message);
 }

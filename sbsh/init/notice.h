@@ -16,6 +16,9 @@ struct notices {
 /* Takes over error_fd. */
 void notices_open(struct notices *notices, struct channel *runner, int output_fd, int error_fd);
 
+/* Shows the command's caller a line, unless the caller has had that line already. */
+void notices_tell(struct notices *notices, const char *message);
+
 /*
  * Ends a process that is stopped at its exec with STATUS_REFUSED, and has it write the message to
  * its own standard error first. The caller gets a copy unless that leads to the caller anyway.

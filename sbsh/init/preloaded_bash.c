@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "init/listener.h"
 #include "init/tracee.h"
 
 #define LINE_ROOM 8192
@@ -47,41 +48,55 @@ static bool find_line(struct preloaded_bash *preloaded_bash, uintptr_t path_addr
 	preloaded_bash->line_address = path_address - LINE_ROOM;
 	for (size_t i = 0; i < env->len; i++)
 		preloaded_bash->line_address -= strlen(env->items[i]) + 1;
-	return process_vm_readv(preloaded_bash->pid, &(struct iovec){ found, LINE_ROOM }, 1,
+	return process_vm_readv(preloaded_bash->bash.pid, &(struct iovec){ found, LINE_ROOM }, 1,
 	                        &(struct iovec){ (void *)preloaded_bash->line_address, LINE_ROOM },
 	                        1, 0) == LINE_ROOM &&
 	       memcmp(found, line, LINE_ROOM) == 0;
 }
 
+/* A bash without the gate is traced too, until bash_release() lets it go with its line. */
+static bool run_to_exec(struct bash *bash)
+{
+	struct error ignored;
+
+	if (!bash->is_gated && gate_attach(bash->pid, &ignored) < 0)
+		return false;
+	bash_release(bash);
+	return (bash->is_gated || listener_pass_bash(bash->listener_fd, bash->pid)) &&
+	       stops_with(bash->pid, EXEC_STOP);
+}
+
 static bool load(struct preloaded_bash *preloaded_bash)
 {
-	if (!stops_with(preloaded_bash->pid, EXEC_STOP))
+	if (!run_to_exec(&preloaded_bash->bash))
 		return false;
 
-	auto_free char *dir = xasprintf("/proc/%d", preloaded_bash->pid);
+	auto_free char *dir = xasprintf("/proc/%d", preloaded_bash->bash.pid);
 	auto_close int proc_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	uintptr_t path_address = 0;
 	uintptr_t entry = 0;
 
 	return tracee_auxv(proc_fd, AT_EXECFN, &path_address) == 0 &&
 	       tracee_auxv(proc_fd, AT_ENTRY, &entry) == 0 &&
-	       find_line(preloaded_bash, path_address) && run_to(preloaded_bash->pid, entry);
+	       find_line(preloaded_bash, path_address) && run_to(preloaded_bash->bash.pid, entry);
 }
 
 static void end(struct preloaded_bash *preloaded_bash)
 {
 	int status = 0;
 
-	if (preloaded_bash->pid > 0 && kill(preloaded_bash->pid, SIGKILL) == 0)
-		while (waitpid(preloaded_bash->pid, &status, 0) > 0 && WIFSTOPPED(status))
+	if (preloaded_bash->bash.pid > 0 && kill(preloaded_bash->bash.pid, SIGKILL) == 0)
+		while (waitpid(preloaded_bash->bash.pid, &status, 0) > 0 && WIFSTOPPED(status))
 			continue;
-	preloaded_bash->pid = 0;
+	preloaded_bash->bash.pid = 0;
+	fd_close(&preloaded_bash->bash.latch_fd);
+	fd_close(&preloaded_bash->bash.listener_fd);
 	streams_close(&preloaded_bash->streams);
 }
 
-void preloaded_bash_start(const struct message *expected_env, struct preloaded_bash *preloaded_bash)
+void preloaded_bash_start(const struct message *expected_env, enum tracing tracing,
+                          struct preloaded_bash *preloaded_bash)
 {
-	struct bash bash = { .latch_fd = -1 };
 	struct error ignored; /* The command's own bash will meet it again. */
 
 	if (!command_unpack(expected_env, &preloaded_bash->expected_env) ||
@@ -89,15 +104,10 @@ void preloaded_bash_start(const struct message *expected_env, struct preloaded_b
 	            0)
 		return;
 	preloaded_bash->expected_env.line = memset(line, ' ', LINE_ROOM - 1);
-
-	int result = bash_prepare(&preloaded_bash->expected_env, &preloaded_bash->streams, true,
-	                          &bash, &ignored);
-
-	preloaded_bash->pid = bash.pid;
-	if (result == 0)
-		bash_release(&bash);
-	fd_close(&bash.latch_fd);
-	if (result < 0 || !load(preloaded_bash))
+	preloaded_bash->bash = (struct bash){ .latch_fd = -1, .listener_fd = -1 };
+	if (bash_prepare(&preloaded_bash->expected_env, &preloaded_bash->streams, tracing,
+	                 &preloaded_bash->bash, &ignored) < 0 ||
+	    !load(preloaded_bash))
 		end(preloaded_bash);
 }
 
@@ -115,7 +125,7 @@ static bool suits(const struct preloaded_bash *preloaded_bash, const struct comm
 static bool write_line(const struct preloaded_bash *preloaded_bash, const char *text)
 {
 	memcpy(memset(line, 0, LINE_ROOM), text, strlen(text) + 1);
-	return process_vm_writev(preloaded_bash->pid, &(struct iovec){ line, LINE_ROOM }, 1,
+	return process_vm_writev(preloaded_bash->bash.pid, &(struct iovec){ line, LINE_ROOM }, 1,
 	                         &(struct iovec){ (void *)preloaded_bash->line_address, LINE_ROOM },
 	                         1, 0) == LINE_ROOM;
 }
@@ -123,13 +133,13 @@ static bool write_line(const struct preloaded_bash *preloaded_bash, const char *
 bool preloaded_bash_take(struct preloaded_bash *preloaded_bash, const struct command *command,
                          struct streams *ret_streams, struct bash *ret_bash)
 {
-	if (preloaded_bash->pid == 0)
+	if (preloaded_bash->bash.pid == 0)
 		return false;
 	if (!suits(preloaded_bash, command) || !write_line(preloaded_bash, command->line)) {
 		end(preloaded_bash);
 		return false;
 	}
 	*ret_streams = preloaded_bash->streams;
-	*ret_bash = (struct bash){ .pid = preloaded_bash->pid, .latch_fd = -1 };
+	*ret_bash = preloaded_bash->bash;
 	return true;
 }

@@ -12,12 +12,12 @@
 struct preloaded_bash {
 	struct command expected_env;
 	struct streams streams;
-	pid_t pid;
+	struct bash bash;
 	uintptr_t line_address;
 };
 
 /* Starts no bash if expected_env is empty or anything fails. */
-void preloaded_bash_start(const struct message *expected_env,
+void preloaded_bash_start(const struct message *expected_env, enum tracing tracing,
                           struct preloaded_bash *preloaded_bash);
 
 /*

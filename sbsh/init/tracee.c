@@ -14,10 +14,7 @@
 
 #include "base/fd.h"
 
-/* The kernel allows arguments three quarters of 8 MiB at most. */
-#define ARGUMENT_BYTES_MAX (8UL * 1024 * 1024)
 #define AUXV_ENTRIES_MAX 128
-#define SMALLEST_PAGE 4096
 /* How far below the stack pointer a message goes. exit_code() has this number in it. */
 #define MESSAGE_ROOM 0x4000
 

@@ -8,6 +8,10 @@
 #include "base/error.h"
 #include "base/strv.h"
 
+/* The kernel allows arguments three quarters of 8 MiB at most. */
+#define ARGUMENT_BYTES_MAX (8UL * 1024 * 1024)
+#define SMALLEST_PAGE 4096
+
 struct loaded {
 	int exe_fd;
 	int cwd_fd;

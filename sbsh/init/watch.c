@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "init/listener.h"
 
 /* Background jobs end with the line, but `>(tee)` and the like get a moment to finish writing. */
 #define LINGER_MS 100
@@ -84,7 +85,8 @@ int watch_next(struct watch *watch, struct message *ret_message)
 	struct pollfd fds[] = { { watch->child_fd, POLLIN, 0 },
 		                { runner->fd, POLLIN, 0 },
 		                { pipes ? pipes->saved_fd : -1, POLLIN, 0 },
-		                { pipes ? pipes->paused_fd : -1, POLLIN, 0 } };
+		                { pipes ? pipes->paused_fd : -1, POLLIN, 0 },
+		                { watch->listener_fd, POLLIN, 0 } };
 
 	while (!watch->empty && clock_ms_until(watch->deadline) != 0) {
 		int has_message = pass_signals_on(watch, ret_message);
@@ -97,6 +99,8 @@ int watch_next(struct watch *watch, struct message *ret_message)
 			signals_next(watch->child_fd);
 		if (fds[1].revents)
 			TRY(channel_fill(runner));
+		if (fds[4].revents & POLLIN)
+			TRY(listener_serve(watch->listener_fd, watch->gate));
 		TRY(reap(watch));
 		if (pipes && (fds[2].revents || fds[3].revents) && watch->deadline == NO_DEADLINE &&
 		    state_pipes_read(pipes))

@@ -9,6 +9,7 @@ struct watch {
 	struct gate *gate;
 	struct state_pipes *pipes; /* NULL for a line that stands alone. */
 	int child_fd;              /* For SIGCHLD. */
+	int listener_fd;           /* For seccomp notifications, or -1. */
 	pid_t bash;
 	int bash_status;
 	uint64_t deadline; /* Set when bash has ended. */
@@ -22,7 +23,7 @@ enum watch_event {
 	WATCH_MESSAGE, /* From the runner, and no signal. */
 };
 
-/* Takes the struct with its first four fields set. */
+/* Takes the struct with its first five fields set. */
 void watch_start(struct watch *watch);
 /*
  * Serves the gate, reaps orphans and passes signals on. Returns the next event, or a negative errno

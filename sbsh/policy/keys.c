@@ -27,6 +27,7 @@ const struct key keys[] = {
 	{ "workspace", KEY_WORKSPACE, .initial = "%h" },
 	{ "shell", KEY_CHOICE, .initial = "full", .choices = WORDS("full", "plain") },
 	{ "mode", KEY_CHOICE, .initial = "enforce", .choices = mode_names },
+	{ "trace", KEY_CHOICE, .initial = "always", .choices = WORDS("always", "auto") },
 	{ "hide", KEY_HIDE, FIELD(hide) },
 	{ "show", KEY_HIDE, FIELD(show), .grant = true },
 	{ "mounts", KEY_MOUNTS, FIELD(mounts), .grant = true },

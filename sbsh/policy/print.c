@@ -124,6 +124,8 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 	case KEY_CHOICE:
 		if (streq(key->name, "mode"))
 			write_text(writer, key->name, key->choices[options->mode]);
+		if (streq(key->name, "trace"))
+			write_text(writer, key->name, key->choices[options->traces_on_need]);
 		if (streq(key->name, "shell"))
 			write_text(writer, key->name, key->choices[options->plain]);
 		if (streq(key->name, "apparmor"))

@@ -162,6 +162,8 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 	case KEY_CHOICE:
 		if (streq(setting->name, "mode"))
 			draft->options.mode = (enum gate_mode)setting->number;
+		if (streq(setting->name, "trace"))
+			draft->options.traces_on_need = streq(setting->text, "auto");
 		if (streq(setting->name, "shell"))
 			draft->options.plain = streq(setting->text, "plain");
 		if (streq(setting->name, "apparmor"))

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "container/container.h"
+#include "verdict/tracing.h"
 
 static const char *const ending_names[ENDING_COUNT] = {
 	[ENDING_EXIT] = "exit",     [ENDING_SIGNAL] = "signal",   [ENDING_TIMEOUT] = "timeout",
@@ -30,10 +31,11 @@ json_t *record_of_refusal(const struct request *request, const struct answer *an
 	return record;
 }
 
-static json_t *protections(const struct start_facts *facts, enum gate_mode mode)
+static json_t *protections(const struct start_facts *facts)
 {
+	enum tracing tracing = tracing_of(facts->profile->rules);
 	json_t *object = json_pack("{s:b,s:b,s:b}", "namespaces", true, "seccomp", true, "gate",
-	                           mode != MODE_UNTRACED);
+	                           tracing == TRACING_NEEDED || tracing == TRACING_ALWAYS);
 
 	record_text(object, "apparmor", facts->apparmor);
 	for (enum controller i = 0; i < CONTROLLER_COUNT; i++)
@@ -53,7 +55,7 @@ json_t *record_of_start(const struct start_facts *facts)
 	record_text(record, "image", facts->profile->image);
 	record_text(record, "policy", facts->profile->digest);
 	record_text(record, "mode", mode_names[mode]);
-	record_set(record, "protections", protections(facts, mode));
+	record_set(record, "protections", protections(facts));
 	return record;
 }
 
@@ -69,6 +71,8 @@ static bool add_exec(json_t *record, const struct message *message)
 	record_set(record, "allowed", json_boolean(report.allowed));
 	record_set(record, "listed", json_boolean(report.listed));
 	record_text(record, "rule", report.rule);
+	if (report.unverified)
+		record_set(record, "unverified", json_true());
 	strv_free(&report.argv);
 	return valid;
 }

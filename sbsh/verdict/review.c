@@ -69,6 +69,8 @@ static bool is_open_wrapper(const struct rule *rule)
 static void review_allow(const struct ruleset *rules, const struct rule *rule,
                          struct strv *warnings)
 {
+	if (streq(rule->source.file, RULE_SOURCE_PRESETS) && rule->is_everything)
+		return; /* That is what the preset is chosen for. */
 	if (rule->is_everything)
 		warn(warnings, rule, "allows every program: only the container confines the agent");
 	else if (!rule->source.set && table_denies_whole(rules, rule))

@@ -254,6 +254,7 @@ void ruleset_options_pack(const struct ruleset_options *options, struct buf *out
 	pack_str(out, options->workspace);
 	pack_u32(out, options->writes);
 	pack_u32(out, options->exec_writable);
+	pack_u32(out, options->traces_on_need);
 }
 
 void ruleset_pack(const struct ruleset *rules, struct buf *out)
@@ -290,6 +291,7 @@ struct ruleset_options ruleset_options_unpack(struct reader *in)
 	options.workspace = reader_str(in);
 	options.writes = reader_u32(in);
 	options.exec_writable = reader_u32(in);
+	options.traces_on_need = reader_u32(in);
 	return options;
 }
 

@@ -32,8 +32,11 @@ struct ruleset_options {
 	const char *path;      /* The fixed PATH, on which a rule's name means a file. */
 	const char *workspace; /* Where a rule's relative path starts. */
 	enum writes writes;
-	bool exec_writable; /* A rule then holds for a path that the agent can change. */
+	bool exec_writable;  /* A rule then holds for a path that the agent can change. */
+	bool traces_on_need; /* trace = auto; see verdict/tracing.h. */
 };
+
+#define RULE_SOURCE_PRESETS "built-in presets.conf"
 
 /* Where a rule was written: a file and a line, or a flag and 0. */
 struct rule_source {

@@ -136,6 +136,7 @@ int exec_report_send(struct channel *channel, const struct exec_report *report)
 	pack_u32(&out, report->ppid);
 	pack_u32(&out, report->allowed);
 	pack_u32(&out, report->listed);
+	pack_u32(&out, report->unverified);
 	pack_str(&out, report->path);
 	pack_str(&out, report->rule);
 	pack_strv(&out, &report->argv);
@@ -150,6 +151,7 @@ bool exec_report_unpack(const struct message *message, struct exec_report *ret_r
 	ret_report->ppid = reader_u32(&in);
 	ret_report->allowed = reader_u32(&in);
 	ret_report->listed = reader_u32(&in);
+	ret_report->unverified = reader_u32(&in);
 	ret_report->path = reader_str(&in);
 	ret_report->rule = reader_str(&in);
 	reader_strv(&in, &ret_report->argv);

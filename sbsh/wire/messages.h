@@ -106,6 +106,7 @@ struct exec_report {
 	uint32_t ppid;
 	bool allowed;
 	bool listed;
+	bool unverified; /* Read from the call, and not from the loaded program. */
 	const char *path;
 	const char *rule;
 	struct strv argv;

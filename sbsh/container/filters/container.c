@@ -2,6 +2,7 @@
 #include <linux/netlink.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -107,11 +108,32 @@ void command_rules(scmp_filter_ctx filter)
 	RULE(filter, PRETEND, prlimit64, 2, INT_IS(1, RLIMIT_CORE), SCMP_CMP(2, SCMP_CMP_NE, 0));
 }
 
-void traced_rules(scmp_filter_ctx filter)
+static void gate_rules(scmp_filter_ctx filter, uint32_t on_debugging)
 {
 	command_rules(filter);
-	add_all(filter, DENY, "ptrace process_vm_readv process_vm_writev");
-	RULE(filter, DENY, clone, 1, BITS_ARE(0, CLONE_UNTRACED, CLONE_UNTRACED));
+	add_all(filter, DENY, "process_vm_readv process_vm_writev");
+	add_all(filter, on_debugging, "ptrace");
+	/* LeakSanitizer starts its tracer so. */
+	RULE(filter, on_debugging, clone, 1, BITS_ARE(0, CLONE_UNTRACED, CLONE_UNTRACED));
 	/* Another process could change the working directory while the gate judges a script. */
-	RULE(filter, DENY, clone, 1, BITS_ARE(0, CLONE_FS | CLONE_THREAD, CLONE_FS));
+	RULE(filter, DENY, clone, 1,
+	     BITS_ARE(0, CLONE_FS | CLONE_THREAD | CLONE_UNTRACED, CLONE_FS));
+}
+
+void traced_rules(scmp_filter_ctx filter)
+{
+	gate_rules(filter, DENY);
+}
+
+void explained_rules(scmp_filter_ctx filter)
+{
+	gate_rules(filter, SCMP_ACT_NOTIFY);
+}
+
+void recorded_rules(scmp_filter_ctx filter)
+{
+	command_rules(filter);
+	add_all(filter, SCMP_ACT_NOTIFY, "execve execveat");
+	/* Init could not read the execs of such a process, and ssh-agent insists on the call. */
+	RULE(filter, PRETEND, prctl, 2, INT_IS(0, PR_SET_DUMPABLE), SCMP_A1(SCMP_CMP_EQ, 0));
 }

@@ -15,7 +15,7 @@
 #include "base/alloc.h"
 #include "container/filters/rules.h"
 
-#define API_WITH_KILL_PROCESS 3
+#define API_WITH_NOTIFY 5
 #define BINARY_TREE 2
 
 static void must(int result, const char *what)
@@ -90,6 +90,7 @@ static void print_filter(const char *name, uint32_t arch, void (*add_rules)(scmp
 {
 	/* These lie on top of another filter, and only forbid. */
 	bool forbids = add_rules == command_rules || add_rules == traced_rules ||
+	               add_rules == explained_rules || add_rules == recorded_rules ||
 	               add_rules == supervisor_rules;
 	scmp_filter_ctx filter = seccomp_init(forbids ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(ENOSYS));
 
@@ -118,7 +119,7 @@ static void print_filters(uint32_t arch)
 	if (arch != SCMP_ARCH_X86_64 && arch != SCMP_ARCH_AARCH64)
 		errx(EXIT_FAILURE, "sbsh builds for x86_64 and aarch64");
 	/* Else libseccomp asks the kernel that builds, which qemu-user hides. */
-	must(seccomp_api_set(API_WITH_KILL_PROCESS), "seccomp_api_set");
+	must(seccomp_api_set(API_WITH_NOTIFY), "seccomp_api_set");
 #define PRINT_FILTER(ID, name) print_filter(#name, arch, name##_rules);
 	FILTERS(PRINT_FILTER)
 }

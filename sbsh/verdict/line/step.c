@@ -10,6 +10,7 @@
 #include "verdict/line/words.h"
 #include "verdict/refusal.h"
 #include "verdict/resolve.h"
+#include "verdict/tracing.h"
 
 struct hearing {
 	struct ruleset *rules;
@@ -116,7 +117,7 @@ static void judge_file(struct hearing *hearing, const char *asked)
 		 */
 		const char *objection = access(path, R_OK) == 0 ? format_objection(fd, path) : NULL;
 
-		if (objection) {
+		if (objection && tracing_of(hearing->rules) != TRACING_UNNEEDED) {
 			answer(hearing, ANSWER_REFUSED, objection);
 			return;
 		}

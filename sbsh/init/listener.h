@@ -1,0 +1,13 @@
+/*
+ * Answers the seccomp notifications of a command under `trace = auto`. Without the gate they are
+ * its execs, which are recorded. With the gate they are its attempts to debug, which are explained.
+ */
+#pragma once
+
+#include "init/gate.h"
+
+/* Answers one, once poll() has found fd readable. Fails if a record cannot be sent. */
+int listener_serve(int fd, struct gate *gate);
+
+/* Waits for the exec of a bash that has just been released, and lets that exec pass. */
+bool listener_pass_bash(int fd, pid_t bash);

@@ -1,0 +1,64 @@
+#include "verdict/tracing.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "verdict/network/netrule_text.h"
+#include "verdict/refusal.h"
+#include "verdict/table.h"
+
+/* With a scheme, a port or a method. A bare name such as deploy.sh may be a host or a program. */
+static bool is_for_network(const struct rule *rule)
+{
+	const char *text = rule->text;
+	size_t len = strcspn(text, " \t");
+	const char *colon = memchr(text, ':', len);
+
+	if (rule->is_claude || strchr("/.~", *text))
+		return false;
+	if (colon)
+		return colon[1] == '/' || isdigit((unsigned char)colon[1]);
+	return isupper((unsigned char)*text) && net_is_method(text, len, RULE_ALLOW);
+}
+
+static const struct rule *first_restriction(const struct ruleset *rules)
+{
+	for (const struct rule *rule = rules->rules; rule; rule = rule->next)
+		if (rule->kind != KIND_ALLOW && rule->kind != KIND_RUNS && !is_for_network(rule))
+			return rule;
+	return NULL;
+}
+
+static bool allows_everything(const struct ruleset *rules)
+{
+	for (const struct rule *rule = rules->rules; rule; rule = rule->next)
+		if (rule->kind == KIND_ALLOW && rule->is_everything)
+			return true;
+	return false;
+}
+
+enum tracing tracing_of(const struct ruleset *rules)
+{
+	if (rules->options.mode == MODE_UNTRACED)
+		return TRACING_OFF;
+	if (!rules->options.traces_on_need)
+		return TRACING_ALWAYS;
+	/* The gate is what keeps a program in a memfd from getting round exec_writable = no. */
+	return rules->options.exec_writable && allows_everything(rules) && !first_restriction(rules)
+	               ? TRACING_UNNEEDED
+	               : TRACING_NEEDED;
+}
+
+char *tracing_cause(const struct ruleset *rules)
+{
+	const struct rule *rule = first_restriction(rules);
+	struct buf text = { 0 };
+
+	if (!rule)
+		return xstrdup(rules->options.exec_writable ? "list of allowed programs"
+		                                            : "`exec_writable = no`");
+	buf_printf(&text, "`%s = ", rule->kind == KIND_DENY ? "deny" : "ask");
+	refusal_add_excerpt(&text, rule->text, strlen(rule->text));
+	buf_add_char(&text, '`');
+	return buf_take(&text);
+}
