@@ -110,14 +110,15 @@ void command_rules(scmp_filter_ctx filter)
 
 static void gate_rules(scmp_filter_ctx filter, uint32_t on_debugging)
 {
+	const unsigned long fs_mask = CLONE_FS | CLONE_THREAD | CLONE_UNTRACED;
+
 	command_rules(filter);
 	add_all(filter, DENY, "process_vm_readv process_vm_writev");
 	add_all(filter, on_debugging, "ptrace");
 	/* LeakSanitizer starts its tracer so. */
 	RULE(filter, on_debugging, clone, 1, BITS_ARE(0, CLONE_UNTRACED, CLONE_UNTRACED));
 	/* Another process could change the working directory while the gate judges a script. */
-	RULE(filter, DENY, clone, 1,
-	     BITS_ARE(0, CLONE_FS | CLONE_THREAD | CLONE_UNTRACED, CLONE_FS));
+	RULE(filter, DENY, clone, 1, BITS_ARE(0, fs_mask, CLONE_FS));
 }
 
 void traced_rules(scmp_filter_ctx filter)
