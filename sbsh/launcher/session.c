@@ -24,10 +24,28 @@ static int set_keys(const struct options *options, struct policy *policy, struct
 	return 0;
 }
 
+/* Returns whether it has set the variable, for a caller with --log and no home to write in. */
+static bool keep_state_beside_log(const struct options *options, const char *log_path)
+{
+	const char *state = getenv("XDG_STATE_HOME");
+	const char *home = getenv("HOME");
+
+	if (!options->log || geteuid() == 0 || (state && state[0] == '/') ||
+	    (home && home[0] == '/' && access(home, W_OK) == 0))
+		return false;
+
+	auto_free char *dir = xstrndup(log_path, (size_t)(path_name(log_path) - log_path));
+
+	if (setenv("XDG_STATE_HOME", dir, 1) < 0)
+		out_of_memory();
+	return true;
+}
+
 int run_session_choose(const struct options *options, const char *workspace, struct engine *engine,
                        struct run_session *ret_session, struct error *err)
 {
 	const char *log = engine->log_path;
+	bool is_beside_log = keep_state_beside_log(options, log);
 	char id[RECORD_ID_SIZE];
 
 	record_new_id(id);
@@ -38,9 +56,8 @@ int run_session_choose(const struct options *options, const char *workspace, str
 		.workspace = workspace,
 		.options = options,
 		.log_path = log,
+		.is_beside_log = is_beside_log,
 	};
-	if (!ret_session->dir)
-		ret_session->dir = xasprintf("%.*ssessions", (int)(path_name(log) - log), log);
 	engine->sessions_dir = ret_session->dir;
 	engine->session = ret_session->name;
 	engine->session_owner = options->session ? 0 : getpid();
@@ -73,6 +90,25 @@ static bool offer(const struct run_session *session, const struct session_entry 
 	return handback_offer(entry, session->log_path);
 }
 
+static void tell_how_to_take(const struct run_session *session, const struct session_entry *entry)
+{
+	auto_free char *apply = session_command(entry, "apply");
+	auto_buf struct buf line = { 0 };
+
+	if (session->is_beside_log) {
+		buf_add_str(&line, "XDG_STATE_HOME=");
+		text_add_quoted(&line, getenv("XDG_STATE_HOME"));
+		buf_add_char(&line, ' ');
+	}
+	buf_add_str(&line, apply);
+	if (session->options->log) {
+		buf_add_str(&line, " --log ");
+		text_add_quoted(&line, session->log_path);
+	}
+	say("this run's changes are kept for %d days; take them with: %s", UNNAMED_KEPT_DAYS,
+	    buf_str(&line));
+}
+
 static void end_unnamed(const struct run_session *session, const struct session_entry *live,
                         enum delivery delivery)
 {
@@ -86,16 +122,12 @@ static void end_unnamed(const struct run_session *session, const struct session_
 
 	if (!entry)
 		return;
-
-	auto_free char *apply = session_command(entry, "apply");
-
 	if (delivery != DELIVERED_ALL && entry->loss)
 		say("%s", entry->loss);
 	if (delivery == DELIVERED_ALL || !session_has_saved_work(entry))
 		session_reset(entry, &err);
 	else if (delivery != DELIVERED_FILES) /* The patch's line on commits has said how. */
-		say("this run's changes are kept for %d days; take them with: %s",
-		    UNNAMED_KEPT_DAYS, apply);
+		tell_how_to_take(session, entry);
 }
 
 int run_session_finish(const struct run_session *session, int patch_fd, int status)

@@ -10,6 +10,7 @@ struct run_session {
 	const char *workspace; /* Canonical. */
 	const struct options *options;
 	const char *log_path;
+	bool is_beside_log;
 };
 
 /* Sets the engine's session, which borrows from the result. Call run_session_free() whatever

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/dir.h"
@@ -76,6 +77,12 @@ static int limit_bytes(const struct runner_config *config, const struct session_
 	for (size_t i = 0; i < others->len; i++)
 		if (!remove_if_expired(&others->items[i]))
 			bytes += session_dir_bytes(others->items[i].dir_fd);
+	for (size_t i = 0; i < others->len && bytes >= max; i++) {
+		uint64_t held = session_dir_bytes(others->items[i].dir_fd);
+
+		if (held > 0 && session_yield(&others->items[i]))
+			bytes -= MIN(bytes, held);
+	}
 	if (bytes < max)
 		return 0;
 	list_names(others, &names);

@@ -36,8 +36,7 @@ take_work() {
 	sandbox --session one -c 'echo a >file; echo b >/tmp/f'
 	gives
 	err_is
-	logged_session=$(jq -r 'select(.event == "start").session' "${OWN%/*}/audit.log" | tail -n 1)
-	same "$logged_session" one
+	same "$(jq -r 'select(.event == "start").session' "${OWN%/*}/audit.log" | tail -n 1)" one
 	sandbox --session one -c 'cat file /tmp/f'
 	gives a b
 	sandbox --session two -c ls
@@ -103,6 +102,18 @@ take_work() {
 	sandbox "${limits[@]}" -c 'echo ran'
 	stopped 125 'limit is 512K' "sbshctl reset.*'run-"
 	same "$(count_sessions)" "$n"
+	own sbshctl apply --session "$(grep -o 'run-[0-9a-f]*' "$ERR" | head -n 1)"
+	sandbox "${limits[@]}" -c 'echo ran'
+	gives ran
+}
+
+@test "without a home, the work is kept beside the log" {
+	install -d -o agent /tmp/homeless
+	own HOME=/nonexistent agent-sandbox --log /tmp/homeless/audit.log --set writes=keep -c 'echo a >file'
+	gives
+	own HOME=/nonexistent sh -c "$(sed 's/.*with: //' "$ERR")"
+	status_is 0
+	same "$(<"$WORKSPACE/file")" a
 }
 
 @test "a killed run's work is kept" {
