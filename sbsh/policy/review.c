@@ -101,6 +101,8 @@ static const char *doubt_of(const struct setting *setting)
 		return "without a memory cgroup, what a command writes can reach swap";
 	if (streq(setting->name, "writes") && setting->number == WRITES_KEEP)
 		return "files outlast a command, so one command can steer the next";
+	if (streq(setting->name, "save_work") && !setting->number)
+		return "a session's work is lost at keep_for, a kill or a reboot";
 	if (streq(setting->name, "exec_writable") && setting->number)
 		return "the agent can run code of its own, and a rule on a writable path covers "
 		       "whatever it puts there";

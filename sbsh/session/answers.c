@@ -92,7 +92,7 @@ static int settle_in(struct session *self, const struct join_request *request, s
 	lifetime_start_idling(self);
 	if (session_is_kept(self))
 		TRY(siblings_admit(self, config, err));
-	return storage_open(self, err);
+	return restore_open(self, err);
 }
 
 static bool can_be_replaced(struct session *self)
@@ -135,7 +135,7 @@ static int share_tree(struct session *self, struct client *client, struct error 
 		TRY(result < 0 ? result : settle_in(self, &request, err));
 	storage_follow_config(self, &request.config.session);
 	TRY(overlays_prepare(self, &request.config, client->question.type == SESSION_LEASE, err));
-	TRY(storage_restore(self, err));
+	TRY(restore_work(self, err));
 	client->limits = request.config.session.limits;
 	return layer_share(err);
 }
@@ -181,7 +181,7 @@ static void on_command_end(struct session *self, struct client *client)
 	if (client->question.type == SESSION_RELEASE)
 		client->state = CLIENT_LEAVING;
 	saver_end_command(self);
-	storage_mark_tmp_files(self);
+	scratch_mark_tmp(self);
 	mirror_take_notice(self->mirror, &self->notice);
 	if (self->storage.failure)
 		session_tell(self, self->storage.failure);

@@ -87,35 +87,36 @@ static int fork_saver(struct session *self, const struct mirror_changes *changes
 	return 0;
 }
 
-uint64_t saver_start(struct session *self)
+static int list_and_fork(struct session *self, struct error *err)
 {
 	struct saver *saver = &self->saver;
 	auto_mirror_changes struct mirror_changes changes = { 0 };
-	bool is_busy = clients_count(self, CLIENT_RUNNING) > 0;
-	struct save_result result = { .is_in_memory = self->storage.is_in_memory,
-		                      .is_outdated = true };
+
+	TRY(mirror_list_changes(self->mirror, &changes, err));
+	if (changes.len == 0 && saver->is_blank) {
+		if (!saver->is_dirty)
+			storage_mark_saved(self);
+		return 0;
+	}
+	saver->started++;
+	saver->is_blank = changes.len == 0;
+	return fork_saver(self, &changes, err);
+}
+
+uint64_t saver_start(struct session *self)
+{
+	struct saver *saver = &self->saver;
+	struct save_result failure = { .is_outdated = true };
 
 	if (!saver->is_dirty || !self->storage.is_restored)
 		return saver->started;
-	saver->started++;
-	saver->is_dirty = is_busy;
-	result.errnum = -mirror_list_changes(self->mirror, &changes, &result.err);
-	if (result.errnum == 0 && changes.len == 0 && saver->is_blank) {
-		if (!is_busy)
-			storage_mark_saved(self);
-		if (saver->running.pid == 0)
-			saver->finished = saver->started;
-		else
-			saver->started--;
-		return saver->started;
-	}
-	saver->is_blank = result.errnum == 0 && changes.len == 0;
-	if (result.errnum == 0)
-		result.errnum = -fork_saver(self, &changes, &result.err);
-	if (result.errnum != 0) {
+	saver->is_dirty = clients_count(self, CLIENT_RUNNING) > 0;
+	failure.errnum = -list_and_fork(self, &failure.err);
+	if (failure.errnum != 0) {
 		saver_wait(self);
 		saver->is_blank = false;
-		conclude(self, saver->started, &result);
+		failure.is_in_memory = self->storage.is_in_memory;
+		conclude(self, saver->started, &failure);
 	}
 	return saver->started;
 }
@@ -147,7 +148,7 @@ void saver_hear(struct session *self)
 	saver->running = saver->queued;
 	saver->queued.pid = 0;
 	saver->kills = has_report ? 0 : saver->kills + 1;
-	saver->is_blank &= result.errnum == 0;
+	saver->is_blank = saver->is_blank && result.errnum == 0;
 	if (has_report || saver->kills >= KILLS_MAX) {
 		conclude(self, serial, &result);
 	} else if (saver->running.pid == 0) {

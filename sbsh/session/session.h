@@ -171,9 +171,18 @@ void saver_end_command(struct session *self);
 /* When to call saver_start_thorough(). */
 uint64_t saver_deadline(const struct session *self);
 
-/* storage.c: storage_open(), storage_restore() once there is a view, and storage_close(). */
-int storage_open(struct session *self, struct error *err);
-int storage_restore(struct session *self, struct error *err);
+/* restore.c: restore_open() at the first request, and restore_work() once there is a view. */
+int restore_open(struct session *self, struct error *err);
+int restore_work(struct session *self, struct error *err);
+
+/* scratch.c */
+void scratch_mark_tmp(const struct session *self);
+void scratch_mark_ignored(const struct session *self, int work_fd);
+void scratch_tell_if_gone(struct session *self);
+
+/* storage.c */
+/* The line stays with the session until its work is applied or reset. */
+void storage_note_loss(struct session *self, const char *text);
 /* Call it before each command. */
 void storage_follow_config(struct session *self, const struct session_config *config);
 /* The directory that has the latest work. */
@@ -181,7 +190,6 @@ int storage_work_fd(const struct session *self);
 uint64_t storage_bytes_max(const struct session_limits *limits);
 void storage_mark_unsaved(struct session *self);
 void storage_mark_saved(const struct session *self);
-void storage_mark_tmp_files(const struct session *self);
 /* For the saver. is_complete says that no command was running when the changes were listed. */
 void storage_save(const struct session *self, const struct mirror_changes *changes,
                   bool is_complete, struct save_result *ret_result);

@@ -1,146 +1,19 @@
-/* Where a session's work is saved, and what a new process finds of the last one's. */
+/* Whether a session's work is saved on disk or in memory, and what stays when it ends. */
 #include <fcntl.h>
-#include <stdio.h>
-#include <time.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "base/contract.h"
-#include "base/dir.h"
 #include "base/fd.h"
-#include "base/text.h"
 #include "session/save/save.h"
 #include "session/session.h"
 #include "sessions/directory.h"
-#include "wire/home_files.h"
 
-#define HOME_DEPTH_MAX 8
-
-static int open_work_dir(int dir_fd)
-{
-	mkdirat(dir_fd, SESSION_WORK, 0700);
-	return dir_open(dir_fd, SESSION_WORK, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
-}
-
-/* Under Docker's userns-remap the agent has other ids than under the namespace backend. */
-static int take_over(int dir_fd, const char *name)
-{
-	auto_strv struct strv names = { 0 };
-
-	if (fchownat(dir_fd, name, geteuid(), getegid(), AT_SYMLINK_NOFOLLOW) < 0)
-		return -errno;
-
-	auto_close int fd = dir_open(dir_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
-
-	if (fd >= 0)
-		TRY(dir_list(fd, ".", &names));
-	for (size_t i = 0; i < names.len; i++)
-		if (!streq(names.items[i], SESSION_SOCKET))
-			TRY(take_over(fd, names.items[i]));
-	return 0;
-}
-
-static void note_loss(struct session *self, const char *text)
+void storage_note_loss(struct session *self, const char *text)
 {
 	free(self->about.loss);
 	self->about.loss = xstrdup(text);
 	session_dir_put(self->fds[SESSION_DIR_FD], SESSION_LOSS, text, strlen(text));
 	session_tell(self, text);
-}
-
-static void read_markers(struct session *self)
-{
-	int dir_fd = self->fds[SESSION_DIR_FD];
-	auto_free char *loss = session_dir_loss(dir_fd, false);
-	bool is_new_loss = loss && !session_dir_has(dir_fd, SESSION_LOSS);
-
-	if (unlinkat(dir_fd, SESSION_USAGE, 0) == 0 || is_new_loss)
-		lifetime_record_drop(self, "lost", NULL);
-	if (loss)
-		note_loss(self, loss);
-	if (unlinkat(dir_fd, SESSION_SCRATCH, 0) == 0)
-		session_tell(self,
-		             "this session has been restarted, and its /tmp and ignored files, "
-		             "such as installed dependencies, have gone");
-}
-
-static int open_disk(struct session *self)
-{
-	struct storage *storage = &self->storage;
-	int dir_fd = self->fds[SESSION_DIR_FD];
-	struct stat dir;
-
-	if (fstat(dir_fd, &dir) == 0 && dir.st_uid != geteuid())
-		TRY(take_over(dir_fd, "."));
-	TRY(storage->disk_fd = open_work_dir(dir_fd));
-	read_markers(self);
-	storage->unsaved_fd = openat(dir_fd, SESSION_UNSAVED,
-	                             O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-	return storage->unsaved_fd < 0 ? -errno : 0;
-}
-
-int storage_open(struct session *self, struct error *err)
-{
-	struct storage *storage = &self->storage;
-	int result = storage->memory_fd = open_work_dir(AT_FDCWD);
-
-	arc4random_buf(&storage->mirror_id, sizeof(storage->mirror_id));
-	storage->is_memory_only = storage->is_in_memory = !session_is_kept(self);
-	if (result >= 0 && session_is_kept(self))
-		result = open_disk(self);
-	return result < 0 ? error_set(err, -result, "cannot open the session's saved work") : 0;
-}
-
-static int set_aside(struct session *self, struct error *err)
-{
-	int dir_fd = self->fds[SESSION_DIR_FD];
-	auto_free char *dir = session_dir_path(dir_fd);
-	auto_free char *name = xasprintf(SESSION_ASIDE ".%jd", (intmax_t)time(NULL));
-	auto_free char *text = xasprintf("%s; it is set aside in %s/%s", err->text, dir, name);
-
-	note_loss(self, text);
-	fd_close(&self->storage.disk_fd);
-	if (renameat(dir_fd, SESSION_WORK, dir_fd, name) < 0 ||
-	    (self->storage.disk_fd = open_work_dir(dir_fd)) < 0)
-		return error_set(err, errno, "cannot set damaged work aside");
-	return 0;
-}
-
-static int restore(struct session *self, struct error *err)
-{
-	auto_work struct work work = WORK_NONE;
-
-	TRY(work_open(self->storage.disk_fd, &work, err));
-	if (!streq(work.workspace, self->about.workspace)) {
-		error_format(err, 0, "the saved work is another workspace's");
-		return -EBADMSG;
-	}
-	mirroring_make_room(self);
-
-	int result = save_restore(&work, self->mirror, err);
-
-	mirroring_fit(self);
-	if (result < 0)
-		return result == -EBADMSG ? result : -EIO;
-	return save_adopt_applied(self->storage.disk_fd, self->mirror, err) < 0 ? -EIO : 0;
-}
-
-int storage_restore(struct session *self, struct error *err)
-{
-	if (self->storage.is_restored)
-		return 0;
-
-	int result = session_is_kept(self) ? restore(self, err) : -ENOENT;
-	auto_free char *remedy = session_command(&self->about, "apply");
-
-	if (result == -EBADMSG) {
-		TRY(set_aside(self, err));
-	} else if (result < 0 && result != -ENOENT) {
-		error_advise(err, "the saved work is whole, and `%s` takes it", remedy);
-		return result;
-	}
-	self->saver.is_blank = result < 0;
-	self->storage.is_restored = true;
-	return 0;
 }
 
 void storage_follow_config(struct session *self, const struct session_config *config)
@@ -201,56 +74,6 @@ static void sync_names(const struct session *self)
 	fsync(self->fds[SESSION_ACCOUNT_DIR_FD]);
 }
 
-static void mark_scratch(const struct session *self)
-{
-	int dir_fd = self->fds[SESSION_DIR_FD];
-
-	if (dir_fd >= 0 && !session_dir_has(dir_fd, SESSION_SCRATCH))
-		file_create(dir_fd, SESSION_SCRATCH, 0600, "");
-}
-
-static void mark_ignored_files(const struct session *self, int work_fd)
-{
-	auto_work struct work work = WORK_NONE;
-	struct error ignored;
-
-	if (work_open(work_fd, &work, &ignored) == 0 && work.omitted[OMITTED_IGNORED].len > 0)
-		mark_scratch(self);
-}
-
-/* What init puts in the home is made again, and so is no loss. */
-static bool holds_agents_file(const char *path, unsigned depth_left)
-{
-	auto_strv struct strv names = { 0 };
-	struct stat st;
-
-	if (lstat(path, &st) < 0)
-		return false;
-	if (!S_ISDIR(st.st_mode))
-		return S_ISREG(st.st_mode) && st.st_mtime != HOME_FILE_TIME;
-	if (depth_left == 0 || dir_list(AT_FDCWD, path, &names) < 0)
-		return true;
-	for (size_t i = 0; i < names.len; i++) {
-		auto_free char *entry = xasprintf("%s/%s", path, names.items[i]);
-
-		if (holds_agents_file(entry, depth_left - 1))
-			return true;
-	}
-	return false;
-}
-
-void storage_mark_tmp_files(const struct session *self)
-{
-	auto_strv struct strv names = { 0 };
-
-	if (!session_is_kept(self) || session_dir_has(self->fds[SESSION_DIR_FD], SESSION_SCRATCH))
-		return;
-	dir_list(AT_FDCWD, STORE "/tmp", &names);
-	dir_list(AT_FDCWD, STORE "/" LAYER_VAR_TMP, &names);
-	if (names.len > 1 || holds_agents_file(STORE INSIDE_HOME, HOME_DEPTH_MAX))
-		mark_scratch(self);
-}
-
 /* Work that the disk does not take is the work that most needs a patch, so memory takes it. */
 void storage_save(const struct session *self, const struct mirror_changes *changes,
                   bool is_complete, struct save_result *ret_result)
@@ -278,7 +101,7 @@ void storage_save(const struct session *self, const struct mirror_changes *chang
 			write_counter(self, COUNTER_SAVED);
 		if (storage->is_in_memory)
 			work_remove(storage->memory_fd, &err);
-		mark_ignored_files(self, storage->disk_fd);
+		scratch_mark_ignored(self, storage->disk_fd);
 		return;
 	}
 	spec.max_bytes = 0;
@@ -351,11 +174,12 @@ static void account_for_memory(struct session *self)
 	struct error ignored;
 
 	if (storage->is_outdated || session_work_is_pending(storage->memory_fd)) {
-		note_loss(self,
-		          storage->is_memory_only
-		                  ? "work that was only in memory (save_work = no, or pass = env) "
-		                    "was lost when the session ended"
-		                  : "work that could not be saved was lost when the session ended");
+		storage_note_loss(
+			self,
+			storage->is_memory_only
+				? "work that was only in memory (save_work = no, or pass = env) "
+				  "was lost when the session ended"
+				: "work that could not be saved was lost when the session ended");
 	} else if (work_remove(storage->disk_fd, &ignored) == 0) {
 		storage_mark_saved(self);
 	}

@@ -11,7 +11,7 @@
 #define SESSION_WORK "work"       /* A directory: work/work.h. */
 #define SESSION_USAGE "usage"     /* The bytes of memory that a live session holds. */
 #define SESSION_LOSS "loss"       /* A line on work that was lost or set aside. */
-#define SESSION_ASIDE "set-aside" /* And a time: work that could not be read. */
+#define SESSION_ASIDE "set-aside" /* In the name of a sibling: work that could not be read. */
 #define SESSION_SCRATCH "scratch" /* Empty. Memory holds or held files that are never saved. */
 /* Two numbers, which differ while memory may hold changes that the disk lacks. */
 #define SESSION_UNSAVED "unsaved"

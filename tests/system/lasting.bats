@@ -179,15 +179,15 @@ crash() {
 }
 
 @test "torn or foreign work is set aside, and no empty patch passes for none" {
-	local damage
-	for damage in 'truncate -s 40 state' 'echo foreign >state' 'rm data.*' 'sed -i s/precious/poisoned/ data.*'; do
+	local damage aside
+	for damage in 'truncate -s 40 state' 'echo foreign >state' 'rm data.*' 'rm state' 'sed -i s/precious/poisoned/ data.*'; do
 		agent 'echo precious >file'
 		await no_saver
 		crash
 		(cd "$(work_dir)" && eval "$damage")
 		agent 'sbsh diff'
-		stopped 125 "set aside in $SESSIONS/agent.*/set-aside"
-		compgen -G "$SESSIONS/agent.*/*/set-aside.*/state"
+		stopped 125 "set aside in $SESSIONS/agent"
+		aside=$(grep -om 1 "$SESSIONS/[^; ]*" "$ERR")
 		try sbshctl diff --user agent
 		stopped 125 'set aside'
 		agent 'echo new >other; sbsh diff'
@@ -197,6 +197,7 @@ crash() {
 		agent 'sbsh diff'
 		gives
 		err_is
+		compgen -G "$aside/*"
 	done
 }
 
