@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Saved work: what outlasts a session's process, and who can reach it.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2029
 load ../harness/lib
 load ../harness/editing
 
@@ -121,9 +121,9 @@ crash() {
 @test "after keep_for the work is back, and one line says that the scratch has gone" {
 	put .gitignore /cache
 	policy 'allow = *' 'writes = keep' 'keep_for = 0.1s'
-	local scratch
-	for scratch in /tmp/f cache; do
-		agent "echo a >>file; echo b >$scratch"
+	local path
+	for path in /tmp/f cache; do
+		agent "echo a >>file; echo b >$path"
 		await has_no_session
 		agent 'ls . /tmp'
 		gives .: file notes.txt '' /tmp:
