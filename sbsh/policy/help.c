@@ -59,8 +59,8 @@ static void add_writing(struct buf *out, const struct profile *profile)
 		[WRITES_KEEP] =
 			"The host's files stay as they are. Yours last from command to command.\n"
 			"`sbsh diff [--stat]` prints your changes as a patch; `sbsh reset` drops "
-			"them.\n`sbsh sync` merges the host's changes, once you have staged or "
-		        "committed.\n",
+			"them.\n"
+			"After you stage or commit, `sbsh sync` merges the host's changes.\n",
 	};
 	const struct ruleset_options *options = profile->options;
 
