@@ -24,7 +24,7 @@ int rules_copy(const struct git_sandbox *sandbox, int from_fd, const char *from,
 		openat(sandbox->root_fd, to + 1, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
 	result = fd < 0 ? -errno : fd_write_all(fd, text.data, text.len);
-	if (result == -ENAMETOOLONG)
+	if (result == -ENAMETOOLONG || result == -ENOTDIR)
 		return 0;
 	return result < 0 ? error_set(err, -result, "cannot copy %s for git", from) : 1;
 }

@@ -127,6 +127,15 @@ survives() {
 	same "$(grep -rhao 'marker-[a-z]*' "$SAVED" | sort -u | xargs)" marker-work
 }
 
+@test "nor does a token in git's settings, or what the owner's own rules ignore" {
+	commit_workspace
+	on_host 'git remote add origin https://user:marker-token@git.test/x && mkdir -p ~/.config/git &&
+		echo "*.swp" >~/.config/git/ignore'
+	agent "git config own.key marker-work; echo marker-own >a.swp; echo >>notes.txt; $GIT commit -qam More; sbsh diff"
+	rm -r /home/agent/.config/git
+	same "$(grep -rhao 'marker-[a-z]*' "$SAVED" | sort -u | xargs)" marker-work
+}
+
 @test "a save writes what has changed, and nothing else" {
 	local data size
 	agent 'head -c 2M /dev/urandom >large; sbsh diff --stat'
