@@ -163,6 +163,26 @@ refused() {
 	out_is 101a 38p
 }
 
+@test "any name comes over, and is shown and recorded as text" {
+	work 'for name in $'"'a\\nb' \$'\\e[2J' \$'\\xff'"' "\"q" -x host "*"; do echo x >"$name"; done; git add -A; git commit -qm Names'
+	ctl apply
+	gives 'applied  '{'\x1b[2J','"q','*',-x,'a\nb',host,'\xff'} 'branch   sbsh/main'
+	person 'git add -A; git diff --cached --exit-code sbsh/main'
+	logged apply '.files == 7'
+}
+
+@test "the person's attributes say how a file merges" {
+	person 'printf "%s\n" "notes.txt merge=union" "lines -merge" >.gitattributes'
+	work 'echo agent >>notes.txt'
+	person 'echo person >>notes.txt'
+	ctl apply
+	person 'tail -n 2 notes.txt'
+	out_is person agent
+	work 'sed -i 2s/$/a/ lines'
+	person 'sed -i 38s/$/p/ lines'
+	refused 1 'conflict in lines$'
+}
+
 @test "a full disk changes nothing, on a mount within the workspace too" {
 	mount -t tmpfs -o size=256k,uid=other,gid=other,mode=755 small "$WORKSPACE/docs"
 	work 'echo x >a; echo x >docs/a; head -c 200000 /dev/urandom >docs/big; git add a; git commit -qm A'
