@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The host's installed programs, with what they need of /etc.
 load ../harness/lib
+load ../harness/parking
 
 setup() { reset_host 'allow = *'; }
 
@@ -26,7 +27,7 @@ package() {
 }
 
 @test "a package's settings are there from the next command on, and nothing that was changed, added or closed" {
-	agent true
+	park
 	package kit /etc/kit/{same,changed,closed,shut/file}=shipped '/etc/kit/with space=shipped' \
 		$'/etc/kit/pem=-----BEGIN PRIVATE KEY-----\n'"$(head -c 96 /dev/zero | base64 -w 64)"
 	echo password=hunter2 | tee -a /etc/kit/changed >/etc/kit/added
@@ -49,14 +50,13 @@ package() {
 	kill -USR1 "$(shell_pid)"
 	finish
 	gives ready shipped
-	await no_supervisors
 	for WAY in su sandbox; do
 		agent 'cat /etc/edited.conf'
-		err_has 'No such file'
+		out_lacks hunter2
+		await not send 'test -e /etc/edited.conf'
 	done
 	echo shipped >/etc/edited.conf
-	WAY=sandbox agent 'cat /etc/edited.conf'
-	gives shipped
+	await send 'grep -q shipped /etc/edited.conf'
 }
 
 @test "the copy is made once, old ones go, and a user without a cache gets the same" {

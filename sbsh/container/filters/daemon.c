@@ -22,7 +22,7 @@ static const char daemon_syscalls[] =
 	"open openat openat2 access faccessat faccessat2 stat lstat fstat newfstatat statx statfs "
 	"fstatfs getdents64 getcwd readlink readlinkat getxattr lgetxattr fgetxattr "
 	/* The copy of /etc */
-	"mkdir mkdirat symlinkat unlinkat chmod fchmodat umask "
+	"mkdir mkdirat symlinkat unlinkat chmod fchmodat umask utimensat "
 	/* Sockets */
 	"socketpair accept4 bind connect shutdown getsockname getpeername getsockopt setsockopt "
 	"sendto sendmsg sendmmsg recvfrom recvmsg "

@@ -5,6 +5,7 @@
 #include <md5.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/contract.h"
@@ -13,22 +14,24 @@
 #include "base/text.h"
 #include "container/hide/glob.h"
 #include "container/image/etc_copy.h"
+#include "container/image/host_fingerprint.h"
 
 #define ROOT_CACHE "/run/agent-sandbox/etc"
+#define STAMPS "stamps"
 #define STAMPS_BYTES_MAX (64UL * 1024 * 1024)
 
 struct cache {
 	char *path;
 	int fd;
 	char key[MD5_DIGEST_STRING_LENGTH];
-	struct buf boot_id; /* Starts the stamps, since a crash may have cut files short. */
+	struct buf header; /* How the stamps of a current version start. */
 };
 
 static void cache_free(struct cache *cache)
 {
 	free(cache->path);
 	fd_close(&cache->fd);
-	buf_free(&cache->boot_id);
+	buf_free(&cache->header);
 }
 
 /* sbshd has no HOME. Root runs commands as other accounts, which cannot reach root's home. */
@@ -56,6 +59,14 @@ static void set_key(struct cache *cache, const struct strv *hidden)
 	MD5Data((const uint8_t *)packed.data, packed.len, cache->key);
 }
 
+/* A crash may have cut files short, and another release may choose other files. */
+static int take_header(struct buf *header)
+{
+	TRY(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", NAME_MAX, header));
+	TRY(fingerprint_file("/proc/self/exe", header));
+	return etc_copy_fingerprint(header);
+}
+
 /* Others can pass through the directories but not open them, so they can take no lock. */
 static int cache_open(struct cache *cache, const struct strv *hidden)
 {
@@ -69,7 +80,7 @@ static int cache_open(struct cache *cache, const struct strv *hidden)
 		return -errno;
 	if (st.st_uid != geteuid() || (st.st_mode & 022))
 		return -EPERM;
-	return file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", NAME_MAX, &cache->boot_id);
+	return take_header(&cache->header);
 }
 
 static int lock_version(const struct cache *cache, const char *name, int operation)
@@ -81,16 +92,25 @@ static int lock_version(const struct cache *cache, const char *name, int operati
 	return take_fd(&fd);
 }
 
+/*
+ * The stamps take a stat() for each file, so they are checked once in a second, which their time of
+ * change records. Until then an edited file is shown as its package shipped it.
+ */
 static bool is_current(const struct cache *cache, int version_fd)
 {
 	__attribute__((cleanup(hide_stamps_free))) struct hide_stamps stamps = { .is_complete =
 		                                                                         true };
+	const struct buf *header = &cache->header;
+	struct stat st;
 
-	if (file_read(version_fd, "stamps", STAMPS_BYTES_MAX, &stamps.files) < 0 ||
-	    !text_after(buf_str(&stamps.files), buf_str(&cache->boot_id)))
+	if (file_read(version_fd, STAMPS, STAMPS_BYTES_MAX, &stamps.files) < 0 ||
+	    stamps.files.len < header->len ||
+	    memcmp(stamps.files.data, header->data, header->len) != 0)
 		return false;
-	buf_drop_front(&stamps.files, cache->boot_id.len);
-	return hide_stamps_hold(&stamps);
+	if (fstatat(version_fd, STAMPS, &st, 0) == 0 && st.st_mtime == time(NULL))
+		return true;
+	buf_drop_front(&stamps.files, header->len);
+	return hide_stamps_hold(&stamps) && utimensat(version_fd, STAMPS, NULL, 0) == 0;
 }
 
 static int open_newest(const struct cache *cache, char **ret_root)
@@ -137,14 +157,12 @@ static int fill_version(const struct cache *cache, int version_fd, const struct 
 
 	TRY(root_fd);
 	hide_stamps_begin(&stamps);
-	buf_add_str(&stamps.files, buf_str(&cache->boot_id));
-	/* Another release may choose other files. */
-	hide_stamps_add(&stamps, "/proc/self/exe", -1);
+	buf_add(&stamps.files, cache->header.data, cache->header.len);
 	TRY(etc_copy_make(root_fd, hidden, &stamps, &ignored));
 	if (!stamps.is_complete)
 		return 0;
 
-	auto_close int fd = openat(version_fd, "stamps", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	auto_close int fd = openat(version_fd, STAMPS, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	return fd < 0 ? -errno : fd_write_all(fd, stamps.files.data, stamps.files.len);
 }
