@@ -1,8 +1,12 @@
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/fd.h"
+#include "base/signals.h"
 #include "handback/handback.h"
 #include "handback/saved.h"
 
@@ -21,6 +25,16 @@ static bool has_work(const struct session_entry *session)
 	return saved_open(session, &saved, &notes, &ignored) == 0 && !work_is_empty(&saved.work);
 }
 
+/* A signal, such as Ctrl-C's, counts as the end of input. */
+static ssize_t read_answer(char *line, size_t size)
+{
+	auto_close int signal_fd = signals_open((const int[]){ SIGHUP, SIGINT, SIGTERM, 0 });
+	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
+
+	poll(fds, ARRAY_LEN(fds), -1);
+	return signals_next(signal_fd) ? 0 : read(STDIN_FILENO, line, size);
+}
+
 /*
  * Only a whole word or its first letter counts, and nothing that came before the question: the
  * agent's output can make a terminal send text.
@@ -34,7 +48,7 @@ static char ask(void)
 		tcflush(STDIN_FILENO, TCIFLUSH);
 		fputs("sbsh: [a]pply, [v]iew or [k]eep these changes? [k] ", stderr);
 
-		ssize_t len = read(STDIN_FILENO, line, sizeof(line) - 1);
+		ssize_t len = read_answer(line, sizeof(line) - 1);
 
 		if (len <= 0) {
 			fputc('\n', stderr);

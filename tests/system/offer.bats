@@ -42,6 +42,14 @@ leave_with_a_change() {
 	gives 'applied  notes.txt'
 }
 
+@test "Ctrl-C at the question keeps the work too" {
+	leave_with_a_change
+	press '\003'
+	see 'sbshctl apply --session'
+	finish
+	not grep delta "$WORKSPACE/notes.txt"
+}
+
 @test "without a change it asks nothing" {
 	press 'exit\r'
 	finish
