@@ -71,6 +71,7 @@ bench:
 ifndef T
 	@BUILD=$(BUILD) tests/bench/scale
 	@BUILD=$(BUILD) tests/harness/host tests/bench/editing
+	@BUILD=$(BUILD) tests/harness/host tests/bench/base
 	@BUILD=$(BUILD) tests/harness/host tests/bench/hide
 	@BUILD=$(BUILD) tests/bench/log
 	@BUILD=$(BUILD) tests/harness/host tests/bench/network

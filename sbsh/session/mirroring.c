@@ -1,4 +1,6 @@
 /* Ties the mirror (session/view/mirror.h) to the session's overlays. */
+#include <unistd.h>
+
 #include "session/session.h"
 
 /* A host that goes on committing is not waited for. */
@@ -37,7 +39,10 @@ int mirroring_update_hidden(struct session *self, struct error *err)
 static int attach(struct session *self, const struct layer_source *source, struct error *err)
 {
 	auto_free char *real = xasprintf("/proc/self/fd/%d", source->host.fd);
-	const struct mirror_tree tree = { .path = source->host.path,
+	/* That is quicker, and has the same rights unless Docker has remapped the session's ids. */
+	bool reads_real = geteuid() == self->account_uid;
+	const struct mirror_tree tree = { .reads_real = reads_real,
+		                          .path = source->host.path,
 		                          .scope = source->scope,
 		                          .real = real,
 		                          .host = source->host.readable_path,

@@ -73,6 +73,7 @@ int overlays_prepare(struct session *self, const struct runner_config *config, b
 	auto_buf struct buf fixed = { 0 };
 	auto_buf struct buf whole = { 0 };
 
+	self->account_uid = config->account.uid;
 	pack_strv(&fixed, &spec.mounts);
 	pack_strv(&whole, &spec.mounts);
 	pack_u64(&whole, spec.size);

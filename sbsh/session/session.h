@@ -96,6 +96,7 @@ struct session {
 	int root_fd;
 	/* The first request sets these two. The name is NULL until then. */
 	struct session_entry about;
+	uid_t account_uid;
 	struct buf ids; /* The account's, with which root reads the host's files. */
 
 	struct layer layer;

@@ -55,6 +55,15 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	gives 300
 }
 
+@test "a workspace past the limit is refused at once, with the remedy" {
+	mkdir "$WORKSPACE/inner"
+	mount -t tmpfs inner "$WORKSPACE/inner" # With a mount within, even a sparse file is copied.
+	truncate -s 3G "$WORKSPACE/big"
+	agent true
+	await umount "$WORKSPACE/inner"
+	stopped 125 'too large.* 2 GiB.*\.gitignore'
+}
+
 @test "the copy takes nothing of tmp_size" {
 	head -c 3M /dev/urandom >"$WORKSPACE/big"
 	policy 'allow = *' 'writes = keep' 'tmp_size = 1M'
@@ -108,9 +117,15 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 
 @test "without any watch the answers are the same" {
 	lasting
-	local limit=/proc/sys/user/max_inotify_watches
+	[[ $BACKEND != docker ]] || skip 'not for this way: watches are the same on each backend'
 	agent true
-	nsenter -U -t "$(pgrep -x sbsh-session)" bash -c "echo 0 >$limit" || skip 'cannot lower the limit'
+	# The limit is that of the session's own user namespace.
+	python3 - "$(pgrep -xn -u agent sbsh-session)" <<-'END'
+		import ctypes, os, sys
+		assert ctypes.CDLL(None).setns(os.open(f"/proc/{sys.argv[1]}/ns/user", os.O_RDONLY), 0) == 0
+		with open("/proc/sys/user/max_inotify_watches", "w") as limit:
+		    limit.write("0")
+	END
 	put made/file new
 	agent 'cat made/file; echo agent >>made/file; echo >>docs/guide.md'
 	gives new
@@ -232,7 +247,7 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	agent "echo >staged; git add staged; $look"
 	before=$(<"$OUT")
 	agent 'sbsh diff'
-	kill -KILL "$(pgrep -xo sbsh-session)"
+	kill -KILL "$(pgrep -xn sbsh-session)"
 	on_host 'git rm -rq docs; echo >new; echo 41 >>lines; echo again >>notes.txt; git add -A; git commit -qm Second'
 	agent "$look"
 	same "$(<"$OUT")" "$before"

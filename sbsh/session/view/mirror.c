@@ -115,7 +115,7 @@ static int open_layers(struct tree *tree, const struct mirror_tree *spec)
 		const char *path;
 		int *fd;
 	} layers[] = { { spec->real, &tree->real_fd },
-		       { spec->host, &tree->host_fd },
+		       { spec->reads_real ? spec->real : spec->host, &tree->host_fd },
 		       { spec->mask, &tree->mask_fd },
 		       { spec->upper, &tree->upper_fd },
 		       { spec->view, &tree->view_fd } };
