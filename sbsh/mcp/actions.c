@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/encoding/base64.h"
 #include "base/text.h"
 #include "mcp/passage.h"
 #include "mcp/tool_command.h"
@@ -10,6 +11,8 @@
 #define SHOWN_BYTES_MAX 30000
 #define SHOWN_LINES 2000
 #define FILE_BYTES_MAX (8UL * 1024 * 1024)
+/* In base64 it then stays below the 10 MiB that the official SDK takes in one message. */
+#define IMAGE_BYTES_MAX (7UL * 1024 * 1024)
 #define TIMEOUT_SECONDS_MAX 1e9
 
 static struct bytes text_of(const json_t *arguments, const char *name)
@@ -59,20 +62,22 @@ bool action_line(const struct tool_context *context, const char *line, uint64_t 
 	return add_ending(&tool_command, text);
 }
 
-bool action_run(const struct tool_context *context, const json_t *arguments, struct buf *text)
+bool action_run(const struct tool_context *context, const json_t *arguments,
+                struct tool_result *result)
 {
 	double seconds = json_number_value(json_object_get(arguments, "timeout"));
 	uint64_t timeout_ms =
 		seconds > 0 && seconds < TIMEOUT_SECONDS_MAX ? (uint64_t)(seconds * 1000) + 1 : 0;
 
-	return action_line(context, text_of(arguments, "command").data, timeout_ms, text);
+	return action_line(context, text_of(arguments, "command").data, timeout_ms, &result->text);
 }
 
-bool action_diff(const struct tool_context *context, const json_t *arguments, struct buf *text)
+bool action_diff(const struct tool_context *context, const json_t *arguments,
+                 struct tool_result *result)
 {
 	bool stat = json_is_true(json_object_get(arguments, "stat"));
 
-	return action_line(context, stat ? "sbsh diff --stat" : "sbsh diff", 0, text);
+	return action_line(context, stat ? "sbsh diff --stat" : "sbsh diff", 0, &result->text);
 }
 
 /* The path stays one operand, whatever it holds. */
@@ -145,23 +150,68 @@ static bool refuse(const struct error *err, struct buf *text)
 	return false;
 }
 
-bool action_read(const struct tool_context *context, const json_t *arguments, struct buf *text)
+/* The formats that models can look at, by their first bytes. A ? stands for any byte. */
+static const struct {
+	const char *signature;
+	const char *type;
+} image_formats[] = {
+	{ "\x89PNG\r\n\x1a\n", "image/png" },
+	{ "\xff\xd8\xff", "image/jpeg" },
+	{ "GIF8?a", "image/gif" },
+	{ "RIFF????WEBP", "image/webp" },
+};
+
+static bool has_signature(const struct buf *content, const char *signature)
+{
+	for (size_t i = 0; signature[i]; i++)
+		if (i == content->len || (signature[i] != '?' && signature[i] != content->data[i]))
+			return false;
+	return true;
+}
+
+static const char *image_type_of(const struct buf *content)
+{
+	for (size_t i = 0; i < ARRAY_LEN(image_formats); i++)
+		if (has_signature(content, image_formats[i].signature))
+			return image_formats[i].type;
+	return NULL;
+}
+
+static bool show_binary(const struct buf *content, struct tool_result *result)
+{
+	const char *type = image_type_of(content);
+
+	if (!type) {
+		buf_printf(&result->text,
+		           "the file is binary (%zu bytes); use the run tool, with od",
+		           content->len);
+		return false;
+	}
+	if (content->len > IMAGE_BYTES_MAX) {
+		buf_add_str(&result->text, "the image is over the limit of 7 MiB; make a smaller "
+		                           "copy with the run tool");
+		return false;
+	}
+	result->image_type = type;
+	base64_encode(&result->text, content->data, content->len);
+	return true;
+}
+
+bool action_read(const struct tool_context *context, const json_t *arguments,
+                 struct tool_result *result)
 {
 	auto_buf struct buf content = { 0 };
 	struct error err;
 
-	if (!fetch(context, text_of(arguments, "path"), &content, text))
+	if (!fetch(context, text_of(arguments, "path"), &content, &result->text))
 		return false;
-	if (memchr(buf_str(&content), '\0', content.len)) {
-		buf_printf(text, "the file is binary (%zu bytes); use the run tool, with od",
-		           content.len);
-		return false;
-	}
+	if (memchr(buf_str(&content), '\0', content.len))
+		return show_binary(&content, result);
 	return passage_show((struct bytes){ buf_str(&content), content.len },
 	                    count_of(arguments, "offset", 1),
-	                    count_of(arguments, "limit", SHOWN_LINES), SHOWN_BYTES_MAX, text,
-	                    &err) == 0 ||
-	       refuse(&err, text);
+	                    count_of(arguments, "limit", SHOWN_LINES), SHOWN_BYTES_MAX,
+	                    &result->text, &err) == 0 ||
+	       refuse(&err, &result->text);
 }
 
 /* Two edits of one file at once would lose one. The turn ends with this process. */
@@ -173,18 +223,20 @@ static bool await_turn(const struct tool_context *context, struct buf *text)
 	return false;
 }
 
-bool action_write(const struct tool_context *context, const json_t *arguments, struct buf *text)
+bool action_write(const struct tool_context *context, const json_t *arguments,
+                  struct tool_result *result)
 {
 	struct bytes path = text_of(arguments, "path");
 	struct bytes content = text_of(arguments, "content");
 
-	if (!await_turn(context, text) || !store(context, path, content, text))
+	if (!await_turn(context, &result->text) || !store(context, path, content, &result->text))
 		return false;
-	buf_printf(text, "wrote %zu bytes to %s", content.len, path.data);
+	buf_printf(&result->text, "wrote %zu bytes to %s", content.len, path.data);
 	return true;
 }
 
-bool action_edit(const struct tool_context *context, const json_t *arguments, struct buf *text)
+bool action_edit(const struct tool_context *context, const json_t *arguments,
+                 struct tool_result *result)
 {
 	struct replacement replacement = { text_of(arguments, "old_string"),
 		                           text_of(arguments, "new_string"),
@@ -195,16 +247,17 @@ bool action_edit(const struct tool_context *context, const json_t *arguments, st
 	auto_buf struct buf after = { 0 };
 	struct error err;
 
-	if (!await_turn(context, text) || !fetch(context, path, &before, text))
+	if (!await_turn(context, &result->text) || !fetch(context, path, &before, &result->text))
 		return false;
 
 	int count = passage_replace((struct bytes){ buf_str(&before), before.len }, &replacement,
 	                            &after, &err);
 
 	if (count < 0)
-		return refuse(&err, text);
-	if (!store(context, path, (struct bytes){ buf_str(&after), after.len }, text))
+		return refuse(&err, &result->text);
+	if (!store(context, path, (struct bytes){ buf_str(&after), after.len }, &result->text))
 		return false;
-	buf_printf(text, "changed %s in %d place%s", path.data, count, count == 1 ? "" : "s");
+	buf_printf(&result->text, "changed %s in %d place%s", path.data, count,
+	           count == 1 ? "" : "s");
 	return true;
 }

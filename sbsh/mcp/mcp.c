@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "mcp/revision.h"
 #include "mcp/workers.h"
 
 #define READ_BYTES (64UL * 1024)
@@ -29,54 +30,56 @@ struct server {
 	struct buf answers; /* Not yet written. */
 };
 
-/* The newest comes first, and is offered to a client that asks for another. */
-static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
-
-static void initialize(const struct tool_context *context, json_t *id, json_t *params,
+static void initialize(const struct tool_context *context, const struct rpc_request *request,
                        struct buf *answer)
 {
-	const char *asked = rpc_text(json_object_get(params, "protocolVersion"));
-	const char *version = versions[0];
-
 	(void)context;
-	for (size_t i = 0; asked && i < ARRAY_LEN(versions); i++)
-		if (streq(asked, versions[i]))
-			version = asked;
-	rpc_result(answer, id,
-	           json_pack("{s:s,s:{s:{}},s:{s:s,s:s}}", "protocolVersion", version,
-	                     "capabilities", "tools", "serverInfo", "name", "sbsh", "version",
-	                     SBSH_VERSION));
+	revision_result(answer, request, revision_handshake(request));
 }
 
-static void ping(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer)
+static void discover(const struct tool_context *context, const struct rpc_request *request,
+                     struct buf *answer)
 {
-	(void)context, (void)params;
-	rpc_result(answer, id, json_object());
+	(void)context;
+	revision_cacheable_result(answer, request, revision_discovery());
+}
+
+static void ping(const struct tool_context *context, const struct rpc_request *request,
+                 struct buf *answer)
+{
+	(void)context;
+	revision_result(answer, request, json_object());
 }
 
 static const struct method {
 	const char *name;
 	work_fn *work;
 	bool runs_commands;
+	bool needs_handshake; /* The stateless revision has dropped the method. */
 } methods[] = {
-	{ "initialize", initialize, false },
-	{ "ping", ping, false },
-	{ "tools/list", tools_list, true },
-	{ "tools/call", tools_call, true },
+	{ "initialize", initialize, .needs_handshake = true },
+	{ "ping", ping, .needs_handshake = true },
+	{ "server/discover", discover, .runs_commands = false },
+	{ "tools/list", tools_list, .runs_commands = true },
+	{ "tools/call", tools_call, .runs_commands = true },
 };
 
 static void answer_request(struct server *server, const struct rpc_request *request)
 {
+	bool is_stateless = revision_is_stateless(request);
+
+	if (is_stateless && !revision_admits(request, &server->answers))
+		return;
 	for (const struct method *method = methods; method < methods + ARRAY_LEN(methods);
 	     method++) {
-		if (!streq(method->name, request->method))
+		if (!streq(method->name, request->method) ||
+		    (is_stateless && method->needs_handshake))
 			continue;
 		if (method->runs_commands)
 			workers_start(&server->workers, method->work, &server->context, request,
 			              &server->answers);
 		else
-			method->work(&server->context, request->id, request->params,
-			             &server->answers);
+			method->work(&server->context, request, &server->answers);
 		return;
 	}
 	rpc_error(&server->answers, request->id, RPC_NO_SUCH_METHOD, "no such method: %.100s",

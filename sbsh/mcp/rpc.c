@@ -62,6 +62,13 @@ void rpc_error(struct buf *out, json_t *id, enum rpc_code code, const char *form
 		json_pack("{s:i,s:o}", "code", code, "message", rpc_string(text.data, text.len)));
 }
 
+void rpc_error_with_data(struct buf *out, json_t *id, enum rpc_code code, const char *message,
+                         json_t *data)
+{
+	add_answer(out, id, "error",
+	           json_pack("{s:i,s:s,s:o}", "code", code, "message", message, "data", data));
+}
+
 static bool is_id(const json_t *id)
 {
 	return json_is_string(id) || json_is_number(id);

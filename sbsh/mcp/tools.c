@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "mcp/actions.h"
-#include "mcp/rpc.h"
+#include "mcp/revision.h"
 
 #define PARAMETERS_MAX 4
 
@@ -58,7 +58,8 @@ struct parameter {
 
 static const struct tool {
 	const char *name;
-	bool (*act)(const struct tool_context *context, const json_t *arguments, struct buf *text);
+	bool (*act)(const struct tool_context *context, const json_t *arguments,
+	            struct tool_result *result);
 	bool only_reads;
 	const char *description;
 	struct parameter parameters[PARAMETERS_MAX + 1];
@@ -72,7 +73,8 @@ static const struct tool {
 	{ "read_file",
 	  action_read,
 	  true,
-	  "Read a text file in the sandbox. The run tool's description says what can be read.",
+	  "Read a text file in the sandbox, or look at a PNG, JPEG, GIF or WebP image. The run "
+	  "tool's description says what can be read.",
 	  { PATH_PARAMETER,
 	    { "offset", &count, "The first line, counting from 1." },
 	    { "limit", &count, "How many lines." } } },
@@ -129,14 +131,14 @@ static json_t *describe(const struct tool_context *context, const struct tool *t
 	                 "annotations", "readOnlyHint", tool->only_reads);
 }
 
-void tools_list(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer)
+void tools_list(const struct tool_context *context, const struct rpc_request *request,
+                struct buf *answer)
 {
 	json_t *list = json_array();
 
-	(void)params;
 	for (size_t i = 0; i < ARRAY_LEN(tools); i++)
 		json_array_append_new(list, describe(context, &tools[i]));
-	rpc_result(answer, id, json_pack("{s:o}", "tools", list));
+	revision_cacheable_result(answer, request, json_pack("{s:o}", "tools", list));
 }
 
 /* A misspelt option that was passed over would change the meaning of the call. */
@@ -170,22 +172,35 @@ static const struct tool *find_tool(const char *name)
 	return NULL;
 }
 
-void tools_call(const struct tool_context *context, json_t *id, json_t *params, struct buf *answer)
+static json_t *content_of(const struct tool_result *result)
 {
-	const struct tool *tool = find_tool(rpc_text(json_object_get(params, "name")));
-	const json_t *arguments = json_object_get(params, "arguments");
-	auto_buf struct buf text = { 0 };
+	json_t *text = rpc_string(result->text.data, result->text.len);
+
+	if (result->image_type)
+		return json_pack("{s:s,s:o,s:s}", "type", "image", "data", text, "mimeType",
+		                 result->image_type);
+	return json_pack("{s:s,s:o}", "type", "text", "text", text);
+}
+
+void tools_call(const struct tool_context *context, const struct rpc_request *request,
+                struct buf *answer)
+{
+	const struct tool *tool = find_tool(rpc_text(json_object_get(request->params, "name")));
+	const json_t *arguments = json_object_get(request->params, "arguments");
+	struct tool_result result = { 0 };
 
 	if (!tool || (arguments && !json_is_null(arguments) && !json_is_object(arguments))) {
-		rpc_error(answer, id, RPC_INVALID_PARAMS, "%s",
+		rpc_error(answer, request->id, RPC_INVALID_PARAMS, "%s",
 		          tool ? "`arguments` must be an object" : "no such tool; see tools/list");
 		return;
 	}
 
 	/* A fault in the arguments is the tool's result, since the model can mend it. */
-	bool worked = arguments_fit(tool, arguments, &text) && tool->act(context, arguments, &text);
+	bool worked = arguments_fit(tool, arguments, &result.text) &&
+	              tool->act(context, arguments, &result);
 
-	rpc_result(answer, id,
-	           json_pack("{s:[{s:s,s:o}],s:b}", "content", "type", "text", "text",
-	                     rpc_string(text.data, text.len), "isError", !worked));
+	revision_result(
+		answer, request,
+		json_pack("{s:[o],s:b}", "content", content_of(&result), "isError", !worked));
+	buf_free(&result.text);
 }

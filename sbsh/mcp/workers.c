@@ -19,7 +19,7 @@ static _Noreturn void run_worker(work_fn *work, const struct tool_context *conte
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != server ||
 	    fd_silence_standard() < 0)
 		_exit(STATUS_FAILED);
-	work(context, request->id, request->params, &answer);
+	work(context, request, &answer);
 	_exit(fd_write_all(answer_fd, answer.data, answer.len) < 0);
 }
 

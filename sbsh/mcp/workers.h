@@ -22,7 +22,7 @@ struct workers {
 	size_t busy;
 };
 
-typedef void work_fn(const struct tool_context *context, json_t *id, json_t *params,
+typedef void work_fn(const struct tool_context *context, const struct rpc_request *request,
                      struct buf *answer);
 
 /* Appends an answer only if no worker can be had. */

@@ -22,7 +22,7 @@ void workers_start(struct workers *workers, work_fn *work, const struct tool_con
                    const struct rpc_request *request, struct buf *answer)
 {
 	(void)workers;
-	work(context, request->id, request->params, answer);
+	work(context, request, answer);
 }
 
 size_t workers_watch(const struct workers *workers, struct pollfd ret_fds[WORKERS_MAX])
@@ -58,9 +58,9 @@ static void check_file_command(const char *text)
 	for (const struct syntax_command *command = line.commands; command;
 	     command = command->next) {
 		const char *program = command->words[0].text;
-		size_t operand = streq(program, "mkdir") ? 2 : 1;
+		size_t operand = streq(program, "cat") ? 1 : streq(program, "mkdir") ? 2 : 4;
 
-		require(operand == 2 || streq(program, "cat") || streq(program, "tee"));
+		require(operand < 4 || streq(program, "sbsh"));
 		require(command->word_count == operand + 1);
 		require(command->words[operand].text[0] != '-');
 	}
@@ -74,7 +74,8 @@ void tool_command_run(const struct client *client, struct tool_command *tool_com
 		check_file_command(tool_command->line);
 	if (!tool_command->input) {
 		excerpt_add(&tool_command->out, buf_str(&file), file.len);
-	} else if (text_after(tool_command->line, "tee ") && strchr(tool_command->line, '/')) {
+	} else if (text_after(tool_command->line, "sbsh write ") &&
+	           strchr(tool_command->line, '/')) {
 		excerpt_add(&tool_command->err, strerror(ENOENT), strlen(strerror(ENOENT)));
 		tool_command->status = 1;
 	} else {

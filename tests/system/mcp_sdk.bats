@@ -25,3 +25,14 @@ works_through() {
 	await grep -qx +BETA /home/agent/work.patch
 	grep -qx beta "$WORKSPACE/notes.txt"
 }
+
+@test "the second SDK's client chooses 2026-07-28, and takes the largest image" {
+	local sdk=$BUILD/npm/mcp-client
+	[[ -d $sdk/node_modules ]] || skip "$(<"$sdk/missing")"
+	printf '\x89PNG\r\n\x1a\n' >"$WORKSPACE/largest.png"
+	truncate -s 7M "$WORKSPACE/largest.png"
+	try env NODE_PATH="$sdk/node_modules" node "$SOURCE/tests/harness/mcp-stateless-client.cjs" \
+		ssh agent@localhost sbsh mcp
+	gives 2026-07-28 'sbsh: run read_file write_file edit_file diff' aborted \
+		'image image/png 7340032' alpha
+}

@@ -212,3 +212,76 @@ tool() {
 	status_is 0
 	out_has notes.txt
 }
+
+@test "read_file returns an image as an image, by its bytes and not its name" {
+	local -A starts=([png]='\x89PNG\r\n\x1a\n' [jpeg]='\xff\xd8\xff\xe0' [gif]=GIF89a [webp]='RIFF\x10\0\0\0WEBP')
+	for type in "${!starts[@]}"; do
+		{ printf '%b\0' "${starts[$type]}" && head -c 100000 /dev/urandom; } >"$WORKSPACE/$type.txt"
+	done
+	put words.gif 'GIF89a is a format'
+	printf 'RIFF\x10\0\0\0WAVE' >"$WORKSPACE/sound.webp"
+	cp "$WORKSPACE/png.txt" "$WORKSPACE/large.png"
+	truncate -s $((7 * 1024 * 1024 + 1)) "$WORKSPACE/large.png"
+	connect
+	for type in "${!starts[@]}"; do
+		start_tool read_file "{\"path\":\"$type.txt\"}"
+		same "$(answer "$id" '.result | del(.content[0].data)')" \
+			"{\"content\":[{\"type\":\"image\",\"mimeType\":\"image/$type\"}],\"isError\":false}"
+		answer "$id" '.result.content[0].data' | base64 -d | cmp - "$WORKSPACE/$type.txt"
+	done
+	tool read_file '{"path":"words.gif"}'
+	gives 'GIF89a is a format'
+	tool read_file '{"path":"sound.webp"}'
+	out_has 'the file is binary'
+	tool read_file '{"path":"large.png"}'
+	status_is 1
+	out_has 'limit of 7 MiB'
+	disconnect
+}
+
+# meta VERSION: the member of params that makes a request stateless.
+meta() {
+	printf '"_meta":{"io.modelcontextprotocol/protocolVersion":%s,"io.modelcontextprotocol/clientCapabilities":{}}' "$1"
+}
+
+@test "the revision 2026-07-28 needs no handshake, and older results stay as they were" {
+	local call='"name":"run","arguments":{"command":"echo hi"}' now
+	local content='"content":[{"type":"text","text":"hi\n"}],"isError":false'
+	now=$(meta '"2026-07-28"')
+	connect
+	ask tools/call "{$call,$now}"
+	ask server/discover "{$now}"
+	ask tools/list "{$now}"
+	ask initialize '{"protocolVersion":"2026-07-28"}'
+	ask tools/call "{$call,\"_meta\":{\"progressToken\":1}}"
+	ask tools/list '{}'
+	disconnect
+	same "$(answer 1 '.result | del(._meta)')" "{$content,\"resultType\":\"complete\"}"
+	same "$(answer 2 '.result | [.supportedVersions, .capabilities]')" \
+		'[["2026-07-28","2025-11-25","2025-06-18","2025-03-26","2024-11-05"],{"tools":{}}]'
+	for each in 2 3; do
+		same "$(answer $each '.result | [.resultType, .ttlMs, .cacheScope]')" '["complete",0,"private"]'
+	done
+	for each in 1 2 3; do
+		same "$(answer $each '.result._meta["io.modelcontextprotocol/serverInfo"].name')" sbsh
+	done
+	same "$(answer 4 '.result | [.protocolVersion, keys]')" \
+		'["2025-11-25",["capabilities","protocolVersion","serverInfo"]]'
+	same "$(answer 5 .result)" "{$content}"
+	same "$(answer 6 '.result | keys')" '["tools"]'
+}
+
+@test "a stateless request with an unknown version or an incomplete _meta runs nothing" {
+	local call='"name":"run","arguments":{"command":"echo hi"}'
+	connect
+	ask tools/call "{$call,$(meta '"2031-01-01"')}"
+	ask tools/call "{$call,$(meta 7)}"
+	ask tools/call "{$call,\"_meta\":{\"io.modelcontextprotocol/protocolVersion\":\"2026-07-28\"}}"
+	ask tools/call "{$call,\"_meta\":{\"io.modelcontextprotocol/clientCapabilities\":{}}}"
+	ask server/discover '{}'
+	ask ping "{$(meta '"2026-07-28"')}"
+	disconnect
+	same "$(jq -cs 'map(.error.code)' "$ANSWERS")" '[-32022,-32602,-32602,-32602,-32602,-32601]'
+	same "$(answer 1 '.error.data | [.requested, .supported[0]]')" '["2031-01-01","2026-07-28"]'
+	same "$(records start)" ''
+}
