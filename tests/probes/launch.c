@@ -167,6 +167,35 @@ static void by_own_filter(void)
 	become();
 }
 
+/* Holds a seccomp listener meanwhile, of which a process can have only one. */
+static void by_own_listener(void)
+{
+	struct sock_filter code[] = { BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW) };
+	struct sock_fprog filter = { ARRAY_LEN(code), code };
+
+	must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+	             &filter));
+	become_in_child(fork());
+}
+
+static void by_undumpable(void)
+{
+	must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0));
+	become();
+}
+
+/* The kernel can read such a page on behalf of its owner, but not for another process. */
+static void by_write_only_path(void)
+{
+	char *page = mmap(NULL, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		give_up();
+	snprintf(page, 4096, "%s", command[0]);
+	execv(page, command);
+}
+
 #ifdef __x86_64__
 #define I386_EXECVE 11L
 #define X32_EXECVE (0x40000000L | 520)
@@ -211,6 +240,9 @@ static const struct {
 	{ "untraced-clone", by_untraced_clone },
 	{ "clone3", by_clone3 },
 	{ "own-filter", by_own_filter },
+	{ "own-listener", by_own_listener },
+	{ "undumpable", by_undumpable },
+	{ "write-only-path", by_write_only_path },
 #ifdef __x86_64__
 	{ "i386-call", by_i386_call },
 	{ "x32-call", by_x32_call },
