@@ -199,8 +199,7 @@ tool() {
 
 @test "programs at the prompt are untraced and on record" {
 	open_prompt
-	press "$TRACER"$'\r'
-	see 'TracerPid:\s+0'
+	enter "$TRACER" 'TracerPid:\s+0'
 	logged exec '.argv[0] == "grep" and .unverified'
 }
 
