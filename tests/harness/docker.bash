@@ -21,6 +21,7 @@ list_image_files() {
 		echo "$(realpath "${library%/*}")/${library##*/}"
 		realpath "$library"
 	done
+	realpath /usr/lib/*-linux-gnu/libgcc_s.so.1 # For pthread_exit() and the sanitisers.
 	ls -d /{bin,sbin,lib*,root,tmp,usr/local/bin} /etc/ssl/certs/ca-certificates.crt 2>/dev/null
 }
 
