@@ -1,0 +1,1 @@
+$(BUILD)/unit/recorded_exec_test: $(BUILD)/obj/sbsh/init/exec_call.o
