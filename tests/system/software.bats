@@ -2,6 +2,7 @@
 # The host's installed programs, with what they need of /etc.
 load ../harness/lib
 load ../harness/parking
+export WAY
 
 setup() { reset_host 'allow = *'; }
 
