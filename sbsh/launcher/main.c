@@ -11,6 +11,7 @@
 #include "launcher/identity.h"
 #include "launcher/options.h"
 #include "launcher/patch.h"
+#include "launcher/repository.h"
 #include "launcher/session.h"
 #include "local/local.h"
 #include "mcp/mcp.h"
@@ -27,6 +28,7 @@ static int load_policy(const struct options *options, const char *workspace, str
 		error_advise(err, "nothing runs until the policy is mended (sbshctl check)");
 		return result;
 	}
+	repository_offer(engine->policy, workspace);
 	result = policy_override(engine->policy, "--dir", "workspace", workspace, err);
 	return result < 0 ? result : options_apply(options, engine->policy, err);
 }

@@ -48,6 +48,7 @@ struct policy {
 	struct section *sections; /* In file order, after the one that holds the keys' defaults. */
 	struct section **sections_end;
 	struct section *flags;
+	const char *repository;      /* From policy_offer_repository(), or NULL. */
 	const struct section **sets; /* Sorted by name; one name may have several. */
 	size_t set_count;
 	struct strv notes;

@@ -40,6 +40,10 @@ int policy_override(struct policy *policy, const char *flag, const char *key, co
 int policy_override_claude(struct policy *policy, const char *flag, enum rule_effect effect,
                            const char *value, struct error *err);
 
+/* Adds this directory to `mounts` for whoever has the preset dev, and no deny of reading outside.
+ */
+void policy_offer_repository(struct policy *policy, const char *top);
+
 /*
  * Applies the layers. Looks for no file but `toolchains`, and asks NSS only about a section whose
  * name differs from the account's in case alone. The profile does not depend on the policy living

@@ -260,6 +260,21 @@ static int apply_rules(const struct policy *policy, const struct layers *layers,
 	return 0;
 }
 
+void policy_offer_repository(struct policy *policy, const char *top)
+{
+	policy->repository = arena_strdup(&policy->arena, top);
+}
+
+static void add_repository(const struct policy *policy, const struct layers *layers,
+                           struct profile *profile)
+{
+	if (!policy->repository || profile->outside_denies.len > 0)
+		return;
+	for (size_t i = layers->first_granting; i < layers->len; i++)
+		if (layers->sections[i] == section_named(policy, SECTION_PRESET, "dev"))
+			strv_add(&profile->mounts, policy->repository);
+}
+
 int policy_resolve(const struct policy *policy, const struct account *account,
                    struct profile **ret_profile, struct error *err)
 {
@@ -272,6 +287,7 @@ int policy_resolve(const struct policy *policy, const struct account *account,
 
 	TRY(find_layers(policy, account, &layers, err));
 	TRY(apply_values(&draft, &layers, err));
+	add_repository(policy, &layers, profile);
 
 	auto_free char *path = toolchains_apply(profile, draft.options.path);
 
