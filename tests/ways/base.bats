@@ -35,9 +35,9 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	put src/main.py text
 	put src/__pycache__/main.pyc cache
 	put src/.env.production A=secret
-	agent 'git mv docs documentation && python3 -c "import os; os.rename(\"src\", \"lib\")" &&
+	agent 'git mv docs documentation && git add src && git mv src lib &&
 		git status --short && find lib -type f | sort'
-	gives 'R  docs/guide.md -> documentation/guide.md' '?? lib/' lib/__pycache__/main.pyc lib/main.py
+	gives 'R  docs/guide.md -> documentation/guide.md' 'A  lib/main.py' lib/__pycache__/main.pyc lib/main.py
 }
 
 @test "a running command sees no change of the host's, and its edits have the base that it saw" {
@@ -258,6 +258,7 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 
 @test "random changes of the host's are followed, and those beside the agent's leave its patch as it is" {
 	lasting
+	[[ $BACKEND != docker ]] || skip 'not for this way: the image has no python3'
 	install "$SOURCE/tests/harness/tree.py" /usr/local/bin/tree.py
 	local seed tree='python3 /usr/local/bin/tree.py'
 	for seed in {1..8}; do

@@ -136,6 +136,7 @@ stays_whole() {
 }
 
 @test "a checkout leaves the files of Git LFS whole, and other attributes hold" {
+	[[ $BACKEND != docker ]] || skip 'not for this way: the image has no git-lfs'
 	put .gitattributes '*.bin filter=lfs diff=lfs merge=lfs -text' '*.bat eol=crlf'
 	put data.bin first
 	put run.bat $'echo\r'
@@ -150,6 +151,6 @@ stays_whole() {
 
 @test "without a repository, .gitignore still keeps a large tree from being copied" {
 	on_host 'mkdir node_modules; touch node_modules/{1..300}'
-	agent 'python3 -c "import os; os.rename(\"lib\", \"src\")"; ls src node_modules/1; '"$IS_SMALL"
+	agent 'inode=$(stat -c %i lib/code); mv lib src; find src -type f ! -inum $inode; ls src node_modules/1; '"$IS_SMALL"
 	gives node_modules/1 '' src: code
 }
