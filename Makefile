@@ -84,7 +84,7 @@ $(BUILD)/bin/sbsh: $(call program,shell) $(LIBRARY)
 	$(LINK) $(STANDALONE) -ljansson -lresolv
 
 $(BUILD)/libexec/sbsh/sbsh-init: $(call program,init) $(LIBRARY)
-	$(LINK) $(STANDALONE)
+	$(LINK) $(STANDALONE) -lmd
 
 $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
 	$(LINK) $(STANDALONE)

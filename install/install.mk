@@ -35,6 +35,7 @@ INSTALLED = \
 	755:$(BUILD)/libexec/sbsh/sbsh-mounter:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-editor:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-logger:$(HELPERDIR) \
+	755:$(BUILD)/libexec/sbsh/sbsh-notify:$(HELPERDIR) \
 	755:$(BUILD)/libexec/sbsh/sbsh-record:$(HELPERDIR) \
 	755:install/syslog-setup:$(HELPERDIR) \
 	644:$(PAM_MODULE):$(PAMDIR) \
@@ -88,7 +89,7 @@ install: all
 	DESTDIR="$(DESTDIR)" install/apparmor-profiles install "$(PREFIX)"
 ifeq ($(DESTDIR),)
 	PATH="$$PATH:/usr/sbin" groupadd --force --system sbsh
-	for user in sbsh-daemon sbsh-logger sbsh-proxy; do \
+	for user in sbsh-daemon sbsh-logger sbsh-notify sbsh-proxy; do \
 		getent passwd $$user >/dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
 			--home-dir /nonexistent --shell /usr/sbin/nologin $$user || exit; \
 	done
@@ -123,7 +124,7 @@ endif
 	DESTDIR="$(DESTDIR)" install/apparmor-profiles remove
 	test ! -d "$(DESTDIR)$(HELPERDIR)" || rmdir "$(DESTDIR)$(HELPERDIR)"
 	test ! -d "$(DESTDIR)$(DATADIR)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)"
-	@echo 'Kept: /etc/sbsh, /var/lib/sbsh, /var/log/agent-sandbox, the group sbsh, its accounts, and the users sbsh-daemon, sbsh-logger and sbsh-proxy.'
+	@echo 'Kept: /etc/sbsh, /var/lib/sbsh, /var/log/agent-sandbox, the group sbsh, its accounts, and the users sbsh-daemon, sbsh-logger, sbsh-notify and sbsh-proxy.'
 
 deb:
 	@install/setup build deb

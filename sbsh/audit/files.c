@@ -1,7 +1,10 @@
 #include "audit/files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -14,6 +17,16 @@ char *audit_state_dir(const char *log_path)
 	const char *name = path_name(log_path);
 
 	return xasprintf("%.*s.%s.state", (int)(name - log_path), log_path, name);
+}
+
+char *audit_state_name(int state_fd, const char *name)
+{
+	struct utsname system;
+	struct statfs disk;
+
+	if (fstatfs(state_fd, &disk) == 0 && disk.f_type == NFS_SUPER_MAGIC && uname(&system) == 0)
+		return xasprintf("%s.%s", name, system.nodename);
+	return xstrdup(name);
 }
 
 int audit_cannot_write(const char *log_path, int errnum, struct error *err)

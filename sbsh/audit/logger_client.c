@@ -28,13 +28,19 @@ static int logger_is_gone(struct error *err)
 	return -EPIPE;
 }
 
+static bool note_unasked(struct logger_client *client, const struct message *message)
+{
+	client->was_told_to_stop |= message->type == LOGGER_STOP;
+	client->was_woken |= message->type == LOGGER_WAKE;
+	return message->type == LOGGER_STOP || message->type == LOGGER_WAKE;
+}
+
 static int await_answer(struct logger_client *client, struct message *ret_answer)
 {
 	for (;;) {
 		TRY(channel_wait(&client->channel, NO_DEADLINE, ret_answer));
-		if (ret_answer->type != LOGGER_STOP)
+		if (!note_unasked(client, ret_answer))
 			return 0;
-		client->was_told_to_stop = true;
 	}
 }
 
@@ -45,6 +51,7 @@ int logger_reconnect(struct logger_client *client, struct error *err)
 	TRY(fd);
 	channel_close(&client->channel);
 	client->channel = channel_of(fd);
+	client->was_woken = true;
 	return 0;
 }
 
@@ -54,7 +61,7 @@ static void take_unasked(struct logger_client *client)
 	struct message message;
 
 	while (channel_next(&client->channel, &message) > 0)
-		client->was_told_to_stop |= message.type == LOGGER_STOP;
+		note_unasked(client, &message);
 }
 
 int logger_hear(struct logger_client *client, struct error *err)
@@ -137,11 +144,15 @@ int logger_append_with(struct logger_client *client, json_t *record, unsigned fl
 		client->serial = (uint64_t)arc4random() << 31;
 	record_mask_tokens(record);
 	pack_u64(&body, ++client->serial);
-	pack_u32(&body, flags | (client->connect ? LOGGER_CAN_RECONNECT : 0));
+	flags |= client->connect ? LOGGER_CAN_RECONNECT : 0;
+	pack_u32(&body, flags | (client->notify ? LOGGER_NOTIFIES : 0));
+	if (client->notify)
+		pack_str(&body, client->notify);
 	record_pack(record, &body);
 	TRY(logger_ask(client, LOGGER_RECORD, &body, &answer, err));
 	client->receipt.seq = reader_u64(&answer);
 	client->receipt.is_in_syslog = reader_u32(&answer);
+	client->needs_notifier |= reader_u32(&answer);
 	return 0;
 }
 

@@ -20,7 +20,11 @@ struct logger_client {
 	void *context;
 	uint64_t serial;
 	struct logger_receipt receipt;
+	const char *notify; /* The `notify` program for this client's records, or NULL. */
+	/* News from the logger. The client clears the last two when it has seen to them. */
 	bool was_told_to_stop;
+	bool was_woken; /* Also by a new connection, which knows of nothing that waits. */
+	bool needs_notifier;
 };
 
 /* Takes over fd. With -1 and a connect(), the first request connects. */

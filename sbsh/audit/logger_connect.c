@@ -1,46 +1,29 @@
 #include "audit/logger_connect.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <pwd.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "audit/files.h"
 #include "base/clock.h"
 #include "base/contract.h"
-#include "base/detach.h"
 #include "base/fd.h"
 #include "base/socket_file.h"
 
 #define PATIENCE_MS 10000
 #define RETRY_PAUSE_US 1000
 
-/* A socket serves one machine. Those that share a log over NFS each have a logger. */
-static char *state_name(int state_fd, const char *name)
-{
-	struct utsname system;
-	struct statfs disk;
-
-	if (fstatfs(state_fd, &disk) == 0 && disk.f_type == NFS_SUPER_MAGIC && uname(&system) == 0)
-		return xasprintf("%s.%s", name, system.nodename);
-	return xstrdup(name);
-}
-
 static int open_socket(int state_fd, bool listens)
 {
-	auto_free char *name = state_name(state_fd, "socket");
+	auto_free char *name = audit_state_name(state_fd, "socket");
 
 	return listens ? socket_file_listen(state_fd, name, 0600)
 	               : socket_file_connect(state_fd, name);
 }
 
-/* Root's processes and supervisors wait for all children. agent-sandbox saves the second fork. */
 static pid_t spawn_logger(const char *log_path, const int *fds, size_t fd_count, struct error *err)
 {
 	const struct passwd *user = geteuid() == 0 ? getpwnam(LOGGER_NAME) : NULL;
@@ -50,23 +33,21 @@ static pid_t spawn_logger(const char *log_path, const int *fds, size_t fd_count,
 		.fds = fds,
 		.fd_count = fd_count,
 	};
-	int adopts = 0;
 
-	if (geteuid() != 0 && prctl(PR_GET_CHILD_SUBREAPER, &adopts) == 0 && !adopts)
-		return spawn(&request, err);
+	return spawn_orphan(&request, err);
+}
 
-	int forked = process_fork_orphan();
+static int open_own_file(const char *log_path, int state_fd, const char *name, struct error *err)
+{
+	auto_free char *own_name = audit_state_name(state_fd, name);
 
-	if (forked == 0)
-		_exit(spawn_exec(&request, err) < 0);
-	return forked < 0 ? error_set(err, -forked, "cannot start " LOGGER_NAME) : 0;
+	return audit_open_beside(log_path, state_fd, own_name, err);
 }
 
 /* Returns a connection, or -EAGAIN while another logger holds the lock that makes it the one. */
 static int start_logger(const char *log_path, int state_fd, int log_fd, struct error *err)
 {
-	auto_free char *name = state_name(state_fd, "clients");
-	auto_close int clients_fd = audit_open_beside(log_path, state_fd, name, err);
+	auto_close int clients_fd = open_own_file(log_path, state_fd, "clients", err);
 
 	TRY(clients_fd);
 	if (flock(clients_fd, LOCK_EX | LOCK_NB) < 0)
@@ -74,15 +55,21 @@ static int start_logger(const char *log_path, int state_fd, int log_fd, struct e
 		                 log_path);
 
 	auto_close int head_fd = audit_open_beside(log_path, state_fd, AUDIT_HEAD_FILE, err);
+	auto_close int refusals_fd = open_own_file(log_path, state_fd, "refusals", err);
+	auto_close int grants_fd = open_own_file(log_path, state_fd, AUDIT_GRANTS_FILE, err);
 
 	TRY(head_fd);
+	TRY(refusals_fd);
+	TRY(grants_fd);
 
 	auto_close int listener = open_socket(state_fd, true);
 	auto_close int fd = listener < 0 ? listener : open_socket(state_fd, false);
 
 	if (fd < 0)
 		return audit_cannot_write(log_path, -fd, err);
-	TRY(spawn_logger(log_path, (int[]){ listener, clients_fd, head_fd, log_fd }, 4, err));
+	TRY(spawn_logger(log_path,
+	                 (int[]){ listener, clients_fd, head_fd, log_fd, refusals_fd, grants_fd },
+	                 6, err));
 	return take_fd(&fd);
 }
 

@@ -15,6 +15,7 @@ enum {
 #define LINE_BYTES_MAX (128UL * 1024 - 1)
 #define NESTING_MAX 200
 #define PARKED_MAX 64 /* Containers, for all accounts together. */
+#define NOTIFY_PATH_SIZE 256
 #define POLICY_BYTES_MAX (1024UL * 1024)
 
 #define ADD_USER "useradd --system -U -d /nonexistent -s /usr/sbin/nologin "
@@ -30,6 +31,7 @@ enum {
 #define DAEMON_DIR "/run/sbsh"
 #define DAEMON_ETC_CACHE DAEMON_DIR "/etc"
 #define DAEMON_SOCKET DAEMON_DIR "/sbshd.sock"
+#define APPROVE_SOCKET_NAME "approve.sock" /* In DAEMON_DIR. */
 #define HOST_IMAGE "host"
 #define DOCKER_IMAGE "agent-base"
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/detach.h"
 #include "base/fd.h"
 #include "base/helper.h"
 #include "base/signals.h"
@@ -153,6 +154,21 @@ pid_t spawn(const struct spawn *request, struct error *err)
 		_exit(STATUS_FAILED);
 	}
 	return pid < 0 ? error_set(err, errno, "cannot start %s", request->argv[0]) : pid;
+}
+
+/* Root's processes and supervisors wait for all children. agent-sandbox saves the second fork. */
+int spawn_orphan(const struct spawn *request, struct error *err)
+{
+	int adopts = 0;
+
+	if (geteuid() != 0 && prctl(PR_GET_CHILD_SUBREAPER, &adopts) == 0 && !adopts)
+		return spawn(request, err);
+
+	int forked = process_fork_orphan();
+
+	if (forked == 0)
+		_exit(spawn_exec(request, err) < 0);
+	return forked < 0 ? error_set(err, -forked, "cannot start %s", request->argv[0]) : 0;
 }
 
 int spawn_begin(const char *name, uint32_t capabilities, struct error *err)

@@ -47,6 +47,8 @@ const int *spawn_pinned_fds(void);
 
 /* Returns the child's pid. A child that cannot exec says why and exits with STATUS_FAILED. */
 pid_t spawn(const struct spawn *request, struct error *err);
+/* The same for a program that outlives its caller, and is not waited for with the rest. */
+int spawn_orphan(const struct spawn *request, struct error *err);
 /* The same in this process. It returns only on failure, after which the process must exit. */
 int spawn_exec(const struct spawn *request, struct error *err);
 

@@ -1,6 +1,8 @@
 /* The commands of sbshctl. Each gets its own name as argv[0] and returns the exit status. */
 #pragma once
 
+int ctl_approve(int argc, char **argv);
+
 int ctl_check(int argc, char **argv);
 
 int ctl_sessions(int argc, char **argv);

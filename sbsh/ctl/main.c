@@ -27,6 +27,7 @@ static const struct command {
 	{ "log", ctl_log, "list the commands in the audit log, or show one in full" },
 	{ "ps", ctl_ps, "list the commands that are running" },
 	{ "kill", ctl_kill, "end a running command, or all of an account's" },
+	{ "approve", ctl_approve, "allow what waits or was refused, and list or revoke grants" },
 	{ "verify", ctl_verify, "check the audit log's hash chain" },
 	{ "--help", show_help, "print this text" },
 	{ "--version", show_version, "print the version" },

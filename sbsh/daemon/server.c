@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "daemon/admit.h"
+#include "daemon/approver.h"
 #include "daemon/children.h"
 #include "supervisor/monitor_client.h"
 #include "wire/daemon.h"
@@ -19,6 +20,7 @@
 
 /* Bounds the processes that one account can make sbshd fork, whatever max_commands says. */
 #define CONNECTIONS_PER_ACCOUNT 1024
+#define APPROVER_CONNECTIONS_MAX 16 /* Each lasts only until it is handed on. */
 #define SHORTAGE_PAUSE_US 10000
 
 struct server {
@@ -103,6 +105,15 @@ static void serve(struct server *server, struct channel *client, uid_t caller)
 	}
 }
 
+static void serve_approver(struct server *server, struct channel *client, uid_t caller)
+{
+	if (children_of(&server->children, caller) < APPROVER_CONNECTIONS_MAX &&
+	    children_fork(&server->children, server->engine, caller, client->fd) == 0) {
+		approver_admit(server->engine, caller, client);
+		_exit(0);
+	}
+}
+
 static void accept_one(struct server *server, int listen_fd)
 {
 	auto_channel struct channel client =
@@ -115,7 +126,7 @@ static void accept_one(struct server *server, int listen_fd)
 		                            */
 	if (client.fd < 0 || getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
 		return;
-	serve(server, &client, peer.uid);
+	(listen_fd == DAEMON_APPROVE_FD ? serve_approver : serve)(server, &client, peer.uid);
 }
 
 static int open_park_requests(struct server *server, struct error *err)
@@ -150,7 +161,8 @@ static int loop(struct server *server, int listen_fd, int signal_fd, struct erro
 	struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
 		                { listen_fd, POLLIN, 0 },
 		                { server->park_requests_fd, POLLIN, 0 },
-		                { server->engine->root_fd, POLLIN, 0 } };
+		                { server->engine->root_fd, POLLIN, 0 },
+		                { DAEMON_APPROVE_FD, POLLIN, 0 } };
 
 	for (;;) {
 		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
@@ -164,6 +176,8 @@ static int loop(struct server *server, int listen_fd, int signal_fd, struct erro
 			return 0;
 		if (fds[1].revents)
 			accept_one(server, listen_fd);
+		if (fds[4].revents)
+			accept_one(server, DAEMON_APPROVE_FD);
 	}
 }
 
@@ -227,6 +241,7 @@ int server_run(struct engine *engine, int listen_fd, const char *config, struct 
 	int result = loop(&server, listen_fd, signal_fd, err);
 
 	fd_close(&listen_fd);
+	close(DAEMON_APPROVE_FD);
 	if (result == 0)
 		stop_all(&server);
 	free(server.children.items);

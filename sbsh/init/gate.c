@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "init/tracee.h"
+#include "verdict/lineage.h"
 #include "wire/messages.h"
 
 int gate_attach(pid_t pid, struct error *err)
@@ -119,8 +120,8 @@ static bool is_stopped(pid_t pid)
 	return event_pid(pid) != 0;
 }
 
-static int report_and_enforce(struct gate *gate, struct task *task,
-                              const struct exec_verdict *verdict)
+static int report(struct gate *gate, struct task *task, const struct exec_verdict *verdict,
+                  const char *approval)
 {
 	TRY(exec_report_send(gate->reports, &(struct exec_report){ .pid = (uint32_t)task->pid,
 	                                                           .ppid = (uint32_t)task->parent,
@@ -128,8 +129,16 @@ static int report_and_enforce(struct gate *gate, struct task *task,
 	                                                           .listed = verdict->listed,
 	                                                           .path = verdict->path,
 	                                                           .rule = verdict->rule,
+	                                                           .approval = approval,
 	                                                           .argv = verdict->argv }));
 	task->reported = true;
+	return 0;
+}
+
+static int report_and_enforce(struct gate *gate, struct task *task,
+                              const struct exec_verdict *verdict, const char *approval)
+{
+	TRY(report(gate, task, verdict, approval));
 	task->lineage = verdict->lineage;
 	if (!verdict->allowed)
 		notices_refuse(&gate->notices, task->pid, verdict->message);
@@ -137,6 +146,98 @@ static int report_and_enforce(struct gate *gate, struct task *task,
 		tracee_hide_asked(task->pid);
 	resume(task->pid, 0);
 	return 0;
+}
+
+static bool is_same_request(const struct approval_request *request, const struct buf *packed)
+{
+	auto_buf struct buf own = { 0 };
+
+	approval_request_pack(0, request, &own);
+	return own.len == packed->len && memcmp(own.data, packed->data, own.len) == 0;
+}
+
+static void approve(struct exec_verdict *verdict)
+{
+	free(verdict->rule);
+	verdict->rule = xstrdup("approved by a person");
+	verdict->allowed = verdict->listed = true;
+}
+
+/* A script or a program may have been rewritten while the person looked at its digest. */
+static bool is_unchanged(struct gate *gate, const struct task *task, const struct buf *packed)
+{
+	struct exec_verdict now;
+
+	decide(gate, task, &now);
+
+	bool is_same = is_same_request(&now.approval, packed);
+
+	exec_verdict_free(&now);
+	return is_same;
+}
+
+static void forget_awaited(struct task *task)
+{
+	exec_verdict_free(task->awaited);
+	free(take_ptr(&task->awaited));
+}
+
+int gate_hear(struct gate *gate, struct task *task, const struct approval_reply *reply)
+{
+	struct exec_verdict *verdict = task->awaited;
+	auto_buf struct buf packed = { 0 };
+
+	approval_request_pack(0, &verdict->approval, &packed);
+	if (reply->is_approved &&
+	    (!verdict->approval.digest || is_unchanged(gate, task, &packed))) {
+		approve(verdict);
+		if (lineage_awaits_interpreter(verdict->lineage))
+			buf_add(&task->approved_script, packed.data, packed.len);
+	} else {
+		auto_free char *message = take_ptr(&verdict->message);
+
+		verdict->message =
+			xasprintf("%ssbsh: %s\n", message,
+		                  reply->is_approved ? "it has changed since it was approved"
+		                                     : reply->advice);
+	}
+
+	int result = report_and_enforce(gate, task, verdict, reply->id);
+
+	forget_awaited(task);
+	return result;
+}
+
+int gate_give_up(struct gate *gate, struct task *task)
+{
+	int result = report(gate, task, task->awaited, NULL);
+
+	forget_awaited(task);
+	TRY(result);
+	return approval_queue_withdraw(&gate->approvals, task);
+}
+
+/* Takes over the verdict. The task stays stopped until gate_hear(). */
+static int await_approval(struct gate *gate, struct task *task, struct exec_verdict *verdict)
+{
+	task->awaited = xmalloc(sizeof(*verdict));
+	*task->awaited = *verdict;
+	*verdict = (struct exec_verdict){ 0 };
+	return approval_queue_add(&gate->approvals, &task->awaited->approval, task);
+}
+
+static int enforce(struct gate *gate, struct task *task, struct exec_verdict *verdict)
+{
+	auto_buf struct buf script = task->approved_script;
+
+	task->approved_script = (struct buf){ 0 };
+	if (script.len > 0 && is_same_request(&verdict->approval, &script))
+		approve(verdict);
+	if (!verdict->allowed && !is_stopped(task->pid))
+		return 0;
+	if (!verdict->allowed && verdict->approval.ground != GROUND_NONE)
+		return await_approval(gate, task, verdict);
+	return report_and_enforce(gate, task, verdict, NULL);
 }
 
 static int on_exec(struct gate *gate, pid_t pid)
@@ -158,8 +259,7 @@ static int on_exec(struct gate *gate, pid_t pid)
 
 	decide(gate, task, &verdict);
 
-	int result =
-		verdict.allowed || is_stopped(pid) ? report_and_enforce(gate, task, &verdict) : 0;
+	int result = enforce(gate, task, &verdict);
 
 	exec_verdict_free(&verdict);
 	return result;
@@ -175,15 +275,19 @@ static void release_orphans(struct gate *gate)
 
 static int on_death(struct gate *gate, pid_t pid, int wait_status)
 {
-	const struct task *task = tasks_find(&gate->tasks, pid);
+	struct task *task = tasks_find(&gate->tasks, pid);
+
+	if (task && task->awaited)
+		TRY(gate_give_up(gate, task));
+
 	bool reported = task && task->reported;
-	struct exit_report report = { (uint32_t)pid, outcome_of_wait(wait_status).status };
+	struct exit_report exit = { (uint32_t)pid, outcome_of_wait(wait_status).status };
 
 	gate->held -= task && task->held;
 	tasks_remove(&gate->tasks, pid);
 	if (WIFSIGNALED(wait_status))
 		release_orphans(gate);
-	return reported ? exit_report_send(gate->reports, &report) : 0;
+	return reported ? exit_report_send(gate->reports, &exit) : 0;
 }
 
 int gate_handle(struct gate *gate, pid_t pid, int wait_status)

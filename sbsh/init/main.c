@@ -14,6 +14,7 @@
 #include "container/container.h"
 #include "container/filter.h"
 #include "container/label.h"
+#include "init/approval.h"
 #include "init/bash.h"
 #include "init/docker_entry.h"
 #include "init/home.h"
@@ -29,7 +30,7 @@ static struct command command;
 static struct state state;
 static struct preloaded_bash preloaded_bash;
 static struct bash bash;
-static struct gate gate = { .reports = &runner };
+static struct gate gate = { .reports = &runner, .approvals.channel = &runner };
 static struct watch watch = { .gate = &gate };
 static struct outcome returned; /* The outcome of the last line after which bash paused. */
 
@@ -59,6 +60,17 @@ static int confine_self(struct error *err)
 	return filter_load(FILTER_CONTAINER, err);
 }
 
+/* The command borrows from a copy, since the line check may receive further messages. */
+static bool take_command(struct message message)
+{
+	static struct buf body;
+
+	buf_resize(&body, 0);
+	buf_add(&body, message.body.data, message.body.len);
+	message.body.data = buf_str(&body);
+	return command_unpack(&message, &command);
+}
+
 static int receive_job(struct error *err)
 {
 	struct message message;
@@ -75,11 +87,16 @@ static int receive_job(struct error *err)
 		channel_send(&runner, MESSAGE_READY, NULL, NULL);
 		TRY(expect(MESSAGE_COMMAND, &message, err));
 	}
-	if (!gate.rules || !command_unpack(&message, &command))
+	if (!gate.rules || !take_command(message))
 		return error_msg(err,
 		                 "sbsh-init is of another version than its runner; reinstall sbsh");
 	return command.shell_state.len ? state_enter(gate.rules, command.shell_state, &state, err)
 	                               : 0;
+}
+
+static bool is_approved(const struct approval_request *request, struct buf *advice)
+{
+	return approval_await_line(&gate, request, advice);
 }
 
 static bool refuse_line(void)
@@ -91,7 +108,7 @@ static bool refuse_line(void)
 		return false;
 	if (state.directory)
 		earlier = state_context(&state);
-	line_decide_after(gate.rules, &earlier, command.line, &verdict);
+	line_decide_after(gate.rules, &earlier, is_approved, command.line, &verdict);
 	strv_free(&earlier.names);
 
 	bool refused = verdict.status != 0;
@@ -187,7 +204,7 @@ static int on_script_message(const struct message *message, struct error *err)
 	if (message->type == MESSAGE_GO || message->type == MESSAGE_SCRIPT_END)
 		return state_resume(&state, message->type == MESSAGE_GO, err);
 	command_free(&command);
-	if (!command_unpack(message, &command))
+	if (!take_command(*message))
 		return error_set(err, EPROTO, "init cannot hear its runner");
 	TRY(state_enter_again(&state, &command, bash.pid, err));
 	if (!refuse_line())

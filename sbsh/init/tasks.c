@@ -35,8 +35,10 @@ void tasks_remove(struct tasks *tasks, pid_t pid)
 	struct task **link = link_to(tasks, pid);
 	struct task *task = *link;
 
-	if (task)
-		*link = task->next;
+	if (!task)
+		return;
+	*link = task->next;
+	buf_free(&task->approved_script);
 	free(task);
 }
 

@@ -10,8 +10,11 @@ struct task {
 	pid_t pid;
 	pid_t parent;
 	const struct lineage *lineage;
-	bool reported; /* The task's exec was recorded, so its exit must be too. */
-	bool held;     /* Stopped at birth until its parent's event says whose child it is. */
+	struct exec_verdict
+		*awaited;           /* While it is stopped at an exec that a person may approve. */
+	struct buf approved_script; /* Packed, until its `env` has started the interpreter. */
+	bool reported;              /* The task's exec was recorded, so its exit must be too. */
+	bool held; /* Stopped at birth until its parent's event says whose child it is. */
 };
 
 #define TASK_BUCKETS 1024

@@ -2,11 +2,13 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "init/approval.h"
 #include "init/listener.h"
 
 /* Background jobs end with the line, but `>(tee)` and the like get a moment to finish writing. */
@@ -39,15 +41,17 @@ static int reap(struct watch *watch)
 	return 0;
 }
 
-/* Returns 1 with the first other message. */
-static int pass_signals_on(const struct watch *watch, struct message *ret_message)
+/* Takes signals and approvals. Returns 1 with the first other message. */
+static int hear_runner(const struct watch *watch, struct message *ret_message)
 {
 	int result;
 
 	while ((result = channel_next(watch->gate->reports, ret_message)) > 0 &&
-	       ret_message->type == MESSAGE_SIGNAL) {
+	       (ret_message->type == MESSAGE_SIGNAL || ret_message->type == APPROVAL_REPLY)) {
 		int number = signal_unpack(ret_message);
 
+		if (ret_message->type == APPROVAL_REPLY)
+			TRY(approval_hear(watch->gate, ret_message));
 		/* To the whole group, as a terminal and sshd do. */
 		if (number && kill(-watch->bash, number) < 0 && watch->deadline == NO_DEADLINE)
 			kill(watch->bash, number);
@@ -89,12 +93,16 @@ int watch_next(struct watch *watch, struct message *ret_message)
 		                { watch->listener_fd, POLLIN, 0 } };
 
 	while (!watch->empty && clock_ms_until(watch->deadline) != 0) {
-		int has_message = pass_signals_on(watch, ret_message);
+		int has_message = hear_runner(watch, ret_message);
 
 		TRY(has_message);
 		if (has_message)
 			return WATCH_MESSAGE;
-		poll(fds, ARRAY_LEN(fds), watch->more_events ? 0 : clock_ms_until(watch->deadline));
+		TRY(approval_check_signals(watch->gate));
+		poll(fds, ARRAY_LEN(fds),
+		     watch->more_events ? 0
+		                        : clock_ms_until(MIN(watch->deadline,
+		                                             approval_deadline(watch->gate))));
 		if (fds[0].revents)
 			signals_next(watch->child_fd);
 		if (fds[1].revents)

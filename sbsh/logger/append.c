@@ -3,7 +3,7 @@
 
 #include "audit/files.h"
 #include "base/contract.h"
-#include "logger/logger.h"
+#include "logger/grants.h"
 
 /* The state comes first: the next logger can tell from the log whether the line followed. */
 static int write_locked(struct logger *logger, struct client *client, struct buf *line)
@@ -61,10 +61,14 @@ static int append(struct logger *logger, struct client *client, struct error *er
 	if (!admitted)
 		return 0;
 	syslog_outbox_fill(&client->outbox, client->record, line.data);
+	if (client->flags & LOGGER_NOTIFIES)
+		notify_offer(logger, client);
+	if (approval_has(client->record, "event", "approve"))
+		return approvers_apply(logger, client->record, err);
 	return share_charge(&client->share, client->record, line.len + 1, err);
 }
 
-static int answer(struct client *client, bool was_missed)
+static int answer(struct logger *logger, struct client *client, bool was_missed)
 {
 	auto_buf struct buf receipt = { 0 };
 
@@ -72,10 +76,11 @@ static int answer(struct client *client, bool was_missed)
 		return client_answer_failure(client, client->result, &client->error);
 	pack_u64(&receipt, client->state.progress.seq);
 	pack_u32(&receipt, !was_missed);
+	pack_u32(&receipt, (client->flags & LOGGER_NOTIFIES) && notify_needs_start(logger, client));
 	return client_answer(client, LOGGER_DONE, &receipt);
 }
 
-static int finish(struct client *client)
+static int finish(struct logger *logger, struct client *client)
 {
 	bool was_missed = client->outbox.was_missed;
 
@@ -84,7 +89,7 @@ static int finish(struct client *client)
 	client->is_sending = false;
 	syslog_outbox_free(&client->outbox);
 	json_decref(take_ptr(&client->record));
-	return answer(client, was_missed);
+	return answer(logger, client, was_missed);
 }
 
 int append_continue(struct logger *logger, struct client *client)
@@ -104,7 +109,7 @@ int append_continue(struct logger *logger, struct client *client)
 		client->result = append(logger, client, &client->error);
 		client->is_sending = true;
 	}
-	return syslog_outbox_flush(&client->outbox, &logger->syslog) ? finish(client) : 0;
+	return syslog_outbox_flush(&client->outbox, &logger->syslog) ? finish(logger, client) : 0;
 }
 
 /* Syslog may have had the line. Its readers drop a second copy, and could not fill a gap. */

@@ -112,6 +112,10 @@ void clients_remove(struct clients *clients, size_t index)
 	share_close(&client->share);
 	syslog_outbox_free(&client->outbox);
 	json_decref(client->record);
+	json_decref(client->waits);
+	free(client->notify);
+	free(client->approver);
+	strv_free(&client->approver_groups);
 	free(client);
 	clients->len--;
 	memmove(clients->items + index, clients->items + index + 1,

@@ -49,6 +49,22 @@ struct client {
 	uint64_t served_in;    /* The last round in which it was served. */
 	struct share share;
 
+	/* For a supervisor. */
+	json_t *waits;  /* Its requests that wait for a person, by id. May be NULL. */
+	bool was_woken; /* It has been sent LOGGER_WAKE, and has not consulted since. */
+	char refused_in[RECORD_ID_SIZE]; /* The last command that had a refusal, */
+	char killed[RECORD_ID_SIZE];     /* and the last that had a `kill` record. */
+	char *notify; /* Its `notify` program, or the program that a notifier runs. May be NULL. */
+
+	/* For a notifier. */
+	bool awaits_record;
+	bool is_behind;
+
+	/* For `sbshctl approve`. */
+	char *approver; /* NULL for the log's owner. */
+	struct strv approver_groups;
+	bool is_watching;
+
 	/* The record in hand. It waits for room in syslog, and then until its outbox is empty. */
 	json_t *record;
 	uint64_t serial;

@@ -19,6 +19,8 @@ static const struct event {
 	{ "end", LOGGER_COMMAND, AFTER_START, true },
 	/* After the start, it is for a later line of the same script. */
 	{ "refuse", LOGGER_COMMAND, ALWAYS, true },
+	{ "ask", LOGGER_COMMAND, ALWAYS, false },
+	{ "notify", LOGGER_NOTIFIER, ALWAYS, false },
 	{ "drop apply", LOGGER_SESSION, ALWAYS, true },
 	{ "login logout", LOGGER_LOGIN, ALWAYS, true },
 	{ "reload", LOGGER_DAEMON, ALWAYS, true },

@@ -1,13 +1,18 @@
 /* The logger's memory, and the steps that logger/server.c takes for each client. */
 #pragma once
 
+#include "audit/approval_store.h"
 #include "logger/clients.h"
 #include "logger/log_file.h"
+#include "logger/notify.h"
 
 struct logger {
 	struct log_file log;
 	struct syslog_sink syslog;
 	struct clients clients;
+	struct approval_store refusals, grants;
+	struct notify_queue *notify_queues;
+	size_t notify_queue_count;
 };
 
 /* Serves until no connection is left. */

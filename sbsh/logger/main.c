@@ -40,6 +40,8 @@ static int load(struct logger *logger, const char *log_path)
 	if (fstat(LOGGER_FD_HEAD, &head) < 0)
 		return -errno;
 	logger->syslog = syslog_sink_of(head.st_uid);
+	logger->refusals.fd = LOGGER_FD_REFUSALS;
+	logger->grants.fd = LOGGER_FD_GRANTS;
 	TRY(log_file_init(&logger->log, log_path, LOGGER_FD_LOG, LOGGER_FD_HEAD));
 
 	/* A full disk is reported for each record, by a logger that runs. */

@@ -4,16 +4,10 @@
 #include <time.h>
 
 #include "audit/files.h"
+#include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "logger/logger.h"
-
-struct call {
-	struct logger *logger;
-	struct client *client;
-	struct reader in;
-	struct fd_list fds;
-};
+#include "logger/call.h"
 
 int client_answer(struct client *client, enum logger_message type, const struct buf *body)
 {
@@ -138,6 +132,10 @@ static int on_record(struct call *call)
 
 	client->serial = reader_u64(&call->in);
 	client->flags = reader_u32(&call->in);
+	if (client->flags & LOGGER_NOTIFIES) {
+		free(client->notify);
+		client->notify = xstrndup(reader_str(&call->in), NOTIFY_PATH_SIZE);
+	}
 
 	json_auto_t *fields = record_unpack(&call->in);
 
@@ -177,16 +175,28 @@ static int on_list(struct call *call)
 	return client_answer(call->client, LOGGER_DONE, &body);
 }
 
+/* The command is stopped even if the log has no room for the record. A repeat adds no record. */
 static int on_stop(struct call *call)
 {
 	const struct clients *clients = &call->logger->clients;
 	const char *id = reader_str(&call->in);
+	const char *by = reader_str(&call->in);
+	struct client *owner = call->client;
 
-	for (size_t i = 0; i < clients->len; i++)
-		if (is_running(clients->items[i]) &&
-		    streq(clients->items[i]->state.progress.id, id))
-			(void)client_answer(clients->items[i], LOGGER_STOP, NULL);
-	return client_answer(call->client, LOGGER_DONE, NULL);
+	for (size_t i = 0; i < clients->len; i++) {
+		struct client *command = clients->items[i];
+
+		if (!is_running(command) || !streq(command->state.progress.id, id))
+			continue;
+		(void)client_answer(command, LOGGER_STOP, NULL);
+		if (streq(command->killed, id) || owner->record)
+			continue;
+		memcpy(command->killed, command->state.progress.id, RECORD_ID_SIZE);
+		owner->flags = 0;
+		owner->record = record_new("kill", command->state.user, id);
+		record_text(owner->record, "by", by);
+	}
+	return owner->record ? 0 : client_answer(owner, LOGGER_DONE, NULL);
 }
 
 static int on_abandon(struct call *call)
@@ -223,6 +233,15 @@ static const struct handler {
 	{ LOGGER_LIST, ROLE(LOGGER_OWNER), on_list },
 	{ LOGGER_STOP, ROLE(LOGGER_OWNER), on_stop },
 	{ LOGGER_ABANDON, ROLE(LOGGER_OWNER), on_abandon },
+	/* It reaches only the grants and refusals of the binding's account, and grants nothing. */
+	{ LOGGER_CONSULT, ROLE(LOGGER_COMMAND), grants_on_consult },
+	/* Once, and before sbsh-daemon lets the approver have the connection. */
+	{ LOGGER_NARROW, ROLE(LOGGER_DAEMON), approvers_on_narrow },
+	/* An approver sees and decides only for the accounts whose policy names its group. */
+	{ LOGGER_LIST_APPROVALS, ROLE(LOGGER_OWNER) | ROLE(LOGGER_APPROVER), approvers_on_list },
+	{ LOGGER_DECIDE, ROLE(LOGGER_OWNER) | ROLE(LOGGER_APPROVER), approvers_on_decide },
+	/* It gets only the records of the binding's account. */
+	{ LOGGER_NEXT_RECORD, ROLE(LOGGER_NOTIFIER), notify_on_next },
 };
 
 int request_handle(struct logger *logger, struct client *client, const struct message *request)

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "logger/logger.h"
+#include "logger/grants.h"
 
 #define ACCEPT_PAUSE_MS 10
 
@@ -34,6 +34,8 @@ static void disconnect(struct logger *logger, struct client *client)
 	channel_close(&client->channel);
 	client->may_have_request = false;
 	client->state.is_abandoned = true;
+	if (client->is_watching)
+		grants_wake_waiting(logger);
 	if (client->state.progress.has_started)
 		(void)clients_save(&logger->clients, client);
 }

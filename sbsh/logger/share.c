@@ -282,6 +282,7 @@ static const struct event {
 	{ "http", admit_http, .is_traffic = true },
 	{ "connect", .is_traffic = true },
 	{ "sign", .is_traffic = true },
+	{ "ask", .is_traffic = true },
 	{ "login", admit_login, .is_last = true },
 	{ "logout", .is_last = true },
 	{ 0 },

@@ -2,6 +2,7 @@
  * sbshd: all of sbsh that runs as root. It opens the socket, forks sbsh-root, and then becomes
  * sbsh-daemon, which is another program and another user.
  */
+#include <fcntl.h>
 #include <getopt.h>
 #include <linux/capability.h>
 #include <pwd.h>
@@ -14,6 +15,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
+#include "base/socket_file.h"
 #include "monitor/root.h"
 #include "wire/daemon.h"
 
@@ -61,7 +63,10 @@ static int find_user(const char *name, struct user_ids *ret_user, struct error *
 static int become_daemon(const struct listener *listener, int root_fd, char *log_path, char *config,
                          struct error *err)
 {
-	const int fds[] = { listener->fd, listener->lock_fd, root_fd };
+	auto_close int dir_fd = open(DAEMON_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	/* Anyone can connect, and sbsh-daemon asks the policy whom to serve. */
+	auto_close int approve_fd = socket_file_listen(dir_fd, APPROVE_SOCKET_NAME, 0666);
+	const int fds[] = { listener->fd, listener->lock_fd, root_fd, approve_fd };
 	struct spawn daemon = { .argv = (char *[]){ "sbshd", log_path, config, NULL },
 		                .program = "sbsh-daemon",
 		                .capabilities = CAPABILITY(CAP_DAC_READ_SEARCH),
@@ -70,6 +75,8 @@ static int become_daemon(const struct listener *listener, int root_fd, char *log
 		                .keeps_context = true };
 
 	TRY(root_fd);
+	if (approve_fd < 0)
+		return error_set(err, -approve_fd, "cannot listen in " DAEMON_DIR);
 	TRY(find_user(DAEMON_USER, &daemon.user, err));
 	/* See container/image/etc_cache.h. Without the directory, commands are only slower. */
 	if (mkdir(DAEMON_ETC_CACHE, 0711) == 0 && chown(DAEMON_ETC_CACHE, daemon.user.uid, 0) < 0)

@@ -1,6 +1,7 @@
 #include "monitor/monitor.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "monitor/backend.h"
@@ -45,6 +46,7 @@ static int on_config(struct monitor *monitor, struct call *call)
 
 	memcpy(&config, fixed.data, fixed.len);
 	if (call->in.bad || config.user[sizeof(config.user) - 1] ||
+	    config.notify[sizeof(config.notify) - 1] ||
 	    config.workspace[sizeof(config.workspace) - 1] || config.backend >= BACKEND_COUNT ||
 	    (call->fds->len > 0 && !is_sealed_memfd(call->fds->fds[0])))
 		return broke_protocol(call);
@@ -65,6 +67,27 @@ static int on_config(struct monitor *monitor, struct call *call)
 static int on_connect_log(struct monitor *monitor, struct call *call)
 {
 	return give(call, logger_connect(monitor->host->log_path, &monitor->log, call->err));
+}
+
+/* The caller of agent-sandbox passes its environment on, which a desktop's notices need. */
+static int on_start_notifier(struct monitor *monitor, struct call *call)
+{
+	struct monitor_config *config = &monitor->config;
+	const struct logger_binding binding = { .role = LOGGER_NOTIFIER, .user = config->user };
+
+	if (!config->notify[0])
+		return broke_protocol(call);
+
+	auto_close int fd = logger_connect(monitor->host->log_path, &binding, call->err);
+	const struct spawn notifier = { .argv = (char *[]){ NOTIFIER_NAME, config->notify, NULL },
+		                        .user = { config->notify_uid, config->notify_gid },
+		                        .fds = &fd,
+		                        .fd_count = 1,
+		                        .keeps_context = geteuid() != 0 };
+
+	TRY(fd);
+	TRY(spawn_orphan(&notifier, call->err));
+	return 0;
 }
 
 static int on_start_proxy(struct monitor *monitor, struct call *call)
@@ -142,6 +165,8 @@ static const struct handler {
 	/* The connection adds records only under the config's account and an id of root's choice.
 	 */
 	{ MONITOR_CONNECT_LOG, STAGE_IDLE | STAGE_STARTED, 0, on_connect_log },
+	/* The program and its user are the config's, and it gets only that account's records. */
+	{ MONITOR_START_NOTIFIER, STAGE_IDLE | STAGE_STARTED, 0, on_start_notifier },
 	/* Only if the config has a network, one for each container, and as the config's user. */
 	{ MONITOR_START_PROXY, STAGE_IDLE, 0, on_start_proxy },
 	/* The config describes the container. The session named is among that account's own. */

@@ -124,6 +124,7 @@ static void hear_daemon(struct root *root)
 		sweep(root);
 	if (message.type != ROOT_STOP)
 		return;
+	unlink(DAEMON_DIR "/" APPROVE_SOCKET_NAME);
 	if (root->owns_socket)
 		unlink(DAEMON_SOCKET);
 	reap(root, 0);

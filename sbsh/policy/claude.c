@@ -18,11 +18,8 @@ static const char *const bare_tools[] = {
 	"Grep", "WebFetch", "WebSearch", "TodoWrite", "Task",      "Agent",        "Skill",
 };
 
-/* `ask` counts as deny, since no person is there to answer. */
-static const struct {
-	const char *member;
-	const char *key;
-} lists[] = { { "allow", "allow" }, { "deny", "deny" }, { "ask", "deny" } };
+/* The lists under "permissions", which have the names of our keys. */
+static const char *const lists[] = { "allow", "deny", "ask" };
 
 /* Lists under "sandbox" whose items are denied, each as the rule that says the same. */
 static const struct {
@@ -102,20 +99,22 @@ static char *denied_host(const char *text)
 	return xasprintf("%s%s", *host == '.' ? "*" : "", host);
 }
 
-static void deny_fetch(struct policy *policy, struct section *section, struct setting rule)
+static void limit_fetch(struct policy *policy, struct section *section, struct setting rule)
 {
 	auto_free char *host = denied_host(rule.text);
 	auto_free char *text = xasprintf("WebFetch(domain:%s)", host);
 	auto_net_rules struct net_rules trial = { 0 };
 	struct error why;
 
-	rule.key = &keys_of_fetches[RULE_DENY];
+	rule.key = &keys_of_fetches[key_effect(rule.key)];
 	if (!*host || (streq(host, "*") && !strstr(rule.text, "domain:"))) {
 		rule.text = "WebFetch";
 		strv_push(&policy->notes,
 		          position_printf(rule.position,
-		                          "WebFetch is denied, which closes every host "
-		                          "but those of the shipped presets"));
+		                          "WebFetch %s every host but those of the shipped presets",
+		                          key_effect(rule.key) == RULE_ASK
+		                                  ? "is asked about, which holds requests to"
+		                                  : "is denied, which closes"));
 	} else if (net_rules_add(&trial, RULE_DENY, host, &why) == 0) {
 		rule.text = arena_strdup(&policy->arena, text);
 	} else {
@@ -139,7 +138,7 @@ int claude_add_rule(struct policy *policy, struct section *section, struct setti
 		struct setting fetch = rule;
 
 		fetch.text = streq(tool, "WebFetch") ? rule.text : "WebFetch";
-		deny_fetch(policy, section, fetch);
+		limit_fetch(policy, section, fetch);
 		if (!denies_bash)
 			return 0;
 	}
@@ -253,7 +252,7 @@ static int check_members(json_t *object, bool is_top, struct position position, 
 
 		guess_offer(&guess, "permissions");
 		for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-			guess_offer(&guess, lists[i].member);
+			guess_offer(&guess, lists[i]);
 		if (!guess.best || guess.distance > 1)
 			continue;
 		if (!streq(name, guess.best) || is_top != streq(name, "permissions"))
@@ -278,13 +277,13 @@ static int add_permissions(struct policy *policy, struct section *section, json_
 	if (!permissions && !json_object_get(root, "sandbox"))
 		strv_push(&policy->notes, position_printf(file, "no \"permissions\", so no rules"));
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-		const json_t *array = json_object_get(permissions, lists[i].member);
-		auto_free char *quoted = xasprintf("\"%s\"", lists[i].member);
+		const json_t *array = json_object_get(permissions, lists[i]);
+		auto_free char *quoted = xasprintf("\"%s\"", lists[i]);
 		struct cursor cursor = start;
 
 		cursor_seek(&cursor, quoted);
 		if (array && !json_is_null(array))
-			TRY(add_member(policy, section, array, key_named(lists[i].key), "", cursor,
+			TRY(add_member(policy, section, array, key_named(lists[i]), "", cursor,
 			               err));
 	}
 	return 0;

@@ -22,6 +22,11 @@ const char *const mode_names[] = {
 const struct key keys[] = {
 	{ "allow", KEY_RULES, .grant = true },
 	{ "deny", KEY_RULES, .grant = false },
+	{ "ask", KEY_RULES, .grant = false },
+	{ "ask_timeout", KEY_NUMBER, FIELD(ask_timeout_ms), RANGE(milliseconds, 1, YEAR_MS),
+	  .initial = "5m" },
+	{ "approvers", KEY_GROUP, FIELD(approvers) },
+	{ "notify", KEY_PROGRAM, FIELD(notify) },
 	{ "inherit", KEY_CHOICE, .choices = WORDS("no", "yes") },
 	{ "claude_settings", KEY_CLAUDE_SETTINGS, .grant = false },
 	{ "workspace", KEY_WORKSPACE, .initial = "%h" },
@@ -89,6 +94,7 @@ const struct key keys_of_secrets[] = {
 const struct key keys_of_fetches[] = {
 	[RULE_ALLOW] = { "allow", KEY_NETWORK, .grant = true },
 	[RULE_DENY] = { "deny", KEY_NETWORK, .grant = false },
+	[RULE_ASK] = { "ask", KEY_NETWORK, .grant = false },
 };
 
 const struct key *key_named(const char *name)
@@ -97,6 +103,13 @@ const struct key *key_named(const char *name)
 		if (streq(key->name, name))
 			return key;
 	return NULL;
+}
+
+enum rule_effect key_effect(const struct key *key)
+{
+	if (key->grant)
+		return RULE_ALLOW;
+	return streq(key->name, "ask") ? RULE_ASK : RULE_DENY;
 }
 
 enum key_shape key_shape(const char *name)
@@ -119,6 +132,8 @@ enum key_shape key_shape(const char *name)
 	case KEY_WORKSPACE:
 	case KEY_UPSTREAM:
 	case KEY_IMAGE:
+	case KEY_PROGRAM:
+	case KEY_GROUP:
 		return SHAPE_SINGLE;
 	case KEY_ENV:
 		return SHAPE_ASSIGNMENTS;

@@ -19,6 +19,8 @@ enum key_type {
 	KEY_LIMIT,  /* To a struct limit. */
 	KEY_WORKSPACE,
 	KEY_IMAGE,
+	KEY_PROGRAM, /* These two go to a string, which "none" makes NULL. */
+	KEY_GROUP,
 	KEY_MOUNTS, /* These three go to a struct strv. */
 	KEY_HIDE,
 	KEY_ENV,
@@ -55,12 +57,14 @@ struct key {
 extern const struct key keys[]; /* Ends with a row without a name. */
 extern const struct key key_of_tools;
 extern const struct key keys_of_secrets[]; /* Ends likewise. */
-/* By enum rule_effect: what a WebFetch rule in allow or deny comes to. */
+/* By enum rule_effect: what a WebFetch rule in allow, deny or ask comes to. */
 extern const struct key keys_of_fetches[];
 
 /* NULL if there is none. */
 const struct key *key_named(const char *name);
 enum key_shape key_shape(const char *name);
+/* For a key of rules. */
+enum rule_effect key_effect(const struct key *key);
 
 struct setting;
 

@@ -1,6 +1,7 @@
 /* From files and flags to sections. */
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/text.h"
 #include "policy/claude.h"
@@ -209,6 +210,7 @@ static int policy_new(enum policy_trust trust, struct policy **ret_policy, struc
 	auto_policy struct policy *policy = xcalloc(1, sizeof(*policy));
 
 	policy->trust = trust;
+	policy->read_ms = clock_epoch_ms();
 	policy->budget = POLICY_BYTES_MAX;
 	policy->sections_end = &policy->sections;
 	SHA256Init(&policy->digest);

@@ -53,6 +53,7 @@ struct policy {
 	size_t set_count;
 	struct strv notes;
 	SHA2_CTX digest;
+	uint64_t read_ms; /* When the reading began, since the epoch. */
 };
 
 /* The word that opens a section's header. */

@@ -71,7 +71,8 @@ static int add_grant(const struct setting *item, struct strv *methods, struct ne
 	for (size_t i = 0; i < texts.len; i++) {
 		size_t known = 0;
 
-		while (known < rules->len && !streq(rules->items[known].text, texts.items[i]))
+		while (known < rules->len && (rules->items[known].condition != NET_ALWAYS ||
+		                              !streq(rules->items[known].text, texts.items[i])))
 			known++;
 		if (known == rules->len)
 			TRY(net_rules_add(rules, RULE_ALLOW, texts.items[i], err));
@@ -79,17 +80,73 @@ static int add_grant(const struct setting *item, struct strv *methods, struct ne
 	return 0;
 }
 
-int netkeys_deny(const struct setting *item, struct network_profile *network, struct error *err)
+static void spell_limit(const struct setting *item, struct network_profile *network,
+                        struct strv *ret_texts)
 {
-	auto_free char *domain = netkeys_fetch_domain(item->text);
-	auto_strv struct strv texts = { 0 };
+	char *domain = netkeys_fetch_domain(item->text);
 
 	if (domain)
-		return net_rules_add_denial(&network->rules, domain, err);
-	spell_out(item, RULE_DENY, &network->waiting_methods, &texts);
-	for (size_t i = 0; i < texts.len; i++)
-		TRY(net_rules_add_denial(&network->rules, texts.items[i], err));
+		strv_push(ret_texts, domain);
+	else
+		spell_out(item, RULE_DENY, &network->waiting_methods, ret_texts);
+}
+
+int netkeys_limit(const struct setting *item, enum rule_effect effect,
+                  struct network_profile *network, struct error *err)
+{
+	auto_strv struct strv texts = { 0 };
+
+	spell_limit(item, network, &texts);
+	for (size_t i = 0; i < texts.len; i++) {
+		int is_idle = net_rules_add_limit(&network->rules, effect, texts.items[i], err);
+
+		TRY(is_idle);
+		if (is_idle)
+			strv_add(effect == RULE_ASK ? &network->idle_asks : &network->idle_denies,
+			         texts.items[i]);
+	}
 	return 0;
+}
+
+bool netkeys_is_request(const char *text)
+{
+	return (isupper((unsigned char)*text) &&
+	        net_is_method(text, strcspn(text, ",|/" BLANKS), RULE_ALLOW)) ||
+	       (text_after(text, "tunnel ") && strchr(text, ':'));
+}
+
+/* The text without the scheme of a URL, which only a deny and an ask may have. */
+static char *without_scheme(const char *text)
+{
+	const char *end = strstr(text, "://");
+	const char *start = end;
+
+	while (start && start > text && isalpha((unsigned char)start[-1]))
+		start--;
+	return end ? xasprintf("%.*s%s", (int)(start - text), text, end + 3) : xstrdup(text);
+}
+
+/*
+ * An ask makes the hosts that it names reachable. A word without a dot or a port is taken for a
+ * program, and a method alone opens nothing.
+ */
+static void open_asked_hosts(const struct setting *item, struct network_profile *network)
+{
+	auto_strv struct strv texts = { 0 };
+	struct error ignored; /* The item is then a program, or only holds what `network` opens. */
+
+	if (streq(item->text, "WebFetch") || streq(item->text, "WebFetch(domain:*)")) {
+		(void)net_rules_add_conditional(&network->rules, NET_IF_ASKED, "*", &ignored);
+		return;
+	}
+	spell_limit(item, network, &texts);
+	for (size_t i = 0; i < texts.len; i++) {
+		auto_free char *text = without_scheme(texts.items[i]);
+
+		if (text[strcspn(text, ".:/")] && text[strcspn(text, ".:/")] != '/')
+			(void)net_rules_add_conditional(&network->rules, NET_IF_ASKED, text,
+			                                &ignored);
+	}
 }
 
 int netkeys_parse_rule(struct arena *arena, struct setting *setting, struct error *err)
@@ -333,6 +390,8 @@ int netkeys_apply(const struct policy *policy, const struct account *account,
 {
 	char *path;
 
+	if (streq(setting->name, "ask") && *setting->text != '@')
+		open_asked_hosts(setting, network);
 	switch (setting->key->type) {
 	case KEY_NETWORK:
 		if (setting->key->grant)

@@ -18,9 +18,14 @@ int netkeys_check(const struct policy *policy, const struct section *first, stru
 int netkeys_apply(const struct policy *policy, const struct account *account,
                   const struct setting *setting, struct network_profile *network,
                   struct error *err);
-/* Applies an item of `deny` to the network, if it has such a form. Call it after netkeys_finish().
+/*
+ * Applies an item of `deny` or `ask` to the network, if it has such a form. Call it after
+ * netkeys_finish().
  */
-int netkeys_deny(const struct setting *item, struct network_profile *network, struct error *err);
+int netkeys_limit(const struct setting *item, enum rule_effect effect,
+                  struct network_profile *network, struct error *err);
+/* Whether a rule starts with a method in capitals, or is a tunnel, and so names no program. */
+bool netkeys_is_request(const char *text);
 /* Call it after the last setting. */
 int netkeys_finish(const struct policy *policy, const struct account *account,
                    struct network_profile *network, struct error *err);

@@ -42,9 +42,46 @@ void network_profile_free(struct network_profile *network)
 	strv_free(&network->known_hosts_files);
 	net_rules_free(&network->rules);
 	strv_free(&network->waiting_methods);
+	strv_free(&network->idle_denies);
+	strv_free(&network->idle_asks);
 	free(network->upstream_proxy);
 	strv_free(&network->ca_files);
 	strv_free(&network->secret_files);
+}
+
+static void add_all(struct net_rules *rules, enum rule_effect effect, const struct strv *texts)
+{
+	struct error ignored; /* Each has been read before, and the caller has seen to the room. */
+
+	for (size_t i = 0; i < texts->len; i++)
+		(void)net_rules_add(rules, effect, texts->items[i], &ignored);
+}
+
+void network_add_granted(struct network_profile *network, const struct strv *hosts)
+{
+	struct net_rules *rules = &network->rules;
+	size_t needed = hosts->len + network->idle_denies.len + network->idle_asks.len;
+	struct error ignored;
+
+	if (hosts->len == 0 || rules->len + needed > NET_RULES_MAX + NET_DENIES_MAX)
+		return;
+	for (size_t i = 0; i < hosts->len; i++)
+		(void)net_rules_add_conditional(rules, NET_IF_GRANTED, hosts->items[i], &ignored);
+	add_all(rules, RULE_DENY, &network->idle_denies);
+	add_all(rules, RULE_ASK, &network->idle_asks);
+}
+
+char *network_host_denial(const struct network_profile *network, const char *host, uint16_t port)
+{
+	auto_net_rules struct net_rules idle = { 0 };
+
+	add_all(&idle, RULE_DENY, &network->idle_denies);
+
+	const struct net_rule *denial = net_rules_denial(&network->rules, host, port)
+	                                        ?: net_rules_tunnel_denial(&network->rules, host, port)
+	                                        ?: net_rules_denial(&idle, host, port);
+
+	return denial ? xstrdup(denial->text) : NULL;
 }
 
 int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login, struct error *err)

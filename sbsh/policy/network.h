@@ -23,7 +23,9 @@ struct secret {
 struct network_profile {
 	struct net_rules rules;
 	struct strv waiting_methods; /* While `GET,POST host` is being applied: GET. */
-	char *upstream_proxy;        /* As it was written, or NULL. */
+	struct strv idle_denies;     /* These two have the rules that no allow overlaps. */
+	struct strv idle_asks;
+	char *upstream_proxy; /* As it was written, or NULL. */
 	struct strv ca_files;
 	struct secret secrets[SECRETS_MAX];
 	size_t secret_count;
@@ -41,6 +43,11 @@ static inline bool network_needs_proxy(const struct network_profile *network)
 {
 	return net_rules_allow_any(&network->rules) || network->ssh_key_count > 0;
 }
+
+/* Makes granted hosts reachable, as far as the limits on rules and sockets allow. */
+void network_add_granted(struct network_profile *network, const struct strv *hosts);
+/* The text of the deny of a whole host and port, or NULL. The caller frees it. */
+char *network_host_denial(const struct network_profile *network, const char *host, uint16_t port);
 
 /* Reads http://[user:password@]host[:port]. Appends host:port, and the decoded user:password. */
 int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login,

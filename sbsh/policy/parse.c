@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "base/contract.h"
 #include "base/text.h"
 #include "policy/file/source.h"
 #include "policy/file/value.h"
@@ -284,12 +285,42 @@ static int parse_image(struct arena *arena, struct setting *setting, struct erro
 	                 setting->text);
 }
 
+static int parse_program(struct arena *arena, struct setting *setting, struct error *err)
+{
+	auto_buf struct buf tidy = { 0 };
+
+	if (streq(setting->text, "none"))
+		return 0;
+	if (*setting->text != '/' || strlen(setting->text) >= NOTIFY_PATH_SIZE)
+		return error_msg(err,
+		                 "%s cannot be '%.80s'; write a program's absolute path, of less "
+		                 "than %d bytes and without arguments",
+		                 setting->name, setting->text, NOTIFY_PATH_SIZE);
+	TRY(add_tidy_path(&tidy, setting->text, err));
+	setting->text = arena_strdup(arena, buf_str(&tidy));
+	return 0;
+}
+
+static int parse_group(struct arena *arena, struct setting *setting, struct error *err)
+{
+	(void)arena;
+	if (streq(setting->text, SBSH_GROUP))
+		return error_msg(err, "%s cannot be the agents' own group; name a group of people",
+		                 setting->name);
+	if (!*setting->text || strpbrk(setting->text, ",:"))
+		return error_msg(err, "%s cannot be '%.80s'; write the name of one group",
+		                 setting->name, setting->text);
+	return 0;
+}
+
 static int (*const parsers[])(struct arena *, struct setting *, struct error *) = {
 	[KEY_CHOICE] = parse_choice,
 	[KEY_NUMBER] = parse_quantity,
 	[KEY_LIMIT] = parse_quantity,
 	[KEY_WORKSPACE] = parse_host_path,
 	[KEY_IMAGE] = parse_image,
+	[KEY_PROGRAM] = parse_program,
+	[KEY_GROUP] = parse_group,
 	[KEY_MOUNTS] = parse_host_path,
 	[KEY_HIDE] = parse_hidden,
 	[KEY_ENV] = parse_variable,

@@ -142,6 +142,11 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 	case KEY_IMAGE:
 		write_text(writer, key->name, profile->image);
 		break;
+	case KEY_PROGRAM:
+	case KEY_GROUP:
+		if (*(char *const *)field)
+			write_item(writer, key->name, *(char *const *)field);
+		break;
 	case KEY_NUMBER:
 		print_number(writer, key, *(const uint64_t *)field);
 		break;
@@ -154,6 +159,7 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 	case KEY_NETWORK:
 		for (size_t i = 0; i < network->rules.len; i++)
 			if (network->rules.items[i].effect == RULE_ALLOW &&
+			    network->rules.items[i].condition == NET_ALWAYS &&
 			    !network->rules.items[i].repository)
 				write_item(writer, key->name, network->rules.items[i].text);
 		break;

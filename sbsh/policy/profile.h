@@ -41,6 +41,9 @@ struct profile {
 	struct limits limits;
 	uint64_t tmp_size;   /* Bytes, never 0. */
 	uint64_t timeout_ms; /* 0 is none. */
+	uint64_t ask_timeout_ms;
+	char *approvers; /* A group, or NULL. */
+	char *notify;    /* A path of less than NOTIFY_PATH_SIZE bytes, or NULL. */
 	uint64_t max_commands;
 	uint64_t keep_for_ms; /* 0 is for ever. */
 	uint64_t max_sessions;
@@ -50,7 +53,8 @@ struct profile {
 	uint64_t capture;   /* Bytes. */
 	uint64_t log_share; /* Bytes a day; 0 is no limit. */
 	bool apparmor_required;
-	char digest[65]; /* SHA-256, in hex, of the policy's text and flags. */
+	uint64_t policy_read_ms; /* Since the epoch. */
+	char digest[65];         /* SHA-256, in hex, of the policy's text and flags. */
 };
 
 void profile_free(struct profile *profile);

@@ -11,7 +11,7 @@ struct layers {
 	const struct section **sections;
 	size_t len;
 	size_t first_granting; /* The last that says inherit = no. */
-	bool denies_fetching;  /* Some layer denies WebFetch whole. */
+	bool denies_fetching;  /* Some layer denies WebFetch whole, or asks about all of it. */
 };
 
 /* What must be known before there can be a ruleset. */
@@ -89,8 +89,8 @@ static void add_layer(struct layers *layers, const struct section *section)
 	layers->sections = xreallocarray(layers->sections, layers->len + 1, sizeof(void *));
 	layers->sections[layers->len++] = section;
 	for (const struct setting *at = section->settings; at; at = at->next)
-		layers->denies_fetching |=
-			at->key == &keys_of_fetches[RULE_DENY] && streq(at->text, "WebFetch");
+		layers->denies_fetching |= at->key->type == KEY_NETWORK && !at->key->grant &&
+		                           streq(at->text, "WebFetch");
 }
 
 static void add_with_presets(const struct policy *policy, struct layers *layers,
@@ -181,6 +181,11 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 		free(draft->profile->image);
 		draft->profile->image = xstrdup(setting->text);
 		break;
+	case KEY_PROGRAM:
+	case KEY_GROUP:
+		free(*(char **)field);
+		*(char **)field = streq(setting->text, "none") ? NULL : xstrdup(setting->text);
+		break;
 	case KEY_NUMBER:
 		*(uint64_t *)field = setting->number;
 		break;
@@ -215,6 +220,24 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 	return 0;
 }
 
+/* The program runs outside the container, and the workspace gets the agent's changes. */
+static int check_notify(const struct profile *profile, struct error *err)
+{
+	auto_free char *workspace = xrealpath(profile->workspace);
+	auto_free char *way = xstrdup(profile->notify);
+	bool is_inside = path_below(way, profile->workspace);
+
+	for (char *slash; workspace && !is_inside && (slash = strrchr(way, '/')); *slash = '\0') {
+		auto_free char *real = xrealpath(way);
+
+		is_inside = real && path_below(real, workspace);
+	}
+	if (is_inside)
+		return error_msg(err, "notify = %s lies in the workspace %s; move the program out",
+		                 profile->notify, profile->workspace);
+	return 0;
+}
+
 static int apply_values(struct draft *draft, const struct layers *layers, struct error *err)
 {
 	struct profile *profile = draft->profile;
@@ -229,6 +252,8 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 	if (!draft->workspace)
 		return error_msg(err, "the policy names no workspace");
 	TRY(expand(draft, draft->workspace, &profile->workspace, err));
+	if (profile->notify)
+		TRY(check_notify(profile, err));
 	draft->options.workspace = profile->workspace;
 	profile->home = xstrdup(draft->account->home);
 	profile->uid = draft->account->uid;
@@ -297,6 +322,7 @@ int policy_resolve(const struct policy *policy, const struct account *account,
 	profile->options = ruleset_options(profile->rules);
 	TRY(apply_rules(policy, &layers, profile, err));
 	SHA256End(&digest, profile->digest);
+	profile->policy_read_ms = policy->read_ms;
 	*ret_profile = take_ptr(&profile);
 	return 0;
 }
@@ -316,6 +342,8 @@ void profile_free(struct profile *profile)
 		return;
 	free(profile->workspace);
 	free(profile->home);
+	free(profile->approvers);
+	free(profile->notify);
 	free(profile->image);
 	if (profile->image_root)
 		fd_close(&profile->image_lock_fd);

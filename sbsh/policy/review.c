@@ -92,7 +92,7 @@ static const char *doubt_of(const struct setting *setting)
 
 	if (setting->key->type == KEY_ENV)
 		return variable_doubt(text);
-	if (streq(setting->name, "deny"))
+	if (text_lists("deny ask", setting->name))
 		return deny_doubt(text);
 	if (streq(setting->name, "hide") && strchr(text, ' ') && !strstr(text, "\\ "))
 		return "this is one path with a space in it, and each word is hidden too; commas "

@@ -8,9 +8,11 @@
 /* How many rules the sets in `runs` may come to, since each use of one copies it. */
 #define HELPERS_MAX 1000000
 
+/* A slot is an enum rule_effect, or this. */
+#define SLOT_RUNS (RULE_ASK + 1)
+
 struct set_mark {
-	unsigned round[3]; /* The round of the set's last expansion: for allow, for deny, for runs.
-	                    */
+	unsigned round[SLOT_RUNS + 1]; /* The round of the set's last expansion, for each slot. */
 	bool open;
 };
 
@@ -80,14 +82,20 @@ static int find_set(const struct policy *policy, const char *item, size_t *ret_i
 	return error_msg(err, "unknown tool set '%.80s'; define it in [set %.80s]", item, item + 1);
 }
 
+static bool is_limit(const struct target *target)
+{
+	return target->slot == RULE_DENY || target->slot == RULE_ASK;
+}
+
 static int add_one(struct rules_builder *builder, const struct target *target,
                    const struct setting *item, const char *set, struct error *err)
 {
 	struct rule_source source = { item->position.file, item->position.line, set };
 
-	if (target->slot == RULE_DENY && builder->network)
-		TRY(netkeys_deny(item, builder->network, err));
-	if (item->key->type == KEY_NETWORK)
+	if (is_limit(target) && builder->network)
+		TRY(netkeys_limit(item, (enum rule_effect)target->slot, builder->network, err));
+	if (item->key->type == KEY_NETWORK ||
+	    (target->slot == RULE_ASK && netkeys_is_request(item->text)))
 		return 0;
 	if (!target->tool)
 		return ruleset_add(builder->rules, (enum rule_effect)target->slot, item->text,
@@ -106,7 +114,7 @@ static int deny_parts(struct rules_builder *builder, const struct target *target
 {
 	auto_strv struct strv parts = { 0 };
 
-	if (target->slot == RULE_DENY && strchr(item->text, ';'))
+	if (is_limit(target) && strchr(item->text, ';'))
 		deny_split(item->text, strlen(item->text), &parts);
 	for (size_t i = 0; i < parts.len; i++) {
 		struct setting part = *item;
@@ -159,10 +167,11 @@ int rules_add(struct rules_builder *builder, const struct section *section,
 	bool takes_sets = true;
 
 	if (setting->key->type == KEY_TOOL) {
-		target = (struct target){ section, setting, RULE_DENY + 1, ++builder->rounds };
+		target = (struct target){ section, setting, SLOT_RUNS, ++builder->rounds };
 		takes_sets = streq(setting->name, "runs");
-	} else if (setting->key->type == KEY_RULES || setting->key == &keys_of_fetches[RULE_DENY]) {
-		target.slot = setting->key->grant ? RULE_ALLOW : RULE_DENY;
+	} else if (setting->key->type == KEY_RULES ||
+	           (setting->key->type == KEY_NETWORK && !setting->key->grant)) {
+		target.slot = key_effect(setting->key);
 	} else {
 		return 0;
 	}

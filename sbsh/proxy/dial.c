@@ -68,7 +68,8 @@ static bool may_reach(const struct dial *dial, const struct in6_addr *address)
 {
 	auto_buf struct buf hosts = { 0 };
 
-	if (net_rules_allow_address(&dial->proxy->rules, address, dial->to.port))
+	if (net_rules_allow_address(&dial->proxy->rules, address, dial->to.port) ||
+	    net_rules_approve_address(&dial->proxy->rules, &dial->to, address))
 		return true;
 	return net_rules_heed_hosts_file(&dial->proxy->rules, &dial->to, address) &&
 	       file_read(AT_FDCWD, "/etc/hosts", HOSTS_FILE_MAX, &hosts) == 0 &&

@@ -30,6 +30,8 @@ static void exchange_free(struct exchange *exchange)
 	http_free(&exchange->request);
 	http_free(&exchange->response);
 	push_free(exchange->push);
+	approval_wait_free(&exchange->approval);
+	free(exchange->refusal);
 	buf_free(&exchange->body_start);
 	capture_free(reporter, &exchange->sent);
 	capture_free(reporter, &exchange->received);
@@ -60,6 +62,7 @@ static void record(struct exchange *exchange, const char *why)
 		.rule = exchange->allowed ? exchange->route.rule->text : "",
 		.reason = why ?: "",
 		.secrets = buf_str(&secrets),
+		.approval = exchange->approval.id,
 		.allowed = exchange->allowed,
 		.status = exchange->status,
 		.duration_us = clock_us() - exchange->started_us,
@@ -92,7 +95,7 @@ void exchange_close(struct exchange *exchange, enum ending ending, const char *w
 	exchange->client.ops->release(exchange, ending);
 	/* Without a route, not even a head has come. */
 	if (exchange->route.target)
-		record(exchange, why);
+		record(exchange, exchange->refusal ?: why);
 	exchange_free(exchange);
 }
 
@@ -107,8 +110,10 @@ static char *say_why(struct exchange *exchange, const char *why)
 	mask_apply(&proxy->vault.from_log, url, strlen(url));
 	url[strcspn(url, "?")] = '\0';
 
-	char *line = xasprintf("%s: %s%s%.*s: %s", exchange->allowed ? "failed" : "refused", method,
-	                       method[0] ? " " : "", NOTICE_URL_MAX, url, why);
+	const char *advice = exchange->approval.advice ?: "";
+	char *line = xasprintf("%s: %s%s%.*s: %s%s%s", exchange->allowed ? "failed" : "refused",
+	                       method, method[0] ? " " : "", NOTICE_URL_MAX, url, why,
+	                       *advice ? "; " : "", advice);
 
 	report_notice(&proxy->reporter, "%s", line);
 	return line;
@@ -255,18 +260,11 @@ void exchange_retry(struct exchange *exchange)
 	exchange->deadline = NO_DEADLINE;
 }
 
-void exchange_begin(struct exchange *exchange)
+static void go_ahead(struct exchange *exchange)
 {
 	struct client_connection *connection = exchange->connection;
-	struct error err;
-	unsigned refusal = -route_request(&connection->proxy->rules, &connection->arrival,
-	                                  &exchange->request, &exchange->route, &err);
 
-	connection->changes++;
-	exchange->grpc = exchange->request.version == HTTP_2 && grpc_is_call(&exchange->request);
-	if (refusal) {
-		exchange_fail(exchange, refusal, err.text);
-	} else if (connection_limit_reached(connection)) {
+	if (connection_limit_reached(connection)) {
 		refuse_for_limit(exchange, connection_limit_reached(connection));
 	} else if (exchange->route.is_push) {
 		relay_init(exchange);
@@ -279,9 +277,81 @@ void exchange_begin(struct exchange *exchange)
 	}
 }
 
+static void seek_approval(struct exchange *exchange, const char *refusal)
+{
+	const struct route *route = &exchange->route;
+	auto_approval_request struct approval_request request = {
+		.ground = route->ground,
+		.rule = route->stopped_by ? xstrdup(route->stopped_by->text) : NULL,
+		.host = xstrdup(host_unaliased(route->to.host)),
+		.port = route->to.port,
+		.method = xstrdup(http_method(&exchange->request)),
+		.url = route_url(route, exchange->connection->arrival.tls),
+	};
+
+	mask_apply(&exchange->connection->proxy->vault.from_log, request.url, strlen(request.url));
+	exchange->phase = EXCHANGE_AWAITING_APPROVAL;
+	exchange->refusal = xstrdup(refusal);
+	approval_wait_begin(&exchange->approval, exchange->connection, &request);
+}
+
+static bool client_has_left(struct exchange *exchange)
+{
+	struct stream *client = &exchange->connection->client;
+
+	if (exchange->request.version != HTTP_2)
+		stream_peek(client);
+	return exchange->abandoned || client->ended || client->unwritable;
+}
+
+static void await_approval(struct exchange *exchange)
+{
+	struct error err;
+
+	if (exchange->approval.connection) {
+		if (exchange->route.ground == GROUND_ASK && client_has_left(exchange))
+			exchange_close(exchange, ENDED_CUT, "");
+		return;
+	}
+
+	auto_free char *refusal = take_ptr(&exchange->refusal);
+	int result = exchange->approval.is_approved
+	                     ? route_check_rest(&exchange->connection->proxy->rules,
+	                                        &exchange->request, &exchange->route, &err)
+	                     : 0;
+
+	exchange->connection->changes++;
+	exchange->route.rule = &approved_rule;
+	if (!exchange->approval.is_approved)
+		exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, refusal);
+	else if (result < 0)
+		exchange_fail(exchange, (unsigned)-result, err.text);
+	else
+		go_ahead(exchange);
+}
+
+void exchange_begin(struct exchange *exchange)
+{
+	struct client_connection *connection = exchange->connection;
+	struct error err;
+	unsigned refusal = -route_request(&connection->proxy->rules, &connection->arrival,
+	                                  &exchange->request, &exchange->route, &err);
+
+	connection->changes++;
+	exchange->grpc = exchange->request.version == HTTP_2 && grpc_is_call(&exchange->request);
+	if (exchange->route.ground != GROUND_NONE)
+		seek_approval(exchange, err.text);
+	else if (refusal)
+		exchange_fail(exchange, refusal, err.text);
+	else
+		go_ahead(exchange);
+}
+
 void exchange_advance(struct exchange *exchange)
 {
-	if (exchange->phase == EXCHANGE_READING_PUSH)
+	if (exchange->phase == EXCHANGE_AWAITING_APPROVAL)
+		await_approval(exchange);
+	else if (exchange->phase == EXCHANGE_READING_PUSH)
 		push_advance(exchange);
 	else if (exchange->phase == EXCHANGE_CONNECTING)
 		await_server(exchange);

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "proxy/approval.h"
 #include "proxy/client_connection.h"
 #include "proxy/git/push.h"
 #include "proxy/http/grpc.h"
@@ -16,6 +17,7 @@
 
 enum exchange_phase {
 	EXCHANGE_IN_HEAD,
+	EXCHANGE_AWAITING_APPROVAL,
 	EXCHANGE_READING_PUSH,
 	EXCHANGE_CONNECTING,
 	EXCHANGE_RELAYING,
@@ -62,6 +64,8 @@ struct exchange {
 	struct http_message request;
 	struct http_message response;
 	struct route route;
+	struct approval_wait approval;
+	char *refusal;     /* What the rules have said, while it awaits approval. */
 	struct push *push; /* In EXCHANGE_READING_PUSH. */
 	/* All of the body that has been read, for as long as the request may have to be sent anew.
 	 */

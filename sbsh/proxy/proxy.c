@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/secret/locked.h"
 #include "base/text.h"
+#include "proxy/approval.h"
 #include "proxy/client_connection.h"
 #include "proxy/listener.h"
 #include "proxy/ssh/filter.h"
@@ -110,6 +111,7 @@ int proxy_init(struct proxy *proxy, int channel_fd, int proxy_fd, struct error *
 	proxy->base = event_base_new();
 	if (!proxy->base || !(event_base_get_features(proxy->base) & EV_FEATURE_ET))
 		return error_msg(err, "the proxy cannot use epoll");
+	proxy->approvals.channel = &proxy->supervisor;
 	resolver_init(&proxy->resolver, proxy->base);
 	proxy->reporter = (struct reporter){ .channel = &proxy->supervisor,
 		                             .limits = &proxy->limits,
@@ -118,10 +120,15 @@ int proxy_init(struct proxy *proxy, int channel_fd, int proxy_fd, struct error *
 	return 0;
 }
 
-static void on_supervisor(evutil_socket_t fd, short what, void *base)
+static void on_supervisor(evutil_socket_t fd, short what, void *pointer)
 {
-	(void)fd, (void)what;
-	event_base_loopbreak(base);
+	struct proxy *proxy = pointer;
+
+	(void)what;
+	if (approval_hear_supervisor(proxy) < 0)
+		event_base_loopbreak(proxy->base);
+	else if (event_base_once(proxy->base, fd, EV_READ, on_supervisor, proxy, NULL) < 0)
+		out_of_memory();
 }
 
 static bool is_sending(const struct proxy *proxy)
@@ -183,7 +190,7 @@ static void send_container_files(struct proxy *proxy)
 int proxy_run(struct proxy *proxy, struct error *err)
 {
 	send_container_files(proxy);
-	if (event_base_once(proxy->base, proxy->supervisor.fd, EV_READ, on_supervisor, proxy->base,
+	if (event_base_once(proxy->base, proxy->supervisor.fd, EV_READ, on_supervisor, proxy,
 	                    NULL) < 0)
 		out_of_memory();
 
@@ -202,6 +209,7 @@ int proxy_run(struct proxy *proxy, struct error *err)
 void proxy_free(struct proxy *proxy)
 {
 	reporter_free(&proxy->reporter);
+	approval_queue_free(&proxy->approvals);
 	resolver_free(&proxy->resolver);
 	if (proxy->base)
 		event_base_free(proxy->base);

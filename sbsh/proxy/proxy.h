@@ -9,6 +9,7 @@
 #include "proxy/ssh/agents.h"
 #include "proxy/tls/tls.h"
 #include "proxy/vault.h"
+#include "wire/approval.h"
 
 struct proxy {
 	struct event_base *base;
@@ -23,6 +24,7 @@ struct proxy {
 	struct reporter reporter;
 	struct channel supervisor;
 	struct channel container;
+	struct approval_queue approvals; /* Each owner is a struct approval_wait. */
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, client_connection) connections;
 	size_t connection_count;

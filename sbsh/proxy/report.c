@@ -280,6 +280,7 @@ void report_unapproved(struct reporter *reporter, const char *host, uint16_t por
 	report_connect(reporter, (struct connect_report){ .host = host,
 	                                                  .port = port,
 	                                                  .rule = "",
+	                                                  .needs_id = true,
 	                                                  .reason = "not approved by `network`" });
 }
 

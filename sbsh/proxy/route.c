@@ -68,6 +68,15 @@ static int find_target(const struct arrival *arrival, const struct http_message 
 	return 0;
 }
 
+static const struct net_rule *find_ask(const struct net_rules *rules, const char *method,
+                                       const struct route *route)
+{
+	const struct authority *to = &route->to;
+
+	return net_rules_request_ask(rules, to->host, to->port, method, route->target)
+	               ?: net_rule_if_asked(rules, to->host, to->port, method, route->target);
+}
+
 static int ask_rules(const struct net_rules *rules, const char *method, struct route *route,
                      struct error *err)
 {
@@ -79,8 +88,13 @@ static int ask_rules(const struct net_rules *rules, const char *method, struct r
 	route->rule = net_rule_for_request(rules, to->host, to->port, method, route->target);
 	if (route->rule)
 		return 0;
+	route->stopped_by = denial ?: find_ask(rules, method, route);
+	route->ground = denial ? GROUND_DENIED : route->stopped_by ? GROUND_ASK : GROUND_UNLISTED;
 	if (denial)
 		return refuse(err, HTTP_STATUS_FORBIDDEN, "the policy denies %s", denial->text);
+	if (route->stopped_by)
+		return refuse(err, HTTP_STATUS_FORBIDDEN, APPROVAL_NEEDED "%s",
+		              route->stopped_by->text);
 	net_rules_list(rules, to->host, 8, &nearest);
 	if (!nearest.len)
 		return refuse(err, HTTP_STATUS_FORBIDDEN, "%s is not in the policy's `network`",
@@ -118,6 +132,12 @@ int route_request(const struct net_rules *rules, const struct arrival *arrival,
 	TRY(find_target(arrival, request, route, err));
 	TRY(git_route_check_graphql(rules, request, route, err));
 	TRY(ask_rules(rules, http_method(request), route, err));
+	return route_check_rest(rules, request, route, err);
+}
+
+int route_check_rest(const struct net_rules *rules, const struct http_message *request,
+                     struct route *route, struct error *err)
+{
 	TRY(steering_check(rules, request, route, err));
 	return git_route_check_push(rules, request, route, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/http/http.h"
+#include "verdict/approval.h"
 #include "verdict/network/netrule.h"
 
 /* What is known of a connection before its requests. */
@@ -18,6 +19,9 @@ struct route {
 	char address[INET6_ADDRSTRLEN]; /* What the host resolved to; "" until that is known. */
 	const char *target; /* Borrowed from the request, in the form that is sent on. */
 	const struct net_rule *rule;
+	/* Set if the rules have refused it, and nothing else has: why, and any ask or deny. */
+	enum approval_ground ground;
+	const struct net_rule *stopped_by;
 	bool websocket;
 	bool is_push; /* Its refs have yet to be checked. */
 };
@@ -28,6 +32,10 @@ struct route {
  */
 int route_request(const struct net_rules *rules, const struct arrival *arrival,
                   const struct http_message *request, struct route *route, struct error *err);
+
+/* The checks that follow the rules, for a request that a person has approved. */
+int route_check_rest(const struct net_rules *rules, const struct http_message *request,
+                     struct route *route, struct error *err);
 
 /* Appends host, or host:port if the port is not usual_port. */
 void route_add_authority(struct buf *out, const struct authority *to, uint16_t usual_port);

@@ -3,10 +3,12 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "proxy/approval.h"
 #include "proxy/server.h"
 
 struct tunnel {
 	struct connect_report report;
+	struct approval_wait approval;
 	struct server *server;
 	uint64_t started_us;
 };
@@ -19,6 +21,7 @@ void tunnel_close(struct client_connection *connection, const char *why)
 		return;
 	if (tunnel->server)
 		server_leave(tunnel->server);
+	approval_wait_free(&tunnel->approval);
 	tunnel->report.reason = why;
 	tunnel->report.duration_us = clock_us() - tunnel->started_us;
 	report_connect(&connection->proxy->reporter, tunnel->report);
@@ -90,30 +93,76 @@ static void await_server(struct client_connection *connection)
 		fail(connection, dial->stage != DIAL_REFUSED, dial->fault.text);
 }
 
-void tunnel_open(struct client_connection *connection, const struct net_rule *rule)
+static void start_dialling(struct client_connection *connection)
 {
 	static const struct step dialling = { .advance = await_server };
-	struct authority to = { .port = rule->port };
+	struct tunnel *tunnel = connection->tunnel;
+	struct authority to = { .port = (uint16_t)tunnel->report.port };
+
+	snprintf(to.host, sizeof(to.host), "%s", tunnel->report.host);
+	tunnel->server = server_open(connection, &to, DIAL_TUNNEL);
+	if (!tunnel->server) {
+		fail(connection, false, CONNECTION_TOO_MANY);
+		return;
+	}
+	tunnel->report.allowed = true;
+	announce_connect(&connection->proxy->reporter, &tunnel->report);
+	connection_go(connection, &dialling, 0);
+}
+
+static void await_approval(struct client_connection *connection)
+{
+	struct tunnel *tunnel = connection->tunnel;
+
+	stream_peek(&connection->client);
+	if (tunnel->approval.is_approved) {
+		tunnel->report.rule = approved_rule.text;
+		start_dialling(connection);
+	} else if (!tunnel->approval.connection || connection->client.ended) {
+		auto_free char *why = xasprintf(APPROVAL_NEEDED "%s; %s", tunnel->report.rule,
+		                                tunnel->approval.advice ?: "the client has left");
+
+		fail(connection, false, why);
+	}
+}
+
+static void seek_approval(struct client_connection *connection, const struct net_rule *ask)
+{
+	static const struct step asking = { .advance = await_approval };
+	struct tunnel *tunnel = connection->tunnel;
+	auto_approval_request struct approval_request request = {
+		.ground = GROUND_ASK,
+		.rule = xstrdup(ask->text),
+		.host = xstrdup(tunnel->report.host),
+		.port = tunnel->report.port,
+		.method = xstrdup("tunnel"),
+	};
+
+	tunnel->report.rule = ask->text;
+	approval_wait_begin(&tunnel->approval, connection, &request);
+	connection_go(connection, &asking, 0);
+}
+
+void tunnel_open(struct client_connection *connection, const struct net_rule *rule)
+{
+	const struct net_rule *ask =
+		rule->condition != NET_ALWAYS
+			? rule
+			: net_rules_request_ask(&connection->proxy->rules, rule->host, rule->port,
+	                                        NULL, NULL);
 
 	connection->tunnel = xmalloc(sizeof(*connection->tunnel));
 	*connection->tunnel = (struct tunnel){
 		.report = { .host = rule->host,
-		            .port = to.port,
+		            .port = rule->port,
 		            .rule = rule->text,
-		            .reason = "",
-		            .allowed = true },
+		            .reason = "" },
 		.started_us = clock_us(),
 	};
-	if (connection_limit_reached(connection)) {
+	if (connection_limit_reached(connection))
 		fail(connection, false, connection_limit_reached(connection));
-		return;
-	}
-	snprintf(to.host, sizeof(to.host), "%s", rule->host);
-	connection->tunnel->server = server_open(connection, &to, DIAL_TUNNEL);
-	if (!connection->tunnel->server) {
-		fail(connection, false, CONNECTION_TOO_MANY);
-		return;
-	}
-	announce_connect(&connection->proxy->reporter, &connection->tunnel->report);
-	connection_go(connection, &dialling, 0);
+	else if (ask)
+		seek_approval(connection, ask);
+	else
+		start_dialling(connection);
 }

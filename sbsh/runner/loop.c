@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "runner/report_batching.h"
+#include "wire/approval.h"
 #include "wire/network.h"
 
 /* How long output waits for more to share its record. */
@@ -98,7 +99,8 @@ static int take_reports(struct loop *self)
 			(void)relay_say(&self->run->relay, network_text_unpack(&message) ?: "");
 			continue;
 		}
-		if (message.type == MESSAGE_EXEC || message.type == MESSAGE_EXIT)
+		if (message.type == MESSAGE_EXEC || message.type == MESSAGE_EXIT ||
+		    message.type == APPROVAL_REQUEST || message.type == APPROVAL_WITHDRAW)
 			capture_forward(&self->run->capture, &message);
 		else if (!take_kept_report(self, &message))
 			return -EPROTO;
@@ -200,7 +202,8 @@ static void hear_supervisor(struct loop *self)
 	while (result >= 0 && (result = channel_next(supervisor, &message)) > 0) {
 		if (message.type == MESSAGE_GO && is_running(self) && !self->has_begun)
 			result = go(self, &message);
-		else if (message.type == MESSAGE_GO || message.type == MESSAGE_SCRIPT_END)
+		else if (message.type == MESSAGE_GO || message.type == MESSAGE_SCRIPT_END ||
+		         message.type == APPROVAL_REPLY)
 			channel_forward(init, &message);
 		else if (message.type == MESSAGE_REQUEST)
 			result = handover_next(&self->run->handover, supervisor, &message, init)

@@ -18,6 +18,8 @@
 #include "container/views.h"
 #include "runner/expected_env.h"
 #include "runner/loop.h"
+#include "wire/approval.h"
+#include "wire/network.h"
 #include "wire/runner.h"
 
 struct runner {
@@ -209,6 +211,36 @@ static int pass_request_on(struct runner *runner, struct run *run, struct error 
 	return valid ? 0 : error_msg(err, "the runner got no command");
 }
 
+/* Nothing has started, so the notice that the line waits can go straight to the caller. */
+static int relay_approval(struct run *run, const struct message *request)
+{
+	struct message message = { 0 };
+
+	TRY(channel_forward(&run->supervisor, request));
+	while (message.type != APPROVAL_REPLY) {
+		TRY(channel_wait(&run->supervisor, NO_DEADLINE, &message));
+
+		const char *notice =
+			message.type == NETWORK_NOTICE ? network_text_unpack(&message) : NULL;
+		auto_free char *line = notice ? said(notice) : NULL;
+
+		if (line)
+			(void)fd_write_all(run->relay.caller.fds[STDERR_FILENO], line,
+			                   strlen(line));
+	}
+	return channel_forward(&run->container.channel, &message);
+}
+
+static int await_init(struct run *run, struct message *ret_message)
+{
+	for (;;) {
+		TRY(channel_wait(&run->container.channel, NO_DEADLINE, ret_message));
+		if (ret_message->type != APPROVAL_REQUEST)
+			return 0;
+		TRY(relay_approval(run, ret_message));
+	}
+}
+
 /* Returns 1 with the ends of the streams if the line may run, or 0 if init has answered. */
 static int await_verdict(struct run *run, struct buf *accepted, const char **ret_directory,
                          struct fd_list *ret_ends, struct error *err)
@@ -216,7 +248,7 @@ static int await_verdict(struct run *run, struct buf *accepted, const char **ret
 	struct channel *init = &run->container.channel;
 	struct message message;
 
-	if (channel_wait(init, NO_DEADLINE, &message) < 0)
+	if (await_init(run, &message) < 0)
 		return error_msg(err, "the container died as it started; raise `memory` if it is "
 		                      "small, and see the kernel's log");
 	if (message.type == MESSAGE_REFUSED || message.type == MESSAGE_FAILED)

@@ -85,6 +85,7 @@ static int write_refusal(struct job *job, struct error *err)
 		                  .reason = job->reason ? job->reason : "the caller gave up" };
 	json_auto_t *record = record_of_refusal(&job->client_request->request, &refusal);
 
+	approvals_note_line(job, record);
 	return logger_append(&job->logger, record, err);
 }
 
@@ -155,9 +156,12 @@ void job_conclude(struct job *job)
 
 	if (written < 0)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, err.text);
-	logger_client_close(&job->logger);
+	if (!job->logger.needs_notifier) /* Else it keeps the logger, which has the record. */
+		logger_client_close(&job->logger);
 	if (answers_early)
 		answer(job);
+	approvals_start_notifier(job);
+	logger_client_close(&job->logger);
 	/* Without MONITOR_REMOVE, the monitor has the logger write the `end` before it cleans up.
 	 */
 	if (written < 0)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "container/hide/hide.h"
+#include "supervisor/approvals.h"
 #include "supervisor/client_request.h"
 #include "supervisor/proxy_client.h"
 #include "supervisor/session_client.h"
@@ -46,6 +47,7 @@ struct job {
 	struct keyring keyring;
 	struct proxy_client proxy_client;
 	struct kept kept;
+	struct approvals approvals;
 
 	uint64_t started_at; /* 0 until `start` is written. */
 	uint64_t exec_bytes;

@@ -15,15 +15,15 @@
 #include "supervisor/job.h"
 
 /* NSS takes a source that fails for one without the entry, so one "no" is not believed. */
-static void choose_proxy_user(struct monitor_config *config)
+static void choose_user(const char *name, uid_t *ret_uid, gid_t *ret_gid)
 {
-	const struct passwd *user = getpwnam(PROXY_USER);
+	const struct passwd *user = getpwnam(name);
 
 	errno = 0;
-	if (!user && !(user = getpwnam(PROXY_USER)))
+	if (!user && !(user = getpwnam(name)))
 		die_if_short(errno);
-	config->proxy_uid = user ? user->pw_uid : NOBODY;
-	config->proxy_gid = user ? user->pw_gid : NOBODY;
+	*ret_uid = user ? user->pw_uid : NOBODY;
+	*ret_gid = user ? user->pw_gid : NOBODY;
 }
 
 static bool exposes_secret(const struct network_profile *network)
@@ -98,11 +98,16 @@ static void set_field(char *field, size_t size, const char *text)
 	memcpy(field, text, strnlen(text, size));
 }
 
-static void describe_log(const struct job *job, struct monitor_config *config)
+static void describe_log(struct job *job, struct monitor_config *config)
 {
 	set_field(config->user, sizeof(config->user), job->user);
 	config->has_log_share = job->profile != NULL;
 	config->log_share = job->profile ? job->profile->log_share : 0;
+	job->logger.notify = job->profile ? job->profile->notify : NULL;
+	if (!job->logger.notify)
+		return;
+	set_field(config->notify, sizeof(config->notify), job->logger.notify);
+	choose_user(NOTIFIER_NAME, &config->notify_uid, &config->notify_gid);
 }
 
 static int send_config(struct job *job, bool has_network, struct error *err)
@@ -122,7 +127,7 @@ static int send_config(struct job *job, bool has_network, struct error *err)
 	if (job->engine->root_enters_workspace)
 		set_field(config.workspace, sizeof(config.workspace), profile->workspace);
 	if (has_network && (job->monitor->is_remote || geteuid() == 0))
-		choose_proxy_user(&config);
+		choose_user(PROXY_USER, &config.proxy_uid, &config.proxy_gid);
 	monitor_client_configure(job->monitor, &config, job->account, runner_config_fd);
 	return 0;
 }
@@ -130,6 +135,9 @@ static int send_config(struct job *job, bool has_network, struct error *err)
 int job_configure(struct job *job, struct error *err)
 {
 	const struct network_profile *network = &job->profile->network;
+
+	approvals_add_granted_hosts(job);
+
 	bool has_network = proxy_client_is_needed(job->profile);
 
 	if (job->profile->options->writes != WRITES_NONE)

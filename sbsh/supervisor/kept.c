@@ -108,6 +108,7 @@ static int record_refusal(struct job *job, const struct answer *refusal, struct 
 	json_auto_t *record = record_of_refusal(&job->kept.next.request,
 	                                        &(struct answer){ refusal->status, reason, "" });
 
+	approvals_note_line(job, record);
 	client_request_free(&job->kept.next);
 	job->kept.next = (struct client_request){ 0 };
 	return logger_append(&job->logger, record, err);

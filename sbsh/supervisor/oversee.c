@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "audit/token_mask.h"
@@ -198,6 +199,15 @@ static bool on_process_report(struct supervision *self, const struct message *me
 	return on_report(self, message);
 }
 
+static bool on_approval(struct supervision *self, const struct message *message)
+{
+	struct error err;
+
+	if (approvals_hear(self->job, &self->job->runner, message, &err) < 0)
+		fail(self, err.text);
+	return true;
+}
+
 static bool is_full(const struct supervision *self, uint32_t stream)
 {
 	return self->captured[stream] >= self->job->profile->capture;
@@ -278,6 +288,9 @@ static const struct handler {
 	{ MESSAGE_EXEC, AFTER_START, on_process_report },
 	{ MESSAGE_EXIT, AFTER_START, on_process_report },
 	{ MESSAGE_OUTPUT, AFTER_START, on_output },
+	/* The logger decides, and only by this account's grants. */
+	{ APPROVAL_REQUEST, BEFORE_START | AFTER_START, on_approval },
+	{ APPROVAL_WITHDRAW, BEFORE_START | AFTER_START, on_approval },
 	/* Only spares the caller a repetition. */
 	{ NETWORK_NOTICE, AFTER_START, on_notice_shown },
 	/* At worst `end` comes a moment before the last process is gone. */
@@ -382,11 +395,16 @@ static void stop_from_outside(struct supervision *self)
 static void step(struct supervision *self)
 {
 	struct pollfd *sources = self->sources;
+	struct error err;
 
+	if (approvals_advance(self->job, &err) < 0)
+		fail(self, err.text);
+	approvals_start_notifier(self->job);
 	if (self->job->logger.was_told_to_stop)
 		stop_from_outside(self);
 	sources[FROM_LOGGER] = (struct pollfd){ self->job->logger.channel.fd, POLLIN, 0 };
-	if (poll(sources, SOURCE_COUNT, clock_ms_until(self->deadline)) < 0)
+	if (poll(sources, SOURCE_COUNT,
+	         clock_ms_until(MIN(self->deadline, approvals_deadline(self->job)))) < 0)
 		return;
 	if (sources[FROM_LOGGER].revents)
 		hear_logger(self);
@@ -426,6 +444,7 @@ void job_oversee(struct job *job)
 	while (self.sources[FROM_RUNNER].fd >= 0 && !job->outcome.only_init_left)
 		step(&self);
 	job_end(job, ENDING_FAILED, STATUS_FAILED, "the command's runner died");
+	approvals_finish(job);
 	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++)
 		end_stream(&self, stream, true);
 	if (!job->outcome.only_init_left)

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "audit/approval_store.h"
 #include "audit/files.h"
 #include "base/clock.h"
 #include "base/fd.h"
@@ -72,7 +73,9 @@ static int fingerprint_log(const char *log_path, struct buf *out)
 {
 	auto_free char *dir = audit_state_dir(log_path);
 	auto_free char *head = xasprintf("%s/" AUDIT_HEAD_FILE, dir);
+	auto_free char *grants = approval_grants_path(log_path);
 
+	TRY(fingerprint_file(grants, out)); /* A granted host needs sockets in the container. */
 	TRY(fingerprint_identity(dir, out));
 	return fingerprint_identity(head, out);
 }

@@ -9,7 +9,8 @@
 
 #define FINISH_PATIENCE_MS 10000
 /* These few always fit in the runner's socket, so sending them never waits. */
-#define NOTICES_MAX 32
+#define NOTICES_MAX 64
+#define ID_NOTICES_MAX 40 /* Ids are told until there are so many notices of any kind. */
 #define NOTICE_BYTES_MAX 1000
 /* A proxy has fewer connections, and shortens what it says of each. */
 #define UNDER_WAY_MAX 2048
@@ -69,12 +70,36 @@ static int on_http(struct job *job, const struct message *message, struct error 
 	record_if_any(record, "rule", report.rule);
 	record_if_any(record, "reason", report.reason);
 	record_if_any(record, "secrets", report.secrets);
+	record_if_any(record, "approval", report.approval);
 	record_number(record, "duration_ms", report.duration_us / 1000);
 	record_number(record, "request_size", report.request_size);
 	record_number(record, "response_size", report.response_size);
 	record_bytes(record, "request_body", report.request_body.data, report.request_body.len);
 	record_bytes(record, "response_body", report.response_body.data, report.response_body.len);
 	return hold_or_append(job, record, report.stage, message->body.len, err);
+}
+
+static void tell_agent(struct job *job, const char *text)
+{
+	struct strv *unsaid = &job->proxy_client.unsaid;
+
+	strv_push(unsaid, xstrndup(text, NOTICE_BYTES_MAX));
+	/* If the runner has gone, the notice goes with the answer. */
+	(void)network_text_send(&job->runner, NETWORK_NOTICE, unsaid->items[unsaid->len - 1]);
+}
+
+static int give_id(struct job *job, const struct connect_report *report, json_t *record,
+                   struct error *err)
+{
+	struct strv *told = &job->proxy_client.told_ids;
+	auto_free char *advice = NULL;
+
+	TRY(approvals_note_host(job, report->host, (uint16_t)report->port, record, &advice, err));
+	if (job->proxy_client.unsaid.len < ID_NOTICES_MAX && !strv_contains(told, advice)) {
+		strv_add(told, advice);
+		tell_agent(job, advice);
+	}
+	return 0;
 }
 
 static int on_connect(struct job *job, const struct message *message, struct error *err)
@@ -92,6 +117,8 @@ static int on_connect(struct job *job, const struct message *message, struct err
 	record_number(record, "duration_ms", report.duration_us / 1000);
 	record_number(record, "sent", report.sent);
 	record_number(record, "received", report.received);
+	if (report.needs_id)
+		TRY(give_id(job, &report, record, err));
 	return hold_or_append(job, record, report.stage, message->body.len, err);
 }
 
@@ -114,14 +141,16 @@ static int on_sign(struct job *job, const struct message *message, struct error 
 static int on_notice(struct job *job, const struct message *message, struct error *err)
 {
 	const char *text = network_text_unpack(message);
-	struct strv *unsaid = &job->proxy_client.unsaid;
 
-	if (!text || unsaid->len >= NOTICES_MAX)
+	if (!text || job->proxy_client.unsaid.len >= NOTICES_MAX)
 		return broke_protocol(err);
-	strv_push(unsaid, xstrndup(text, NOTICE_BYTES_MAX));
-	/* If the runner has gone, the notice goes with the answer. */
-	(void)network_text_send(&job->runner, NETWORK_NOTICE, unsaid->items[unsaid->len - 1]);
+	tell_agent(job, text);
 	return 0;
+}
+
+static int on_approval(struct job *job, const struct message *message, struct error *err)
+{
+	return approvals_hear(job, &job->proxy_client.channel, message, err);
 }
 
 static int on_failed(struct job *job, const struct message *message, struct error *err)
@@ -142,7 +171,7 @@ static int on_done(struct job *job, const struct message *message, struct error 
 }
 
 static const struct {
-	enum network_message type;
+	uint32_t type;
 	int (*handle)(struct job *job, const struct message *message, struct error *err);
 } handlers[] = {
 	/* Fixed events with fixed fields, under this command's user and id. */
@@ -153,6 +182,9 @@ static const struct {
 	{ NETWORK_NOTICE, on_notice },
 	{ NETWORK_FAILED, on_failed },
 	{ NETWORK_DONE, on_done },
+	/* The logger decides, and only by this account's grants. */
+	{ APPROVAL_REQUEST, on_approval },
+	{ APPROVAL_WITHDRAW, on_approval },
 };
 
 static int dispatch(struct job *job, const struct message *message, struct error *err)

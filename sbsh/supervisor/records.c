@@ -71,6 +71,8 @@ static bool add_exec(json_t *record, const struct message *message)
 	record_set(record, "allowed", json_boolean(report.allowed));
 	record_set(record, "listed", json_boolean(report.listed));
 	record_text(record, "rule", report.rule);
+	if (report.approval[0])
+		record_text(record, "approval", report.approval);
 	if (report.unverified)
 		record_set(record, "unverified", json_true());
 	strv_free(&report.argv);

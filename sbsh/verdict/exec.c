@@ -28,19 +28,27 @@ static const char *shown_name(const struct program *program)
 	return program->called;
 }
 
-static void refuse(const struct ruleset *rules, const struct program *program, const char *reason,
-                   const struct judgement *judgement, struct exec_verdict *verdict)
+/* The caller frees it. */
+static char *shown_command(const struct program *program)
 {
-	auto_buf struct buf command = { 0 };
+	struct buf command = { 0 };
 
 	text_add_quoted(&command, shown_name(program));
 	for (size_t i = 0; i < program->arguments.count && command.len < SHOWN_BYTES; i++) {
 		buf_add_char(&command, ' ');
 		text_add_quoted(&command, program->arguments.items[i]);
 	}
+	return buf_take(&command);
+}
+
+static void refuse(const struct ruleset *rules, const struct program *program, const char *reason,
+                   const struct judgement *judgement, struct exec_verdict *verdict)
+{
+	auto_free char *command = shown_command(program);
+
 	set_subject(verdict, program);
 	verdict->rule = xstrdup(judgement && judgement->rule ? judgement->rule->text : reason);
-	verdict->message = refusal_message(rules, command.data, reason, judgement, program->asked);
+	verdict->message = refusal_message(rules, command, reason, judgement, program->asked);
 }
 
 /* A file that goes by a tool's name without being that tool is named in full. */
@@ -59,6 +67,8 @@ static void conclude(struct ruleset *rules, const struct program *judged,
 
 	if (judgement->path_called)
 		as_judged.called = as_judged.asked = judgement->path_called;
+	verdict->lineage = judgement->lineage;
+	verdict->hides_asked = program->is_interpreter && judgement->multicall == MULTICALL_NAMES;
 	if (!judgement_admits(rules, judgement)) {
 		bool renamed = !streq(path_name(program->called), path_name(program->asked));
 		auto_free char *name =
@@ -67,6 +77,7 @@ static void conclude(struct ruleset *rules, const struct program *judged,
 		auto_free char *reason = refusal_reason(judgement, name);
 
 		refuse(rules, program, reason, judgement, verdict);
+		approval_begin(judgement, &verdict->approval);
 		return;
 	}
 
@@ -75,8 +86,6 @@ static void conclude(struct ruleset *rules, const struct program *judged,
 	set_subject(verdict, program);
 	verdict->allowed = true;
 	verdict->listed = rule;
-	verdict->lineage = judgement->lineage;
-	verdict->hides_asked = program->is_interpreter && judgement->multicall == MULTICALL_NAMES;
 	if (rule && rule->kind == KIND_RUNS)
 		verdict->rule = xasprintf("[tool %s] runs %s", rule->tool, rule->text);
 	else
@@ -151,6 +160,11 @@ static bool refuse_if_loose_script_denied(struct ruleset *rules, const struct pr
 	return refused;
 }
 
+static bool may_run(const struct exec_verdict *verdict)
+{
+	return verdict->allowed || verdict->approval.ground == GROUND_UNLISTED;
+}
+
 /* A script's rule covers its interpreters, but a deny on any of them wins. */
 static void judge_layers(struct ruleset *rules, const struct layers *layers,
                          const struct lineage *lineage, struct exec_verdict *verdict)
@@ -171,7 +185,7 @@ static void judge_layers(struct ruleset *rules, const struct layers *layers,
 			return;
 	judge_program(rules, program, lineage, &judgement);
 	conclude(rules, program, &judgement, verdict);
-	if (verdict->allowed && layers->scripts[0].through_env)
+	if (may_run(verdict) && layers->scripts[0].through_env)
 		verdict->lineage = await_interpreter(rules, verdict->lineage);
 }
 
@@ -187,6 +201,47 @@ static void refuse_if_pipe_denied(struct ruleset *rules, const struct program *p
 	         verdict);
 }
 
+static void judge_exec(struct ruleset *rules, const struct layers *layers,
+                       const struct lineage *lineage, pid_t pid, struct exec_verdict *verdict)
+{
+	judge_layers(rules, layers, lineage, verdict);
+	if (may_run(verdict))
+		refuse_if_pipe_denied(rules, layers->programs[layers->script_count], pid, verdict);
+}
+
+/* The verdict keeps its subject and lineage, which hold if the program is approved. */
+static void refuse_if_asked(struct ruleset *rules, const struct layers *layers, pid_t pid,
+                            struct exec_verdict *verdict)
+{
+	struct exec_verdict asked = { 0 };
+
+	judge_exec(rules->asks, layers, NULL, pid, &asked);
+	if (!asked.allowed) {
+		auto_free char *command = shown_command(layers->programs[layers->script_count]);
+		auto_free char *reason = approval_reason(asked.rule);
+
+		free(verdict->rule);
+		free(verdict->message);
+		verdict->allowed = verdict->listed = false;
+		verdict->rule = xasprintf("ask = %s", asked.rule);
+		verdict->message = refusal_message(rules, command, reason, NULL, "");
+		verdict->approval.ground = asked.approval.ground ? GROUND_ASK : GROUND_NONE;
+		verdict->approval.rule = take_ptr(&asked.approval.rule);
+	}
+	exec_verdict_free(&asked);
+}
+
+/* A program that could act by its path is on record by that, and is approved by that too. */
+static void describe_refused(struct ruleset *rules, const struct layers *layers,
+                             struct exec_verdict *verdict)
+{
+	struct program program = *layers->programs[layers->script_count];
+
+	if (streq(program.path, verdict->path))
+		program.called = verdict->argv.items[0];
+	approval_describe(rules, &program, &verdict->approval);
+}
+
 static void judge_loaded(struct ruleset *rules, struct program *loaded,
                          const struct exec_facts *facts, struct exec_verdict *verdict)
 {
@@ -194,10 +249,11 @@ static void judge_loaded(struct ruleset *rules, struct program *loaded,
 
 	loaded->is_interpreter = script_may_be_asked(loaded);
 	find_layers(rules, facts->lineage, &layers);
-	judge_layers(rules, &layers, facts->lineage, verdict);
-	if (verdict->allowed)
-		refuse_if_pipe_denied(rules, layers.programs[layers.script_count], facts->pid,
-		                      verdict);
+	judge_exec(rules, &layers, facts->lineage, facts->pid, verdict);
+	if (rules->asks && may_run(verdict))
+		refuse_if_asked(rules, &layers, facts->pid, verdict);
+	if (verdict->approval.ground != GROUND_NONE)
+		describe_refused(rules, &layers, verdict);
 	for (size_t i = 0; i < layers.script_count; i++)
 		script_free(&layers.scripts[i]);
 }
@@ -237,5 +293,6 @@ void exec_verdict_free(struct exec_verdict *verdict)
 	strv_free(&verdict->argv);
 	free(verdict->rule);
 	free(verdict->message);
+	approval_request_free(&verdict->approval);
 	*verdict = (struct exec_verdict){ 0 };
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "verdict/approval.h"
 #include "verdict/ruleset.h"
 
 /*
@@ -35,6 +36,9 @@ struct exec_verdict {
 	 */
 	bool hides_asked;
 	const struct lineage *lineage; /* What the process and its children inherit from now on. */
+	/* If a rule or the lack of one has refused it. The two fields above then hold if approved.
+	 */
+	struct approval_request approval;
 };
 
 void exec_decide(struct ruleset *rules, const struct exec_facts *facts,

@@ -32,6 +32,8 @@ enum path_trust path_trust_by_mount(const struct ruleset *rules, int fd)
 void path_trust_set_test(struct ruleset *rules, path_trust_test *test)
 {
 	rules->path_trust_test = test;
+	if (rules->asks)
+		rules->asks->path_trust_test = test;
 }
 
 struct walk {

@@ -10,7 +10,7 @@
 
 /* The kinds of call in a journal: a rule_effect, or one of these. */
 enum {
-	CALL_TOOL = RULE_DENY + 1,
+	CALL_TOOL = RULE_ASK + 1,
 	CALL_END,
 };
 
@@ -32,6 +32,7 @@ void ruleset_free(struct ruleset *rules)
 {
 	if (!rules)
 		return;
+	ruleset_free(rules->asks);
 	index_drop(rules);
 	arena_free(&rules->arena);
 	buf_free(&rules->journal);
@@ -47,6 +48,8 @@ const struct ruleset_options *ruleset_options(const struct ruleset *rules)
 void ruleset_set_path(struct ruleset *rules, const char *path)
 {
 	rules->options.path = arena_strdup(&rules->arena, path);
+	if (rules->asks)
+		ruleset_set_path(rules->asks, path);
 }
 
 static void record_call(struct ruleset *rules, uint32_t call, const char *text,
@@ -114,11 +117,32 @@ static void add_claude_wrappers(struct ruleset *rules, const struct rule *cause)
 	rules->has_claude_wrappers = true;
 }
 
+static bool replay_call(struct ruleset *rules, uint32_t call, bool only_tools, struct reader *in);
+
+static int add_ask(struct ruleset *rules, const char *text, const struct rule_source *source,
+                   struct error *err)
+{
+	struct reader earlier = reader_of(rules->journal.data, rules->journal.len);
+
+	if (!rules->asks) {
+		rules->asks = ruleset_new(&rules->options);
+		TRY(ruleset_add(rules->asks, RULE_ALLOW, "*", source, err));
+		while (earlier.left > 0 && !earlier.bad)
+			replay_call(rules->asks, reader_u32(&earlier), true, &earlier);
+	}
+	TRY(ruleset_add(rules->asks, RULE_DENY, text, source, err));
+	record_call(rules, RULE_ASK, text, source);
+	rules->has_claude_rules |= rules->asks->has_claude_rules;
+	return 0;
+}
+
 int ruleset_add(struct ruleset *rules, enum rule_effect effect, const char *text,
                 const struct rule_source *source, struct error *err)
 {
 	struct rule rule = { .kind = effect == RULE_DENY ? KIND_DENY : KIND_ALLOW };
 
+	if (effect == RULE_ASK)
+		return add_ask(rules, text, source, err);
 	TRY(read_rule(rules, text, source, &rule, err));
 	record_call(rules, effect, text, source);
 	rules->has_claude_rules |= rule.is_claude;
@@ -243,7 +267,7 @@ int ruleset_add_tool(struct ruleset *rules, const char *name, const char *key, c
 	record_call(rules, CALL_TOOL, item, source);
 	pack_str(&rules->journal, name);
 	pack_str(&rules->journal, key);
-	return 0;
+	return rules->asks ? ruleset_add_tool(rules->asks, name, key, item, source, err) : 0;
 }
 
 void ruleset_options_pack(const struct ruleset_options *options, struct buf *out)
@@ -264,7 +288,7 @@ void ruleset_pack(const struct ruleset *rules, struct buf *out)
 	pack_u32(out, CALL_END);
 }
 
-static bool replay_call(struct ruleset *rules, uint32_t call, struct reader *in)
+static bool replay_call(struct ruleset *rules, uint32_t call, bool only_tools, struct reader *in)
 {
 	const char *text = reader_str(in);
 	struct rule_source source;
@@ -273,6 +297,8 @@ static bool replay_call(struct ruleset *rules, uint32_t call, struct reader *in)
 	source.file = reader_str(in);
 	source.line = reader_u32(in);
 	source.set = reader_str(in);
+	if (call != CALL_TOOL && only_tools)
+		return true;
 	if (call != CALL_TOOL)
 		return call < CALL_TOOL && ruleset_add(rules, call, text, &source, &err) == 0;
 
@@ -307,7 +333,7 @@ struct ruleset *ruleset_unpack(struct reader *in)
 			index_of(rules); /* Now, since a parked container has the time. */
 			return rules;
 		}
-		if (!replay_call(rules, call, in))
+		if (!replay_call(rules, call, false, in))
 			break;
 	}
 	in->bad = true;

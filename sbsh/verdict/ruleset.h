@@ -12,6 +12,7 @@ struct ruleset;
 enum rule_effect {
 	RULE_ALLOW,
 	RULE_DENY,
+	RULE_ASK,
 };
 
 enum gate_mode {
@@ -70,7 +71,7 @@ struct ruleset_options ruleset_options_unpack(struct reader *in);
 /* NULL if the bytes are malformed. */
 struct ruleset *ruleset_unpack(struct reader *in);
 
-/* Appends what is allowed, then what is denied, in a few short lines for `sbsh help`. */
+/* Appends what is allowed, asked about and denied, in a few short lines for `sbsh help`. */
 void ruleset_describe(const struct ruleset *rules, struct buf *out);
 
 /* Adds a line for each rule that gives more than it seems to or can never match. */

@@ -68,6 +68,8 @@ struct ruleset {
 	struct buf journal; /* The calls that built it, for ruleset_pack(). */
 	struct rule *rules;
 	struct rule *last_rule;
+	/* Denies each ask and allows all else, so that an ask matches as a deny does. Or NULL. */
+	struct ruleset *asks;
 	bool has_claude_rules;
 	bool has_claude_wrappers;
 	size_t grant_count;

@@ -29,6 +29,11 @@ static const struct rule *first_restriction(const struct ruleset *rules)
 	return NULL;
 }
 
+static const struct rule *first_ask(const struct ruleset *rules)
+{
+	return rules->asks ? first_restriction(rules->asks) : NULL;
+}
+
 static bool allows_everything(const struct ruleset *rules)
 {
 	for (const struct rule *rule = rules->rules; rule; rule = rule->next)
@@ -44,20 +49,21 @@ enum tracing tracing_of(const struct ruleset *rules)
 	if (!rules->options.traces_on_need)
 		return TRACING_ALWAYS;
 	/* The gate is what keeps a program in a memfd from getting round exec_writable = no. */
-	return rules->options.exec_writable && allows_everything(rules) && !first_restriction(rules)
+	return rules->options.exec_writable && allows_everything(rules) &&
+	                       !first_restriction(rules) && !first_ask(rules)
 	               ? TRACING_UNNEEDED
 	               : TRACING_NEEDED;
 }
 
 char *tracing_cause(const struct ruleset *rules)
 {
-	const struct rule *rule = first_restriction(rules);
+	const struct rule *rule = first_restriction(rules) ?: first_ask(rules);
 	struct buf text = { 0 };
 
 	if (!rule)
 		return xstrdup(rules->options.exec_writable ? "list of allowed programs"
 		                                            : "`exec_writable = no`");
-	buf_printf(&text, "`%s = ", rule->kind == KIND_DENY ? "deny" : "ask");
+	buf_printf(&text, "`%s = ", first_restriction(rules) ? "deny" : "ask");
 	refusal_add_excerpt(&text, rule->text, strlen(rule->text));
 	buf_add_char(&text, '`');
 	return buf_take(&text);

@@ -8,6 +8,7 @@
 
 enum daemon_fd {
 	DAEMON_LISTEN_FD = SPAWN_FIRST_FD,
-	DAEMON_LOCK_FD, /* Held so that there is one sbshd at a time. */
-	DAEMON_ROOT_FD, /* To sbsh-root: monitor/root.h. */
+	DAEMON_LOCK_FD,    /* Held so that there is one sbshd at a time. */
+	DAEMON_ROOT_FD,    /* To sbsh-root: monitor/root.h. */
+	DAEMON_APPROVE_FD, /* Listens for approvers. */
 };

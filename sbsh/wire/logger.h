@@ -6,7 +6,8 @@
 
 #include "base/spawn.h"
 
-#define LOGGER_NAME "sbsh-logger" /* The program, and its user where root owns the log. */
+#define LOGGER_NAME "sbsh-logger"   /* The program, and its user where root owns the log. */
+#define NOTIFIER_NAME "sbsh-notify" /* Likewise. */
 
 /* What sbsh-logger is started with, besides the log's path as its argument. */
 enum {
@@ -14,6 +15,8 @@ enum {
 	LOGGER_FD_CLIENTS,
 	LOGGER_FD_HEAD,
 	LOGGER_FD_LOG,
+	LOGGER_FD_REFUSALS, /* These two are as in audit/approval_store.h. */
+	LOGGER_FD_GRANTS,
 };
 
 /* What a connection may do. logger/events.c has the events of each. */
@@ -23,6 +26,8 @@ enum logger_role {
 	LOGGER_COMMAND,
 	LOGGER_SESSION,
 	LOGGER_LOGIN,
+	LOGGER_APPROVER, /* A member of an `approvers` group. */
+	LOGGER_NOTIFIER,
 	LOGGER_ROLE_COUNT,
 };
 
@@ -34,7 +39,7 @@ enum logger_message {
 	/* A serial number, enum logger_flag, and the record. Gives a struct logger_receipt. */
 	LOGGER_RECORD,
 	LOGGER_LIST, /* An id or "". Gives the running command with the next higher id, if any. */
-	/* An id. The logger sends this on, empty and unasked, to that command's supervisor. */
+	/* An id, and who asks. The logger sends this on, empty, to that command's supervisor. */
 	LOGGER_STOP,
 	LOGGER_ABANDON, /* An id, whose supervisor will not connect again. */
 
@@ -42,12 +47,48 @@ enum logger_message {
 	LOGGER_DONE,
 	LOGGER_FAILED,  /* An errno and a text. */
 	LOGGER_ROTATED, /* Nothing was written. A new connection brings the logger the new file. */
+
+	/*
+	 * enum logger_flag, the id if the request waits already, when the policy was read, and the
+	 * request's fields. Gives enum logger_outcome, and the id of the grant or the refusal.
+	 */
+	LOGGER_CONSULT,
+	LOGGER_WAKE,   /* Unasked, to a supervisor: what waits may have been decided. */
+	LOGGER_NARROW, /* A name and its groups. The role becomes LOGGER_APPROVER. */
+	/* enum logger_list, and an id or "". Gives whether the next entry waits, and the entry. */
+	LOGGER_LIST_APPROVALS,
+	LOGGER_DECIDE, /* An id, the decision, its duration in ms, and who makes it. */
+	/* The `notify` program, and whether to fold. Gives a record's line, once there is any. */
+	LOGGER_NEXT_RECORD,
+};
+
+enum logger_outcome {
+	OUTCOME_GRANTED,
+	OUTCOME_WAITING,
+	OUTCOME_REFUSED,
+	OUTCOME_DECLINED, /* By a person. */
+	OUTCOME_NOBODY_TO_ASK,
+	OUTCOME_TOO_MANY_WAIT,
+	OUTCOME_TOO_LONG,
+	OUTCOME_TIMED_OUT, /* The supervisor's own finding. */
+};
+
+enum logger_list {
+	LIST_REFUSALS,
+	LIST_GRANTS,
+	LIST_WATCHED, /* What waits. From now on the connection counts as a person to ask. */
 };
 
 enum logger_flag {
 	LOGGER_CAN_RECONNECT = 1,
 	LOGGER_KEEP_SLOT = 2, /* With an `end` that a script's next command follows. */
+	LOGGER_NOTIFIES = 4,  /* The policy has `notify`. In LOGGER_RECORD, its path comes next. */
+	LOGGER_PREVIEW = 8,   /* As in struct approval_request. */
+	LOGGER_ONLY_REFUSE = 16, /* It is too late for a grant or a person. */
 };
 
+#define LOGGER_WAITING_MAX 16 /* Requests of one account. */
+#define LOGGER_SUBJECT_BYTES_MAX (64UL * 1024)
+#define LOGGER_GRANT_MS_MAX (365ULL * 24 * 3600 * 1000)
 #define LOGGER_USER_SIZE 256
 #define LOGGER_LINE_SIZE 1024 /* Of a running command's line, as `sbshctl ps` shows it. */

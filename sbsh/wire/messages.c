@@ -139,6 +139,7 @@ int exec_report_send(struct channel *channel, const struct exec_report *report)
 	pack_u32(&out, report->unverified);
 	pack_str(&out, report->path);
 	pack_str(&out, report->rule);
+	pack_str(&out, report->approval ? report->approval : "");
 	pack_strv(&out, &report->argv);
 	return channel_send(channel, MESSAGE_EXEC, &out, NULL);
 }
@@ -154,6 +155,7 @@ bool exec_report_unpack(const struct message *message, struct exec_report *ret_r
 	ret_report->unverified = reader_u32(&in);
 	ret_report->path = reader_str(&in);
 	ret_report->rule = reader_str(&in);
+	ret_report->approval = reader_str(&in);
 	reader_strv(&in, &ret_report->argv);
 	return reader_finish(&in);
 }

@@ -109,6 +109,7 @@ struct exec_report {
 	bool unverified; /* Read from the call, and not from the loaded program. */
 	const char *path;
 	const char *rule;
+	const char *approval; /* The id of its grant or its refusal; NULL or "" for none. */
 	struct strv argv;
 };
 

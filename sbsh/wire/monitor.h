@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "base/contract.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "policy/backend.h"
@@ -20,6 +21,7 @@ enum monitor_message {
 	/* struct monitor_config and its groups. With the runner's config, if a command may run. */
 	MONITOR_CONFIG = 200,
 	MONITOR_CONNECT_LOG, /* Gives a connection to the logger. */
+	MONITOR_START_NOTIFIER,
 	MONITOR_START_PROXY, /* Gives the socket to the proxy. */
 	/*
 	 * Whether to park, and the session's name and directory. Gives the cgroup's directories,
@@ -45,6 +47,9 @@ struct monitor_config {
 	char user[LOGIN_NAME_MAX]; /* Empty for the daemon's own records. */
 	bool has_log_share;
 	uint64_t log_share;
+	char notify[NOTIFY_PATH_SIZE]; /* Empty for none. */
+	uid_t notify_uid;
+	gid_t notify_gid;
 	/* The rest counts only where a command may run. */
 	uid_t uid;
 	gid_t gid;

@@ -136,6 +136,7 @@ int http_report_send(struct channel *channel, const struct http_report *report)
 	pack_str(&out, report->rule);
 	pack_str(&out, report->reason);
 	pack_str(&out, report->secrets);
+	pack_str(&out, report->approval ? report->approval : "");
 	pack_u32(&out, report->allowed);
 	pack_u32(&out, report->status);
 	pack_bytes(&out, report->request_body.data, report->request_body.len);
@@ -156,6 +157,7 @@ bool http_report_unpack(const struct message *message, struct http_report *ret_r
 	ret_report->rule = reader_str(&in);
 	ret_report->reason = reader_str(&in);
 	ret_report->secrets = reader_str(&in);
+	ret_report->approval = reader_str(&in);
 	ret_report->allowed = reader_u32(&in);
 	ret_report->status = reader_u32(&in);
 	ret_report->request_body = reader_bytes(&in);
@@ -175,6 +177,7 @@ int connect_report_send(struct channel *channel, const struct connect_report *re
 	pack_str(&out, report->rule);
 	pack_str(&out, report->reason);
 	pack_u32(&out, report->allowed);
+	pack_u32(&out, report->needs_id);
 	pack_u32(&out, report->port);
 	pack_u64(&out, report->sent);
 	pack_u64(&out, report->received);
@@ -191,6 +194,7 @@ bool connect_report_unpack(const struct message *message, struct connect_report 
 	ret_report->rule = reader_str(&in);
 	ret_report->reason = reader_str(&in);
 	ret_report->allowed = reader_u32(&in);
+	ret_report->needs_id = reader_u32(&in);
 	ret_report->port = reader_u32(&in);
 	ret_report->sent = reader_u64(&in);
 	ret_report->received = reader_u64(&in);

@@ -7,6 +7,7 @@
  *         |                      |<-- SOCKETS, SOCKETS... -|   that the container then closes
  *         |<- HTTP, CONNECT -----|
  *         |<- NOTICE ------------|
+ *         |<- wire/approval.h -->|
  *         |- shuts its side ---->|
  *         |<- HTTP, ..., DONE ---|   or FAILED at any time
  *
@@ -93,6 +94,7 @@ struct http_report {
 	const char *rule;
 	const char *reason; /* Why it was refused or did not finish. */
 	const char *secrets;
+	const char *approval; /* The id of its grant or its refusal. May be NULL. */
 	bool allowed;
 	uint32_t status; /* 0 if there was no response. */
 	struct bytes request_body;
@@ -108,6 +110,7 @@ struct connect_report {
 	const char *rule;
 	const char *reason;
 	bool allowed;
+	bool needs_id; /* The rules have refused it before there was a request to ask about. */
 	uint32_t port; /* 0 for a name that was only looked up. */
 	uint64_t sent;
 	uint64_t received;

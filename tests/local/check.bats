@@ -74,14 +74,15 @@ check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$
 	out_has 'note: .*:4: the ; is read as part of a rule, and also as its end'
 }
 
-@test "claude_settings adds Bash rules, with ask as deny" {
+@test "claude_settings adds Bash rules, with its asks" {
 	conf '[default]' 'claude_settings = settings.json'
 	printf '%s\r\n' $'\xef\xbb\xbf{"model": "x", "permissions": {' '"allow": ["Bash(ls:*)",' \
 		'"WebFetch(domain:a.example)", "WebSearch"],' '"deny": ["Bash(rm:*)"], "ask": ["Bash(ls -R)"]}}' >"$SETTINGS"
 	check
 	status_is 0
 	out_has '^allow = Bash\(ls:\*\), WebFetch\(domain:a.example\)$'
-	out_has '^deny = Bash\(rm:\*\), Bash\(ls -R\)$'
+	out_has '^deny = Bash\(rm:\*\)$'
+	out_has '^ask = Bash\(ls -R\)$'
 	out_has 'note: .*settings.json:3: WebSearch.* passed over'
 }
 

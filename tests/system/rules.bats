@@ -94,7 +94,7 @@ load ../harness/marker
 	starts agent "x=$MARKER; \$x"
 }
 
-@test "claude_settings allows, denies and takes ask as deny" {
+@test "claude_settings allows, denies, and refuses an ask that nobody answers" {
 	echo '{"permissions": {"allow": ["Bash(head:*)", "Bash(ls)", "Bash(wc *)", "Read(./**)"],
 		"deny": ["Bash(head -c:*)"], "ask": ["Bash(wc -c *)"]}}' >/etc/sbsh/claude.json
 	policy 'claude_settings = /etc/sbsh/claude.json'

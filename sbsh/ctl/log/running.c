@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "audit/actor.h"
+
 /* The log may be a user's, whose logger must not keep root listing for ever. */
 #define COMMANDS_MAX 65536
 
@@ -27,6 +29,11 @@ static int ask_about(struct logger_client *logger, enum logger_message type, con
 
 	*ret_answer = reader_of("", 0);
 	pack_str(&body, id);
+	if (type == LOGGER_STOP) {
+		auto_free char *by = actor_name();
+
+		pack_str(&body, by);
+	}
 
 	int result = logger_ask(logger, type, &body, ret_answer, err);
 

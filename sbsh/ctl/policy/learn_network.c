@@ -91,6 +91,17 @@ static char *rule_of(const struct refusal *refusal)
 	return net_rules_add(&parsed, RULE_ALLOW, rule.data, &ignored) < 0 ? NULL : buf_take(&rule);
 }
 
+char *learn_host_rule(const char *host, uint16_t port, const char *method)
+{
+	struct refusal refusal = { .method = method };
+
+	if (!authority_parse(host, strlen(host), &refusal.to) ||
+	    (method && method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")]))
+		return NULL;
+	refusal.to.port = port;
+	return rule_of(&refusal);
+}
+
 static bool read_request(const json_t *record, struct refusal *ret_refusal)
 {
 	const char *url = field_text(record, "url");

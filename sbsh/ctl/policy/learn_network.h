@@ -11,3 +11,6 @@
  */
 char *learn_network_rule(const struct net_rules *rules, const struct net_rules *denies,
                          const json_t *record, const char **ret_why);
+/* The rule for a host, with any path. port may be 0 and method NULL. NULL if a word is not plain.
+ */
+char *learn_host_rule(const char *host, uint16_t port, const char *method);

@@ -133,14 +133,22 @@ char *suggest_rule(const struct ruleset *rules, const char *path, const struct s
 
 	if (!tool)
 		return xstrdup(program);
-	if (argv->len == 1) /* The lone name would allow any arguments. */
-		return xasprintf("Bash(%s)", program);
 
 	char *const *first = argv->items + skip_options(rules, program, argv);
 	size_t count = telling_words(tool, first);
 
 	if (count > 0)
 		return join(program, first, count, " *");
-	return argv->len <= EXACT_WORDS_MAX ? join(program, argv->items + 1, argv->len - 1, "")
-	                                    : NULL;
+	return suggest_exact_rule(rules, path, argv);
+}
+
+char *suggest_exact_rule(const struct ruleset *rules, const char *path, const struct strv *argv)
+{
+	const char *program = argv->len ? program_word(rules, path, argv->items[0]) : NULL;
+
+	if (!program || argv->len > EXACT_WORDS_MAX)
+		return NULL;
+	if (argv->len == 1) /* The lone name would allow any arguments. */
+		return xasprintf("Bash(%s)", program);
+	return join(program, argv->items + 1, argv->len - 1, "");
 }

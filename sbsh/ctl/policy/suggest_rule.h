@@ -10,3 +10,5 @@
  * only if none of its bytes means anything in a policy. The caller frees the rule.
  */
 char *suggest_rule(const struct ruleset *rules, const char *path, const struct strv *argv);
+/* The same, but the rule allows no other arguments. */
+char *suggest_exact_rule(const struct ruleset *rules, const char *path, const struct strv *argv);

@@ -135,7 +135,8 @@ static int read_single(struct splitter *s, struct value *value)
 int items_add(struct policy *policy, struct section *section, struct setting value,
               struct error *err)
 {
-	struct splitter s = { policy, section, value, streq(value.name, "deny"), .err = err };
+	struct splitter s = { policy, section, value, text_lists("deny ask", value.name),
+		              .err = err };
 	bool is_single = key_shape(value.name) == SHAPE_SINGLE;
 	bool in_file = value.position.line > 0;
 	auto_free char *lines = xstrdup(value.text);

@@ -175,7 +175,7 @@ static int add_key(struct scanner *s, const char *text, const struct head *head,
 /* These keys must never pass for an item of the list above them. */
 static bool is_rule_key(const char *word)
 {
-	return streq(word, "deny") || streq(word, "hide") || streq(word, "allow");
+	return text_lists("allow ask deny hide", word);
 }
 
 /* Under env, an indented NAME=value is an item, unless it is spelled just like a key. */

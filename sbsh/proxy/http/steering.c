@@ -120,7 +120,8 @@ static bool takes_method(const struct net_rules *rules, const struct route *rout
 		return false;
 	return rule &&
 	       !(any_path &&
-	         (rule->path || net_rules_request_denial(rules, to->host, to->port, method, NULL)));
+	         (rule->path || net_rules_request_denial(rules, to->host, to->port, method, NULL) ||
+	          net_rules_request_ask(rules, to->host, to->port, method, NULL)));
 }
 
 /* Frameworks take _method=DELETE in the query as they take such a header. */

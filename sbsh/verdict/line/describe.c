@@ -145,6 +145,15 @@ static void add_forms(struct buf *out, const struct strv *forms)
 	add_list(out, "  ", &in_full, "\n");
 }
 
+static void describe_asks(const struct ruleset *asks, struct buf *out)
+{
+	struct summary summary = { 0 };
+
+	summarise(asks, &summary);
+	add_list(out, "Waits for a person's approval: ", &summary.denied, "\n");
+	strv_free(&summary.denied);
+}
+
 void ruleset_describe(const struct ruleset *rules, struct buf *out)
 {
 	struct summary summary = { 0 };
@@ -158,6 +167,8 @@ void ruleset_describe(const struct ruleset *rules, struct buf *out)
 		add_list(out, "Allowed: ", &summary.programs, "\n");
 		add_forms(out, &summary.forms);
 	}
+	if (rules->asks)
+		describe_asks(rules->asks, out);
 	add_list(out, "Denied: ", &summary.denied, "\n");
 	strv_free(&summary.programs);
 	strv_free(&summary.forms);

@@ -1,6 +1,7 @@
 /* The early check: what the rules say of a whole line, before any of it runs. */
 #pragma once
 
+#include "verdict/approval.h"
 #include "verdict/line/survey.h"
 #include "verdict/ruleset.h"
 
@@ -13,9 +14,13 @@ struct line_verdict {
 
 /* Looks at files to learn what names mean, and changes nothing. */
 void line_decide(struct ruleset *rules, const char *line, struct line_verdict *ret_verdict);
-/* The same for a command of a prompt or script. */
-void line_decide_after(struct ruleset *rules, const struct line_context *earlier, const char *line,
-                       struct line_verdict *ret_verdict);
+
+/* Whether a grant or a person lets it through. If not, it appends "sbsh: " lines to advice. */
+typedef bool line_approver(const struct approval_request *request, struct buf *advice);
+
+/* The same for a command of a prompt or script. approver may be NULL. */
+void line_decide_after(struct ruleset *rules, const struct line_context *earlier,
+                       line_approver *approver, const char *line, struct line_verdict *ret_verdict);
 void line_verdict_free(struct line_verdict *verdict);
 
 enum line_answer {

@@ -68,6 +68,15 @@ static struct arguments known_arguments(struct hearing *hearing)
 	return arguments;
 }
 
+static void refuse(struct hearing *hearing)
+{
+	struct step_verdict *verdict = hearing->verdict;
+
+	answer(hearing, ANSWER_REFUSED, NULL);
+	approval_begin(&verdict->judgement, &verdict->approval);
+	approval_describe(hearing->rules, &hearing->program, &verdict->approval);
+}
+
 static void judge(struct hearing *hearing)
 {
 	struct judgement *judgement = &hearing->verdict->judgement;
@@ -75,7 +84,7 @@ static void judge(struct hearing *hearing)
 	judge_program(hearing->rules, &hearing->program, hearing->step->lineage, judgement);
 	hearing->step->lineage = judgement->lineage;
 	if (!judgement_admits(hearing->rules, judgement))
-		answer(hearing, ANSWER_REFUSED, NULL);
+		refuse(hearing);
 	else if (judgement->outcome == OUTCOME_MAYBE)
 		answer(hearing, ANSWER_AT_EXEC, "an argument is computed");
 	else if (judgement->outcome == OUTCOME_UNLISTED)
@@ -89,6 +98,7 @@ static void judge_builtin(struct hearing *hearing)
 {
 	struct judgement *judgement = &hearing->verdict->judgement;
 
+	hearing->verdict->is_builtin = true;
 	if (hearing->rules->options.plain) {
 		judge(hearing);
 		if (judgement->outcome == OUTCOME_ALLOWED)
@@ -102,7 +112,7 @@ static void judge_builtin(struct hearing *hearing)
 	if (judgement->outcome == OUTCOME_ALLOWED)
 		answer(hearing, ANSWER_ALLOWED, "a builtin");
 	else
-		answer(hearing, ANSWER_REFUSED, NULL);
+		refuse(hearing);
 }
 
 static void judge_file(struct hearing *hearing, const char *asked)

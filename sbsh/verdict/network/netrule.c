@@ -53,10 +53,20 @@ static int append(struct net_rules *rules, struct net_rule *rule, struct error *
 int net_rules_add(struct net_rules *rules, enum rule_effect effect, const char *text,
                   struct error *err)
 {
-	auto_net_rule struct net_rule rule = { .text = xstrdup(text), .effect = effect };
+	auto_net_rule struct net_rule rule = { .text = xstrdup(text),
+		                               .effect = effect == RULE_ASK ? RULE_DENY : effect };
 
 	TRY(parse(&rule, err));
+	rule.effect = effect;
 	return append(rules, &rule, err);
+}
+
+int net_rules_add_conditional(struct net_rules *rules, enum net_condition condition,
+                              const char *text, struct error *err)
+{
+	TRY(net_rules_add(rules, RULE_ALLOW, text, err));
+	rules->items[rules->len - 1].condition = condition;
+	return 0;
 }
 
 int net_rules_add_host(struct net_rules *rules, const char *text, struct error *err)
@@ -79,16 +89,18 @@ static bool may_overlap(const struct net_rule *deny, const struct net_rule *allo
 	       host_is_address(deny->host) || host_covers(allow->host, deny->host);
 }
 
-int net_rules_add_denial(struct net_rules *rules, const char *text, struct error *err)
+int net_rules_add_limit(struct net_rules *rules, enum rule_effect effect, const char *text,
+                        struct error *err)
 {
 	auto_net_rule struct net_rule rule = { .text = xstrdup(text), .effect = RULE_DENY };
 
 	if (net_rule_parse(&rule))
 		return 0;
+	rule.effect = effect;
 	for (size_t i = 0; i < rules->len; i++)
 		if (rules->items[i].effect == RULE_ALLOW && may_overlap(&rule, &rules->items[i]))
 			return append(rules, &rule, err);
-	return 0;
+	return 1;
 }
 
 /* How a rule is packed. */
@@ -98,6 +110,9 @@ enum rule_kind {
 	KIND_GITHUB_GIT,
 	KIND_GITHUB_API,
 	KIND_PUSH,
+	KIND_ASK,
+	KIND_IF_ASKED,
+	KIND_IF_GRANTED,
 };
 
 static int add_github_rule(struct net_rules *rules, enum rule_kind kind, const char *text,
@@ -133,6 +148,10 @@ static enum rule_kind kind_of(const struct net_rule *rule)
 {
 	if (rule->repository)
 		return streq(rule->host, GITHUB_HOST) ? KIND_GITHUB_GIT : KIND_GITHUB_API;
+	if (rule->condition != NET_ALWAYS)
+		return rule->condition == NET_IF_ASKED ? KIND_IF_ASKED : KIND_IF_GRANTED;
+	if (rule->effect == RULE_ASK)
+		return KIND_ASK;
 	return rule->effect == RULE_ALLOW ? KIND_ALLOW : KIND_DENY;
 }
 
@@ -155,6 +174,11 @@ static int add_packed(struct net_rules *rules, uint32_t kind, const char *text, 
 		return push_rules_add(&rules->pushes, text, err);
 	if (kind == KIND_GITHUB_GIT || kind == KIND_GITHUB_API)
 		return add_github_rule(rules, kind, text, err);
+	if (kind == KIND_IF_ASKED || kind == KIND_IF_GRANTED)
+		return net_rules_add_conditional(
+			rules, kind == KIND_IF_ASKED ? NET_IF_ASKED : NET_IF_GRANTED, text, err);
+	if (kind == KIND_ASK)
+		return net_rules_add(rules, RULE_ASK, text, err);
 	return net_rules_add(rules, kind == KIND_ALLOW ? RULE_ALLOW : RULE_DENY, text, err);
 }
 
@@ -199,17 +223,22 @@ static bool closes_port(const struct net_rule *rule, uint16_t port)
 	return rule->effect == RULE_DENY && (!rule->port || rule->port == port);
 }
 
-/* Whether a deny is about this host and port, whatever its method and path. */
-static bool concerns(const struct net_rule *rule, const char *host, uint16_t port)
+/* Whether a deny or an ask is about this host and port, whatever its method and path. */
+static bool is_about(const struct net_rule *rule, const char *host, uint16_t port)
 {
 	struct in6_addr address;
 
-	if (!closes_port(rule, port))
+	if (rule->port && rule->port != port)
 		return false;
 	if (rule->free_bits)
 		return host_address(streq(host, LOCALHOST) ? "127.0.0.1" : host, &address) &&
 		       has_address(rule, &address);
 	return fnmatch(rule->host, host_unaliased(host), 0) == 0;
+}
+
+static bool concerns(const struct net_rule *rule, const char *host, uint16_t port)
+{
+	return rule->effect == RULE_DENY && is_about(rule, host, port);
 }
 
 static bool is_for_whole_host(const struct net_rule *rule)
@@ -242,6 +271,12 @@ static bool denies_method(const struct net_rule *rule, const char *method)
 	       (streq(rule->method, "GET") && mentions(method, "HEAD"));
 }
 
+static bool stops_request(const struct net_rule *rule, const char *method, const char *target)
+{
+	return !rule->tunnel && denies_method(rule, method) &&
+	       (!rule->path || !target || url_path_is_denied(rule->path, target));
+}
+
 const struct net_rule *net_rules_request_denial(const struct net_rules *rules, const char *host,
                                                 uint16_t port, const char *method,
                                                 const char *target)
@@ -249,8 +284,20 @@ const struct net_rule *net_rules_request_denial(const struct net_rules *rules, c
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
 
-		if (!rule->tunnel && concerns(rule, host, port) && denies_method(rule, method) &&
-		    (!rule->path || !target || url_path_is_denied(rule->path, target)))
+		if (concerns(rule, host, port) && stops_request(rule, method, target))
+			return rule;
+	}
+	return NULL;
+}
+
+const struct net_rule *net_rules_request_ask(const struct net_rules *rules, const char *host,
+                                             uint16_t port, const char *method, const char *target)
+{
+	for (size_t i = 0; i < rules->len; i++) {
+		const struct net_rule *rule = &rules->items[i];
+
+		if (rule->effect == RULE_ASK && is_about(rule, host, port) &&
+		    (!method || stops_request(rule, method, target)))
 			return rule;
 	}
 	return NULL;
@@ -316,18 +363,33 @@ static bool takes_request(const struct net_rule *rule, const char *method, const
 	return takes_method(rule, method) && (!rule->path || url_path_matches(rule->path, target));
 }
 
-const struct net_rule *net_rule_for_request(const struct net_rules *rules, const char *host,
-                                            uint16_t port, const char *method, const char *target)
+static const struct net_rule *find_opening(const struct net_rules *rules,
+                                           enum net_condition condition, const char *host,
+                                           uint16_t port, const char *method, const char *target)
 {
-	if (net_rules_request_denial(rules, host, port, method, target))
-		return NULL;
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
 
-		if (!rule->tunnel && opens(rule, host, port) && takes_request(rule, method, target))
+		if (!rule->tunnel && rule->condition == condition && opens(rule, host, port) &&
+		    takes_request(rule, method, target))
 			return rule;
 	}
 	return NULL;
+}
+
+const struct net_rule *net_rule_for_request(const struct net_rules *rules, const char *host,
+                                            uint16_t port, const char *method, const char *target)
+{
+	if (net_rules_request_denial(rules, host, port, method, target) ||
+	    net_rules_request_ask(rules, host, port, method, target))
+		return NULL;
+	return find_opening(rules, NET_ALWAYS, host, port, method, target);
+}
+
+const struct net_rule *net_rule_if_asked(const struct net_rules *rules, const char *host,
+                                         uint16_t port, const char *method, const char *target)
+{
+	return find_opening(rules, NET_IF_ASKED, host, port, method, target);
 }
 
 static bool denies_address(const struct net_rules *rules, const struct in6_addr *address,
@@ -349,9 +411,22 @@ bool net_rules_allow_address(const struct net_rules *rules, const struct in6_add
 	bool allowed = address_is_public(address);
 
 	for (size_t i = 0; i < rules->len; i++)
-		allowed |= opens_port(&rules->items[i], port) &&
+		allowed |= rules->items[i].condition == NET_ALWAYS &&
+		           opens_port(&rules->items[i], port) &&
 		           has_address(&rules->items[i], address);
 	return allowed && !denies_address(rules, address, port);
+}
+
+bool net_rules_approve_address(const struct net_rules *rules, const struct authority *to,
+                               const struct in6_addr *address)
+{
+	bool named = false;
+
+	for (size_t i = 0; i < rules->len; i++)
+		named |= rules->items[i].condition != NET_ALWAYS &&
+		         opens(&rules->items[i], to->host, to->port) &&
+		         has_address(&rules->items[i], address);
+	return named && !denies_address(rules, address, to->port);
 }
 
 bool net_rules_heed_hosts_file(const struct net_rules *rules, const struct authority *to,
@@ -372,11 +447,12 @@ void net_rules_list(const struct net_rules *rules, const char *host, size_t max,
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
 
-		if (rule->effect != RULE_ALLOW ||
+		if (rule->effect != RULE_ALLOW || rule->condition == NET_IF_GRANTED ||
 		    (host && !host_covers(rule->host, host_unaliased(host))))
 			continue;
 		if (count++ < max)
-			buf_printf(out, "%s%s", count > 1 ? ", " : "", rule->text);
+			buf_printf(out, "%s%s%s", count > 1 ? ", " : "", rule->text,
+			           rule->condition ? " (with approval)" : "");
 	}
 	if (count > max)
 		buf_printf(out, " and %zu more", count - max);

@@ -13,6 +13,13 @@
 #define PORT_HTTP 80
 #define PORT_HTTPS 443
 
+/* An allow with a condition gives its host an address and sockets, but lets no request out. */
+enum net_condition {
+	NET_ALWAYS,
+	NET_IF_ASKED,   /* It comes from an ask. */
+	NET_IF_GRANTED, /* It comes from a grant, which may end at any moment. */
+};
+
 struct net_rule {
 	char *text;       /* As it was written. */
 	char *host;       /* A host, *.domain or *. In a deny, a * may stand anywhere. */
@@ -23,7 +30,8 @@ struct net_rule {
 	uint16_t port; /* 0 is ports 80 and 443 where it allows, and every port where it denies. */
 	uint8_t free_bits; /* The host bits of a denied range: 8 for 10.0.0.0/24. */
 	bool tunnel;
-	enum rule_effect effect;
+	enum rule_effect effect; /* An ask is read and matched as a deny is. */
+	enum net_condition condition;
 };
 
 struct net_rules {
@@ -36,11 +44,15 @@ struct net_rules {
 /* Adds `[METHOD] host[:port][/path]` or `tunnel host:port`. */
 int net_rules_add(struct net_rules *rules, enum rule_effect effect, const char *text,
                   struct error *err);
+/* Adds an allow that has a condition. */
+int net_rules_add_conditional(struct net_rules *rules, enum net_condition condition,
+                              const char *text, struct error *err);
 /*
- * Adds an item of `deny` if it has the form of a network rule and can take something from the
- * allow rules, which must all have been added.
+ * Adds an item of `deny` or `ask` if it has the form of a network rule and can take something from
+ * the allow rules, which must all have been added. Returns 1 if it has only that form.
  */
-int net_rules_add_denial(struct net_rules *rules, const char *text, struct error *err);
+int net_rules_add_limit(struct net_rules *rules, enum rule_effect effect, const char *text,
+                        struct error *err);
 /* Adds `host[:port]` to a list for net_rules_name(), such as the hosts of a secret. */
 int net_rules_add_host(struct net_rules *rules, const char *text, struct error *err);
 /* Adds the rules for an item of the `github` key. */
@@ -71,15 +83,29 @@ const struct net_rule *net_rules_any_denial(const struct net_rules *rules, const
 const struct net_rule *net_rules_tunnel_denial(const struct net_rules *rules, const char *host,
                                                uint16_t port);
 
-/* Each gives the rule that allows something, or NULL. For a connection, a tunnel comes first. */
+/* The ask that holds a request, or NULL. A NULL method stands for a tunnel, which any ask holds. */
+const struct net_rule *net_rules_request_ask(const struct net_rules *rules, const char *host,
+                                             uint16_t port, const char *method, const char *target);
+
+/*
+ * Each gives the rule that allows something, or NULL. For a connection, a tunnel comes first, and
+ * the rule may have a condition. A request that needs approval has no rule.
+ */
 const struct net_rule *net_rule_for_connection(const struct net_rules *rules, const char *host,
                                                uint16_t port);
 const struct net_rule *net_rule_for_request(const struct net_rules *rules, const char *host,
                                             uint16_t port, const char *method, const char *target);
 
+/* The rule from an ask that alone opens this request, or NULL. */
+const struct net_rule *net_rule_if_asked(const struct net_rules *rules, const char *host,
+                                         uint16_t port, const char *method, const char *target);
+
 /* Whether a name may lead to this address: it is public, or a rule has it with this port. */
 bool net_rules_allow_address(const struct net_rules *rules, const struct in6_addr *address,
                              uint16_t port);
+/* Whether a rule with a condition names this private address, and the request names it too. */
+bool net_rules_approve_address(const struct net_rules *rules, const struct authority *to,
+                               const struct in6_addr *address);
 /*
  * Whether the host's /etc/hosts may lead a name to a private address. It may not for a name that
  * only `*` allows: such files also list the machine itself and a cloud's metadata service.
