@@ -304,6 +304,18 @@ static bool client_has_left(struct exchange *exchange)
 	return exchange->abandoned || client->ended || client->unwritable;
 }
 
+/* The id of a deny is of no use to the client, so only the command's standard error gets it. */
+static void refuse(struct exchange *exchange, const char *why)
+{
+	struct reporter *reporter = &exchange->connection->proxy->reporter;
+	bool is_denied = exchange->route.ground == GROUND_DENIED;
+	auto_free char *advice = is_denied ? take_ptr(&exchange->approval.advice) : NULL;
+
+	exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, why);
+	if (advice)
+		report_notice(reporter, "%s", advice);
+}
+
 static void await_approval(struct exchange *exchange)
 {
 	struct error err;
@@ -323,7 +335,7 @@ static void await_approval(struct exchange *exchange)
 	exchange->connection->changes++;
 	exchange->route.rule = &approved_rule;
 	if (!exchange->approval.is_approved)
-		exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, refusal);
+		refuse(exchange, refusal);
 	else if (result < 0)
 		exchange_fail(exchange, (unsigned)-result, err.text);
 	else
