@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Git as people have it, as the agent finds it in a workspace that takes writes.
+# shellcheck disable=SC2030,SC2031 # Two tests have a WORKSPACE of their own.
 load ../harness/lib
 load ../harness/editing
 
