@@ -281,7 +281,7 @@ void exec_decide(struct ruleset *rules, const struct exec_facts *facts,
 	                                ? "cannot look at the program's file"
 	                                : format_objection(facts->exe_fd, facts->exe_path);
 
-	if (objection)
+	if (objection && !format_only_asks_loader(objection, argv))
 		refuse(rules, &loaded, objection, NULL, ret_verdict);
 	else
 		judge_loaded(rules, &loaded, facts, ret_verdict);

@@ -100,8 +100,7 @@ static const char loader[] = "the dynamic loader is never run directly; run the 
 
 bool format_only_asks_loader(const char *objection, const struct strv *argv)
 {
-	return objection == loader &&
-	       (argv->len == 1 || (argv->len == 2 && streq(argv->items[1], "--version")));
+	return objection == loader && argv->len == 2 && streq(argv->items[1], "--version");
 }
 
 const char *format_objection(int fd, const char *path)

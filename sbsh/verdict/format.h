@@ -12,7 +12,8 @@ bool format_read_shebang(int fd, struct strv *words);
  */
 bool format_env_command(const struct strv *shebang, struct strv *command);
 
-/* Whether the dynamic loader would only print a text. uv tells the C library's version by that. */
+/* Whether the dynamic loader would only print its version. uv tells the C library's version by
+ * that. */
 bool format_only_asks_loader(const char *objection, const struct strv *argv);
 
 /* Why this file must never run, whatever the rules say; NULL for an ordinary program. */
