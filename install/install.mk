@@ -56,6 +56,9 @@ endef
 COMPLETIONS = $(patsubst %,"$(DESTDIR)$(COMPLETIONDIR)/%",agent-sandbox sbshctl sbshd)
 PAM_PROFILE = "$(DESTDIR)/usr/share/pam-configs/sbsh"
 ACCOUNT_HOOKS = $(patsubst %,"$(DESTDIR)/etc/shadow-maint/%-post.d/sbsh",useradd userdel)
+HAS_SUBGROUPS = $(shell systemctl --version 2>/dev/null | awk 'NR == 1 && $$2 >= 254')
+KILL_MODE = $(if $(HAS_SUBGROUPS),process,mixed)
+UNIT_EDITS = $(if $(HAS_SUBGROUPS),,/^DelegateSubgroup=/d)
 LOGROTATE_FILE = "$(DESTDIR)/etc/logrotate.d/sbsh"
 RSYSLOG_FILE = "$(DESTDIR)/etc/rsyslog.d/sbsh.conf"
 # SHA-256 of those two files as earlier versions shipped them. Unedited, they are replaced.
@@ -73,7 +76,7 @@ run:
 install: all
 	$(if $(DESTDIR),,install/save-sessions)
 	$(foreach row,$(INSTALLED),$(call install_row,$(row)))
-	sed 's|@SBINDIR@|$(SBINDIR)|' install/sbshd.service.in | \
+	sed 's|@SBINDIR@|$(SBINDIR)|; s|@KILL_MODE@|$(KILL_MODE)|; $(UNIT_EDITS)' install/sbshd.service.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbshd.service"
 	sed 's|@HELPERDIR@|$(HELPERDIR)|' install/pam-profile.in | install -D -m 644 /dev/stdin $(PAM_PROFILE)
 	for file in $(COMPLETIONS); do install -D -m 644 install/completion.bash "$$file" || exit; done
