@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "container/hide/credentials.h"
 #include "container/hide/hide.h"
+#include "container/hide/homes.h"
 #include "policy.h"
 
 static char top[32];
@@ -406,6 +408,60 @@ START_TEST(inherit_no_drops_show)
 	assert_list(&profile->show, "~/b");
 }
 
+/* This takes the place of the name service, in which all users have this home. */
+static char directory_home[64];
+
+const char *homes_look_up(uid_t uid)
+{
+	(void)uid;
+	return directory_home;
+}
+
+/* As on NFS, the supervisor is refused where the account is not. */
+static void search_without(const char *closed, struct hide_spec *spec)
+{
+	bool is_root = geteuid() == 0;
+	struct error err;
+
+	spec->uid = NOBODY - 1;
+	ck_assert(chmod(".", 0755) == 0 && chmod(closed, 0) == 0);
+	ck_assert(!is_root || seteuid(NOBODY) == 0);
+	ck_assert_msg(hide_search(spec, &err) == 0, "%s", err.text);
+	ck_assert(!is_root || seteuid(0) == 0);
+	ck_assert_int_eq(chmod(closed, 0755), 0);
+	ck_assert_uint_eq(spec->searched.len, 0);
+}
+
+static const struct {
+	const char *closed;
+	const char *home;
+	const char *hidden;
+} closed_cases[] = {
+	{ "a", "/b/ann", "b/ann/.mailrc|c/bob/.mailrc|c/bob/.profile" },
+	{ "c", "/b/ann", "b/ann/.mailrc|c/bob/.mailrc|c/bob/.profile" },
+	{ "b/ann", "/b/ann", "b/ann/.mailrc|c/bob/.mailrc|c/bob/.profile" },
+	{ ".", "", ".mailrc|c/bob/.mailrc|c/bob/.profile" },
+	{ "c", "/elsewhere", "c/bob/.mailrc|c/bob/.profile" },
+};
+
+START_TEST(a_home_is_known_where_the_supervisor_cannot_search)
+{
+	static const char *const files[] = { ".mailrc",       "a/.mailrc",      "b/ann/.mailrc",
+		                             "c/bob/.mailrc", "c/bob/.profile", "c/dots/.git/x",
+		                             "c/dots/.profile" };
+	auto_hide_spec struct hide_spec spec = spec_of_top();
+	auto_strv struct strv hidden = { 0 };
+	auto_free char *closed = xasprintf("%s/%s", top, closed_cases[_i].closed);
+
+	for (size_t i = 0; i < ARRAY_LEN(files); i++)
+		put(files[i], "");
+	snprintf(directory_home, sizeof(directory_home), "%s%s", top, closed_cases[_i].home);
+	search_without(closed, &spec);
+	directory_home[0] = '\0'; /* A view's maker has no name service. */
+	find_hidden(&spec, &hidden);
+	assert_list(&hidden, closed_cases[_i].hidden);
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, enter_top, remove_top);
@@ -421,6 +477,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_key_is_found_among_many_files_of_other_kinds);
 	tcase_add_test(tests, a_vendored_crate_keeps_its_keys);
 	tcase_add_test(tests, too_many_hidden_paths_are_refused);
+	tcase_add_loop_test(tests, a_home_is_known_where_the_supervisor_cannot_search, 0,
+	                    ARRAY_LEN(closed_cases));
 	tcase_add_test(tests, links_that_loop_end_the_search);
 	tcase_add_loop_test(tests, a_read_deny_becomes_hide, 0, ARRAY_LEN(claude_cases));
 	tcase_add_test(tests, a_space_hides_each_word_too_unless_it_is_escaped);

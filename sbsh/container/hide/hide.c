@@ -137,6 +137,7 @@ static void search_begin(struct search *search, struct hide_spec *spec, const ch
 		          .shown = &search->shown,
 		          .kept = &search->kept,
 		          .is_final = source || geteuid() == spec->uid,
+		          .knows_owners = !source,
 		          .crosses_mounts = spec->crosses_mounts,
 		          .names_left = spec->names_max,
 		          .found = &spec->found,
@@ -277,6 +278,17 @@ bool hide_is_current(const struct hide_spec *searched, struct hide_spec *fresh)
 	       hide_stamps_hold(&searched->stamps);
 }
 
+static void keep_homes(const struct search *search, struct strv *ret_homes)
+{
+	const struct strv *known = &search->walk.homes.canonical;
+
+	for (size_t i = 0; i < known->len; i++)
+		for (size_t j = 0; j < search->views.len; j++)
+			if (path_below(known->items[i], search->views.items[j]))
+				strv_add(ret_homes, known->items[i]);
+	strv_sort_unique(ret_homes);
+}
+
 int hide_search(struct hide_spec *spec, struct error *err)
 {
 	auto_strv struct strv next = { 0 };
@@ -292,6 +304,7 @@ int hide_search(struct hide_spec *spec, struct error *err)
 	for (size_t i = 0; i < search.views.len; i++)
 		if (!holds_any(search.views.items[i], &search.failed))
 			strv_add(&spec->searched, search.views.items[i]);
+	keep_homes(&search, &spec->homes);
 	return search_end(spec, err);
 }
 
@@ -311,6 +324,7 @@ static int search_one(const struct hide_spec *spec, const char *source, int sour
 	own->names_max = spec->names_max;
 	own->crosses_mounts = spec->crosses_mounts;
 	search_begin(&search, own, source);
+	strv_add_all(&search.walk.homes.canonical, &spec->homes);
 	/* No container takes such a view, and views_open() says why. */
 	if (views_is_reserved(source))
 		return 0;
@@ -397,6 +411,7 @@ void hide_pack_results(const struct hide_spec *spec, struct buf *out)
 	pack_strv(out, &spec->found);
 	pack_strv(out, &spec->repositories);
 	pack_strv(out, &spec->edit_globs);
+	pack_strv(out, &spec->homes);
 }
 
 void hide_unpack_results(struct reader *in, struct hide_spec *spec)
@@ -406,6 +421,7 @@ void hide_unpack_results(struct reader *in, struct hide_spec *spec)
 	reader_strv(in, &spec->found);
 	reader_strv(in, &spec->repositories);
 	reader_strv(in, &spec->edit_globs);
+	reader_strv(in, &spec->homes);
 }
 
 void hide_spec_free(struct hide_spec *spec)
@@ -423,4 +439,5 @@ void hide_spec_free(struct hide_spec *spec)
 	hide_stamps_free(&spec->stamps);
 	strv_free(&spec->edit_patterns);
 	strv_free(&spec->edit_globs);
+	strv_free(&spec->homes);
 }

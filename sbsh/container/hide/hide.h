@@ -36,6 +36,7 @@ struct hide_spec {
 	struct strv searched;   /* The directories whose search is complete. */
 	struct strv found;
 	struct strv repositories; /* Each .git, bare repository and untracked .gitconfig* met. */
+	struct strv homes;        /* Those within the views that the name service has named. */
 
 	/* For hide_is_current(). These are not packed. */
 	struct buf resolved_rules;

@@ -15,7 +15,7 @@ static void add_home(struct homes *homes, const char *spelled)
 		strv_push(&homes->canonical, path);
 }
 
-static void add_owner(struct homes *homes, uid_t owner)
+void homes_add_owner(struct homes *homes, uid_t owner)
 {
 	for (size_t at = 0; at < homes->owners.len; at += sizeof(owner))
 		if (memcmp(homes->owners.data + at, &owner, sizeof(owner)) == 0)
@@ -47,7 +47,7 @@ bool homes_include(struct homes *homes, const char *path, uid_t owner)
 		add_home(homes, homes->own);
 		add_home(homes, getenv("HOME"));
 	}
-	add_owner(homes, owner);
+	homes_add_owner(homes, owner);
 	return strv_contains(&homes->canonical, path) || is_in_passwd(homes, path);
 }
 

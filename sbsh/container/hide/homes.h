@@ -15,6 +15,7 @@ struct homes {
 	struct buf owners;     /* The uid_t of each owner that has. */
 };
 
+void homes_add_owner(struct homes *homes, uid_t owner);
 /* Whether a canonical path is the home of its owner, of the account, or of a local user. */
 bool homes_include(struct homes *homes, const char *path, uid_t owner);
 void homes_free(struct homes *homes);

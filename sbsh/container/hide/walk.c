@@ -13,6 +13,8 @@
 #include "policy/hide_default.h"
 
 #define LISTING_BYTES (32UL * 1024)
+#define HISTORY_FILES ".bash_history,.zsh_history"
+#define LOGIN_FILES ".profile,.bash_profile,.bash_logout,.bashrc,.zshrc,.zprofile,.cshrc,.login"
 #define DEPTH_MAX 500
 /* More files than this with one extension are data, of which only key-like names are read. */
 #define NEUTRAL_FILES_MAX 100
@@ -90,17 +92,24 @@ static int on_failure(struct hide_walk *walk, const struct dir *dir, const char 
                       int errnum, struct error *err)
 {
 	bool is_denied = errnum == EACCES || errnum == EPERM;
+	struct stat st;
 
 	walk->stamps->is_complete = false;
 	if (is_denied && walk->is_final)
 		return agent_may_succeed(dir, name, mode) ? add_found(walk, dir, name) : 0;
+	/* The walk goes on, to look up the homes that the view's maker could not recognise. */
+	if (is_denied) {
+		if (fstatat(dir->fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0)
+			homes_add_owner(&walk->homes, st.st_uid);
+		walk->was_denied = true;
+		return 0;
+	}
 	/* Something is mounted there, or holds a lease on the file. */
 	if (errnum == EXDEV || errnum == EAGAIN)
 		return add_found(walk, dir, name);
-	if (!is_denied && hide_is_dead_end(errnum))
+	if (hide_is_dead_end(errnum))
 		return 0;
-	return error_set(err, is_denied ? EACCES : errnum, "cannot tell what to hide in %s/%s",
-	                 dir->path, name);
+	return error_set(err, errnum, "cannot tell what to hide in %s/%s", dir->path, name);
 }
 
 static struct dirent64 *next_entry(const struct dir *dir, size_t *at)
@@ -154,6 +163,16 @@ static bool has_entry(const struct dir *dir, const char *name)
 	return false;
 }
 
+static bool has_listed_entry(const struct dir *dir, const char *names)
+{
+	size_t at = 0;
+
+	for (const struct dirent64 *entry; (entry = next_entry(dir, &at));)
+		if (*entry->d_name == '.' && text_lists(names, entry->d_name))
+			return true;
+	return false;
+}
+
 static bool is_home(struct hide_walk *walk, const struct dir *dir)
 {
 	struct stat st;
@@ -161,8 +180,11 @@ static bool is_home(struct hide_walk *walk, const struct dir *dir)
 	if (!dir->has_dot_files)
 		return false;
 	/* A shell's history marks the copy of a home, or that of an account unknown here. */
-	if ((has_entry(dir, ".bash_history") || has_entry(dir, ".zsh_history")) &&
-	    !has_entry(dir, ".git"))
+	if (has_listed_entry(dir, HISTORY_FILES) && !has_entry(dir, ".git"))
+		return true;
+	/* The supervisor cannot have looked up a home that lies beneath a closed directory. */
+	if (!walk->knows_owners &&
+	    has_listed_entry(dir, has_entry(dir, ".git") ? HISTORY_FILES : LOGIN_FILES))
 		return true;
 	return fstat(dir->fd, &st) < 0 || homes_include(&walk->homes, dir->path, st.st_uid);
 }
@@ -480,13 +502,19 @@ int hide_walk(struct hide_walk *walk, const char *path, int fd, enum default_sco
               struct error *err)
 {
 	auto_dir struct dir top = { .path = path, .fd = -1 };
+	struct stat st;
 
 	top.scope = hide_covers(walk->shown, path) ? SCOPE_NOTHING : scope;
 	glob_rests_at(walk->hidden, path, &top.hidden);
 	glob_rests_at(walk->kept, path, &top.kept);
-	if ((top.fd = dir_open(fd, ".", open_flags(&top), 0)) < 0)
+	top.fd = dir_open(fd, ".", open_flags(&top), 0);
+	if (top.fd < 0 && fstat(fd, &st) == 0)
+		homes_add_owner(&walk->homes, st.st_uid);
+	if (top.fd < 0)
 		return error_set(err, -top.fd, "cannot tell what to hide in %s", path);
-	return walk_dir(walk, &top, err);
+	walk->was_denied = false;
+	TRY(walk_dir(walk, &top, err));
+	return walk->was_denied ? error_set(err, EACCES, "cannot tell what to hide in %s", path) : 0;
 }
 
 void hide_walk_free(struct hide_walk *walk)

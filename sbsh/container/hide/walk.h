@@ -20,7 +20,9 @@ struct hide_walk {
 	const struct strv *hidden; /* Absolute globs. */
 	const struct strv *shown;  /* Those of `show`. */
 	const struct strv *kept;   /* Those again, and the views, which have walks of their own. */
-	bool is_final; /* Otherwise what the caller may not read fails the walk with -EACCES. */
+	bool is_final; /* Otherwise what the caller may not read makes the result -EACCES. */
+	bool was_denied;
+	bool knows_owners;   /* A view's maker does not: it is in a user namespace. */
 	bool crosses_mounts; /* Otherwise each mount point is hidden. */
 	size_t names_left;
 
