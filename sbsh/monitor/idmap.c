@@ -65,10 +65,10 @@ static int write_maps(pid_t pid, char *users, char *groups)
 }
 
 int idmap_session(pid_t pid, const struct user_ids *writer, const struct user_ids *account,
-                  const struct stat *saved)
+                  const struct user_ids *earlier)
 {
-	return write_maps(pid, map_only(writer->uid, account->uid, saved->st_uid),
-	                  map_only(writer->gid, account->gid, saved->st_gid));
+	return write_maps(pid, map_only(writer->uid, account->uid, earlier->uid),
+	                  map_only(writer->gid, account->gid, earlier->gid));
 }
 
 static int open_namespace_of(pid_t pid, const struct stat *dir, const struct user_ids *writer)
@@ -137,10 +137,10 @@ static uint32_t swap_id(uint32_t id, uint32_t one, uint32_t other)
 
 /* Through the idmapped mount, the swapped ids have exactly the account's rights on the host. */
 int idmap_assume(const struct user_ids *account, const struct user_ids *writer,
-                 const struct stat *lent)
+                 const struct stat *idmapped)
 {
-	uid_t owner = lent ? lent->st_uid : writer->uid;
-	gid_t group = lent ? lent->st_gid : writer->gid;
+	uid_t owner = idmapped ? idmapped->st_uid : writer->uid;
+	gid_t group = idmapped ? idmapped->st_gid : writer->gid;
 	auto_free gid_t *groups = xcalloc(account->group_count + 1, sizeof(gid_t));
 
 	for (size_t i = 0; i < account->group_count; i++)
@@ -152,7 +152,7 @@ int idmap_assume(const struct user_ids *account, const struct user_ids *writer,
 	return 0;
 }
 
-void idmap_restore(void)
+int idmap_restore(void)
 {
-	meet_files_as(0, 0, 0);
+	return meet_files_as(0, 0, CAPABILITY(CAP_MKNOD)) ? 0 : -EPERM;
 }

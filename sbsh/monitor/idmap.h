@@ -13,13 +13,17 @@
 int idmap_mount(int mount_fd, const struct stat *dir, const struct user_ids *writer);
 
 /*
- * Root meets files with the account's rights alone, and keeps the right to mount. lent is the
- * directory of idmap_mount(), or NULL. Call idmap_restore() whatever the result.
+ * Root meets files with the account's rights alone, and keeps the right to mount. idmapped is
+ * the directory of idmap_mount(), or NULL. Call idmap_restore() whatever the result.
  */
 int idmap_assume(const struct user_ids *account, const struct user_ids *writer,
-                 const struct stat *lent);
-void idmap_restore(void);
+                 const struct stat *idmapped);
+/*
+ * Root has its rights again, but for that to make devices. An overlay keeps its maker's rights, and
+ * would copy up a device that the agent seems to own as one that the agent does own.
+ */
+int idmap_restore(void);
 
-/* Gives a session's user namespace these ids and the owner of its saved work, each as itself. */
+/* Gives a session's user namespace these ids, each as itself. */
 int idmap_session(pid_t pid, const struct user_ids *writer, const struct user_ids *account,
-                  const struct stat *saved);
+                  const struct user_ids *earlier);

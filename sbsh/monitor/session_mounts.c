@@ -1,8 +1,10 @@
 #include "monitor/session_mounts.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <pwd.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -14,6 +16,7 @@
 
 #include "audit/logger_connect.h"
 #include "base/clock.h"
+#include "base/contract.h"
 #include "base/fd.h"
 #include "base/filesystem.h"
 #include "monitor/apparmor.h"
@@ -31,7 +34,7 @@
 struct session_mounts {
 	const struct user_ids *account;
 	const struct user_ids *writer;
-	struct stat saved; /* The session's directory, which an earlier writer may own. */
+	struct user_ids earlier; /* Who wrote the saved work. */
 	pid_t session;
 	int stage_fd;
 	int store_fd;
@@ -66,7 +69,7 @@ static int copy_mount(int fd)
 static int on_map_ids(struct session_mounts *self, struct call *call)
 {
 	(void)call;
-	return idmap_session(self->session, self->writer, self->account, &self->saved);
+	return idmap_session(self->session, self->writer, self->account, &self->earlier);
 }
 
 /* The session still has a descriptor of the mount that it sent, so only a copy may be idmapped. */
@@ -82,7 +85,7 @@ static int copy_source(int sent_fd)
 
 /* An overlay takes only layers that are attached in its maker's namespace. */
 static int mount_read_only(const struct session_mounts *self, int source_fd,
-                           const struct stat *lent)
+                           const struct stat *idmapped)
 {
 	auto_close int empty_fd = open(EMPTY, O_PATH | O_CLOEXEC);
 	auto_free char *layers =
@@ -90,12 +93,13 @@ static int mount_read_only(const struct session_mounts *self, int source_fd,
 
 	TRY(attach(source_fd, SOURCE));
 
-	int fd = idmap_assume(self->account, self->writer, lent);
+	int fd = idmap_assume(self->account, self->writer, idmapped);
 
 	if (fd == 0)
 		fd = filesystem_mount("overlay", FS_OPTIONS({ "lowerdir", layers }),
 		                      HARMLESS | MOUNT_ATTR_RDONLY);
-	idmap_restore();
+	if (idmap_restore() < 0)
+		_exit(STATUS_FAILED);
 	umount2(SOURCE, MNT_DETACH);
 	return fd;
 }
@@ -218,7 +222,7 @@ static const struct handler {
 	{ MOUNTS_MAP_IDS, false, on_map_ids },
 	/* Whoever seems to own a file, the overlay reads it with the account's own rights. */
 	{ MOUNTS_SHOW, true, on_show },
-	/* It has root's rights, but lies on the session's tmpfs and an overlay of MOUNTS_SHOW. */
+	/* It has root's rights, less mknod, on the session's tmpfs and a MOUNTS_SHOW. */
 	{ MOUNTS_OVERLAY, true, on_overlay },
 	/* These reach only what this process has mounted. */
 	{ MOUNTS_FORGET, false, on_forget },
@@ -288,27 +292,34 @@ static int make_stage(struct session_mounts *self)
 	return 0;
 }
 
-/* Root owns the directory only while it is new. */
-static int give_dir(struct session_mounts *self, int dir_fd)
+/*
+ * A session can move anyone's directory in among the account's. So an owner passes for an earlier
+ * writer only if it is no user or group of the host, as under userns-remap.
+ */
+static void find_earlier_writer(struct session_mounts *self, const struct stat *dir)
 {
-	self->saved = (struct stat){ .st_uid = self->writer->uid, .st_gid = self->writer->gid };
-	if (dir_fd < 0)
-		return 0;
-	if (fstat(dir_fd, &self->saved) < 0)
-		return -errno;
-	if (self->saved.st_uid != 0)
-		return 0;
-	return fchown(dir_fd, self->writer->uid, self->writer->gid) < 0 ? -errno
-	                                                                : give_dir(self, -1);
+	bool is_own = dir->st_uid == 0 || dir->st_uid == self->writer->uid ||
+	              dir->st_uid == self->account->uid;
+
+	self->earlier = *self->writer;
+	if (!is_own && !getpwuid(dir->st_uid) && !getgrgid(dir->st_gid))
+		self->earlier = (struct user_ids){ .uid = dir->st_uid, .gid = dir->st_gid };
 }
 
 static int prepare(struct session_mounts *self, const struct session_request *request,
                    struct fd_list *fds, struct channel *ret_channel)
 {
+	const struct user_ids *writer = self->writer;
+	struct stat dir = { .st_uid = writer->uid };
 	struct channel other_end;
 
+	if (SESSION_FD(fds, DIR) >= 0 && fstat(SESSION_FD(fds, DIR), &dir) < 0)
+		return -errno;
+	find_earlier_writer(self, &dir);
 	TRY(apparmor_enter_child("mounts"));
-	TRY(give_dir(self, SESSION_FD(fds, DIR)));
+	/* Root owns the directory only while it is new. */
+	if (dir.st_uid == 0 && fchown(SESSION_FD(fds, DIR), writer->uid, writer->gid) < 0)
+		return -errno;
 	TRY(make_stage(self));
 	TRY(channel_pair(ret_channel, &other_end));
 	SESSION_FD(fds, MOUNTS) = other_end.fd;

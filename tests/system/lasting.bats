@@ -34,6 +34,19 @@ crash() {
 	await has_no_session
 }
 
+@test "a session gets no other user's ids from a directory that was moved into its place" {
+	agent 'echo edit >file'
+	await saved edit
+	crash
+	chown other: "$SESSIONS"/agent.*/*
+	chmod 777 "$SESSIONS"/agent.*/*
+	agent true
+	stopped 125 "cannot open the session's saved work: Operation not permitted"
+	chown agent: "$SESSIONS"/agent.*/*
+	agent 'cat file'
+	gives edit
+}
+
 @test "the session has the account's ids and a filter, and the agent cannot reach it or its work" {
 	policy 'allow = *' 'writes = keep' 'mounts = /var/lib/sbsh'
 	agent 'echo private-edit >file'

@@ -77,6 +77,14 @@ SURVEY='for f in * */inner {d700,d711,d750}/inner; do cat $f; done 2>/dev/null; 
 	done
 }
 
+@test "the agent gets no device of its own by changing the owner's" {
+	theirs 644 plain
+	mknod -m 600 "$WORKSPACE/device" c 1 3
+	chown other: "$WORKSPACE/device"
+	agent 'chmod 666 plain && ! chmod 666 device 2>/dev/null && stat -c %a plain'
+	gives 666
+}
+
 @test "a hidden file stays out of the patch, in a directory that a group or an ACL opens" {
 	local dir
 	their_dir 750 by-group
