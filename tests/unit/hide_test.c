@@ -446,8 +446,8 @@ static const struct {
 
 START_TEST(a_home_is_known_where_the_supervisor_cannot_search)
 {
-	static const char *const files[] = { ".mailrc",       "a/.mailrc",      "b/ann/.mailrc",
-		                             "c/bob/.mailrc", "c/bob/.profile", "c/dots/.git/x",
+	static const char *const files[] = { ".mailrc",        "a/.mailrc",      "b/ann/.mailrc",
+		                             "c/bob/.mailrc",  "c/bob/.profile", "c/dots/.git/x",
 		                             "c/dots/.profile" };
 	auto_hide_spec struct hide_spec spec = spec_of_top();
 	auto_strv struct strv hidden = { 0 };

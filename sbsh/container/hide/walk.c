@@ -514,7 +514,8 @@ int hide_walk(struct hide_walk *walk, const char *path, int fd, enum default_sco
 		return error_set(err, -top.fd, "cannot tell what to hide in %s", path);
 	walk->was_denied = false;
 	TRY(walk_dir(walk, &top, err));
-	return walk->was_denied ? error_set(err, EACCES, "cannot tell what to hide in %s", path) : 0;
+	return walk->was_denied ? error_set(err, EACCES, "cannot tell what to hide in %s", path)
+	                        : 0;
 }
 
 void hide_walk_free(struct hide_walk *walk)
