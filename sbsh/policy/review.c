@@ -106,6 +106,8 @@ static const char *doubt_of(const struct setting *setting)
 	if (streq(setting->name, "exec_writable") && setting->number)
 		return "the agent can run code of its own, and a rule on a writable path covers "
 		       "whatever it puts there";
+	if (streq(setting->name, "trace") && setting->number)
+		return "where no program can be refused, exec records are unverified";
 	if (streq(setting->name, "capture") && setting->number == 0)
 		return "the log will have no output of commands";
 	if (streq(setting->name, "log_share") && setting->number == 0)

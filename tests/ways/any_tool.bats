@@ -51,6 +51,9 @@ tool() {
 	try sbshctl check
 	status_is 0
 	out_lacks warning
+	policy 'allow = *' 'trace = auto'
+	try sbshctl check
+	out_has 'warning: .*trace = auto: .*unverified'
 }
 
 @test "each program is on record, unverified, by its file and once" {
@@ -132,7 +135,8 @@ tool() {
 
 @test "the gate stays for other policies, and not for a deny of files or URLs" {
 	for lines in 'allow = *' 'preset = dev|trace = always' 'preset = dev|exec_writable = no' \
-		'preset = dev|deny = deploy.sh' 'allow = grep|trace = auto|exec_writable = yes'; do
+		'preset = dev|deny = deploy.sh' 'preset = dev|ask = tac' \
+		'allow = grep|trace = auto|exec_writable = yes'; do
 		IFS='|' read -ra settings <<<"$lines"
 		policy "${settings[@]}"
 		agent "$TRACER"
