@@ -135,8 +135,9 @@ int logger_connect_if_running(const char *log_path, struct error *err)
 	return bind_connection(fd, &(struct logger_binding){ .role = LOGGER_OWNER }, NULL);
 }
 
-int logger_abandon(const char *log_path, const char *id, struct error *err)
+int logger_abandon(const char *log_path, const char *id, int note_fd, struct error *err)
 {
+	const struct fd_list note = { { note_fd }, note_fd >= 0 };
 	auto_channel struct channel logger = channel_of(
 		logger_connect(log_path, &(struct logger_binding){ .role = LOGGER_OWNER }, err));
 	auto_buf struct buf body = { 0 };
@@ -144,7 +145,7 @@ int logger_abandon(const char *log_path, const char *id, struct error *err)
 
 	TRY(logger.fd);
 	pack_str(&body, id);
-	if (channel_send(&logger, LOGGER_ABANDON, &body, NULL) < 0 ||
+	if (channel_send(&logger, LOGGER_ABANDON, &body, &note) < 0 ||
 	    channel_wait(&logger, clock_deadline(PATIENCE_MS), &answer) < 0 ||
 	    answer.type != LOGGER_DONE)
 		return error_msg(err, "the logger has not heard that command %s is over", id);

@@ -22,4 +22,4 @@ int logger_connect(const char *log_path, const struct logger_binding *binding, s
 int logger_connect_if_running(const char *log_path, struct error *err);
 
 /* Has the command's `end` written, if it lacks one, as soon as its supervisor is not connected. */
-int logger_abandon(const char *log_path, const char *id, struct error *err);
+int logger_abandon(const char *log_path, const char *id, int note_fd, struct error *err);

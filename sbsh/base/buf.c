@@ -34,7 +34,8 @@ void buf_add(struct buf *buf, const void *bytes, size_t len)
 
 void buf_add_char(struct buf *buf, char byte)
 {
-	buf_add(buf, &byte, 1);
+	*buf_reserve(buf, 1) = byte;
+	buf->data[++buf->len] = '\0';
 }
 
 void buf_add_str(struct buf *buf, const char *text)

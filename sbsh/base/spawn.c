@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/contract.h"
@@ -169,6 +171,13 @@ int spawn_orphan(const struct spawn *request, struct error *err)
 	if (forked == 0)
 		_exit(spawn_exec(request, err) < 0);
 	return forked < 0 ? error_set(err, -forked, "cannot start %s", request->argv[0]) : 0;
+}
+
+void spawn_stop(pid_t *pid)
+{
+	if (*pid > 0 && kill(*pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
+	*pid = 0;
 }
 
 int spawn_begin(const char *name, uint32_t capabilities, struct error *err)

@@ -52,6 +52,9 @@ int spawn_orphan(const struct spawn *request, struct error *err);
 /* The same in this process. It returns only on failure, after which the process must exit. */
 int spawn_exec(const struct spawn *request, struct error *err);
 
+/* Kills and reaps the child, if *pid names one, and sets *pid to 0. */
+void spawn_stop(pid_t *pid);
+
 /*
  * Names the process, bars its user from tracing it, drops all capabilities but those given, and
  * marks the descriptors close-on-exec.

@@ -97,16 +97,12 @@ static int build_docker(struct monitor *monitor, int workspace_fd, struct error 
 	return geteuid() == 0 ? docker_mount(docker, &mounts, err) : 0;
 }
 
-static bool docker_has_current_image(struct monitor *monitor)
+static bool check_docker(struct monitor *monitor, enum monitor_message question)
 {
-	return docker_ask(&monitor->resources.docker, DOCKER_CHECK_IMAGE, NULL,
-	                  &(struct error){ 0 }) > 0;
-}
-
-static bool docker_ran_out_of_memory(struct monitor *monitor)
-{
-	return docker_ask(&monitor->resources.docker, DOCKER_CHECK_MEMORY, NULL,
-	                  &(struct error){ 0 }) > 0;
+	return docker_ask(&monitor->resources.docker,
+	                  question == MONITOR_CHECK_IMAGE ? DOCKER_CHECK_IMAGE
+	                                                  : DOCKER_CHECK_MEMORY,
+	                  NULL, &(struct error){ 0 }) > 0;
 }
 
 static void stop_docker(struct monitor *monitor)
@@ -116,6 +112,5 @@ static void stop_docker(struct monitor *monitor)
 
 const struct backend_ops backend_ops[BACKEND_COUNT] = {
 	[BACKEND_NAMESPACE] = { plan_namespace, build_namespace },
-	[BACKEND_DOCKER] = { plan_docker, build_docker, docker_has_current_image,
-	                     docker_ran_out_of_memory, stop_docker },
+	[BACKEND_DOCKER] = { plan_docker, build_docker, check_docker, stop_docker },
 };

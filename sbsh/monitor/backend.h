@@ -8,9 +8,8 @@ struct backend_ops {
 	int (*plan)(struct monitor *monitor, const char *account_cgroup, struct error *err);
 	/* Makes all that the runner is to be handed. workspace_fd may be -1. */
 	int (*build)(struct monitor *monitor, int workspace_fd, struct error *err);
-	/* These two are NULL where the supervisor can see for itself. */
-	bool (*has_current_image)(struct monitor *monitor);
-	bool (*ran_out_of_memory)(struct monitor *monitor);
+	/* Answers a MONITOR_CHECK_ request. NULL where the supervisor can see for itself. */
+	bool (*check)(struct monitor *monitor, enum monitor_message question);
 	/* Ends what does not end with the runner. May be NULL. */
 	void (*stop)(struct monitor *monitor);
 };

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -96,13 +97,18 @@ int cleanup_list_remove(int state_fd, const char *id, struct error *err)
 	return 0;
 }
 
+/* sbsh 0.1 had its list in ID.made, and in ID a note of what it had recorded. */
 static int sweep_one(const char *log_path, int state_fd, const char *id, struct error *err)
 {
 	auto_close int fd = openat(state_fd, id, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	auto_free char *made = xasprintf("%s.made", id);
+	bool is_note = faccessat(state_fd, made, F_OK, 0) == 0;
 
 	if (fd < 0 || fd_lock(fd, LOCK_EX | LOCK_NB) < 0)
 		return 0;
-	TRY(logger_abandon(log_path, id, err));
+	TRY(logger_abandon(log_path, id, is_note ? fd : -1, err));
+	if (is_note)
+		renameat(state_fd, made, state_fd, id);
 	return cleanup_list_remove(state_fd, id, err);
 }
 

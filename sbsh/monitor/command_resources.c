@@ -1,7 +1,6 @@
 #include "monitor/command_resources.h"
 
 #include <linux/capability.h>
-#include <signal.h>
 #include <sys/wait.h>
 
 #include "audit/files.h"
@@ -119,21 +118,14 @@ int resources_start(struct monitor *monitor, struct error *err)
 	return fd;
 }
 
-static void stop_child(pid_t *pid)
-{
-	if (*pid > 0 && kill(*pid, SIGKILL) == 0)
-		TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
-	*pid = 0;
-}
-
 void resources_stop(struct monitor *monitor, enum monitor_stop what)
 {
 	struct command_resources *resources = &monitor->resources;
 
 	if (what != STOP_RUNNER)
-		stop_child(&resources->proxy_pid);
+		spawn_stop(&resources->proxy_pid);
 	if (what != STOP_PROXY)
-		stop_child(&resources->runner_pid);
+		spawn_stop(&resources->runner_pid);
 	if (what != STOP_ALL)
 		return;
 	if (backend_ops[monitor->config.backend].stop)

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -36,9 +35,7 @@ static int start_client(struct docker *docker, struct error *err)
 static void stop_client(struct docker *docker)
 {
 	channel_close(&docker->client);
-	if (docker->client_pid > 0 && kill(docker->client_pid, SIGKILL) == 0)
-		TEMP_FAILURE_RETRY(waitpid(docker->client_pid, NULL, 0));
-	docker->client_pid = 0;
+	spawn_stop(&docker->client_pid);
 }
 
 /* The path is the monitor's own choice. No other process is given such a connection. */

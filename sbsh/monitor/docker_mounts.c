@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -17,6 +16,7 @@
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/filesystem.h"
 #include "monitor/apparmor.h"
 #include "monitor/docker.h"
 
@@ -242,23 +242,14 @@ static int serve_in_child(struct mounter *mounter, struct error *err)
 	return status == 0 ? 0 : -EINVAL;
 }
 
-static int make_stage(uid_t owner)
-{
-	auto_free char *uid = xasprintf("%u", owner);
-	auto_close int context = fsopen("tmpfs", FSOPEN_CLOEXEC);
-
-	if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "uid", uid, 0) < 0 ||
-	    fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-		return -1;
-	return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-}
-
 /* The mounter starts in the container's network, and cannot leave it. */
 static int start_mounter(struct mounter *mounter, const struct docker_mounts *mounts,
                          struct error *err)
 {
 	auto_channel struct channel inner = channel_of(-1);
-	auto_close int stage = make_stage(mounts->account.uid);
+	auto_free char *uid = xasprintf("%u", mounts->account.uid);
+	auto_close int stage = filesystem_mount("tmpfs", FS_OPTIONS({ "uid", uid }),
+	                                        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 	auto_close int own_network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
 
 	if (stage < 0 || own_network < 0 || channel_pair(&mounter->channel, &inner) < 0 ||
@@ -294,11 +285,9 @@ int docker_mount(const struct docker *docker, const struct docker_mounts *mounts
 		                   .channel = channel_of(-1) };
 	int result = start_mounter(&mounter, mounts, err);
 
-	if (result >= 0) {
+	if (result >= 0)
 		result = serve_in_child(&mounter, err);
-		kill(mounter.pid, SIGKILL);
-		TEMP_FAILURE_RETRY(waitpid(mounter.pid, NULL, 0));
-	}
+	spawn_stop(&mounter.pid);
 	channel_close(&mounter.channel);
 	return result;
 }

@@ -9,7 +9,6 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -99,8 +98,7 @@ static int open_namespace(const struct stat *dir, const struct user_ids *writer)
 
 	int fd = open_namespace_of(pid, dir, writer);
 
-	kill(pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	spawn_stop(&pid);
 	return fd;
 }
 

@@ -13,6 +13,7 @@
 #define STARTS_MAX 2
 
 struct call {
+	enum monitor_message type;
 	struct reader in;
 	struct fd_list *fds;
 	struct reply *reply;
@@ -119,19 +120,11 @@ static int on_start(struct monitor *monitor, struct call *call)
 	return resources->session.fd < 0 ? 0 : give(call, take_fd(&resources->session.fd));
 }
 
-static int on_check_image(struct monitor *monitor, struct call *call)
+static int on_check(struct monitor *monitor, struct call *call)
 {
 	const struct backend_ops *ops = &backend_ops[monitor->config.backend];
 
-	pack_u32(&call->reply->body, !ops->has_current_image || ops->has_current_image(monitor));
-	return 0;
-}
-
-static int on_check_memory(struct monitor *monitor, struct call *call)
-{
-	const struct backend_ops *ops = &backend_ops[monitor->config.backend];
-
-	pack_u32(&call->reply->body, ops->ran_out_of_memory && ops->ran_out_of_memory(monitor));
+	pack_u32(&call->reply->body, ops->check && ops->check(monitor, call->type));
 	return 0;
 }
 
@@ -172,8 +165,8 @@ static const struct handler {
 	/* The config describes the container. The session named is among that account's own. */
 	{ MONITOR_START, STAGE_IDLE, 0, on_start },
 	/* Each tells one bit about this monitor's container. */
-	{ MONITOR_CHECK_IMAGE, STAGE_STARTED, 0, on_check_image },
-	{ MONITOR_CHECK_MEMORY, STAGE_STARTED, 0, on_check_memory },
+	{ MONITOR_CHECK_IMAGE, STAGE_STARTED, 0, on_check },
+	{ MONITOR_CHECK_MEMORY, STAGE_STARTED, 0, on_check },
 	/* It takes no pid, and reaches only what this monitor has started. */
 	{ MONITOR_STOP, STAGE_IDLE | STAGE_STARTED, 0, on_stop },
 	/* It takes no path, and removes only what this monitor has listed. */
@@ -193,7 +186,7 @@ void monitor_init(struct monitor *monitor, const struct monitor_host *host)
 int monitor_handle(struct monitor *monitor, const struct message *request, struct fd_list *fds,
                    struct reply *reply, struct error *err)
 {
-	struct call call = { message_reader(request), fds, reply, err };
+	struct call call = { request->type, message_reader(request), fds, reply, err };
 
 	for (const struct handler *row = handlers; row < handlers + ARRAY_LEN(handlers); row++)
 		if (row->type == request->type && (row->stages & monitor->stage) &&
@@ -208,6 +201,6 @@ int monitor_finish(struct monitor *monitor)
 
 	resources_stop(monitor, STOP_ALL);
 	if (monitor->resources.cleanup_list_fd >= 0)
-		TRY(logger_abandon(monitor->host->log_path, monitor->log.id, &ignored));
+		TRY(logger_abandon(monitor->host->log_path, monitor->log.id, -1, &ignored));
 	return resources_remove(monitor, &ignored);
 }

@@ -41,7 +41,8 @@ enum logger_message {
 	LOGGER_LIST, /* An id or "". Gives the running command with the next higher id, if any. */
 	/* An id, and who asks. The logger sends this on, empty, to that command's supervisor. */
 	LOGGER_STOP,
-	LOGGER_ABANDON, /* An id, whose supervisor will not connect again. */
+	/* An id, whose supervisor will not connect again. For a command of sbsh 0.1, its note. */
+	LOGGER_ABANDON,
 
 	/* The answers. */
 	LOGGER_DONE,

@@ -152,7 +152,7 @@ static const char *text_of(const json_t *record, const char *key)
 static void settle(void)
 {
 	for (int i = 0; i < 2; i++)
-		ck_assert_int_eq(logger_abandon(LOG, "", &err), 0);
+		ck_assert_int_eq(logger_abandon(LOG, "", -1, &err), 0);
 }
 
 static void expect(const char *key, const char *values)
@@ -259,7 +259,7 @@ START_TEST(an_end_is_written_only_where_one_is_owed)
 	logger_client_close(&client);
 	if (_i >= 3) {
 		start_logger();
-		ck_assert_int_eq(logger_abandon(LOG, ID, &err), 0);
+		ck_assert_int_eq(logger_abandon(LOG, ID, -1, &err), 0);
 	}
 	expect("event", logged[_i % 3]);
 	kill_logger();
