@@ -174,10 +174,9 @@ static int exchange(const struct client *client, const struct call *call, enum m
 	if (result == -E2BIG)
 		return error_msg(err, "the command, its arguments and the environment exceed the "
 		                      "limit of 2 MiB");
-	if (result < 0 ||
-	    (result = await_answer(supervisor, is_deaf ? -1 : signal_fd, call, ret_message)) < 0)
-		return went_away(-result, err);
-	return 0;
+	if (result >= 0)
+		result = await_answer(supervisor, is_deaf ? -1 : signal_fd, call, ret_message);
+	return result < 0 ? went_away(-result, err) : 0;
 }
 
 /* supervisor is left as the connection that has answered. */

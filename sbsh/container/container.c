@@ -76,9 +76,9 @@ static int forbid_core_dumps(const struct container_spec *spec, struct error *er
 	int result = file_write(AT_FDCWD, "/proc/self/coredump_filter", "0");
 
 	(void)spec;
-	if ((result < 0 && result != -ENOENT) || (result = lower_rlimit(RLIMIT_CORE, 1)) < 0)
-		return error_set(err, -result, "cannot switch core dumps off");
-	return 0;
+	if (result == 0 || result == -ENOENT)
+		result = lower_rlimit(RLIMIT_CORE, 1);
+	return result < 0 ? error_set(err, -result, "cannot switch core dumps off") : 0;
 }
 
 /* What an rlimit must hold in place of a cgroup; 0 for nothing. */

@@ -43,10 +43,8 @@ static int make_mount_point(const char *target, bool is_dir)
 		return dir_create(AT_FDCWD, target, 0755);
 	if (mknod(target, S_IFREG | 0644, 0) == 0 || errno == EEXIST)
 		return 0;
-
-	int result = make_parents(target);
-
-	return result < 0 ? result : file_create(AT_FDCWD, target, 0644, "");
+	TRY(make_parents(target));
+	return file_create(AT_FDCWD, target, 0644, "");
 }
 
 int mount_attach(int mount_fd, const char *target, struct error *err)

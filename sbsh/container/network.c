@@ -77,8 +77,9 @@ static int make_files(const struct container_spec *spec, struct channel *proxy_s
 	if (result < 0 || !trust_report_unpack(&message, &stores))
 		return error_set(err, result < 0 ? -result : EPROTO, "the proxy did not start");
 	result = file_create(AT_FDCWD, "etc/resolv.conf", 0644,
-	                     "nameserver " NET_DNS_TEXT "\nsearch .\n")
-	                 ?: redirect_github_remotes(&spec->profile->network.rules);
+	                     "nameserver " NET_DNS_TEXT "\nsearch .\n");
+	if (result == 0)
+		result = redirect_github_remotes(&spec->profile->network.rules);
 	if (result < 0)
 		return error_set(err, -result, "cannot make the container's network files");
 	return trust_lay_out(&stores, spec->profile->image_root != NULL, err);
@@ -119,32 +120,29 @@ static int open_watcher(void)
 
 static int pass_sockets_out(struct channel *proxy_socket, const struct endpoints *endpoints)
 {
-	int result = routes_set_up(endpoints);
+	const struct endpoint dns = { NET_DNS_ADDRESS, NET_DNS_PORT };
 
-	if (result == 0)
-		result = pass_out(
-			proxy_socket,
-			open_bound(SOCK_DGRAM, (struct endpoint){ NET_DNS_ADDRESS, NET_DNS_PORT }));
-	for (size_t i = 0; i < endpoints->len && result == 0; i++)
-		result = pass_out(proxy_socket, open_bound(SOCK_STREAM, endpoints->items[i]));
+	TRY(routes_set_up(endpoints));
+	TRY(pass_out(proxy_socket, open_bound(SOCK_DGRAM, dns)));
+	for (size_t i = 0; i < endpoints->len; i++)
+		TRY(pass_out(proxy_socket, open_bound(SOCK_STREAM, endpoints->items[i])));
 	/* Without it such connections fail all the same, only unexplained. */
-	if (result == 0)
-		(void)pass_out(proxy_socket, open_watcher());
-	return result;
+	(void)pass_out(proxy_socket, open_watcher());
+	return 0;
 }
 
 int network_lay_out(const struct container_spec *spec, struct error *err)
 {
 	auto_channel struct channel proxy_socket = channel_of(spec->proxy_fd);
 	struct endpoints endpoints;
-	int result;
 
 	if (proxy_socket.fd < 0)
 		return 0;
-	if ((result = make_files(spec, &proxy_socket, err)) < 0 ||
-	    (result = net_map_endpoints(&spec->profile->network.rules, &endpoints, err)) < 0)
-		return result;
-	result = pass_sockets_out(&proxy_socket, &endpoints);
+	TRY(make_files(spec, &proxy_socket, err));
+	TRY(net_map_endpoints(&spec->profile->network.rules, &endpoints, err));
+
+	int result = pass_sockets_out(&proxy_socket, &endpoints);
+
 	free(endpoints.items);
 	return result < 0 ? error_set(err, -result, "cannot open the sockets that `network` needs")
 	                  : 0;

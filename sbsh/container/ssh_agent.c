@@ -20,7 +20,8 @@ int git_settings_add(const char *text)
 
 static int make_ssh_file(const char *path, const char *text)
 {
-	return dir_create(AT_FDCWD, "etc/ssh", 0755) ?: file_create(AT_FDCWD, path, 0644, text);
+	TRY(dir_create(AT_FDCWD, "etc/ssh", 0755));
+	return file_create(AT_FDCWD, path, 0644, text);
 }
 
 int ssh_known_hosts_lay_out(const char *text, struct error *err)
@@ -34,9 +35,10 @@ int ssh_agent_lay_out(const char *ssh_config, struct error *err)
 {
 	static const struct sockaddr_un address = { AF_UNIX, "." INSIDE_SSH_AGENT };
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	int result =
-		git_settings_add(GIT_SETTINGS) ?: make_ssh_file("etc/ssh/ssh_config", ssh_config);
+	int result = git_settings_add(GIT_SETTINGS);
 
+	if (result == 0)
+		result = make_ssh_file("etc/ssh/ssh_config", ssh_config);
 	if (result < 0)
 		return error_set(err, -result, "cannot make the container's files for SSH");
 	/* Under userns-remap the command has another uid. Only this container has it. */

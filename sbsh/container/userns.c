@@ -31,15 +31,20 @@ static int map_id(const char *file, unsigned id)
 	return file_write(AT_FDCWD, file, map);
 }
 
+static int write_maps(const struct account *account)
+{
+	/* The files below belong to root while this process is not dumpable. */
+	if (prctl(PR_SET_DUMPABLE, 1) < 0)
+		return -errno;
+	TRY(file_write(AT_FDCWD, "/proc/self/setgroups", "deny"));
+	TRY(map_id("/proc/self/uid_map", account->uid));
+	return map_id("/proc/self/gid_map", account->gid);
+}
+
 /* The account keeps its own ids, and its other groups go on granting access, unmapped. */
 int userns_map_ids(const struct account *account, struct error *err)
 {
-	/* The files below belong to root while this process is not dumpable. */
-	int result = prctl(PR_SET_DUMPABLE, 1) < 0 ? -errno : 0;
+	int result = write_maps(account);
 
-	if (result < 0 || (result = file_write(AT_FDCWD, "/proc/self/setgroups", "deny")) < 0 ||
-	    (result = map_id("/proc/self/uid_map", account->uid)) < 0 ||
-	    (result = map_id("/proc/self/gid_map", account->gid)) < 0)
-		return userns_failure(-result, err);
-	return 0;
+	return result < 0 ? userns_failure(-result, err) : 0;
 }

@@ -275,15 +275,14 @@ int views_open(const struct container_spec *spec, const char *layers, struct vie
 	struct plan plan = {
 		.views = views, .layers = layers, .spec = spec, .writable = spec->layer_fd >= 0
 	};
-	int result = check_withheld(spec, err) ?: add_workspace(&plan, spec, err);
 
-	for (size_t i = 0; i < profile->mounts.len && result == 0; i++)
-		result = add_mount(&plan, profile->mounts.items[i], profile->mounts.items[i], err);
+	TRY(check_withheld(spec, err));
+	TRY(add_workspace(&plan, spec, err));
+	for (size_t i = 0; i < profile->mounts.len; i++)
+		TRY(add_mount(&plan, profile->mounts.items[i], profile->mounts.items[i], err));
 	plan.writable = false;
-	for (size_t i = 0; i < profile->programs.len && result == 0; i++)
-		result = add_mount(&plan, profile->programs.items[i], profile->programs.items[i],
-		                   err);
-	TRY(result);
+	for (size_t i = 0; i < profile->programs.len; i++)
+		TRY(add_mount(&plan, profile->programs.items[i], profile->programs.items[i], err));
 	views->pnpm_store = home_files_pnpm_store(profile);
 	return check_image(spec, views, err);
 }

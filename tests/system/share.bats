@@ -31,10 +31,10 @@ second_is_recorded_whole() {
 	sbshctl verify
 }
 
-# set_back SECONDS: as if the agent's tally had been made that much earlier.
+# set_back SECONDS: as if the agent's share had been charged that much earlier.
 set_back() {
-	perl -e 'open F, "+<", $ARGV[0]; read F, $_, 40; @tally = unpack "Q5"; $_ -= $ARGV[1] for @tally[2, 3];
-		seek F, 0, 0; print F pack "Q5", @tally' -- "$SHARES/agent" "$1"
+	perl -e 'open F, "+<", $ARGV[0]; read F, $_, 40; @usage = unpack "Q5"; $_ -= $ARGV[1] for @usage[2, 3];
+		seek F, 0, 0; print F pack "Q5", @usage' -- "$SHARES/agent" "$1"
 }
 
 @test "a flood of output reaches the caller, and the log counts what it lacks" {

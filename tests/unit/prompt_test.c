@@ -1,4 +1,4 @@
-/* Cutting a script into commands, and the carry's encoding. */
+/* Cutting a script into commands, and the shell state's encoding. */
 #include <string.h>
 
 #include "base/contract.h"

@@ -177,7 +177,7 @@ setup() { reset_host 'allow = *' 'writes = discard'; }
 	if [[ $WAY == sandbox ]]; then stopped 125 'is not yours'; else gives text more; fi
 }
 
-@test "no rights are lent through a third party's link" {
+@test "the workspace is not idmapped through a third party's link" {
 	only ssh su 'needs root'
 	chown -R root: "$WORKSPACE"
 	ln -sfn project /srv/link

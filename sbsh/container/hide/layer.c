@@ -69,7 +69,8 @@ static int put_file(struct layer *layer, const char *path, struct bytes content)
 		result = -errno;
 	if (result < 0)
 		return result == -EEXIST || result == -ENOTDIR ? 0 : result;
-	return fd_write_all(fd, content.data, content.len) ?: copy_looks(layer, path);
+	TRY(fd_write_all(fd, content.data, content.len));
+	return copy_looks(layer, path);
 }
 
 static int fill(struct layer *layer, const struct hide_layer_spec *spec, const struct strv *hidden,

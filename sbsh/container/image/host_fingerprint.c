@@ -134,7 +134,7 @@ static int add_git_dir(const char *view, struct buf *out)
 	return hide_is_dead_end(-result) ? 0 : result;
 }
 
-/* Who owns a link on the way decides whether the owner's rights are lent. */
+/* Who owns a link on the way decides whether the workspace is idmapped. */
 static int add_links(const char *spelled, struct buf *out)
 {
 	return add_parents(AT_FDCWD, spelled, IDENTITY_OF_LINK, out)
@@ -148,9 +148,12 @@ static int add_view(const char *path, const struct hide_spec *hide, struct buf *
 	if (fd < 0 && errno != ENOTDIR)
 		return -errno;
 	pack_str(out, path);
-	return add_parents(AT_FDCWD, path, IDENTITY, out)
-	               ?: add_facts(AT_FDCWD, path, TIMES, out)
-	               ?: fd < 0 ? 0 : add_git_dir(path, out) ?: add_hidden(path, fd, hide, out);
+	TRY(add_parents(AT_FDCWD, path, IDENTITY, out));
+	TRY(add_facts(AT_FDCWD, path, TIMES, out));
+	if (fd < 0)
+		return 0;
+	TRY(add_git_dir(path, out));
+	return add_hidden(path, fd, hide, out);
 }
 
 /* Those that matched before are among the views. */
@@ -189,7 +192,8 @@ int fingerprint_list_views(const struct profile *profile, struct strv *views)
 
 	if (repository)
 		strv_push(views, repository);
-	return add_canonical(&profile->mounts, views) ?: add_canonical(&profile->programs, views);
+	TRY(add_canonical(&profile->mounts, views));
+	return add_canonical(&profile->programs, views);
 }
 
 int fingerprint_take(const struct profile *profile, const struct hide_spec *hide, struct buf *out)

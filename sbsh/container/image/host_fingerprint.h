@@ -1,8 +1,8 @@
 /*
  * A container shows the host's files as they are whenever it looks, but some things are settled
- * when it is made: which directories it shows, and what is hidden in them. A witness is those facts
- * as bytes. While a new witness equals the one taken before a container or an overlay was made,
- * and nothing has used that, it is as good as a new one.
+ * when it is made: which directories it shows, and what is hidden in them. A fingerprint is those
+ * facts as bytes. An unused container or overlay is as good as new while the fingerprint is what it
+ * was before that was made.
  */
 #pragma once
 

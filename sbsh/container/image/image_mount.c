@@ -19,9 +19,9 @@ int image_mount_hold(const char *image_root, struct error *err)
 {
 	auto_close int fd = mount_copy(image_root, MOUNT_READ_ONLY, err);
 
-	if (fd < 0)
-		return fd;
-	return mount_attach(fd, "proc", err) ?: take_fd(&fd);
+	TRY(fd);
+	TRY(mount_attach(fd, "proc", err));
+	return take_fd(&fd);
 }
 
 static bool is_left_out(const char *path)

@@ -43,7 +43,7 @@ static int take_hosts_as_base(const struct history *history, const struct rename
 	return 0;
 }
 
-static int carry_agents_renames(const struct history *history, const struct rename_sides *sides)
+static int follow_agents_renames(const struct history *history, const struct rename_sides *sides)
 {
 	auto_strv struct strv old_names = { 0 };
 	auto_strv struct strv new_names = { 0 };
@@ -56,7 +56,7 @@ static int carry_agents_renames(const struct history *history, const struct rena
 	return take_merged(history, sides, &new_names);
 }
 
-static int carry_hosts_renames(const struct history *history, const struct rename_sides *sides)
+static int follow_hosts_renames(const struct history *history, const struct rename_sides *sides)
 {
 	auto_strv struct strv old_names = { 0 };
 	auto_strv struct strv new_names = { 0 };
@@ -70,8 +70,8 @@ static int carry_hosts_renames(const struct history *history, const struct renam
 	return take_merged(history, sides, &old_names);
 }
 
-int renames_carry(const struct history *history, const struct rename_sides *sides)
+int renames_follow(const struct history *history, const struct rename_sides *sides)
 {
-	TRY(carry_agents_renames(history, sides));
-	return carry_hosts_renames(history, sides);
+	TRY(follow_agents_renames(history, sides));
+	return follow_hosts_renames(history, sides);
 }

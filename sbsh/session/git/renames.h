@@ -15,4 +15,4 @@ struct rename_sides {
 };
 
 /* Gives such files the result of git's merge, where the agent has not edited them further. */
-int renames_carry(const struct history *history, const struct rename_sides *sides);
+int renames_follow(const struct history *history, const struct rename_sides *sides);

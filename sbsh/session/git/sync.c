@@ -235,7 +235,7 @@ static int prepare(const struct plan *plan)
 		return 0;
 	if (plan->was_merged)
 		return adopt_merged(plan);
-	return renames_carry(
+	return renames_follow(
 		&plan->history,
 		&(struct rename_sides){ plan->base, plan->hosts, plan->was_staged, plan->staged });
 }

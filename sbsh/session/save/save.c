@@ -239,7 +239,7 @@ static void describe(struct work *work, const struct scan *scan)
 }
 
 /* Private files stay. One that is hidden by now goes from the disk, not just from the list. */
-static void carry_over(struct work *work, const struct work *before)
+static void keep_private_files(struct work *work, const struct work *before)
 {
 	for (const struct work_file *old = before->files; old < before->files + before->file_count;
 	     old++) {
@@ -281,7 +281,7 @@ int save_work(int dir_fd, const struct save_spec *spec, struct error *err)
 		return 0;
 	TRY(scan_run(&scan, err));
 	describe(&work, &scan);
-	carry_over(&work, &before);
+	keep_private_files(&work, &before);
 	for (size_t i = 0; i < scan.count; i++)
 		TRY(save_file(&work, &scan, &scan.files[i], err));
 	work_sort(&work);
