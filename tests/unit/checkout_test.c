@@ -224,6 +224,7 @@ START_TEST(nothing_is_written_through_a_symlink_or_into_git)
 		ck_assert_int_eq(checkout_close(&checkout, &err), 0);
 		ck_assert_uint_eq(count_entries(top_fd, "."), 2);
 	}
+	ck_assert_int_eq(journal_open_parent(top_fd, "link/x"), -ELOOP);
 }
 END_TEST
 
