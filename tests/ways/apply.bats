@@ -76,3 +76,14 @@ setup() {
 	work 'ls; git log --format=%s'
 	out_is docs lines notes.txt First
 }
+
+@test "a file of the person's where the agent has a directory is a conflict, for sync too" {
+	work 'mkdir new; echo x >new/file; git add -A'
+	person 'echo p >new; rm -r docs; echo p >docs'
+	work 'sbsh sync 2>&1 || echo "status $?"; cat docs'
+	out_has 'which stay, in: new$'
+	out_has '^status 1$'
+	out_has '^p$'
+	ctl apply
+	stopped 1 'conflict in new$'
+}

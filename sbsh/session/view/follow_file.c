@@ -240,6 +240,8 @@ static int follow_changed(struct file *file)
 		base_stamp_host(file->node, &entry->st);
 		return 0;
 	}
+	if (file->pass->is_sync && file->host.mode && S_ISDIR(file->view.st_mode))
+		return keep_agents(file);
 	if (is_untouched)
 		return follow_untouched(file);
 	if (store_matches(&mirror->store, &file->host, upper_fd, entry->name, &file->view)) {
