@@ -29,7 +29,8 @@ enum {
 #define SYSTEM_STATE "/var/lib/sbsh"
 #define SYSTEM_SESSIONS SYSTEM_STATE "/sessions"
 #define DAEMON_DIR "/run/sbsh"
-#define DAEMON_ETC_CACHE DAEMON_DIR "/etc"
+#define DAEMON_ETC_DIR DAEMON_DIR "/etc"
+#define DAEMON_ETC_CACHE DAEMON_ETC_DIR "/copies"
 #define DAEMON_SOCKET DAEMON_DIR "/sbshd.sock"
 #define APPROVE_SOCKET_NAME "approve.sock" /* In DAEMON_DIR. */
 #define HOST_IMAGE "host"

@@ -60,6 +60,20 @@ static int find_user(const char *name, struct user_ids *ret_user, struct error *
 	return 0;
 }
 
+/*
+ * All accounts' containers show container/image/etc_cache.h's files. The outer directory is closed
+ * to the daemon's group alone, so a supervisor gets past it only until it has sealed.
+ */
+static int make_etc_cache(const struct user_ids *daemon, struct error *err)
+{
+	mkdir(DAEMON_ETC_DIR, 0701);
+	mkdir(DAEMON_ETC_CACHE, 0711);
+	if (chown(DAEMON_ETC_DIR, 0, daemon->gid) < 0 || chmod(DAEMON_ETC_DIR, 0701) < 0 ||
+	    chown(DAEMON_ETC_CACHE, daemon->uid, 0) < 0)
+		return error_set(err, errno, "cannot make " DAEMON_ETC_CACHE);
+	return 0;
+}
+
 static int become_daemon(const struct listener *listener, int root_fd, char *log_path, char *config,
                          struct error *err)
 {
@@ -78,9 +92,7 @@ static int become_daemon(const struct listener *listener, int root_fd, char *log
 	if (approve_fd < 0)
 		return error_set(err, -approve_fd, "cannot listen in " DAEMON_DIR);
 	TRY(find_user(DAEMON_USER, &daemon.user, err));
-	/* See container/image/etc_cache.h. Without the directory, commands are only slower. */
-	if (mkdir(DAEMON_ETC_CACHE, 0711) == 0 && chown(DAEMON_ETC_CACHE, daemon.user.uid, 0) < 0)
-		rmdir(DAEMON_ETC_CACHE);
+	TRY(make_etc_cache(&daemon.user, err));
 	raise_limits();
 	/* Only an ordinary user has a log or images at home. */
 	unsetenv("HOME");

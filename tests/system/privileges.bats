@@ -45,6 +45,17 @@ has_left_root() {
 	has_left_root "$(pgrep -x sbsh-supervisor)" sbsh-daemon "$NONE"
 }
 
+@test "a sealed supervisor cannot reach the copy of /etc that all accounts' containers show" {
+	local etc fd
+	spawn 'echo ready; sleep 600'
+	etc=$(find /run/sbsh/etc -path '*/root/etc' -prune -user sbsh-daemon -print -quit)
+	setpriv --reuid sbsh-daemon --regid sbsh-daemon --clear-groups \
+		--inh-caps +dac_read_search --ambient-caps +dac_read_search touch "$etc"
+	try as sbsh-daemon touch "$etc/ld.so.preload"
+	err_has 'Permission denied'
+	for fd in /proc/"$(pgrep -x sbsh-supervisor)"/fd/*; do not test -d "$fd"; done
+}
+
 @test "root is two processes, and neither holds the caller's connection or streams" {
 	echo >"$SCRATCH/input"
 	WAY=su spawn 'echo ready; sleep 600' <"$SCRATCH/input"

@@ -83,12 +83,20 @@ static int cache_open(struct cache *cache, const struct strv *hidden)
 	return take_header(&cache->header);
 }
 
-static int lock_version(const struct cache *cache, const char *name, int operation)
+static int open_version(const struct cache *cache, const char *name)
 {
-	auto_close int fd = dir_open(cache->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+	return dir_open(cache->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
+}
 
-	TRY(fd);
-	TRY(fd_lock(fd, operation));
+static int lock_version(int version_fd, int operation)
+{
+	TRY(version_fd);
+
+	auto_close int fd = openat(version_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return -errno;
+	TRY(fd_lock(fd, operation | LOCK_NB));
 	return take_fd(&fd);
 }
 
@@ -120,9 +128,10 @@ static int open_newest(const struct cache *cache, char **ret_root)
 	if (readlinkat(cache->fd, cache->key, name, NAME_MAX) < 0)
 		return -errno;
 
-	auto_close int fd = lock_version(cache, name, LOCK_SH);
+	auto_close int version_fd = open_version(cache, name);
+	auto_close int fd = lock_version(version_fd, LOCK_SH);
 
-	if (fd < 0 || !is_current(cache, fd))
+	if (fd < 0 || !is_current(cache, version_fd))
 		return -ESTALE;
 	*ret_root = xasprintf("%s/%s/root", cache->path, name);
 	return take_fd(&fd);
@@ -136,9 +145,9 @@ static void remove_unused(const struct cache *cache)
 	dir_list(cache->fd, ".", &names);
 	for (size_t i = 0; i < names.len; i++) {
 		const char *name = names.items[i];
-		auto_close int fd = text_after(name, cache->key)
-		                            ? lock_version(cache, name, LOCK_EX | LOCK_NB)
-		                            : -1;
+		auto_close int version_fd =
+			text_after(name, cache->key) ? open_version(cache, name) : -1;
+		auto_close int fd = lock_version(version_fd, LOCK_EX);
 
 		if (fd >= 0)
 			dir_remove(cache->fd, name);
@@ -175,10 +184,11 @@ static int make_version(const struct cache *cache, const struct strv *hidden, ch
 	if (!mkdtemp(path) || chmod(path, 0711) < 0)
 		return -errno;
 
-	auto_close int fd = lock_version(cache, path_name(path), LOCK_SH);
+	auto_close int version_fd = open_version(cache, path_name(path));
+	auto_close int fd = lock_version(version_fd, LOCK_SH);
 
 	TRY(fd);
-	TRY(fill_version(cache, fd, hidden));
+	TRY(fill_version(cache, version_fd, hidden));
 	if (symlinkat(path_name(path), cache->fd, cache->key) < 0)
 		return -errno;
 	*ret_root = xasprintf("%s/root", path);

@@ -4,9 +4,10 @@
  *
  *	KEY			a symlink to the newest version
  *	KEY.XXXXXX/stamps	what that version was made from
+ *	KEY.XXXXXX/lock		whoever uses the version holds a shared flock(), against its removal
  *	KEY.XXXXXX/root/etc/	the copy, which never changes
  *
- * Whoever uses a version holds a shared flock() on its directory, which keeps it from removal.
+ * A sealed supervisor keeps only the lock. From a directory it could reach, and change, the copy.
  */
 #pragma once
 
