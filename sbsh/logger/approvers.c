@@ -57,14 +57,16 @@ static int check_grant(const struct call *call, const json_t *entry, const char 
 	const char *user = approval_text(entry, "user");
 	const char *id = approval_text(entry, "approval");
 	struct approval_store *grants = &call->logger->grants;
+	const json_t *earlier = json_object_get(approval_store_entries(grants), id);
 
 	if (approval_has(entry, "ground", "deny"))
 		return error_msg(err, "%s cannot be approved, since the policy denies it: %.200s",
 		                 id, approval_text(entry, "rule"));
 	if (streq(decision, "always") && call->client->state.role != LOGGER_OWNER)
 		return error_msg(err, "only root can approve for always");
-	if (grants_count(grants, user) >= GRANTS_MAX &&
-	    !json_object_get(approval_store_entries(grants), id))
+	if (approval_has(earlier, "decision", "always"))
+		return error_msg(err, "%s is approved for always already", id);
+	if (!earlier && grants_count(grants, user) >= GRANTS_MAX)
 		return error_msg(err, "%s is at the limit of %d grants; revoke some", user,
 		                 GRANTS_MAX);
 	return 0;

@@ -214,24 +214,30 @@ void report_sign(struct reporter *reporter, struct sign_report report)
 		sent_or_die(sign_report_send(reporter->channel, &report));
 }
 
+/* Masks the line, and returns whether it is new and among the first few. */
+static bool admit_notice(struct reporter *reporter, struct buf *line)
+{
+	mask_apply(reporter->mask, line->data, line->len);
+	if (reporter->said.len > NOTICES_MAX || strv_contains(&reporter->said, buf_str(line)))
+		return false;
+	strv_add(&reporter->said, buf_str(line));
+	if (reporter->said.len <= NOTICES_MAX)
+		return true;
+	sent_or_die(network_text_send(reporter->channel, NETWORK_NOTICE,
+	                              "further network failures are only in the log"));
+	return false;
+}
+
 void report_notice(struct reporter *reporter, const char *format, ...)
 {
 	auto_buf struct buf line = { 0 };
 	va_list args;
 
-	if (reporter->said.len > NOTICES_MAX)
-		return;
 	va_start(args, format);
 	buf_vprintf(&line, format, args);
 	va_end(args);
-	mask_apply(reporter->mask, line.data, line.len);
-	if (strv_contains(&reporter->said, buf_str(&line)))
-		return;
-	strv_add(&reporter->said, buf_str(&line));
-	sent_or_die(network_text_send(reporter->channel, NETWORK_NOTICE,
-	                              reporter->said.len > NOTICES_MAX
-	                                      ? "further network failures are only in the log"
-	                                      : buf_str(&line)));
+	if (admit_notice(reporter, &line))
+		sent_or_die(network_text_send(reporter->channel, NETWORK_NOTICE, buf_str(&line)));
 }
 
 static bool is_same_lookup(struct reporter *reporter, const char *host)
@@ -268,20 +274,25 @@ static void explain(const struct net_rules *rules, const char *host, uint16_t po
 
 void report_unapproved(struct reporter *reporter, const char *host, uint16_t port)
 {
-	auto_buf struct buf why = { 0 };
+	struct connect_report report = { .host = host,
+		                         .port = port,
+		                         .rule = "",
+		                         .needs_id = true,
+		                         .reason = "not approved by `network`" };
+	auto_buf struct buf line = { 0 };
 
 	if (!port && is_same_lookup(reporter, host))
 		return;
-	explain(reporter->rules, host, port, &why);
+	buf_printf(&line, "refused: %s", host);
 	if (port)
-		report_notice(reporter, "refused: %s:%u: %s", host, port, why.data);
-	else
-		report_notice(reporter, "refused: %s: %s", host, why.data);
-	report_connect(reporter, (struct connect_report){ .host = host,
-	                                                  .port = port,
-	                                                  .rule = "",
-	                                                  .needs_id = true,
-	                                                  .reason = "not approved by `network`" });
+		buf_printf(&line, ":%u", port);
+	buf_add_str(&line, ": ");
+	explain(reporter->rules, host, port, &line);
+	if (reporter->refusals >= reporter->limits->refusals) /* No record, and so no id. */
+		report_notice(reporter, "%s", line.data);
+	else if (admit_notice(reporter, &line))
+		report.notice = line.data;
+	report_connect(reporter, report);
 }
 
 void report_done(struct reporter *reporter)

@@ -103,6 +103,9 @@ static char *advice_for(const json_t *subject, const struct decision *decision)
 	const char *cause =
 		decision->outcome < ARRAY_LEN(causes) ? causes[decision->outcome] : NULL;
 
+	if (decision->outcome == OUTCOME_GRANTED)
+		return xstrdup(
+			"it is approved, and opens for the next command that gets a new container");
 	if (decision->outcome == OUTCOME_TOO_LONG)
 		return xstrdup("it is too long to be shown to a person, so it cannot be approved");
 	if (!decision->id[0])
@@ -256,13 +259,9 @@ int approvals_note_host(struct job *job, const char *host, uint16_t port, json_t
 
 	json_auto_t *subject = subject_of(job, &request);
 
-	TRY(consult(job, subject, "", LOGGER_ONLY_REFUSE, &decision, err));
-
-	auto_free char *advice = advice_for(subject, &decision);
-
+	TRY(consult(job, subject, "", LOGGER_PREVIEW, &decision, err));
 	record_text(record, "approval", decision.id);
-	*ret_advice = port ? xasprintf("%s:%u: %s", host, port, advice)
-	                   : xasprintf("%s: %s", host, advice);
+	*ret_advice = advice_for(subject, &decision);
 	return 0;
 }
 

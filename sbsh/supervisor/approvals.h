@@ -37,7 +37,7 @@ void approvals_finish(struct job *job);
 
 /*
  * Gives an id to the record of a name or a port that the proxy has refused by itself. ret_advice,
- * which the caller frees, gets a line for the agent.
+ * which the caller frees, gets words for the agent.
  */
 int approvals_note_host(struct job *job, const char *host, uint16_t port, json_t *record,
                         char **ret_advice, struct error *err);

@@ -84,7 +84,6 @@ void proxy_client_free(struct proxy_client *proxy_client)
 	proxy_client_forget_proxy(proxy_client);
 	buf_free(&proxy_client->roots);
 	strv_free(&proxy_client->unsaid);
-	strv_free(&proxy_client->told_ids);
 	json_decref(take_ptr(&proxy_client->under_way));
 }
 

@@ -11,7 +11,6 @@ struct proxy_client {
 	struct monitor_client *monitor; /* Set while there is a proxy. */
 	struct channel channel;         /* To the proxy. */
 	struct buf roots;               /* The text of `ca_file`. */
-	struct strv told_ids;           /* The notices that gave a refused host its id. */
 	struct strv unsaid;             /* Notices that the runner has not shown yet. */
 	json_t *under_way; /* Open records by their id, for the case that the proxy dies. */
 	uint64_t refusals_not_recorded;

@@ -9,8 +9,7 @@
 
 #define FINISH_PATIENCE_MS 10000
 /* These few always fit in the runner's socket, so sending them never waits. */
-#define NOTICES_MAX 64
-#define ID_NOTICES_MAX 40 /* Ids are told until there are so many notices of any kind. */
+#define NOTICES_MAX 32
 #define NOTICE_BYTES_MAX 1000
 /* A proxy has fewer connections, and shortens what it says of each. */
 #define UNDER_WAY_MAX 2048
@@ -79,27 +78,27 @@ static int on_http(struct job *job, const struct message *message, struct error 
 	return hold_or_append(job, record, report.stage, message->body.len, err);
 }
 
-static void tell_agent(struct job *job, const char *text)
+/* advice may be NULL. */
+static int tell_agent(struct job *job, const char *text, const char *advice, struct error *err)
 {
 	struct strv *unsaid = &job->proxy_client.unsaid;
 
-	strv_push(unsaid, xstrndup(text, NOTICE_BYTES_MAX));
+	if (!text || unsaid->len >= NOTICES_MAX)
+		return broke_protocol(err);
+	strv_push(unsaid,
+	          xasprintf("%.*s%s%s", NOTICE_BYTES_MAX, text, advice ? "; " : "", advice ?: ""));
 	/* If the runner has gone, the notice goes with the answer. */
 	(void)network_text_send(&job->runner, NETWORK_NOTICE, unsaid->items[unsaid->len - 1]);
+	return 0;
 }
 
 static int give_id(struct job *job, const struct connect_report *report, json_t *record,
                    struct error *err)
 {
-	struct strv *told = &job->proxy_client.told_ids;
 	auto_free char *advice = NULL;
 
 	TRY(approvals_note_host(job, report->host, (uint16_t)report->port, record, &advice, err));
-	if (job->proxy_client.unsaid.len < ID_NOTICES_MAX && !strv_contains(told, advice)) {
-		strv_add(told, advice);
-		tell_agent(job, advice);
-	}
-	return 0;
+	return report->notice[0] ? tell_agent(job, report->notice, advice, err) : 0;
 }
 
 static int on_connect(struct job *job, const struct message *message, struct error *err)
@@ -140,12 +139,7 @@ static int on_sign(struct job *job, const struct message *message, struct error 
 
 static int on_notice(struct job *job, const struct message *message, struct error *err)
 {
-	const char *text = network_text_unpack(message);
-
-	if (!text || job->proxy_client.unsaid.len >= NOTICES_MAX)
-		return broke_protocol(err);
-	tell_agent(job, text);
-	return 0;
+	return tell_agent(job, network_text_unpack(message), NULL, err);
 }
 
 static int on_approval(struct job *job, const struct message *message, struct error *err)

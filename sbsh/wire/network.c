@@ -178,6 +178,7 @@ int connect_report_send(struct channel *channel, const struct connect_report *re
 	pack_str(&out, report->reason);
 	pack_u32(&out, report->allowed);
 	pack_u32(&out, report->needs_id);
+	pack_str(&out, report->notice ? report->notice : "");
 	pack_u32(&out, report->port);
 	pack_u64(&out, report->sent);
 	pack_u64(&out, report->received);
@@ -195,6 +196,7 @@ bool connect_report_unpack(const struct message *message, struct connect_report 
 	ret_report->reason = reader_str(&in);
 	ret_report->allowed = reader_u32(&in);
 	ret_report->needs_id = reader_u32(&in);
+	ret_report->notice = reader_str(&in);
 	ret_report->port = reader_u32(&in);
 	ret_report->sent = reader_u64(&in);
 	ret_report->received = reader_u64(&in);

@@ -110,8 +110,9 @@ struct connect_report {
 	const char *rule;
 	const char *reason;
 	bool allowed;
-	bool needs_id; /* The rules have refused it before there was a request to ask about. */
-	uint32_t port; /* 0 for a name that was only looked up. */
+	bool needs_id;      /* The rules have refused it before there was a request to ask about. */
+	const char *notice; /* To be said with that id. May be NULL. */
+	uint32_t port;      /* 0 for a name that was only looked up. */
 	uint64_t sent;
 	uint64_t received;
 	uint64_t duration_us;

@@ -2,6 +2,7 @@
 # A person approves a program that was refused, or that waits.
 # shellcheck disable=SC2016
 load ../harness/lib
+load ../harness/shell
 load ../harness/approve
 
 @test "a refusal carries its id, and approving it allows just those arguments, once" {
@@ -256,4 +257,20 @@ load ../harness/approve
 	spawn 'echo ready; sleep 600'
 	sbshctl kill --log "$LOG" --user agent
 	same "$(records kill '[.by, .user, .id]')" "[\"root\",\"agent\",\"$(records start .id)\"]"
+}
+
+@test "at a prompt, Ctrl-C ends the wait, and an answer lets the program run" {
+	policy 'ask = cat'
+	start_watch
+	open_prompt
+	press $'cat notes.txt\r'
+	see 'waiting up to'
+	press $'\003'
+	await is_waiting 0
+	press $'cat notes.txt\r'
+	await is_waiting
+	person "$(waiting)"
+	see gamma
+	try sbshctl log --log "$LOG" --id "$(records approve .id)"
+	out_has 'approve.*decision=once'
 }

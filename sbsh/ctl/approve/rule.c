@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "audit/actor.h"
+#include "audit/record_mask.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -112,6 +113,8 @@ int approval_add_rule(const struct approval *approval, const char *config, struc
 		return refuse(err, "it cannot be approved for always: %s", objection(entry));
 	if (config && !streq(path_name(config), path_name(SYSTEM_POLICY)))
 		return error_msg(err, "only a policy named sbsh.conf has a conf.d");
+	record_mask_tokens(
+		approval->entry); /* A masked token is no plain word, so none is written. */
 	TRY(make_text(entry, config, &text, err));
 	TRY(write_rule(path, text.data, config, err));
 
