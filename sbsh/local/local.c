@@ -1,6 +1,5 @@
 #include "local/local.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -88,12 +87,4 @@ int local_connect(const void *context, struct error *err)
 	while (waitpid(-1, NULL, WNOHANG) > 0) /* Those of earlier commands. */
 		continue;
 	return take_fd(&supervisor.fd);
-}
-
-int local_call_into(const struct client *client, const char *line, int out_fd)
-{
-	auto_close int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	struct fd_list fds = { { null, out_fd, STDERR_FILENO }, STREAM_COUNT };
-
-	return client_call(client, &(struct call){ .line = line, .fds = fds });
 }

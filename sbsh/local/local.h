@@ -15,6 +15,3 @@ void engine_close(struct engine *engine);
 
 /* For a struct client, with a struct launch as the context. */
 int local_connect(const void *context, struct error *err);
-
-/* Runs a line that reads nothing and writes to out_fd, and returns its status. */
-int local_call_into(const struct client *client, const char *line, int out_fd);
