@@ -12,10 +12,15 @@
 	X(TRACED, traced)       /* The same, and every way to shed the gate. */ \
 	X(EXPLAINED, explained) /* As TRACED, but a listener refuses the calls of debuggers. */ \
 	X(RECORDED, recorded)   /* As COMMAND, and a listener hears of each exec. */ \
+	X(COMMAND_SHARED, command_shared) /* As those four, and a listener hears of bind() and */ \
+	X(TRACED_SHARED, traced_shared)   /* connect(), for the session's loopback. */ \
+	X(EXPLAINED_SHARED, explained_shared) \
+	X(RECORDED_SHARED, recorded_shared) \
+	X(SUPERVISOR, supervisor) /* From COMMAND to here they only forbid. */ \
 	X(DAEMON, daemon) \
-	X(SUPERVISOR, supervisor) \
 	X(RUNNER, runner) \
 	X(SESSION, session) \
+	X(LOOPBACK, loopback) \
 	X(LOGGER, logger) \
 	X(DOCKER, docker) \
 	X(EDITOR, editor) \

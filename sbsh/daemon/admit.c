@@ -31,7 +31,7 @@ static int check_account(const struct account *account, struct error *err)
 	return account_check_expiry(account, err);
 }
 
-static int look_up(uid_t uid, struct account *account, struct error *err)
+int admit_look_up(uid_t uid, struct account *account, struct error *err)
 {
 	TRY(account_by_uid(uid, account, err));
 	return check_account(account, err);
@@ -41,7 +41,7 @@ static int look_up(uid_t uid, struct account *account, struct error *err)
 static struct caller identify(struct monitor_client *monitor, uid_t uid, const char *number,
                               struct account *account, struct error *err)
 {
-	const char *refusal = look_up(uid, account, err) < 0 ? err->text : NULL;
+	const char *refusal = admit_look_up(uid, account, err) < 0 ? err->text : NULL;
 
 	return (struct caller){ monitor, account->name ?: number, account, refusal };
 }
@@ -131,7 +131,7 @@ void admit_ahead(const struct engine *engine, const struct park_request *park_re
 
 	monitor_client_open(&monitor, engine);
 	become_supervisor(PARKING_NAME);
-	if (look_up(park_request->uid, &account, &ignored) < 0)
+	if (admit_look_up(park_request->uid, &account, &ignored) < 0)
 		return;
 	if (parking_prepare(&monitor, &account, park_request, &parking))
 		client.fd = parking_await(&parking, daemon);

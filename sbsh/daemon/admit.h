@@ -3,6 +3,9 @@
 
 #include "supervisor/parking.h"
 
+/* Fails for an account that sbshd does not serve. */
+int admit_look_up(uid_t uid, struct account *account, struct error *err);
+
 /*
  * Looks the account up, and supervises its command or refuses it. policy_error says why the engine
  * has no policy, if it has none.

@@ -38,8 +38,10 @@ pid_t children_fork(struct children *children, const struct engine *engine, uid_
 			xreallocarray(children->items, children->room, sizeof(*children->items));
 	}
 	if (pid > 0) {
-		children->items[children->len++] =
-			(struct child){ .pid = pid, .caller = caller, .parked = channel_of(-1) };
+		children->items[children->len++] = (struct child){ .pid = pid,
+			                                           .caller = caller,
+			                                           .parked = channel_of(-1),
+			                                           .review = channel_of(-1) };
 	}
 	return pid;
 }
@@ -59,6 +61,7 @@ void children_forget(struct children *children, pid_t pid)
 	if (!child)
 		return;
 	channel_close(&child->parked);
+	channel_close(&child->review);
 	children->len--;
 	memmove(child, child + 1,
 	        (size_t)(children->items + children->len - child) * sizeof(*child));
@@ -141,6 +144,11 @@ void children_hear(struct children *children, const struct engine *engine, int p
 			continue;
 		if (message.type == MESSAGE_READY) {
 			child->is_ready = true;
+		} else if (message.type == MESSAGE_DETACHED) {
+			if (message.fd_count == 1 && child->review.fd < 0)
+				child->review =
+					channel_of(channel_take_fds(&packet, &message).fds[0]);
+			children->next_review = 0;
 		} else if (!child->has_asked_to_park &&
 		           park_request_unpack(&message, &park_request)) {
 			child->has_asked_to_park = true;

@@ -10,6 +10,7 @@ struct child {
 	pid_t pid;
 	uid_t caller;
 	struct channel parked; /* Open while it waits for a client. */
+	struct channel review; /* Open while it supervises a job. */
 	bool is_ready;
 	bool has_asked_to_park;
 };
@@ -21,6 +22,7 @@ struct children {
 	/* More than so many at work, while commands keep arriving, are a rush. */
 	size_t rush_size;
 	uint64_t rush_until;
+	uint64_t next_review;
 };
 
 struct children children_new(void);

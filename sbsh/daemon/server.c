@@ -14,6 +14,7 @@
 #include "daemon/admit.h"
 #include "daemon/approver.h"
 #include "daemon/children.h"
+#include "daemon/job_review.h"
 #include "supervisor/monitor_client.h"
 #include "wire/daemon.h"
 #include "wire/messages.h"
@@ -81,6 +82,7 @@ static void reload(struct server *server)
 	bool ok = load_policy(server);
 
 	children_drain(&server->children);
+	server->children.next_review = 0;
 	if (children_fork(&server->children, server->engine, NO_CALLER, -1) == 0)
 		record_reload(server, ok);
 }
@@ -165,7 +167,8 @@ static int loop(struct server *server, int listen_fd, int signal_fd, struct erro
 		                { DAEMON_APPROVE_FD, POLLIN, 0 } };
 
 	for (;;) {
-		if (poll(fds, ARRAY_LEN(fds), -1) < 0)
+		if (poll(fds, ARRAY_LEN(fds),
+		         job_review_advance(&server->children, server->engine)) < 0)
 			continue;
 		if (fds[3].revents)
 			return error_msg(err, "sbsh-root has died; start sbshd again");

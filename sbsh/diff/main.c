@@ -1,6 +1,6 @@
 /*
- * sbsh-diff: what `sbsh diff`, `sync`, `reset` and `write` run in a container. It is static, so it
- * works in any image. The session does the work of the first three, with the host's git.
+ * sbsh-diff: what `sbsh diff`, `sync`, `reset`, `jobs`, `kill` and `write` run in a container. It
+ * is static, so it works in any image. The session does the work of all but the last.
  */
 #include <stdio.h>
 #include <sys/socket.h>
@@ -28,6 +28,10 @@ static const struct verb {
 	  "usage: sbsh sync\nMerge the host's changes into this session.\n" },
 	{ "reset", INSIDE_REQUEST_RESET, "no arguments",
 	  "usage: sbsh reset\nDrop this session's changes.\n" },
+	{ "jobs", INSIDE_REQUEST_JOBS, "a job's number or nothing",
+	  "usage: sbsh jobs [ID]\nList this session's jobs, or print the last output of one.\n" },
+	{ "kill", INSIDE_REQUEST_KILL, "a job's number",
+	  "usage: sbsh kill ID\nEnd a job with SIGTERM, and two seconds later with SIGKILL.\n" },
 };
 
 static int send_request(struct channel *channel, enum inside_message request, uint32_t flags)
@@ -67,6 +71,15 @@ static int ask(enum inside_message request, uint32_t flags, struct error *err)
 	return reader_finish(&in) ? status : error_msg(err, "the session's answer is malformed");
 }
 
+/* 0 for anything else. Like bash, it takes %1 for 1. */
+static uint32_t job_number(const char *word)
+{
+	const char *digits = word + (word[0] == '%');
+	size_t len = strspn(digits, "0123456789");
+
+	return len < sizeof("999999999") && !digits[len] ? (uint32_t)strtoul(digits, NULL, 10) : 0;
+}
+
 static int run(const struct verb *verb, char **args, struct error *err)
 {
 	uint32_t flags = isatty(STDOUT_FILENO) ? INSIDE_TERMINAL : 0;
@@ -77,6 +90,12 @@ static int run(const struct verb *verb, char **args, struct error *err)
 		flags |= INSIDE_SUMMARY;
 		args++;
 	}
+	if (verb->request == INSIDE_REQUEST_JOBS || verb->request == INSIDE_REQUEST_KILL) {
+		flags = *args ? job_number(*args) : 0;
+		args += flags != 0;
+	}
+	if (verb->request == INSIDE_REQUEST_KILL && !flags && !*args)
+		return error_msg(err, "`sbsh kill` takes a job's number; `sbsh jobs` lists them");
 	if (*args)
 		return error_msg(err, "`sbsh %s` takes %s, not '%s'", verb->name, verb->arguments,
 		                 *args);

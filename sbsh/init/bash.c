@@ -1,6 +1,7 @@
 #include "init/bash.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -23,9 +24,32 @@ static const char *find_bash(void)
 	return NULL;
 }
 
-static int take_streams(const struct streams *streams, int latch_fd, struct error *err)
+/* The exit of a terminal's session leader hangs up on the jobs, so where they last init leads. */
+static bool init_leads(const struct streams *streams, const struct ruleset *rules)
 {
-	if (setsid() < 0 || (streams->terminal >= 0 && ioctl(streams->terminal, TIOCSCTTY, 0) < 0))
+	return streams->terminal >= 0 && ruleset_options(rules)->keeps_jobs;
+}
+
+static bool lead_session(int terminal)
+{
+	return (getsid(0) == getpid() || setsid() >= 0) &&
+	       (terminal < 0 || ioctl(terminal, TIOCSCTTY, 0) == 0);
+}
+
+static bool take_foreground(int terminal)
+{
+	signal(SIGTTOU, SIG_IGN);
+
+	bool has_taken = setpgid(0, 0) == 0 && tcsetpgrp(terminal, getpid()) == 0;
+
+	signal(SIGTTOU, SIG_DFL);
+	return has_taken;
+}
+
+static int take_streams(const struct streams *streams, const struct ruleset *rules, int latch_fd,
+                        struct error *err)
+{
+	if (!(init_leads(streams, rules) ? take_foreground : lead_session)(streams->terminal))
 		return error_set(err, errno, "cannot start the command's session");
 	for (int fd = 0; fd < STREAM_COUNT; fd++)
 		if (dup2(streams->inner[fd], fd) < 0)
@@ -66,23 +90,41 @@ static int exec_when_released(const char *path, const struct command *command, i
 	return error_set(err, errno, "cannot start %s", path);
 }
 
-static bool wants_listener(enum tracing tracing)
+static bool wants_listener(const struct ruleset *rules)
 {
-	return tracing == TRACING_UNNEEDED || tracing == TRACING_NEEDED;
+	return tracing_of(rules) == TRACING_UNNEEDED || tracing_of(rules) == TRACING_NEEDED ||
+	       ruleset_options(rules)->keeps_jobs;
+}
+
+static enum filter listened_filter(const struct ruleset *rules)
+{
+	bool is_shared = ruleset_options(rules)->keeps_jobs;
+
+	switch (tracing_of(rules)) {
+	case TRACING_UNNEEDED:
+		return is_shared ? FILTER_RECORDED_SHARED : FILTER_RECORDED;
+	case TRACING_NEEDED:
+		return is_shared ? FILTER_EXPLAINED_SHARED : FILTER_EXPLAINED;
+	case TRACING_OFF:
+		return FILTER_COMMAND_SHARED;
+	default:
+		return FILTER_TRACED_SHARED;
+	}
 }
 
 /* A process has one listener at most. If sbsh itself runs under one, the gate does the work. */
-static int confine(enum tracing tracing, int latch_fd, struct error *err)
+static int confine(const struct ruleset *rules, int latch_fd, struct error *err)
 {
-	if (!wants_listener(tracing))
-		return filter_load(tracing == TRACING_OFF ? FILTER_COMMAND : FILTER_TRACED, err);
+	enum filter plain = tracing_of(rules) == TRACING_OFF ? FILTER_COMMAND : FILTER_TRACED;
+
+	if (!wants_listener(rules))
+		return filter_load(plain, err);
 
 	struct channel init = channel_of(latch_fd);
-	auto_close int fd =
-		filter_listen(tracing == TRACING_UNNEEDED ? FILTER_RECORDED : FILTER_EXPLAINED);
+	auto_close int fd = filter_listen(listened_filter(rules));
 
 	if (fd < 0)
-		TRY(filter_load(FILTER_TRACED, err));
+		TRY(filter_load(plain, err));
 
 	int result = channel_send(&init, MESSAGE_READY, NULL, &(struct fd_list){ { fd }, fd >= 0 });
 
@@ -100,26 +142,31 @@ static int receive_listener(struct channel *bash)
 }
 
 static _Noreturn void become_bash(const char *path, const struct command *command,
-                                  const struct streams *streams, enum tracing tracing, int latch_fd)
+                                  const struct streams *streams, const struct ruleset *rules,
+                                  int latch_fd)
 {
 	struct error err;
 
 	signals_reset();
-	if (take_streams(streams, latch_fd, &err) == 0 && confine(tracing, latch_fd, &err) == 0)
+	if (take_streams(streams, rules, latch_fd, &err) == 0 &&
+	    confine(rules, latch_fd, &err) == 0)
 		exec_when_released(path, command, latch_fd, &err);
 	say("%s", err.text);
 	_exit(STATUS_FAILED);
 }
 
-int bash_prepare(const struct command *command, const struct streams *streams, enum tracing tracing,
-                 struct bash *ret_bash, struct error *err)
+int bash_prepare(const struct command *command, const struct streams *streams,
+                 const struct ruleset *rules, struct bash *ret_bash, struct error *err)
 {
 	const char *path = find_bash();
+	enum tracing tracing = tracing_of(rules);
 	auto_channel struct channel latch = channel_of(-1);
 	auto_channel struct channel child_latch = channel_of(-1);
 
 	if (!path)
 		return error_msg(err, "the image has no bash; install it there");
+	if (init_leads(streams, rules) && !lead_session(streams->terminal))
+		return error_set(err, errno, "cannot start the command's session");
 	/* Only a dumpable child can be traced. Nothing of the agent's runs yet to exploit that. */
 	if (channel_pair(&latch, &child_latch) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
 		return error_set(err, errno, "cannot prepare bash");
@@ -127,14 +174,15 @@ int bash_prepare(const struct command *command, const struct streams *streams, e
 	pid_t pid = fork();
 
 	if (pid == 0)
-		become_bash(path, command, streams, tracing, child_latch.fd);
+		become_bash(path, command, streams, rules, child_latch.fd);
 	fd_close(&child_latch.fd);
 
-	int listener_fd = wants_listener(tracing) ? receive_listener(&latch) : -1;
+	int listener_fd = wants_listener(rules) ? receive_listener(&latch) : -1;
 	bool is_recorded = tracing == TRACING_UNNEEDED && listener_fd >= 0;
 
-	*ret_bash = (struct bash){ pid, take_fd(&latch.fd), listener_fd,
-		                   tracing != TRACING_OFF && !is_recorded };
+	*ret_bash =
+		(struct bash){ pid, take_fd(&latch.fd), listener_fd,
+		               tracing != TRACING_OFF && !is_recorded, init_leads(streams, rules) };
 	if (pid < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return error_set(err, errno, "cannot start bash");
 	return ret_bash->is_gated ? gate_attach(pid, err) : 0;

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -75,12 +76,18 @@ static int record_exec(int fd, const struct seccomp_notif *request, struct gate 
 	return 0;
 }
 
-int listener_serve(int fd, struct gate *gate)
+int listener_serve(int fd, struct gate *gate, struct loopback *loopback)
 {
 	struct seccomp_notif request;
 
 	if (!receive(fd, &request))
 		return 0;
+	if (request.data.nr == SYS_bind || request.data.nr == SYS_connect) {
+		if (request.data.args[2] != sizeof(struct sockaddr_un))
+			loopback_sync(loopback);
+		answer(fd, &request, 0);
+		return 0;
+	}
 	if (request.data.nr != SYS_execve && request.data.nr != SYS_execveat) {
 		explain_tracing(gate);
 		answer(fd, &request, -EPERM);

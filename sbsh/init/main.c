@@ -1,6 +1,7 @@
 /*
  * sbsh-init: process 1 of a container. It checks one line, has bash run it behind the gate, and
- * exits, which ends all that is left. Only a script with something to keep sends it further lines.
+ * exits, which ends all that is left, or under `background = keep` waits for the jobs. Only a
+ * script with something to keep sends it further lines.
  */
 #include <signal.h>
 #include <sys/prctl.h>
@@ -31,7 +32,7 @@ static struct state state;
 static struct preloaded_bash preloaded_bash;
 static struct bash bash;
 static struct gate gate = { .reports = &runner, .approvals.channel = &runner };
-static struct watch watch = { .gate = &gate };
+static struct watch watch = { .gate = &gate, .loopback.hub.fd = -1 };
 static struct outcome returned; /* The outcome of the last line after which bash paused. */
 
 static int receive(struct message *ret_message, struct error *err)
@@ -83,7 +84,7 @@ static int receive_job(struct error *err)
 	TRY(receive(&message, err));
 	if (gate.rules && message.type == MESSAGE_EXPECTED_ENV) {
 		if (tracing_of(gate.rules) != TRACING_OFF)
-			preloaded_bash_start(&message, tracing_of(gate.rules), &preloaded_bash);
+			preloaded_bash_start(&message, gate.rules, &preloaded_bash);
 		channel_send(&runner, MESSAGE_READY, NULL, NULL);
 		TRY(expect(MESSAGE_COMMAND, &message, err));
 	}
@@ -133,7 +134,7 @@ static int prepare_bash(struct streams *ret_streams, struct error *err)
 		return 0;
 	TRY(streams_open(command.streams, ret_streams, err));
 
-	int result = bash_prepare(&command, ret_streams, tracing_of(gate.rules), &bash, err);
+	int result = bash_prepare(&command, ret_streams, gate.rules, &bash, err);
 
 	gate.bash = bash.pid;
 	return result;
@@ -166,6 +167,9 @@ static int start(struct error *err)
 	             streams.inner[STDERR_FILENO]);
 	fd_close(&streams.inner[STDOUT_FILENO]);
 	TRY(expect(MESSAGE_GO, &message, err));
+	if (message.fd_count == 1)
+		watch.loopback.hub = channel_of(channel_take_fds(&runner, &message).fds[0]);
+	loopback_sync(&watch.loopback);
 	show_notice();
 	bash_release(&bash);
 	return 0;
@@ -224,6 +228,7 @@ static int serve(struct error *err)
 	int event;
 
 	watch.bash = bash.pid;
+	watch.shares_session = bash.is_in_inits_session;
 	watch.listener_fd = bash.listener_fd;
 	watch.pipes = state.directory ? &state.pipes : NULL;
 	watch_start(&watch);
@@ -237,6 +242,22 @@ static int serve(struct error *err)
 		else
 			TRY(on_script_message(&message, err));
 	}
+	return 0;
+}
+
+/* Waits for the jobs. Their `end` has the line's status. */
+static int serve_jobs(struct outcome *outcome)
+{
+	const struct outcome line = *outcome;
+	struct message ignored;
+
+	TRY(outcome_send_detached(&runner, outcome, -1));
+	watch_detach(&watch);
+	for (int event; (event = watch_next(&watch, &ignored)) != WATCH_ENDED;)
+		TRY(event);
+	*outcome = watch_outcome(&watch);
+	outcome->status = line.status;
+	outcome->ending = line.ending;
 	return 0;
 }
 
@@ -256,6 +277,11 @@ static int finish(void)
 			return -errno;
 		send_shell_state();
 	}
+	if (!watch.empty && ruleset_options(gate.rules)->keeps_jobs)
+		TRY(serve_jobs(&outcome));
+	/* The prompt has its own line about them. */
+	outcome.ended_jobs = !watch.empty && !state.shell_state.interactive;
+	channel_close(&watch.loopback.hub);
 	fd_close(&gate.notices.error_fd);
 	return outcome_send(&runner, &outcome);
 }

@@ -94,7 +94,7 @@ static void end(struct preloaded_bash *preloaded_bash)
 	streams_close(&preloaded_bash->streams);
 }
 
-void preloaded_bash_start(const struct message *expected_env, enum tracing tracing,
+void preloaded_bash_start(const struct message *expected_env, const struct ruleset *rules,
                           struct preloaded_bash *preloaded_bash)
 {
 	struct error ignored; /* The command's own bash will meet it again. */
@@ -105,7 +105,7 @@ void preloaded_bash_start(const struct message *expected_env, enum tracing traci
 		return;
 	preloaded_bash->expected_env.line = memset(line, ' ', LINE_ROOM - 1);
 	preloaded_bash->bash = (struct bash){ .latch_fd = -1, .listener_fd = -1 };
-	if (bash_prepare(&preloaded_bash->expected_env, &preloaded_bash->streams, tracing,
+	if (bash_prepare(&preloaded_bash->expected_env, &preloaded_bash->streams, rules,
 	                 &preloaded_bash->bash, &ignored) < 0 ||
 	    !load(preloaded_bash))
 		end(preloaded_bash);

@@ -17,7 +17,7 @@ struct preloaded_bash {
 };
 
 /* Starts no bash if expected_env is empty or anything fails. */
-void preloaded_bash_start(const struct message *expected_env, enum tracing tracing,
+void preloaded_bash_start(const struct message *expected_env, const struct ruleset *rules,
                           struct preloaded_bash *preloaded_bash);
 
 /*

@@ -75,13 +75,16 @@ void reuse_decide(struct reuse *reuse, const struct line_end *end)
 
 bool line_end_loses_purpose(const struct line_end *end)
 {
-	return end->left->has_open_files || (end->lists_jobs && is_line_end(after_job(end->line)));
+	return end->left->has_open_files ||
+	       (!end->keeps_jobs && end->lists_jobs && is_line_end(after_job(end->line)));
 }
 
 const char *line_end_losses(const struct line_end *end)
 {
 	if (end->left->has_open_files)
 		return "files opened by exec";
+	if (end->keeps_jobs)
+		return NULL;
 	return line_end_loses_purpose(end) || (end->lists_jobs && end->left->has_processes) ? "jobs"
 	                                                                                    : NULL;
 }

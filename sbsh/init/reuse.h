@@ -19,6 +19,7 @@ struct line_end {
 	bool wait_follows;
 	bool is_saved;    /* The state is whole. */
 	bool keeps_files; /* writes = keep */
+	bool keeps_jobs;  /* background = keep */
 	const struct leftovers *left;
 };
 

@@ -59,6 +59,7 @@ int state_enter(struct ruleset *rules, struct bytes packed, struct state *ret_st
 
 	*ret_state = (struct state){ .plain = ruleset_options(rules)->plain,
 		                     .keeps_files = ruleset_options(rules)->writes == WRITES_KEEP,
+		                     .keeps_jobs = ruleset_options(rules)->keeps_jobs,
 		                     .dir_fd = -1,
 		                     .script_fd = -1 };
 	if (!shell_state_unpack(packed, shell_state))
@@ -238,8 +239,9 @@ static uint32_t report_losses(struct state *state, const struct line_end *end)
 
 	if (losses)
 		notify(state, xasprintf("at the prompt, %s end with their command; to keep them, "
-		                        "start bash first",
-		                        losses));
+		                        "start bash first%s",
+		                        losses,
+		                        streq(losses, "jobs") ? ", or set background = keep" : ""));
 	if (end->is_saved)
 		return losses && line_end_loses_purpose(end) && shell_state->status == 0
 		               ? STATUS_FAILED
@@ -257,6 +259,7 @@ struct outcome state_pause(struct state *state, pid_t bash)
 		                .lists_jobs = state->pipes.has_jobs,
 		                .wait_follows = state->shell_state.wait_follows,
 		                .keeps_files = state->keeps_files,
+		                .keeps_jobs = state->keeps_jobs,
 		                .left = &left };
 
 	unlinkat(state->dir_fd, STATE_REACHED, 0);

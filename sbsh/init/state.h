@@ -20,6 +20,7 @@ struct state {
 	struct shell_state shell_state;
 	bool plain;
 	bool keeps_files; /* writes = keep */
+	bool keeps_jobs;  /* background = keep */
 	int dir_fd;
 	int script_fd; /* The growing script that bash reads, or -1 under bash -c. */
 	struct state_pipes pipes;

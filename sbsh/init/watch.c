@@ -11,7 +11,7 @@
 #include "init/approval.h"
 #include "init/listener.h"
 
-/* Background jobs end with the line, but `>(tee)` and the like get a moment to finish writing. */
+/* Before the line returns, `>(tee)` and the like get a moment to finish writing. */
 #define LINGER_MS 100
 /* So that a flood of events cannot keep signals waiting. */
 #define EVENTS_AT_ONCE 64
@@ -21,21 +21,39 @@ void watch_linger(struct watch *watch)
 	watch->deadline = clock_deadline(LINGER_MS);
 }
 
+void watch_detach(struct watch *watch)
+{
+	watch->is_detached = true;
+	watch->pipes = NULL;
+	watch->deadline = NO_DEADLINE;
+}
+
+/* No shell is there to resume the line. In a session of its own, the kernel would not stop it. */
+static void undo_ctrl_z(const struct watch *watch, pid_t pid, int status)
+{
+	if (watch->shares_session && pid == watch->bash && WIFSTOPPED(status) &&
+	    WSTOPSIG(status) == SIGTSTP)
+		kill(-watch->bash, SIGCONT);
+}
+
 static int reap(struct watch *watch)
 {
 	for (int i = 0; i < EVENTS_AT_ONCE; i++) {
 		int status;
-		pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+		pid_t pid = waitpid(-1, &status,
+		                    WNOHANG | __WALL | (watch->shares_session ? WUNTRACED : 0));
 
 		watch->more_events = pid > 0;
 		watch->empty = pid < 0;
 		if (pid <= 0)
 			break;
-		if (pid == watch->bash && !WIFSTOPPED(status) && watch->deadline == NO_DEADLINE) {
+		if (pid == watch->bash && !WIFSTOPPED(status) && watch->deadline == NO_DEADLINE &&
+		    !watch->is_detached) {
 			watch->bash_status = status;
 			watch_linger(watch);
 		}
 
+		undo_ctrl_z(watch, pid, status);
 		TRY(gate_handle(watch->gate, pid, status));
 	}
 	return 0;
@@ -53,7 +71,9 @@ static int hear_runner(const struct watch *watch, struct message *ret_message)
 		if (ret_message->type == APPROVAL_REPLY)
 			TRY(approval_hear(watch->gate, ret_message));
 		/* To the whole group, as a terminal and sshd do. */
-		if (number && kill(-watch->bash, number) < 0 && watch->deadline == NO_DEADLINE)
+		if (number && watch->is_detached)
+			kill(-1, number);
+		else if (number && kill(-watch->bash, number) < 0 && watch->deadline == NO_DEADLINE)
 			kill(watch->bash, number);
 	}
 	return result;
@@ -90,7 +110,8 @@ int watch_next(struct watch *watch, struct message *ret_message)
 		                { runner->fd, POLLIN, 0 },
 		                { pipes ? pipes->saved_fd : -1, POLLIN, 0 },
 		                { pipes ? pipes->paused_fd : -1, POLLIN, 0 },
-		                { watch->listener_fd, POLLIN, 0 } };
+		                { watch->listener_fd, POLLIN, 0 },
+		                { watch->loopback.hub.fd, POLLIN, 0 } };
 
 	while (!watch->empty && clock_ms_until(watch->deadline) != 0) {
 		int has_message = hear_runner(watch, ret_message);
@@ -108,7 +129,10 @@ int watch_next(struct watch *watch, struct message *ret_message)
 		if (fds[1].revents)
 			TRY(channel_fill(runner));
 		if (fds[4].revents & POLLIN)
-			TRY(listener_serve(watch->listener_fd, watch->gate));
+			TRY(listener_serve(watch->listener_fd, watch->gate, &watch->loopback));
+		if (fds[5].revents)
+			loopback_serve(&watch->loopback);
+		fds[5].fd = watch->loopback.hub.fd;
 		TRY(reap(watch));
 		if (pipes && (fds[2].revents || fds[3].revents) && watch->deadline == NO_DEADLINE &&
 		    state_pipes_read(pipes))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "init/gate.h"
+#include "init/loopback.h"
 #include "init/state_pipes.h"
 #include "wire/messages.h"
 
@@ -11,8 +12,11 @@ struct watch {
 	int child_fd;              /* For SIGCHLD. */
 	int listener_fd;           /* For seccomp notifications, or -1. */
 	pid_t bash;
+	bool shares_session; /* With bash. */
+	struct loopback loopback;
 	int bash_status;
 	uint64_t deadline; /* Set when bash has ended. */
+	bool is_detached;  /* The line has returned, and its jobs go on. */
 	bool more_events;
 	bool empty;
 };
@@ -23,7 +27,7 @@ enum watch_event {
 	WATCH_MESSAGE, /* From the runner, and no signal. */
 };
 
-/* Takes the struct with its first five fields set. */
+/* Takes the struct with its first seven fields set. */
 void watch_start(struct watch *watch);
 /*
  * Serves the gate, reaps orphans and passes signals on. Returns the next event, or a negative errno
@@ -33,3 +37,5 @@ int watch_next(struct watch *watch, struct message *ret_message);
 struct outcome watch_outcome(const struct watch *watch);
 /* Once bash has ended: gives the other processes a moment before WATCH_ENDED. */
 void watch_linger(struct watch *watch);
+/* After WATCH_ENDED: the next comes only when the last process has gone. */
+void watch_detach(struct watch *watch);

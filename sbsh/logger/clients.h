@@ -16,6 +16,7 @@ struct client_progress {
 	bool has_started;        /* The command has a `start` and no `end`. */
 	bool is_over;            /* It has its last record, and no command of a script follows. */
 	bool holds_slot;         /* It counts towards max_commands. */
+	bool is_job;             /* It is still listed, and no longer counts. */
 	uint64_t serial;         /* The client's number for its last record, */
 	uint64_t seq;            /* the chain's, which is 0 if the record was left out, */
 	uint64_t offset, len;    /* and its line in the log. */

@@ -15,13 +15,13 @@ static const struct event {
 	bool is_last;
 } events[] = {
 	{ "start", LOGGER_COMMAND, BEFORE_START, false },
-	{ "exec exit input output http connect sign", LOGGER_COMMAND, AFTER_START, false },
+	{ "detach exec exit input output http connect sign", LOGGER_COMMAND, AFTER_START, false },
 	{ "end", LOGGER_COMMAND, AFTER_START, true },
 	/* After the start, it is for a later line of the same script. */
 	{ "refuse", LOGGER_COMMAND, ALWAYS, true },
 	{ "ask", LOGGER_COMMAND, ALWAYS, false },
 	{ "notify", LOGGER_NOTIFIER, ALWAYS, false },
-	{ "drop apply", LOGGER_SESSION, ALWAYS, true },
+	{ "drop apply reset", LOGGER_SESSION, ALWAYS, true },
 	{ "login logout", LOGGER_LOGIN, ALWAYS, true },
 	{ "reload", LOGGER_DAEMON, ALWAYS, true },
 	{ "doctor", LOGGER_OWNER, ALWAYS, false },
@@ -106,6 +106,8 @@ void event_advance(struct client_progress *progress, const json_t *record, uint3
 
 	if (streq(name, "start")) {
 		progress->has_started = true;
+	} else if (streq(name, "detach")) {
+		progress->is_job = true;
 	} else if (streq(name, progress->has_started ? "end" : "refuse")) {
 		progress->has_started = false;
 		progress->is_over = !(flags & LOGGER_KEEP_SLOT);

@@ -94,8 +94,9 @@ static uint64_t count_running(const struct clients *clients, const char *user)
 	uint64_t count = 0;
 
 	for (size_t i = 0; i < clients->len; i++)
-		count +=
-			is_running(clients->items[i]) && streq(clients->items[i]->state.user, user);
+		count += is_running(clients->items[i]) &&
+		         !clients->items[i]->state.progress.is_job &&
+		         streq(clients->items[i]->state.user, user);
 	return count;
 }
 

@@ -123,18 +123,32 @@ static void add_limits(struct buf *out, const struct profile *profile)
 	buf_add_char(out, '\n');
 }
 
+static void add_jobs(struct buf *out, const struct profile *profile)
+{
+	if (!profile->options->keeps_jobs) {
+		buf_add_str(out, "No background job lasts until the next command.\n");
+		return;
+	}
+	buf_add_str(
+		out,
+		"A job (`server &`) goes on, and later commands reach its TCP ports on localhost.\n"
+		"ps and kill do not see it: `sbsh jobs` lists jobs, `sbsh jobs ID` prints one's\n"
+		"output, and `sbsh kill ID` ends it.\n");
+	add_paths(out, "Ports that the person can open on the host: ", &profile->published);
+}
+
 char *profile_help(const struct profile *profile, const char *user)
 {
 	struct buf out = { 0 };
 
 	buf_add_str(&out, "You are ");
 	add_text(&out, user);
-	buf_add_str(
-		&out,
-		", in sbsh: bash in a sandbox. Each command runs in a new container\n"
-		"and is recorded. No background job lasts until the next. The directory\n"
-		"and variables do only at a prompt or in a script; elsewhere, join steps with &&.\n"
-		"ps, df and ss describe the container, not the host.\n");
+	buf_add_str(&out,
+	            ", in sbsh: bash in a sandbox. Each command runs in a new container\n"
+	            "and is recorded. The directory and variables last until the next only at a\n"
+	            "prompt or in a script; elsewhere, join steps with &&.\n"
+	            "ps, df and ss describe the container, not the host.\n");
+	add_jobs(&out, profile);
 	add_running(&out, profile);
 	add_files(&out, profile);
 	add_limits(&out, profile);

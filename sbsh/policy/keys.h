@@ -21,7 +21,8 @@ enum key_type {
 	KEY_IMAGE,
 	KEY_PROGRAM, /* These two go to a string, which "none" makes NULL. */
 	KEY_GROUP,
-	KEY_MOUNTS, /* These three go to a struct strv. */
+	KEY_MOUNTS, /* These four go to a struct strv. */
+	KEY_PORTS,
 	KEY_HIDE,
 	KEY_ENV,
 	KEY_RULES,

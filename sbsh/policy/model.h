@@ -77,5 +77,10 @@ void section_append(struct policy *policy, struct section *section, struct setti
 int section_concerns(const struct section *section, const struct account *account,
                      struct error *err);
 
+/* Calls visit() for each setting that counts for the account, in the order in which they apply. */
+int policy_visit_settings(const struct policy *policy, const struct account *account,
+                          void (*visit)(const struct setting *setting, void *context),
+                          void *context, struct error *err);
+
 /* Reads a file within the policy's trust and budget, and counts it in the digest. */
 int policy_read_file(struct policy *policy, const char *path, struct buf *out, struct error *err);

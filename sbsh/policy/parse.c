@@ -51,6 +51,20 @@ static int parse_choice(struct arena *arena, struct setting *setting, struct err
 	return refuse_choice(key, text, err);
 }
 
+/* Only root could listen on a lower port of the host. */
+static int parse_port(struct arena *arena, struct setting *setting, struct error *err)
+{
+	const char *text = setting->text;
+	unsigned long port = strtoul(text, NULL, 10);
+
+	(void)arena;
+	if (text[strspn(text, "0123456789")] || text[0] == '0' || port < IPPORT_RESERVED ||
+	    port > UINT16_MAX)
+		return error_msg(err, "%s cannot be '%.80s'; write a port from 1024 to 65535",
+		                 setting->name, text);
+	return 0;
+}
+
 static int parse_quantity(struct arena *arena, struct setting *setting, struct error *err)
 {
 	const struct key *key = setting->key;
@@ -322,6 +336,7 @@ static int (*const parsers[])(struct arena *, struct setting *, struct error *) 
 	[KEY_PROGRAM] = parse_program,
 	[KEY_GROUP] = parse_group,
 	[KEY_MOUNTS] = parse_host_path,
+	[KEY_PORTS] = parse_port,
 	[KEY_HIDE] = parse_hidden,
 	[KEY_ENV] = parse_variable,
 	[KEY_RULES] = parse_rule,

@@ -136,6 +136,8 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 			write_text(writer, key->name, key->choices[options->exec_writable]);
 		if (streq(key->name, "save_work"))
 			write_text(writer, key->name, key->choices[profile->saves_work]);
+		if (streq(key->name, "background"))
+			write_text(writer, key->name, key->choices[options->keeps_jobs]);
 		if (streq(key->name, "backend"))
 			write_text(writer, key->name, key->choices[profile->backend]);
 		break;
@@ -185,6 +187,7 @@ static void print_field(struct writer *writer, const struct profile *profile, co
 		break;
 	case KEY_FILES:
 	case KEY_MOUNTS:
+	case KEY_PORTS:
 	case KEY_HIDE:
 	case KEY_ENV:
 		for (size_t i = 0; i < list->len; i++)

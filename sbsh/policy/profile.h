@@ -48,6 +48,8 @@ struct profile {
 	uint64_t keep_for_ms; /* 0 is for ever. */
 	uint64_t max_sessions;
 	bool saves_work;
+	uint64_t max_jobs;
+	struct strv published; /* Ports. */
 	uint64_t parked;
 	uint64_t park_for_ms;
 	uint64_t capture;   /* Bytes. */

@@ -21,6 +21,9 @@ struct draft {
 	struct profile *profile;
 	const struct setting *workspace;
 	struct ruleset_options options;
+	/* A policy's own `background = keep` or `publish`, until a later layer overrides that. */
+	const struct setting *needs_session;
+	const struct setting *needs_jobs;
 };
 
 static void layers_free(struct layers *layers)
@@ -130,6 +133,20 @@ static bool is_dropped(const struct layers *layers, size_t index, const struct s
 	        layers->sections[index]->kind == SECTION_PRESET);
 }
 
+int policy_visit_settings(const struct policy *policy, const struct account *account,
+                          void (*visit)(const struct setting *setting, void *context),
+                          void *context, struct error *err)
+{
+	__attribute__((cleanup(layers_free))) struct layers layers = { 0 };
+
+	TRY(find_layers(policy, account, &layers, err));
+	for (size_t i = 0; i < layers.len; i++)
+		for (const struct setting *at = layers.sections[i]->settings; at; at = at->next)
+			if (!is_dropped(&layers, i, at))
+				visit(at, context);
+	return 0;
+}
+
 static int expand(const struct draft *draft, const struct setting *setting, char **ret_path,
                   struct error *err)
 {
@@ -174,6 +191,8 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 			draft->options.exec_writable = setting->number;
 		if (streq(setting->name, "save_work"))
 			draft->profile->saves_work = setting->number;
+		if (streq(setting->name, "background"))
+			draft->options.keeps_jobs = setting->number;
 		if (streq(setting->name, "backend"))
 			draft->profile->backend = (enum backend)setting->number;
 		break;
@@ -208,6 +227,9 @@ static int apply(struct draft *draft, const struct setting *setting, bool asked,
 		draft->options.path = text_after(setting->text, "PATH=") ?: draft->options.path;
 		strv_add(field, setting->text);
 		break;
+	case KEY_PORTS:
+		strv_add(field, setting->text);
+		break;
 	case KEY_HIDE:
 		strv_add(field, setting->text);
 		if (!setting->key->grant)
@@ -238,6 +260,56 @@ static int check_notify(const struct profile *profile, struct error *err)
 	return 0;
 }
 
+static void note_needs(struct draft *draft, const struct section *section)
+{
+	for (const struct setting *at = section->settings; at; at = at->next) {
+		if (streq(at->name, "writes") || streq(at->name, "background"))
+			draft->needs_session = draft->needs_jobs = NULL;
+	}
+	for (const struct setting *at = section->settings; at && !section->built_in;
+	     at = at->next) {
+		if (streq(at->name, "background") && at->number)
+			draft->needs_session = at;
+		if (at->key->type == KEY_PORTS)
+			draft->needs_jobs = at;
+	}
+}
+
+/* A later layer's `writes` may switch jobs off, as in `preset = dev` with `writes = discard`. */
+static int settle_jobs(struct draft *draft, struct error *err)
+{
+	bool has_session = draft->options.writes == WRITES_KEEP;
+
+	if (draft->needs_session && !has_session)
+		return fault_at(err, draft->needs_session->position,
+		                "background = keep needs writes = keep");
+	draft->options.keeps_jobs &= has_session;
+	if (draft->needs_jobs && !draft->options.keeps_jobs)
+		return fault_at(err, draft->needs_jobs->position,
+		                "publish needs background = keep and writes = keep");
+	if (!draft->options.keeps_jobs)
+		strv_free(&draft->profile->published);
+	strv_sort_unique(&draft->profile->published);
+	return 0;
+}
+
+/* Any account's port counts, or a proxy would lead from one session into another. */
+static int deny_published_ports(const struct policy *policy, struct net_rules *rules,
+                                struct error *err)
+{
+	static const char *const hosts[] = { LOCALHOST, "127.0.0.1", "[::1]" };
+
+	for (const struct section *section = policy->sections; section; section = section->next)
+		for (const struct setting *at = section->settings; at; at = at->next)
+			for (size_t i = 0; at->key->type == KEY_PORTS && i < ARRAY_LEN(hosts);
+			     i++) {
+				auto_free char *rule = xasprintf("%s:%s", hosts[i], at->text);
+
+				TRY(net_rules_add(rules, RULE_DENY, rule, err));
+			}
+	return 0;
+}
+
 static int apply_values(struct draft *draft, const struct layers *layers, struct error *err)
 {
 	struct profile *profile = draft->profile;
@@ -248,7 +320,9 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 		for (const struct setting *at = section->settings; at; at = at->next)
 			if (!is_dropped(layers, i, at))
 				TRY(apply(draft, at, !section->built_in, err));
+		note_needs(draft, section);
 	}
+	TRY(settle_jobs(draft, err));
 	if (!draft->workspace)
 		return error_msg(err, "the policy names no workspace");
 	TRY(expand(draft, draft->workspace, &profile->workspace, err));
@@ -321,6 +395,7 @@ int policy_resolve(const struct policy *policy, const struct account *account,
 	profile->rules = ruleset_new(&draft.options);
 	profile->options = ruleset_options(profile->rules);
 	TRY(apply_rules(policy, &layers, profile, err));
+	TRY(deny_published_ports(policy, &profile->network.rules, err));
 	SHA256End(&digest, profile->digest);
 	profile->policy_read_ms = policy->read_ms;
 	*ret_profile = take_ptr(&profile);
@@ -342,6 +417,7 @@ void profile_free(struct profile *profile)
 		return;
 	free(profile->workspace);
 	free(profile->home);
+	strv_free(&profile->published);
 	free(profile->approvers);
 	free(profile->notify);
 	free(profile->image);

@@ -101,6 +101,12 @@ static const char *doubt_of(const struct setting *setting)
 		return "without a memory cgroup, what a command writes can reach swap";
 	if (streq(setting->name, "writes") && setting->number == WRITES_KEEP)
 		return "files outlast a command, so one command can steer the next";
+	if (streq(setting->name, "background") && setting->number)
+		return "processes outlast their command, and a session's commands reach each other";
+	if (setting->key->type == KEY_PORTS)
+		return "every user and program of the host can reach the agent's server, and its "
+		       "pages "
+		       "run in your browser, which no `network` rule confines";
 	if (streq(setting->name, "save_work") && !setting->number)
 		return "a session's work is lost at keep_for, a kill or a reboot";
 	if (streq(setting->name, "exec_writable") && setting->number)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "policy/hint.h"
+#include "wire/job_output.h"
 
 #define PHRASE_BYTES_MAX 64
 
@@ -123,9 +124,8 @@ void capture_fail(struct capture *capture, const char *reason)
 	pthread_mutex_unlock(&capture->lock);
 }
 
-void capture_return(struct capture *capture, struct outcome outcome)
+static struct outcome end_line(struct capture *capture, struct outcome outcome)
 {
-	pthread_mutex_lock(&capture->lock);
 	for (int i = 0; i < STREAM_COUNT; i++) {
 		send_pending(capture, i, true);
 		capture->streams[i].room = capture->limit;
@@ -134,7 +134,29 @@ void capture_return(struct capture *capture, struct outcome outcome)
 	outcome.signs = capture->signs;
 	capture->signs = 0;
 	buf_free(&capture->error_tail);
+	return outcome;
+}
+
+void capture_return(struct capture *capture, struct outcome outcome)
+{
+	pthread_mutex_lock(&capture->lock);
+	outcome = end_line(capture, outcome);
 	outcome_send_returned(capture->supervisor, &outcome);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void capture_detach(struct capture *capture, struct outcome outcome)
+{
+	pthread_mutex_lock(&capture->lock);
+	outcome = end_line(capture, outcome);
+	outcome_send_detached(capture->supervisor, &outcome, capture->job_output_fd);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void capture_keep_for_job(struct capture *capture, struct bytes data)
+{
+	pthread_mutex_lock(&capture->lock);
+	job_output_append(capture->job_output_fd, data);
 	pthread_mutex_unlock(&capture->lock);
 }
 

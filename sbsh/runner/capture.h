@@ -15,6 +15,7 @@ struct capture {
 	} streams[STREAM_COUNT];
 	uint64_t limit;
 	uint64_t not_captured;
+	int job_output_fd;     /* wire/job_output.h, once the line has returned. */
 	int error_stream;      /* The one that carries standard error, */
 	uint32_t signs;        /* the signs that it has shown, */
 	struct buf error_tail; /* and its last bytes, since a phrase may span several writes. */
@@ -34,6 +35,9 @@ void capture_fail(struct capture *capture, const char *reason);
 
 /* Ends a command whose container is kept: sends its output and outcome, and renews the limit. */
 void capture_return(struct capture *capture, struct outcome outcome);
+/* The same for a line whose jobs go on. Set job_output_fd first. */
+void capture_detach(struct capture *capture, struct outcome outcome);
+void capture_keep_for_job(struct capture *capture, struct bytes data);
 
 /* Sends all that is left, and keeps the lock: the channel is the caller's from then on. */
 uint64_t capture_finish(struct capture *capture);

@@ -37,6 +37,7 @@ struct loop {
 	bool got_sighup;
 	bool has_begun;
 	bool is_returning; /* The line is over, and the container is kept. */
+	bool is_detaching; /* And bash has ended, and left jobs. */
 	struct outcome returned;
 	uint64_t tick_at;
 	uint64_t hang_up_at;
@@ -53,12 +54,13 @@ static bool has_hung_up(const struct loop *self)
 	return self->sources[CALLER_STDOUT].fd < 0 && self->sources[CALLER_STDERR].fd < 0;
 }
 
-/* What init says only in a script's kept container. Returns false for anything else. */
+/* What init says only in a container that outlives its line. Returns false for anything else. */
 static bool take_kept_report(struct loop *self, const struct message *message)
 {
 	struct run *run = self->run;
 
-	if (message->type == MESSAGE_RETURNED) {
+	if (message->type == MESSAGE_RETURNED || message->type == MESSAGE_DETACHED) {
+		self->is_detaching = message->type == MESSAGE_DETACHED;
 		relay_mark(&run->relay);
 		return self->is_returning = outcome_unpack(message, &self->returned);
 	}
@@ -70,6 +72,19 @@ static bool take_kept_report(struct loop *self, const struct message *message)
 	return true;
 }
 
+static void detach(struct loop *self)
+{
+	struct run *run = self->run;
+	struct error err;
+
+	if (relay_detach(&run->relay, &err) < 0)
+		capture_fail(&run->capture, err.text);
+	handover_return(&run->handover, &run->relay, self->returned.status);
+	self->sources[CALLER_STDOUT].fd = self->sources[CALLER_STDERR].fd = -1;
+	self->hang_up_at = NO_DEADLINE;
+	capture_detach(&run->capture, self->returned);
+}
+
 static void return_if_caught_up(struct loop *self)
 {
 	struct run *run = self->run;
@@ -78,6 +93,10 @@ static void return_if_caught_up(struct loop *self)
 		return;
 	self->is_returning = false;
 	self->report_batching = (struct report_batching){ 0 };
+	if (self->is_detaching) {
+		detach(self);
+		return;
+	}
 	handover_return(&run->handover, &run->relay, self->returned.status);
 	capture_return(&run->capture, self->returned);
 }
@@ -175,12 +194,13 @@ static void show_notice(struct run *run, const struct message *message)
 static int go(struct loop *self, const struct message *message)
 {
 	struct run *run = self->run;
+	auto_fd_list struct fd_list loopback = channel_take_fds(&run->supervisor, message);
 	bool has_terminal = relay_has_terminal(&run->relay);
 	struct error err;
 
 	self->has_begun = true;
 	if (!has_terminal)
-		channel_forward(&run->container.channel, message);
+		channel_send(&run->container.channel, MESSAGE_GO, NULL, &loopback);
 
 	int result = relay_start(&run->relay, self->ends, &run->capture, &err);
 
@@ -188,7 +208,7 @@ static int go(struct loop *self, const struct message *message)
 	if (result < 0)
 		capture_fail(&run->capture, err.text);
 	else if (has_terminal)
-		channel_forward(&run->container.channel, message);
+		channel_send(&run->container.channel, MESSAGE_GO, NULL, &loopback);
 	return result;
 }
 
@@ -264,7 +284,8 @@ static void step(struct loop *self)
 	if (sources[FROM_PUMPS].revents)
 		relay_collect(&self->run->relay);
 	return_if_caught_up(self);
-	watch_caller(self);
+	if (!self->run->relay.is_detached)
+		watch_caller(self);
 	tick(self);
 }
 
@@ -304,7 +325,7 @@ void run_loop(struct run *run, struct fd_list ends)
 	while (is_running(&self) ||
 	       (run->relay.outputs_open > 0 && clock_ms_until(self.give_up_at) != 0))
 		step(&self);
-	if (died_of_hang_up(&self))
+	if (!run->relay.is_detached && died_of_hang_up(&self))
 		self.outcome.ending = ENDING_HANG_UP;
 
 	int result = relay_finish(&run->relay, &err);

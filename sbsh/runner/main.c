@@ -203,6 +203,7 @@ static int pass_request_on(struct runner *runner, struct run *run, struct error 
 
 	if (valid) {
 		relay_plan(&run->relay, channel_take_fds(&run->supervisor, &message));
+		run->relay.may_detach = runner->config.options.keeps_jobs;
 		valid = handover_open(&run->handover, &run->relay);
 	}
 	if (valid)

@@ -92,6 +92,15 @@ static void take_what_was_read(struct input_pump *pump)
 	pump->previewed = 0;
 }
 
+/* False once the line has returned. */
+static bool await_input(const struct input_pump *pump)
+{
+	struct pollfd fds[] = { { pump->from, POLLIN, 0 }, { pump->stop_fd, POLLIN, 0 } };
+
+	TEMP_FAILURE_RETRY(poll(fds, ARRAY_LEN(fds), -1));
+	return !fds[1].revents;
+}
+
 /*
  * A command that ignores its input must leave it alone, as within `while read`. A pipe of one page
  * turns writable only when it is empty, which tells that the command is reading.
@@ -102,7 +111,8 @@ static bool await_reader(struct input_pump *pump)
 
 	if (size < 0 || fcntl(pump->to, F_SETPIPE_SZ, PREVIEW_BYTES) < 0)
 		return true;
-	wait_for(pump->from, POLLIN, -1);
+	if (!await_input(pump))
+		return false;
 	pthread_mutex_lock(&pump->lock);
 
 	ssize_t previewed = preview(pump);
@@ -132,8 +142,13 @@ static void await_line_read(const struct input_pump *pump)
 /* A terminal is awaited in poll(), since a read that has begun could not be called off. */
 static size_t read_input(const struct input_pump *pump, char *data, size_t size)
 {
-	while (pump->end_of_file >= 0 && wait_for(pump->from, POLLIN, -1) && pump->paused)
+	while (pump->end_of_file >= 0 || pump->stop_fd >= 0) {
+		if (!await_input(pump))
+			return 0;
+		if (!pump->paused || pump->end_of_file < 0)
+			break;
 		usleep(PAUSE_US);
+	}
 	return read_some(pump->from, data, size);
 }
 
@@ -171,6 +186,12 @@ void input_pump_finish(struct input_pump *pump)
 {
 	pthread_mutex_lock(&pump->lock);
 	take_what_was_read(pump);
+}
+
+void input_pump_detach(struct input_pump *pump)
+{
+	eventfd_write(pump->stop_fd, 1);
+	pthread_mutex_unlock(&pump->lock);
 }
 
 /* A pump that waited at the pipe would be woken for each of the command's writes. */
@@ -242,6 +263,17 @@ bool output_pump_has_caught_up(const struct output_pump *pump)
 	       (!(wait_for(pump->from, POLLIN, 0) & POLLIN) && !pump->is_busy);
 }
 
+/* A piece that was under way when the line returned is the job's first output. */
+static int deliver(struct output_pump *pump, const char *data, size_t len)
+{
+	int result = pump->is_detached ? -EBADF : fd_write_all(pump->to, data, len);
+
+	if (result == 0 || !pump->is_detached)
+		return result;
+	capture_keep_for_job(pump->capture, (struct bytes){ data, len });
+	return 0;
+}
+
 static void *pump_output(void *argument)
 {
 	struct output_pump *pump = argument;
@@ -254,7 +286,7 @@ static void *pump_output(void *argument)
 
 		if (pump->screen)
 			screen_scan(pump->screen, data, len);
-		result = fd_write_all(pump->to, data, len);
+		result = deliver(pump, data, len);
 		note_volume(pump, len);
 		if (result == 0 && !has_room && !pump->is_tracked)
 			splice_through(pump);

@@ -16,6 +16,7 @@ struct input_pump {
 	                  */
 	pthread_mutex_t lock;
 	_Atomic bool paused; /* While what is typed is meant for another job. */
+	int stop_fd;         /* An eventfd where the line may leave jobs, or else -1. */
 	size_t previewed;    /* Bytes put into the pipe and not yet taken from the caller. */
 };
 
@@ -34,6 +35,7 @@ struct output_pump {
 	_Atomic int write_error; /* The errno, if output was lost though its reader is there. */
 	_Atomic uint64_t total;
 	bool is_bulk;
+	_Atomic bool is_detached; /* Output then goes to the capture alone. */
 };
 
 /* Starts threads for the usual pumps while there is time. Any others start when they are needed. */
@@ -49,3 +51,5 @@ bool output_pump_has_caught_up(const struct output_pump *pump);
 
 /* Call it when the command has ended. Input that it has not begun on stays with the caller. */
 void input_pump_finish(struct input_pump *pump);
+/* After that, if the container goes on: the job meets the end of its input. */
+void input_pump_detach(struct input_pump *pump);

@@ -11,7 +11,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/terminal.h"
+#include "wire/job_output.h"
 
 #define NULL_MINOR 3
 #define UNSAID_BYTES_MAX (256UL * 1024)
@@ -33,7 +35,7 @@ void relay_plan(struct relay *relay, struct fd_list caller)
 		                 .master = -1,
 		                 .input_log = { .lock = PTHREAD_MUTEX_INITIALIZER,
 		                                .outer_terminal = -1 },
-		                 .input = { .lock = PTHREAD_MUTEX_INITIALIZER },
+		                 .input = { .lock = PTHREAD_MUTEX_INITIALIZER, .stop_fd = -1 },
 		                 .done_fd = -1 };
 	for (int i = 0; i < STREAM_COUNT; i++) {
 		fstat(caller.fds[i], &st[i]);
@@ -120,6 +122,8 @@ static int start_input(struct relay *relay, int end, struct capture *capture)
 	relay->input.to = end;
 	relay->input.log = &relay->input_log;
 	relay->input.end_of_file = kind == STREAM_TERMINAL ? relay->saved_modes.c_cc[VEOF] : -1;
+	if (relay->may_detach && (relay->input.stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+		return -errno;
 	return input_pump_start(&relay->input);
 }
 
@@ -134,7 +138,7 @@ static int start_output(struct relay *relay, int stream, int end, struct capture
 		                      .screen = relay->kinds[stream] == STREAM_TERMINAL
 		                                        ? &relay->screen
 		                                        : NULL,
-		                      .is_tracked = relay->may_be_kept,
+		                      .is_tracked = relay->may_be_kept || relay->may_detach,
 		                      .done_fd = relay->done_fd };
 
 	int result = end < 0 ? -errno : output_pump_start(pump);
@@ -160,6 +164,7 @@ int relay_start(struct relay *relay, struct fd_list ends, struct capture *captur
 	int shown = terminal_stream(relay);
 	int result = (relay->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ? -errno : 0;
 
+	relay->capture = capture;
 	if (result == 0 && shown >= 0)
 		result = start_terminal(relay, shown, ends.fds[shown], capture);
 	for (int i = STDOUT_FILENO; i < STREAM_COUNT && result == 0; i++) {
@@ -215,6 +220,9 @@ static size_t say_now(const struct relay *relay, const char *text, size_t len, i
 
 bool relay_say(struct relay *relay, const char *lines)
 {
+	if (relay->is_detached)
+		return capture_keep_for_job(relay->capture, (struct bytes){ lines, strlen(lines) }),
+		       true;
 	if (relay->kinds[STDERR_FILENO] != STREAM_TERMINAL)
 		return say_now(relay, lines, strlen(lines), 0) > 0;
 	if (relay->unsaid.len > UNSAID_BYTES_MAX)
@@ -259,6 +267,8 @@ void relay_tick(struct relay *relay)
 
 int relay_finish(struct relay *relay, struct error *err)
 {
+	if (relay->is_detached)
+		return 0;
 	input_pump_finish(&relay->input);
 	input_log_update(&relay->input_log); /* Before the unread keys are taken out. */
 	keyboard_finish(&relay->keyboard);
@@ -272,4 +282,36 @@ int relay_finish(struct relay *relay, struct error *err)
 			                 "cannot write to standard %s",
 			                 i == STDOUT_FILENO ? "output" : "error");
 	return 0;
+}
+
+/* The pumps may be using these descriptors, so each is replaced by one that has nothing to give. */
+static int release_caller(const struct relay *relay)
+{
+	auto_fd_list struct fd_list ends = { { -1, -1 }, 2 };
+
+	if (pipe2(ends.fds, O_CLOEXEC) < 0)
+		return -errno;
+	for (size_t i = 0; i < relay->caller.len; i++)
+		if (dup3(ends.fds[0], relay->caller.fds[i], O_CLOEXEC) < 0)
+			return -errno;
+	return 0;
+}
+
+int relay_detach(struct relay *relay, struct error *err)
+{
+	int output_fd = job_output_open();
+
+	if (output_fd < 0)
+		return error_set(err, -output_fd, "cannot keep the output of the line's jobs");
+	relay->capture->job_output_fd = output_fd;
+	for (int i = 0; i < STREAM_COUNT; i++)
+		relay->outputs[i].is_detached = true;
+
+	int result = relay_finish(relay, err);
+
+	relay->is_detached = true;
+	input_pump_detach(&relay->input);
+	TRY(result);
+	result = release_caller(relay);
+	return result < 0 ? error_set(err, -result, "cannot let go of the caller's streams") : 0;
 }

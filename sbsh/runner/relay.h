@@ -17,6 +17,9 @@ struct relay {
 	int master;   /* Of the container's terminal, or -1. */
 	bool is_raw;
 	bool may_be_kept; /* The container may outlive its command. */
+	bool may_detach;  /* And its caller. */
+	bool is_detached;
+	struct capture *capture;
 	struct screen screen;
 	struct buf unsaid; /* Lines of sbsh's that wait for the terminal. */
 	struct termios saved_modes;
@@ -53,3 +56,5 @@ void relay_tick(struct relay *relay);
  * lost, as on a full disk.
  */
 int relay_finish(struct relay *relay, struct error *err);
+/* In its place where jobs go on: also lets go of the caller's streams. */
+int relay_detach(struct relay *relay, struct error *err);

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "session/session.h"
+#include "sessions/directory.h"
 #include "wire/inside.h"
 
 /* Kept files count in whole steps, so that a small edit leaves a reserved container its limit. */
@@ -68,7 +69,7 @@ static void grant(struct session *self, struct client *client, const struct fd_l
 	client->may_look = self->overlays.dentry_cache_stale = true;
 	if (client->state == CLIENT_RUNNING) {
 		saver_begin_command(self);
-		self->is_busy = true;
+		self->is_busy = self->is_attended = true;
 		self->lost_client = false;
 		self->limits = client->limits;
 	}
@@ -90,6 +91,7 @@ static int settle_in(struct session *self, const struct join_request *request, s
 	self->limits = config->session.limits;
 	buf_add(&self->ids, request->ids.data, request->ids.len);
 	lifetime_start_idling(self);
+	unlinkat(self->fds[SESSION_DIR_FD], SESSION_JOBS, 0);
 	if (session_is_kept(self))
 		TRY(siblings_admit(self, config, err));
 	return restore_open(self, err);
@@ -117,11 +119,12 @@ static int check_fitness(struct session *self, const struct join_request *reques
 		return -ESTALE;
 	if (result == 0 && has_same_ids)
 		return 0;
-	return error_msg(err, "%s changed since this session began; %s",
-	                 result < 0 ? "sbsh has" : "the account's groups or the backend have",
-	                 self->is_busy
-	                         ? "try again when its running commands have ended"
-	                         : "its work is only in memory, so `sbshctl apply` or `reset` it");
+	error_format(err, 0, "%s changed since this session began; %s",
+	             result < 0 ? "sbsh has" : "the account's groups or the backend have",
+	             self->is_busy
+	                     ? "try again when its running commands have ended"
+	                     : "its work is only in memory, so `sbshctl apply` or `reset` it");
+	return self->is_busy ? -EBUSY : -EINVAL;
 }
 
 static int share_tree(struct session *self, struct client *client, struct error *err)
@@ -151,6 +154,13 @@ static void on_join(struct session *self, struct client *client)
 	} else if (tree_fd == -ESTALE && !is_first) {
 		lifetime_leave(self, "stopped");
 		client->state = CLIENT_AWAITING_END;
+	} else if (tree_fd == -EBUSY && client->question.type == SESSION_LEASE &&
+	           lifetime_has_only_jobs(self)) {
+		/* Not even `sbsh kill` could run. */
+		jobs_end_all(self, "`mounts`, the account's groups or sbsh itself have changed");
+		session_tell(self, "this session's jobs were ended, since `mounts`, the account's "
+		                   "groups or sbsh itself have changed");
+		client->state = CLIENT_AWAITING_NO_JOBS;
 	} else {
 		if (is_first)
 			lifetime_leave(self, "failed");
@@ -173,22 +183,31 @@ void session_tell(struct session *self, const char *text)
 	buf_add_str(&self->notice, line);
 }
 
-/* The saver has been forked by the time that the command's caller learns of its end. */
-static void on_command_end(struct session *self, struct client *client)
+static char *take_notice(struct session *self)
 {
-	auto_buf struct buf body = { 0 };
-
-	if (client->question.type == SESSION_RELEASE)
-		client->state = CLIENT_LEAVING;
-	saver_end_command(self);
-	scratch_mark_tmp(self);
 	mirror_take_notice(self->mirror, &self->notice);
 	if (self->storage.failure)
 		session_tell(self, self->storage.failure);
-	pack_u32(&body, 0);
-	pack_str(&body, buf_str(&self->notice));
-	buf_free(&self->notice);
-	channel_send(&client->channel, SESSION_DONE, &body, NULL);
+	return buf_take(&self->notice);
+}
+
+/* The saver has been forked by the time that the command's caller learns of its end. */
+static void on_command_end(struct session *self, struct client *client)
+{
+	struct reader in = message_reader(&client->question);
+	bool has_caller = client->job_id == 0;
+	uint32_t job_id = client->question.type == SESSION_DETACH ? jobs_add(self, client) : 0;
+
+	if (client->question.type == SESSION_RELEASE) {
+		client->state = CLIENT_LEAVING;
+		jobs_note_end(self, client->job_id, reader_str(&in));
+	}
+	saver_end_command(self);
+	scratch_mark_tmp(self);
+
+	auto_free char *notice = has_caller ? take_notice(self) : NULL;
+
+	client_reply(client, job_id, notice ?: "");
 	lifetime_advance(self);
 }
 
@@ -271,12 +290,16 @@ static const struct handler {
 	{ SESSION_BEGIN, CLIENT_RESERVED, on_begin },
 	{ SESSION_RELEASE, CLIENT_RESERVED, on_unused },
 	{ SESSION_RELEASE, CLIENT_LEAVING, on_unused },
+	{ SESSION_JOIN_LOOPBACK, CLIENT_RUNNING, loopback_on_join },
+	{ SESSION_DETACH, CLIENT_RUNNING, on_command_end },
 	{ SESSION_RETURNED, CLIENT_RUNNING, on_command_end },
 	{ SESSION_RELEASE, CLIENT_RUNNING, on_command_end },
 	/* From the agent. None takes a path or a descriptor. */
 	{ INSIDE_REQUEST_DIFF, CLIENT_INSIDE, inside_on_diff },
 	{ INSIDE_REQUEST_SYNC, CLIENT_INSIDE, inside_on_sync },
 	{ INSIDE_REQUEST_RESET, CLIENT_INSIDE, inside_on_reset },
+	{ INSIDE_REQUEST_JOBS, CLIENT_INSIDE, inside_on_jobs },
+	{ INSIDE_REQUEST_KILL, CLIENT_INSIDE, inside_on_kill },
 };
 
 static void answer(struct session *self, struct client *client)
@@ -301,11 +324,23 @@ static void answer_if_saved(struct session *self, struct client *client)
 		inside_send_diff(self, client);
 }
 
+static void answer_if_jobs_ended(struct session *self, struct client *client)
+{
+	if (client->state == CLIENT_AWAITING_KILL && !jobs_is_running(self, client->awaited_job)) {
+		inside_answer(client->channel.fd, 0, NULL, NULL);
+		channel_close(&client->channel);
+	}
+	if (client->state == CLIENT_AWAITING_NO_JOBS && !lifetime_has_only_jobs(self))
+		channel_close(&client->channel);
+}
+
 void answers_give(struct session *self)
 {
 	for (size_t i = 0; i < self->client_count; i++)
 		if (self->clients[i].is_asking && self->clients[i].channel.fd >= 0)
 			answer(self, &self->clients[i]);
-	for (size_t i = 0; i < self->client_count; i++)
+	for (size_t i = 0; i < self->client_count; i++) {
 		answer_if_saved(self, &self->clients[i]);
+		answer_if_jobs_ended(self, &self->clients[i]);
+	}
 }

@@ -49,6 +49,7 @@ static void note_close(struct session *self, const struct client *client)
 {
 	if (client->answerer > 0 && kill(client->answerer, SIGKILL) == 0)
 		TEMP_FAILURE_RETRY(waitpid(client->answerer, NULL, 0));
+	jobs_note_end(self, client->job_id, "its supervisor was killed");
 	self->lost_client |= client->state == CLIENT_RUNNING;
 	self->overlays.dentry_cache_stale |= client->state <= CLIENT_LEAVING;
 }
@@ -68,7 +69,7 @@ void clients_forget_closed(struct session *self)
 size_t clients_count_inside(const struct session *self)
 {
 	return clients_count(self, CLIENT_INSIDE) + clients_count(self, CLIENT_AWAITING_DIFF) +
-	       clients_count(self, CLIENT_ANSWERED);
+	       clients_count(self, CLIENT_AWAITING_KILL) + clients_count(self, CLIENT_ANSWERED);
 }
 
 void clients_close_inside(struct session *self)
@@ -85,6 +86,7 @@ void clients_close_all(struct session *self)
 	fd_close(&self->fds[SESSION_LISTENER_FD]);
 	fd_close(&self->layer.listener_fd);
 	channel_close(&self->layer.mounts.root);
+	channel_close(&self->hub.channel);
 	logger_client_close(&self->log);
 }
 
@@ -134,12 +136,17 @@ void client_fail(struct client *client, const char *text)
 	channel_close(&client->channel);
 }
 
-void client_done(struct client *client, uint32_t status)
+void client_reply(struct client *client, uint32_t status, const char *lines)
 {
 	auto_buf struct buf body = { 0 };
 
 	pack_u32(&body, status);
-	pack_str(&body, "");
+	pack_str(&body, lines);
 	channel_send(&client->channel, SESSION_DONE, &body, NULL);
+}
+
+void client_done(struct client *client, uint32_t status)
+{
+	client_reply(client, status, "");
 	channel_close(&client->channel);
 }

@@ -1,4 +1,4 @@
-/* `sbsh diff`, `sync` and `reset`, which come from the agent: wire/inside.h. */
+/* `sbsh diff`, `sync`, `reset`, `jobs` and `kill`, which come from the agent: wire/inside.h. */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -81,5 +81,44 @@ void inside_on_reset(struct session *self, struct client *client)
 {
 	lifetime_reset(self);
 	inside_answer(client->channel.fd, 0, NULL, NULL);
+	channel_close(&client->channel);
+}
+
+static void answer_no_such_job(int fd, uint32_t id)
+{
+	auto_buf struct buf notes = { 0 };
+
+	buf_printf(&notes, "sbsh: this session has no job %u; `sbsh jobs` lists them\n", id);
+	inside_answer(fd, 1, NULL, &notes);
+}
+
+void inside_on_jobs(struct session *self, struct client *client)
+{
+	struct reader in = message_reader(&client->question);
+	uint32_t id = reader_u32(&in);
+	struct buf notes = { 0 };
+	struct buf out = { 0 };
+	int fd;
+
+	if (!fork_answerer(self, client, &fd))
+		return;
+	if (id == 0)
+		jobs_list(self, &out);
+	if (id == 0 || jobs_show(self, id, &out, &notes))
+		inside_answer(fd, 0, &out, &notes);
+	else
+		answer_no_such_job(fd, id);
+	_exit(0);
+}
+
+void inside_on_kill(struct session *self, struct client *client)
+{
+	struct reader in = message_reader(&client->question);
+
+	client->awaited_job = reader_u32(&in);
+	client->state = CLIENT_AWAITING_KILL;
+	if (jobs_end(self, client->awaited_job, "the job was ended by `sbsh kill`"))
+		return;
+	answer_no_such_job(client->channel.fd, client->awaited_job);
 	channel_close(&client->channel);
 }

@@ -44,8 +44,25 @@ void lifetime_start_idling(struct session *self)
 {
 	uint64_t keep_for_ms = self->limits.keep_for_ms;
 
-	self->is_busy = false;
+	self->is_attended = false;
 	self->idle_until = keep_for_ms ? clock_deadline(keep_for_ms) : NO_DEADLINE;
+}
+
+bool lifetime_has_only_jobs(const struct session *self)
+{
+	size_t jobs = jobs_count_running(self);
+
+	return jobs > 0 && jobs == clients_count(self, CLIENT_RUNNING);
+}
+
+static void end_jobs_if_due(struct session *self)
+{
+	if (self->why_leaving)
+		jobs_end_all(self, "the session was reset");
+	else if (self->must_stop)
+		jobs_end_all(self, "the session was stopped");
+	else if (!self->is_attended && clock_ms_until(self->idle_until) == 0)
+		jobs_end_all(self, "the session had no command for as long as keep_for");
 }
 
 static void check_usage(struct session *self)
@@ -62,7 +79,7 @@ static void fall_idle(struct session *self)
 	clients_close_inside(self);
 	if (self->lost_client)
 		saver_end_command(self);
-	lifetime_start_idling(self);
+	self->is_busy = false;
 	if (self->overlays.is_outdated)
 		overlays_invalidate(self);
 }
@@ -79,6 +96,9 @@ static void expire(struct session *self)
 
 void lifetime_advance(struct session *self)
 {
+	if (self->is_attended && clients_count(self, CLIENT_RUNNING) == jobs_count_running(self))
+		lifetime_start_idling(self);
+	end_jobs_if_due(self);
 	if (self->is_busy && clients_count(self, CLIENT_RUNNING) == 0)
 		fall_idle(self);
 	if (self->is_busy && clock_ms_until(self->next_usage_check) == 0) {

@@ -159,6 +159,7 @@ int main(void)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	self.hub.channel = channel_of(-1);
 	self.log = logger_client_of(-1);
 	self.idle_until = self.saver.next_save = NO_DEADLINE;
 	self.storage = (struct storage){ .disk_fd = -1, .memory_fd = -1, .unsaved_fd = -1 };
@@ -169,6 +170,7 @@ int main(void)
 	}
 	while ((!self.why_leaving || self.is_busy) && (self.about.name || self.client_count > 0))
 		step(&self);
+	loopback_stop(&self.hub);
 	lifetime_end(&self);
 	_exit(0);
 }

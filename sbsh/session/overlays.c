@@ -44,8 +44,10 @@ static int update(struct session *self, const struct layer_spec *spec, const str
                   struct error *err)
 {
 	if (!bufs_equal(fixed, &self->overlays.fixed))
-		return error_msg(err, "`mounts` has changed since this session's running commands "
-		                      "began; try again when they have ended");
+		return error_format(err, 0,
+		                    "`mounts` has changed since this session's running commands "
+		                    "began; try again when they have ended"),
+		       -EBUSY;
 	self->overlays.is_outdated = true;
 	TRY(layer_update(&self->layer, spec, err));
 	return mirroring_update_hidden(self, err);

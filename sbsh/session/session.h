@@ -22,9 +22,11 @@ enum client_state {
 	CLIENT_LEAVING, /* Its container is being taken apart. */
 	CLIENT_AWAITING_END,
 	CLIENT_AWAITING_SAVE,
+	CLIENT_AWAITING_NO_JOBS, /* It is then closed, and its monitor asks again. */
 	/* The rest are in a container. */
 	CLIENT_INSIDE,
 	CLIENT_AWAITING_DIFF,
+	CLIENT_AWAITING_KILL,
 	CLIENT_ANSWERED,
 };
 
@@ -36,8 +38,10 @@ struct client {
 	struct session_limits limits; /* Those of its command. */
 	bool may_look;                /* Its container may be looking at files, or holding some. */
 	uint64_t awaited_save;
-	uint32_t flags; /* Of `sbsh diff`. */
-	pid_t answerer; /* The child that sends its answer, or 0. */
+	uint32_t flags;       /* Of `sbsh diff`. */
+	uint32_t job_id;      /* Once its command has become a job. */
+	uint32_t awaited_job; /* Of `sbsh kill`. */
+	pid_t answerer;       /* The child that sends its answer, or 0. */
 };
 
 struct save_process {
@@ -89,6 +93,27 @@ struct overlays {
 	bool has_copy; /* The mirror has copied the workspace. */
 };
 
+struct background_job {
+	uint32_t id;
+	char *line;    /* As it is listed. */
+	int output_fd; /* wire/job_output.h */
+	uint64_t began_at;
+	uint64_t ended_at;
+	char *ending; /* NULL while it runs, and "" if it has ended by itself. */
+	bool was_told_to_end;
+};
+
+struct jobs {
+	struct background_job *items; /* Those that run, and the last few that have ended. */
+	size_t len;
+	uint32_t last_id;
+};
+
+struct loopback_hub {
+	pid_t pid; /* 0 until a command needs it. */
+	struct channel channel;
+};
+
 struct session {
 	int fds[SESSION_FD_END]; /* -1 for each that the monitor has not passed. */
 	int signal_fd;
@@ -108,10 +133,13 @@ struct session {
 	struct logger_client log;
 	struct client *clients;
 	size_t client_count;
+	struct jobs jobs;
+	struct loopback_hub hub;
 
 	struct session_limits limits; /* The last command's. */
 	uint64_t published_bytes;
-	bool is_busy;
+	bool is_busy;     /* Commands or jobs run. */
+	bool is_attended; /* Commands run. Jobs alone do not put off keep_for. */
 	bool lost_client; /* A supervisor was killed, and its container may still be dying. */
 	bool must_stop;   /* As soon as it is idle. */
 	uint64_t idle_until;
@@ -140,6 +168,7 @@ size_t clients_count_inside(const struct session *self);
 void clients_close_inside(struct session *self);
 /* For a child, which must keep no peer of the session's waiting. */
 void clients_close_all(struct session *self);
+void client_reply(struct client *client, uint32_t status, const char *lines);
 /* Each answers, and closes the connection. */
 void client_fail(struct client *client, const char *text);
 void client_done(struct client *client, uint32_t status);
@@ -154,6 +183,24 @@ void inside_on_diff(struct session *self, struct client *client);
 void inside_send_diff(struct session *self, struct client *client);
 void inside_on_sync(struct session *self, struct client *client);
 void inside_on_reset(struct session *self, struct client *client);
+void inside_on_jobs(struct session *self, struct client *client);
+void inside_on_kill(struct session *self, struct client *client);
+
+/* jobs.c */
+/* Takes a SESSION_DETACH. Returns the job's number, or 0 at the limit. */
+uint32_t jobs_add(struct session *self, struct client *client);
+/* Asks the job's supervisor to end it. This and jobs_show() return false for an unknown number. */
+bool jobs_end(struct session *self, uint32_t id, const char *reason);
+void jobs_end_all(struct session *self, const char *reason);
+void jobs_note_end(struct session *self, uint32_t id, const char *reason);
+bool jobs_is_running(const struct session *self, uint32_t id);
+size_t jobs_count_running(const struct session *self);
+void jobs_list(const struct session *self, struct buf *out);
+bool jobs_show(const struct session *self, uint32_t id, struct buf *out, struct buf *notes);
+
+/* loopback.c */
+void loopback_on_join(struct session *self, struct client *client);
+void loopback_stop(struct loopback_hub *hub);
 
 /* saver.c */
 /* Each returns the serial number of a save that has all that the view has now. */
@@ -236,6 +283,8 @@ void lifetime_record_drop(struct session *self, const char *why, const struct la
 /* Acts on the end of the last running command, and on the clock. */
 void lifetime_advance(struct session *self);
 void lifetime_start_idling(struct session *self);
+/* Whether jobs, and no command, keep the session busy. */
+bool lifetime_has_only_jobs(const struct session *self);
 /* The last thing that a session does. */
 void lifetime_end(struct session *self);
 

@@ -158,6 +158,14 @@ static int compare_ages(const void *one, const void *other)
 	return a->began != b->began ? (a->began < b->began ? -1 : 1) : strcmp(a->name, b->name);
 }
 
+static size_t count_jobs(int dir_fd)
+{
+	auto_buf struct buf text = { 0 };
+
+	read_small_file(dir_fd, SESSION_JOBS, &text);
+	return strtoul(buf_str(&text), NULL, 10);
+}
+
 int session_dir_add(int account_dir_fd, const char *name, const char *user,
                     struct session_list *list)
 {
@@ -173,6 +181,7 @@ int session_dir_add(int account_dir_fd, const char *name, const char *user,
 		                       .is_live = session_dir_is_live(fd) };
 
 	entry.loss = session_dir_loss(fd, entry.is_live);
+	entry.job_count = entry.is_live ? count_jobs(fd) : 0;
 	entry.dir_fd = take_fd(&fd);
 	read_about(name, &entry);
 	list->items = xreallocarray(list->items, list->len + 1, sizeof(entry));

@@ -10,6 +10,7 @@
 #define SESSION_ABOUT "about"     /* The name and the workspace. */
 #define SESSION_WORK "work"       /* A directory: work/work.h. */
 #define SESSION_USAGE "usage"     /* The bytes of memory that a live session holds. */
+#define SESSION_JOBS "jobs"       /* How many a live session has. */
 #define SESSION_LOSS "loss"       /* A line on work that was lost or set aside. */
 #define SESSION_ASIDE "set-aside" /* In the name of a sibling: work that could not be read. */
 #define SESSION_SCRATCH "scratch" /* Empty. Memory holds or held files that are never saved. */

@@ -11,6 +11,9 @@
 #include "supervisor/records.h"
 
 #define COURTESY_MS 2
+#define JOBS_ENDED \
+	"a background job was ended with its command; with background = keep in the policy, jobs " \
+	"go on"
 
 void job_end(struct job *job, enum ending ending, uint32_t status, const char *reason)
 {
@@ -95,8 +98,12 @@ static void await_container(struct job *job)
 		channel_close(&job->runner);
 }
 
-static void answer(struct job *job)
+void job_answer(struct job *job)
 {
+	if (job->background.is_detached)
+		return;
+
+	auto_free char *jobs_ended = job->outcome.ended_jobs ? said(JOBS_ENDED) : NULL;
 	auto_buf struct buf message = { 0 };
 	auto_free char *hint =
 		job->started_at && !job->message
@@ -106,6 +113,7 @@ static void answer(struct job *job)
 	if (hint)
 		job->message = said(hint);
 	buf_add_str(&message, buf_str(&job->session_client.notice));
+	buf_add_str(&message, jobs_ended ?: "");
 	proxy_client_add_unsaid(&job->proxy_client, &message);
 	buf_add_str(&message, job->message ? job->message : "");
 	answer_send(job->client_request->client, MESSAGE_ANSWER,
@@ -149,7 +157,9 @@ void job_conclude(struct job *job)
 	keyring_mask(&job->keyring, job->reason);
 	if (!job->outcome.only_init_left)
 		await_container(job);
-	if (session_client_release(&job->session_client) < 0 && job->started_at)
+	if (job->background.is_detached)
+		job_blame_memory(job);
+	if (session_client_release(&job->session_client, job->reason) < 0 && job->started_at)
 		job_overrule(job, ENDING_FAILED, STATUS_FAILED, SESSION_DIED);
 
 	int written = job->started_at ? job_write_end(job, 0, &err) : write_refusal(job, &err);
@@ -159,7 +169,7 @@ void job_conclude(struct job *job)
 	if (!job->logger.needs_notifier) /* Else it keeps the logger, which has the record. */
 		logger_client_close(&job->logger);
 	if (answers_early)
-		answer(job);
+		job_answer(job);
 	approvals_start_notifier(job);
 	logger_client_close(&job->logger);
 	/* Without MONITOR_REMOVE, the monitor has the logger write the `end` before it cleans up.
@@ -171,5 +181,5 @@ void job_conclude(struct job *job)
 	else
 		remove_resources(job);
 	if (!answers_early)
-		answer(job);
+		job_answer(job);
 }

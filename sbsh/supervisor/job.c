@@ -17,6 +17,7 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
 		             .cgroup = cgroup_none(),
 		             .runner = channel_of(-1),
 		             .session_client = SESSION_CLIENT_NONE,
+		             .background = BACKGROUND_NONE,
 		             .proxy_client = PROXY_CLIENT_NONE };
 }
 
@@ -121,6 +122,7 @@ void job_free(struct job *job)
 {
 	logger_client_close(&job->logger);
 	proxy_client_free(&job->proxy_client);
+	background_free(&job->background);
 	keyring_close(&job->keyring);
 	profile_free(job->profile);
 	hide_spec_free(&job->hide);

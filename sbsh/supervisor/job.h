@@ -7,6 +7,7 @@
 
 #include "container/hide/hide.h"
 #include "supervisor/approvals.h"
+#include "supervisor/background.h"
 #include "supervisor/client_request.h"
 #include "supervisor/proxy_client.h"
 #include "supervisor/session_client.h"
@@ -47,6 +48,7 @@ struct job {
 	struct keyring keyring;
 	struct proxy_client proxy_client;
 	struct kept kept;
+	struct background background;
 	struct approvals approvals;
 
 	uint64_t started_at; /* 0 until `start` is written. */
@@ -93,6 +95,8 @@ void job_blame_memory(struct job *job);
 /* flags are enum logger_flag. */
 int job_write_end(struct job *job, unsigned flags, struct error *err);
 
+/* Gives the caller its status and sbsh's lines. */
+void job_answer(struct job *job);
 /* Writes `end` or `refuse`, cleans up, and answers. */
 void job_conclude(struct job *job);
 /* Cleans up after a job that never had a command, and so has no record and no caller. */

@@ -19,6 +19,8 @@
 
 /* How long a runner that was told to stop may take before it is killed. */
 #define STOP_PATIENCE_MS 5000
+/* Between SIGTERM and SIGKILL for a job. */
+#define JOB_GRACE_MS 2000
 /* A command's share of the log for `exec` and `exit`, and what a record costs besides its text. */
 #define EXEC_BYTES_MAX (64UL * 1024 * 1024)
 #define RECORD_OVERHEAD 300
@@ -31,6 +33,8 @@ enum {
 	FROM_SIGNALS,
 	FROM_LOGGER,
 	FROM_SESSION,
+	FROM_LOOPBACK,
+	FROM_REVIEW,
 	SOURCE_COUNT
 };
 
@@ -77,6 +81,7 @@ static bool on_accepted(struct supervision *self, const struct message *message)
 	struct job *job = self->job;
 	struct reader in = message_reader(message);
 	const char *label = reader_str(&in);
+	auto_fd_list struct fd_list for_init = { .len = 0 };
 	struct start_facts facts = { &job->client_request->request, job->profile, &job->cgroup,
 		                     reader_str(&in), label };
 	json_auto_t *record = record_of_start(&facts);
@@ -87,13 +92,15 @@ static bool on_accepted(struct supervision *self, const struct message *message)
 	if (!reader_finish(&in) || job->has_ending)
 		return false;
 	if ((job->profile->apparmor_required && label_check(label, &err) < 0) ||
+	    background_join_loopback(job, &for_init, &err) < 0 ||
 	    logger_append(&job->logger, record, &err) < 0) {
 		fail(self, err.text);
 		return true;
 	}
 	job->started_at = clock_us();
+	self->sources[FROM_LOOPBACK] = (struct pollfd){ job->background.loopback.fd, POLLIN, 0 };
 	self->deadline = timeout_deadline(job);
-	return channel_send(&job->runner, MESSAGE_GO, NULL, NULL) == 0;
+	return channel_send(&job->runner, MESSAGE_GO, NULL, &for_init) == 0;
 }
 
 static bool on_answer(struct supervision *self, const struct message *message)
@@ -234,18 +241,62 @@ static bool on_finished(struct supervision *self, const struct message *message)
 	return true;
 }
 
-/* While a script waits for its next command, its jobs get one more timeout. */
-static bool on_returned(struct supervision *self, const struct message *message)
+/* Under `background = keep`, sbshd's reviews bound jobs. Elsewhere a script's get one more timeout.
+ */
+static void begin_watching_jobs(struct supervision *self)
 {
-	if (!kept_on_returned(self->job, message))
-		return false;
+	self->sources[FROM_REVIEW] = (struct pollfd){ self->job->background.review.fd, POLLIN, 0 };
 	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++) {
 		if (is_full(self, stream))
 			end_stream(self, stream, true);
 		self->captured[stream] = 0; /* The runner has renewed the limit. */
 	}
 	if (!self->stopping)
-		self->deadline = timeout_deadline(self->job);
+		self->deadline = self->job->profile->options->keeps_jobs
+		                         ? NO_DEADLINE
+		                         : timeout_deadline(self->job);
+}
+
+static bool on_returned(struct supervision *self, const struct message *message)
+{
+	struct error err;
+
+	if (background_ask_for_reviews(self->job, &err) < 0)
+		fail(self, err.text);
+	if (!kept_on_returned(self->job, message))
+		return false;
+	begin_watching_jobs(self);
+	return true;
+}
+
+/* The session speaks unasked only to end a job. */
+static void hear_session(struct supervision *self)
+{
+	const char *reason;
+	int result = session_client_hear(&self->job->session_client, &reason);
+
+	if (result < 0) {
+		self->sources[FROM_SESSION].fd = -1;
+		fail(self, SESSION_DIED);
+	} else if (result > 0 && !self->job->has_ending) {
+		job_end(self->job, ENDING_STOPPED, STATUS_SIGNAL_BASE + SIGTERM, reason);
+		channel_offer(&self->job->runner, MESSAGE_SIGNAL, SIGTERM);
+		self->deadline = clock_deadline(JOB_GRACE_MS);
+	}
+}
+
+static bool on_detached(struct supervision *self, const struct message *message)
+{
+	struct job *job = self->job;
+	struct error err;
+
+	if (job->has_ending || !job->profile->options->keeps_jobs)
+		return false;
+	if (background_detach(job, message, &err) < 0)
+		return fail(self, err.text), true;
+	self->sources[FROM_CLIENT] = (struct pollfd){ .fd = -1 };
+	begin_watching_jobs(self);
+	hear_session(self);
 	return true;
 }
 
@@ -297,6 +348,8 @@ static const struct handler {
 	{ MESSAGE_FINISHED, AFTER_START, on_finished },
 	/* The command stays open, on record and timed, until another one starts. */
 	{ MESSAGE_RETURNED, AFTER_START, on_returned },
+	/* Only where the policy keeps jobs, which stay on record and within their limits. */
+	{ MESSAGE_DETACHED, AFTER_START, on_detached },
 	{ MESSAGE_ACCEPTED, BEFORE_NEXT_START, on_next_accepted },
 	{ MESSAGE_REFUSED, BEFORE_NEXT_START, on_next_refused },
 };
@@ -386,6 +439,26 @@ static void hear_logger(struct supervision *self)
 		fail(self, err.text);
 }
 
+static void hear_loopback(struct supervision *self)
+{
+	struct error err;
+
+	if (background_hear_loopback(self->job, &err) < 0)
+		fail(self, err.text);
+	if (self->job->background.loopback.fd < 0)
+		self->sources[FROM_LOOPBACK].fd = -1;
+}
+
+static void hear_review(struct supervision *self)
+{
+	struct error err;
+
+	if (background_hear_review(self->job, &err) == 0)
+		return;
+	self->sources[FROM_REVIEW].fd = -1;
+	stop(self, ENDING_STOPPED, STATUS_SIGNAL_BASE + SIGTERM, err.text);
+}
+
 static void stop_from_outside(struct supervision *self)
 {
 	stop(self, ENDING_STOPPED, STATUS_SIGNAL_BASE + SIGTERM,
@@ -412,10 +485,12 @@ static void step(struct supervision *self)
 		hear_proxy(self);
 	if (sources[FROM_RUNNER].revents)
 		hear_runner(self);
-	if (sources[FROM_SESSION].revents) { /* It speaks only when it is asked. */
-		sources[FROM_SESSION].fd = -1;
-		fail(self, SESSION_DIED);
-	}
+	if (sources[FROM_SESSION].revents)
+		hear_session(self);
+	if (sources[FROM_LOOPBACK].revents)
+		hear_loopback(self);
+	if (sources[FROM_REVIEW].revents)
+		hear_review(self);
 	if (sources[FROM_CLIENT].revents)
 		hear_client(self);
 	if (sources[FROM_SIGNALS].revents && signals_next(sources[FROM_SIGNALS].fd))
@@ -433,6 +508,8 @@ void job_oversee(struct job *job)
 		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
 		             [FROM_CLIENT] = { job->client_request->client->fd, POLLIN, 0 },
 		             [FROM_SESSION] = { job->session_client.channel.fd, POLLIN, 0 },
+		             [FROM_LOOPBACK] = { -1 },
+		             [FROM_REVIEW] = { -1 },
 		             [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } },
 		.deadline = timeout_deadline(job),
 	};
@@ -443,6 +520,7 @@ void job_oversee(struct job *job)
 	hear_client(&self); /* A signal may have come in with the request. */
 	while (self.sources[FROM_RUNNER].fd >= 0 && !job->outcome.only_init_left)
 		step(&self);
+	channel_close(&job->background.loopback);
 	job_end(job, ENDING_FAILED, STATUS_FAILED, "the command's runner died");
 	approvals_finish(job);
 	for (uint32_t stream = 0; stream < STREAM_COUNT; stream++)

@@ -30,6 +30,15 @@ int session_client_begin(struct session_client *client);
  * goes on. Once it succeeds, the work will be saved even if the session is killed.
  */
 int session_client_return(struct session_client *client);
-int session_client_release(struct session_client *client);
+/* reason may be NULL. */
+int session_client_release(struct session_client *client, const char *reason);
+/* The same for a line that leaves jobs. Returns the job's number, or 0 at the limit. */
+int session_client_detach(struct session_client *client, uint64_t max_jobs, const char *line,
+                          int output_fd);
+/* Call it before the command runs. fds are those of LOOPBACK_JOIN. */
+int session_client_join_loopback(struct session_client *client, const struct strv *published,
+                                 const struct fd_list *fds);
+/* For a job: 1 with the reason if the session wants it ended, 0, or a negative errno. */
+int session_client_hear(struct session_client *client, const char **ret_reason);
 /* Call it when the container is gone. */
 void session_client_close(struct session_client *client);

@@ -279,6 +279,7 @@ void ruleset_options_pack(const struct ruleset_options *options, struct buf *out
 	pack_u32(out, options->writes);
 	pack_u32(out, options->exec_writable);
 	pack_u32(out, options->traces_on_need);
+	pack_u32(out, options->keeps_jobs);
 }
 
 void ruleset_pack(const struct ruleset *rules, struct buf *out)
@@ -318,6 +319,7 @@ struct ruleset_options ruleset_options_unpack(struct reader *in)
 	options.writes = reader_u32(in);
 	options.exec_writable = reader_u32(in);
 	options.traces_on_need = reader_u32(in);
+	options.keeps_jobs = reader_u32(in);
 	return options;
 }
 

@@ -34,6 +34,7 @@ struct ruleset_options {
 	const char *workspace; /* Where a rule's relative path starts. */
 	enum writes writes;
 	bool exec_writable;  /* A rule then holds for a path that the agent can change. */
+	bool keeps_jobs;     /* background = keep */
 	bool traces_on_need; /* trace = auto; see verdict/tracing.h. */
 };
 

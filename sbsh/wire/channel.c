@@ -19,7 +19,8 @@ struct header {
 
 union control {
 	struct cmsghdr aligned;
-	char bytes[CMSG_SPACE(sizeof(int) * MESSAGE_FDS_MAX)];
+	/* A socket with SO_PASSCRED gives the sender too. */
+	char bytes[CMSG_SPACE(sizeof(int) * MESSAGE_FDS_MAX) + CMSG_SPACE(sizeof(struct ucred))];
 };
 
 struct channel channel_of(int fd)

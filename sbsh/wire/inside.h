@@ -1,6 +1,7 @@
 /*
- * What `sbsh diff`, `sync` and `reset` in a container ask of their session. A connection carries
- * one request, whose body is its flags. Any number of OUTPUT and then one END answer it.
+ * What `sbsh diff`, `sync`, `reset`, `jobs` and `kill` in a container ask of their session. A
+ * connection carries one request, whose body is its flags or a job's number. Any number of OUTPUT
+ * and then one END answer it.
  */
 #pragma once
 
@@ -13,8 +14,10 @@ enum inside_message {
 	INSIDE_REQUEST_DIFF = 300,
 	INSIDE_REQUEST_SYNC,
 	INSIDE_REQUEST_RESET,
-	INSIDE_OUTPUT, /* Bytes for standard output. */
-	INSIDE_END,    /* The exit status, and text for standard error. */
+	INSIDE_OUTPUT,       /* Bytes for standard output. */
+	INSIDE_END,          /* The exit status, and text for standard error. */
+	INSIDE_REQUEST_JOBS, /* For the number 0, the list. */
+	INSIDE_REQUEST_KILL,
 };
 
 enum inside_flags {

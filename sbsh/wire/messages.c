@@ -202,7 +202,7 @@ bool output_report_unpack(const struct message *message, struct output_report *r
 }
 
 static int send_outcome_as(struct channel *channel, enum message_type type,
-                           const struct outcome *outcome)
+                           const struct outcome *outcome, int fd)
 {
 	auto_buf struct buf out = { 0 };
 
@@ -212,18 +212,24 @@ static int send_outcome_as(struct channel *channel, enum message_type type,
 	pack_u64(&out, outcome->peak_memory);
 	pack_u64(&out, outcome->not_captured);
 	pack_u32(&out, outcome->signs);
+	pack_u32(&out, outcome->ended_jobs);
 	pack_u32(&out, outcome->only_init_left);
-	return channel_send(channel, type, &out, NULL);
+	return channel_send(channel, type, &out, &(struct fd_list){ { fd }, fd >= 0 });
 }
 
 int outcome_send(struct channel *channel, const struct outcome *outcome)
 {
-	return send_outcome_as(channel, MESSAGE_FINISHED, outcome);
+	return send_outcome_as(channel, MESSAGE_FINISHED, outcome, -1);
 }
 
 int outcome_send_returned(struct channel *channel, const struct outcome *outcome)
 {
-	return send_outcome_as(channel, MESSAGE_RETURNED, outcome);
+	return send_outcome_as(channel, MESSAGE_RETURNED, outcome, -1);
+}
+
+int outcome_send_detached(struct channel *channel, const struct outcome *outcome, int fd)
+{
+	return send_outcome_as(channel, MESSAGE_DETACHED, outcome, fd);
 }
 
 bool outcome_unpack(const struct message *message, struct outcome *ret_outcome)
@@ -237,6 +243,7 @@ bool outcome_unpack(const struct message *message, struct outcome *ret_outcome)
 	outcome.peak_memory = reader_u64(&in);
 	outcome.not_captured = reader_u64(&in);
 	outcome.signs = reader_u32(&in);
+	outcome.ended_jobs = reader_u32(&in);
 	outcome.only_init_left = reader_u32(&in);
 	if (!reader_finish(&in) || outcome.status > STATUS_MAX || outcome.ending >= ENDING_COUNT)
 		return false;

@@ -62,6 +62,9 @@ enum message_type {
 	MESSAGE_ADMIT,    /* As REQUEST, but to be checked and not run. */
 	MESSAGE_ADMITTED, /* The policy's digest and the hidden paths, as they are now. */
 	MESSAGE_SCRIPT_END,
+	/* For a line that leaves jobs (supervisor/background.h). FINISHED follows when they end. */
+	MESSAGE_DETACHED, /* struct outcome. The runner adds its output. To sbshd, only a socket. */
+	MESSAGE_REVIEW,   /* Over that socket: why the account is refused, and its terms. */
 };
 
 /* All of it is the caller's claim. */
@@ -142,6 +145,7 @@ struct outcome {
 	uint64_t peak_memory;
 	uint64_t not_captured;
 	uint32_t signs;      /* Of enum sign, in policy/hint.h. */
+	bool ended_jobs;     /* The line left processes, which end with it. */
 	bool only_init_left; /* So the caller need not wait while the kernel clears up. */
 };
 
@@ -179,6 +183,8 @@ bool output_report_unpack(const struct message *message, struct output_report *r
 
 int outcome_send(struct channel *channel, const struct outcome *outcome);
 int outcome_send_returned(struct channel *channel, const struct outcome *outcome);
+/* fd is -1 for none. */
+int outcome_send_detached(struct channel *channel, const struct outcome *outcome, int fd);
 bool outcome_unpack(const struct message *message, struct outcome *ret_outcome);
 /* The outcome of a process that ended with this status from wait(). */
 struct outcome outcome_of_wait(int wait_status);

@@ -40,8 +40,8 @@ enum session_message {
 	SESSION_LEASE,    /* RESERVE and BEGIN in one, with one answer. */
 	SESSION_GRANT,    /* The bytes that the account's sessions hold. */
 	SESSION_RETURNED, /* A line has ended, and its container goes on. Answered by DONE. */
-	SESSION_RELEASE,  /* The command has ended. Answered by DONE. Closing says that its mounts
-	                     are gone. */
+	SESSION_RELEASE,  /* The command has ended, with any reason. Answered by DONE. Closing says
+	                     that its mounts are gone. */
 	SESSION_FAILED,   /* A text. */
 	SESSION_YIELD,    /* From another session: leave, if idle and empty. Answered by DONE. */
 
@@ -51,4 +51,10 @@ enum session_message {
 	SESSION_RESET,
 	SESSION_STOP, /* Save, and leave once idle. */
 	SESSION_DONE, /* A status, and lines for standard error. */
+
+	/* Under `background = keep`. The first two are a supervisor's, and are answered by DONE. */
+	SESSION_JOIN_LOOPBACK, /* As LOOPBACK_JOIN. The status is an errno. */
+	/* max_jobs and the line, with wire/job_output.h. The status is the job's number, or 0. */
+	SESSION_DETACH,
+	SESSION_END_JOB, /* To a job's supervisor, unasked: the reason. */
 };

@@ -138,3 +138,15 @@ void recorded_rules(scmp_filter_ctx filter)
 	/* Init could not read the execs of such a process, and ssh-agent insists on the call. */
 	RULE(filter, PRETEND, prctl, 2, INT_IS(0, PR_SET_DUMPABLE), SCMP_A1(SCMP_CMP_EQ, 0));
 }
+
+#define SHARED_RULES(name) \
+	void name##_shared_rules(scmp_filter_ctx filter) \
+	{ \
+		name##_rules(filter); \
+		add_all(filter, SCMP_ACT_NOTIFY, "bind connect"); \
+	}
+
+SHARED_RULES(command)
+SHARED_RULES(traced)
+SHARED_RULES(explained)
+SHARED_RULES(recorded)

@@ -86,12 +86,11 @@ static void print_program(scmp_filter_ctx filter, const char *name)
 	printf("};\n");
 }
 
-static void print_filter(const char *name, uint32_t arch, void (*add_rules)(scmp_filter_ctx filter))
+static void print_filter(enum filter id, const char *name, uint32_t arch,
+                         void (*add_rules)(scmp_filter_ctx filter))
 {
 	/* These lie on top of another filter, and only forbid. */
-	bool forbids = add_rules == command_rules || add_rules == traced_rules ||
-	               add_rules == explained_rules || add_rules == recorded_rules ||
-	               add_rules == supervisor_rules;
+	bool forbids = id >= FILTER_COMMAND && id <= FILTER_SUPERVISOR;
 	scmp_filter_ctx filter = seccomp_init(forbids ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(ENOSYS));
 
 	must(filter ? 0 : -ENOMEM, name);
@@ -120,7 +119,7 @@ static void print_filters(uint32_t arch)
 		errx(EXIT_FAILURE, "sbsh builds for x86_64 and aarch64");
 	/* Else libseccomp asks the kernel that builds, which qemu-user hides. */
 	must(seccomp_api_set(API_WITH_NOTIFY), "seccomp_api_set");
-#define PRINT_FILTER(ID, name) print_filter(#name, arch, name##_rules);
+#define PRINT_FILTER(ID, name) print_filter(FILTER_##ID, #name, arch, name##_rules);
 	FILTERS(PRINT_FILTER)
 }
 

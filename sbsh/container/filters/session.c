@@ -33,7 +33,8 @@ static const char session_syscalls[] =
 	"kill tgkill setsid set_tid_address set_robust_list rseq prctl arch_prctl getrlimit "
 	"setrlimit prlimit64 setpriority rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack "
 	/* Unix sockets */
-	"bind listen accept4 connect shutdown getsockopt setsockopt sendto sendmsg recvfrom "
+	"bind listen accept4 connect shutdown getsockname getsockopt setsockopt sendto sendmsg "
+        "recvfrom "
 	"recvmsg "
 	/* Facts */
 	"getpid getppid gettid getpgid getpgrp getuid geteuid getgid getegid getresuid getresgid "

@@ -55,6 +55,8 @@ static const struct made_file {
 	  "  [[ $1 == reset ]] ||\n"
 	  "  echo 'sbsh: the workspace is read-only (writes = none), so nothing has changed' >&2 "
 	  ";;\n"
+	  "jobs | kill) [[ -e " INSIDE_DIFF " ]] && exec " INSIDE_DIFF " \"$@\"\n"
+	  "  echo 'sbsh: there are no jobs without background = keep' >&2; [[ $1 == jobs ]] ;;\n"
 	  "mcp) echo 'sbsh: `sbsh mcp` must be the whole command' >&2; exit 125 ;;\n"
 	  "--version) echo 'sbsh " SBSH_VERSION "' ;;\n"
 	  "*) printf 'sbsh: there is no `sbsh %q`; try `sbsh help`\\n' \"$1\" >&2; exit 125 ;;\n"
