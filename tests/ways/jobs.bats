@@ -33,7 +33,7 @@ teardown() { end_jobs; }
 	agent "sbsh kill 1 && sbsh jobs && ! $GET 5173 2>/dev/null"
 	gives
 	logged end ".id == \"$id\" and .why == \"stopped\" and .status == 143"
-	await nothing_left
+	not pgrep -x tcp
 }
 
 @test "a port opens and closes for all commands at once" {
