@@ -8,7 +8,7 @@ static const char runner_syscalls[] =
 	/* The caller's streams, the container's, and the two sockets */
 	"read readv write writev pread64 pwrite64 lseek ftruncate fstat newfstatat statx fcntl "
 	"close dup dup3 memfd_create pipe2 eventfd2 splice tee sendmsg recvmsg recvfrom getsockopt "
-        "shutdown "
+	"shutdown "
 	"poll ppoll "
 	/* Ending the container */
 	"pidfd_send_signal waitid "

@@ -34,7 +34,7 @@ static const char session_syscalls[] =
 	"setrlimit prlimit64 setpriority rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack "
 	/* Unix sockets */
 	"bind listen accept4 connect shutdown getsockname getsockopt setsockopt sendto sendmsg "
-        "recvfrom "
+	"recvfrom "
 	"recvmsg "
 	/* Facts */
 	"getpid getppid gettid getpgid getpgrp getuid geteuid getgid getegid getresuid getresgid "
