@@ -84,7 +84,7 @@ $(BUILD)/bin/sbsh: $(call program,shell) $(LIBRARY)
 	$(LINK) $(STANDALONE) -ljansson -lresolv
 
 $(BUILD)/libexec/sbsh/sbsh-init: $(call program,init) $(LIBRARY)
-	$(LINK) $(STANDALONE) -lmd
+	$(LINK) $(STANDALONE) -lmd -ljansson
 
 $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
 	$(LINK) $(STANDALONE)

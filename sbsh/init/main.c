@@ -294,6 +294,7 @@ static int run(struct error *err)
 	home_furnish();
 	TRY(confine_self(err));
 	TRY(receive_job(err));
+	home_merge_settings(command.env.items);
 	if (refuse_line())
 		return 0;
 	TRY(start(err));

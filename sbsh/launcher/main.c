@@ -60,6 +60,8 @@ static int run_with(const struct options *options, const char *workspace, struct
 	TRY(identity_choose(workspace, &account, err));
 	if (options_leave_backend(options))
 		TRY(backend_follow_image(engine->policy, &account, err));
+	if (options->agent)
+		agent_check_key(options->agent, engine->policy, &account);
 	TRY(run_session_choose(options, workspace, engine, &session, err));
 	TRY(patch_prepare(options->patch, engine, &patch_fd, err));
 	return run_session_finish(&session, patch_fd, run_line(engine, &account, options));

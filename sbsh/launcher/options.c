@@ -6,8 +6,10 @@
 
 static const char usage[] =
 	"usage: agent-sandbox [OPTION...] [-c LINE | -- PROGRAM [ARGUMENT...]]\n"
+	"       agent-sandbox [OPTION...] claude|codex [ARGUMENT...]\n"
 	"Run one command in a fresh container, if the policy allows it, and record it.\n"
 	"Without one, do so for each command of a prompt or of standard input.\n"
+	"claude and codex open that agent, with the preset dev, in a session for this directory.\n"
 	"It also serves as Claude Code's CLAUDE_CODE_SHELL_PREFIX.\n"
 	"\n"
 	"  -c, --command LINE       the line for bash\n"
@@ -20,7 +22,7 @@ static const char usage[] =
 	"  --deny RULES             add rules that always win\n"
 	"  --allowedTools RULES     add rules as `claude -p` takes them: 'Bash(git log:*)'\n"
 	"  --disallowedTools RULES  the same for denials\n"
-	"  --preset NAME            add a shipped policy for a whole job: claude\n"
+	"  --preset NAME            add a shipped policy for a whole job: dev, claude, codex\n"
 	"  --set KEY=VALUE          set any key of the policy, such as timeout=30s\n"
 	"  --image NAME             host (the default), an imported image, or one of Docker's\n"
 	"  --log FILE               the audit log (default: "
@@ -152,6 +154,23 @@ static int set_prefix(struct options *options, const char *argument, struct erro
 	return prefix_open(argument, &options->prefix, err);
 }
 
+static bool is_agent(const struct options *options, char *const *words)
+{
+	return agent_find(words[0]) && !is_from_claude(options, words);
+}
+
+/* All that follows the agent's name is the agent's. */
+static int set_agent(struct options *options, char *const *words, struct error *err)
+{
+	auto_strv struct strv command = { 0 };
+
+	options->agent = agent_find(words[0]);
+	if (!options->session)
+		options->session = agent_name(options->agent);
+	agent_command(options->agent, words + 1, &command);
+	return set_program(options, command.items, err);
+}
+
 /* Takes one flag with its values, and moves *words past them. */
 static int take_flag(struct options *options, char ***words, struct error *err)
 {
@@ -181,7 +200,7 @@ static int take_flag(struct options *options, char ***words, struct error *err)
 	int result = take_value(options, flag, value ? value : *(*words)++, err);
 
 	while (result == 0 && flag->kind == FLAG_CLAUDE && **words && (**words)[0] != '-' &&
-	       !is_from_claude(options, *words))
+	       !is_from_claude(options, *words) && !is_agent(options, *words))
 		result = take_value(options, flag, *(*words)++, err);
 	return result;
 }
@@ -194,9 +213,11 @@ int options_parse(int argc, char **argv, struct options *ret_options, struct err
 	*ret_options =
 		(struct options){ .dir = ".",
 		                  .overrides = xcalloc((size_t)argc, sizeof(struct override)) };
-	while (result == 0 && *words && !streq(*words, "--"))
+	while (result == 0 && *words && !streq(*words, "--") && !is_agent(ret_options, words))
 		result = take_flag(ret_options, &words, err);
-	if (result == 0 && *words)
+	if (result == 0 && *words && agent_find(*words))
+		result = set_agent(ret_options, words, err);
+	else if (result == 0 && *words)
 		result = set_program(ret_options, words + 1, err);
 	if (result == 0 && ret_options->mcp && ret_options->line)
 		return error_msg(err, "give either --mcp or a command");
@@ -229,7 +250,7 @@ static int apply(const struct override *override, struct policy *policy, struct 
 
 int options_apply(const struct options *options, struct policy *policy, struct error *err)
 {
-	int result = 0;
+	int result = options->agent ? agent_set_policy(options->agent, policy, err) : 0;
 
 	for (size_t i = 0; i < options->override_count && result == 0; i++)
 		result = apply(&options->overrides[i], policy, err);

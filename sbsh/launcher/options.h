@@ -1,6 +1,7 @@
 /* agent-sandbox's command line. */
 #pragma once
 
+#include "launcher/agent.h"
 #include "policy/policy.h"
 #include "prompt/prefix.h"
 
@@ -17,6 +18,7 @@ struct options {
 	const char *log;
 	const char *patch;
 	const char *session;
+	const struct agent *agent; /* NULL unless the command is an agent's bare name. */
 	char *line;
 	bool mcp;
 	struct prefix prefix; /* Has a project if Claude Code gave the command. */

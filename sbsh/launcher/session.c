@@ -115,6 +115,8 @@ static void end_unnamed(const struct run_session *session, const struct session_
 	auto_session_list struct session_list found = { 0 };
 	struct error err;
 
+	if (live->job_count > 0)
+		say("this run's jobs have ended with it; --session NAME keeps them");
 	if (session_stop(live, &err) < 0)
 		say("%s", err.text);
 

@@ -18,6 +18,8 @@ static const struct {
 	{ ".cache/uv", "UV_CACHE_DIR" },
 	{ ".cache", "XDG_CACHE_HOME" },
 	{ ".cargo", "CARGO_HOME" },
+	{ ".claude", "CLAUDE_CONFIG_DIR" },
+	{ ".codex", "CODEX_HOME" },
 	{ ".config", "XDG_CONFIG_HOME" },
 	{ ".gitconfig", "GIT_CONFIG_GLOBAL" },
 	{ ".gradle", "GRADLE_USER_HOME" },

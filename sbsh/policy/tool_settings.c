@@ -1,6 +1,7 @@
 #include "policy/tool_settings.h"
 
 #include <fnmatch.h>
+#include <jansson.h>
 
 #include "base/text.h"
 #include "git/credentials.h"
@@ -14,6 +15,21 @@
 #define CARGO_KEYS \
 	"source.*/replace-with source.*/registry registries.*/index registries.*/protocol " \
 	"registry/default"
+#define CLAUDE_LOOK_KEYS \
+	"/theme /editorMode /verbose /autoCompactEnabled /preferredNotifChannel /showTurnDuration"
+#define CLAUDE_KEYS \
+	CLAUDE_LOOK_KEYS \
+	" /model /effortLevel /alwaysThinkingEnabled /outputStyle /language /cleanupPeriodDays " \
+	"/includeCoAuthoredBy /includeGitInstructions /respectGitignore /spinnerTipsEnabled " \
+	"/autoMemoryEnabled /disableAllHooks /skipDangerousModePermissionPrompt " \
+	"attribution/commit attribution/pr permissions/allow permissions/ask permissions/deny " \
+	"permissions/defaultMode permissions/disableBypassPermissionsMode"
+#define CODEX_KEYS \
+	"/model /review_model /model_reasoning_effort /model_reasoning_summary /model_verbosity " \
+	"/plan_mode_reasoning_effort /service_tier /personality /approval_policy /web_search " \
+	"/developer_instructions /hide_agent_reasoning /file_opener /project_doc_max_bytes " \
+	"/project_doc_fallback_filenames tui/theme tui/animations tui/notifications " \
+	"tui/status_line tui/alternate_screen history/persistence"
 
 static const struct tool_settings table[] = {
 	{ "/etc/gitconfig", SETTINGS_GIT, "", "", "" },
@@ -40,6 +56,13 @@ static const struct tool_settings table[] = {
 	{ ".m2/settings.xml", SETTINGS_MAVEN, "", "", "" },
 	{ ".config/mise/config.toml", SETTINGS_KEYS, "tools/*", "", "" },
 	{ ".tool-versions", SETTINGS_PLAIN, "", "", "" },
+	{ ".claude.json", SETTINGS_JSON, CLAUDE_LOOK_KEYS, "", "" },
+	{ ".claude/settings.json", SETTINGS_JSON, CLAUDE_KEYS, "", "" },
+	{ ".claude/CLAUDE.md", SETTINGS_PROSE, "", "", "" },
+	{ ".claude/keybindings.json", SETTINGS_JSON, "/bindings", "", "" },
+	{ ".codex/config.toml", SETTINGS_CODEX, CODEX_KEYS, "", "" },
+	{ ".codex/AGENTS.md", SETTINGS_PROSE, "", "", "" },
+	{ ".codex/AGENTS.override.md", SETTINGS_PROSE, "", "", "" },
 };
 
 const struct tool_settings *tool_settings_find(const char *name)
@@ -72,8 +95,21 @@ struct filter {
 	struct buf header; /* The section's line, until a key of the section is kept. */
 	bool is_kept;      /* The last key, whose value may go on. */
 	bool is_in_array;
+	const char *open_quotes; /* Those of a string of TOML's that goes on in the next line. */
 	size_t indent;
 };
+
+/* The length of the quoted string at the start of text, or 0 if none ends in this line. */
+static size_t quoted_len(const char *text)
+{
+	size_t len = 1;
+
+	if (text[0] != '"' && text[0] != '\'')
+		return 0;
+	while (text[len] && text[len] != text[0])
+		len += text[0] == '"' && text[len] == '\\' && text[len + 1] ? 2 : 1;
+	return text[len] ? len + 1 : 0;
+}
 
 /* Cuts off the comment, and the blanks at the end. */
 static void trim(char *line)
@@ -82,16 +118,16 @@ static void trim(char *line)
 
 	while (line[len] &&
 	       !(strchr("#;", line[len]) && (len == 0 || strchr(BLANKS, line[len - 1]))))
-		len++;
+		len += quoted_len(line + len) ?: 1;
 	while (len > 0 && strchr(BLANKS, line[len - 1]))
 		len--;
 	line[len] = '\0';
 }
 
-static bool is_named(const struct filter *filter, const char *key, size_t len)
+static bool is_named(const char *keys, const char *section, const char *key, size_t len)
 {
-	auto_free char *full = xasprintf("%s/%.*s", buf_str(&filter->section), (int)len, key);
-	auto_free char *globs = xstrdup(filter->keys);
+	auto_free char *full = xasprintf("%s/%.*s", section, (int)len, key);
+	auto_free char *globs = xstrdup(keys);
 	char *rest = globs;
 
 	for (const char *glob; (glob = strsep(&rest, " "));)
@@ -111,14 +147,23 @@ static void take_header(struct filter *filter, const char *line)
 	filter->is_kept = false;
 }
 
-/* An inline table is left out, since it may have keys of any name. */
+/* Such a table is left out, since it may have keys of any name. ${NAME} may stand for a login. */
+static bool has_inline_table(const char *text)
+{
+	for (const char *at = text; *at; at += quoted_len(at) ?: 1)
+		if (*at == '{')
+			return true;
+	return strstr(text, "${");
+}
+
 static void take_key(struct filter *filter, const char *line)
 {
 	size_t len = strcspn(line, "=" BLANKS);
 	const char *value = line + len + strspn(line + len, "=" BLANKS);
 
 	len -= len > 0 && line[len - 1] == ':';
-	filter->is_kept = is_named(filter, line, len) && !strchr(value, '{');
+	filter->is_kept = is_named(filter->keys, buf_str(&filter->section), line, len) &&
+	                  !has_inline_table(value);
 	filter->is_in_array = value[0] == '[' && value[strlen(value) - 1] != ']';
 	if (filter->is_kept) {
 		buf_add_str(filter->out, buf_str(&filter->header));
@@ -149,10 +194,50 @@ static void take_line(struct filter *filter, const char *line)
 		/* YAML has no sections, and nests by indenting. */
 		filter->is_kept &= indent == 0 || strchr(text, '=');
 	}
-	if (filter->is_kept && !strchr(line, '{')) {
+	if (filter->is_kept && !has_inline_table(line)) {
 		tool_settings_strip_logins(line, filter->out);
 		buf_add_char(filter->out, '\n');
 	}
+}
+
+/* The three quotes with which this line's value begins, or NULL. */
+static const char *long_string_quotes(const char *line)
+{
+	const char *value = line + strcspn(line, "=#;");
+
+	if (*value++ != '=')
+		return NULL;
+	value += strspn(value, BLANKS);
+	if (text_after(value, "\"\"\""))
+		return "\"\"\"";
+	return text_after(value, "'''") ? "'''" : NULL;
+}
+
+/* What looks like a key or a comment within such a string is neither. */
+static void take_long_string(struct filter *filter, char *line, char *content)
+{
+	char *end = content;
+
+	while (*end && !text_after(end, filter->open_quotes))
+		end += filter->open_quotes[0] == '"' && end[0] == '\\' && end[1] ? 2 : 1;
+	if (*end) {
+		end[strspn(end, filter->open_quotes)] = '\0';
+		filter->open_quotes = NULL;
+	}
+	if (filter->is_kept) {
+		tool_settings_strip_logins(line, filter->out);
+		buf_add_char(filter->out, '\n');
+	}
+}
+
+static void begin_long_string(struct filter *filter, char *line)
+{
+	auto_free char *key = xstrndup(line, strcspn(line, "="));
+
+	filter->open_quotes = long_string_quotes(line);
+	take_key(filter, key + strspn(key, BLANKS));
+	take_long_string(filter, line,
+	                 strstr(line + strlen(key), filter->open_quotes) + strlen("'''"));
 }
 
 static void filter_keys(const char *keys, const char *text, struct buf *out)
@@ -162,12 +247,47 @@ static void filter_keys(const char *keys, const char *text, struct buf *out)
 	char *rest = copy;
 
 	for (char *line; (line = strsep(&rest, "\n"));) {
-		trim(line);
-		if (line[0])
-			take_line(&filter, line);
+		if (filter.open_quotes) {
+			take_long_string(&filter, line, line);
+		} else if (long_string_quotes(line)) {
+			begin_long_string(&filter, line);
+		} else {
+			trim(line);
+			if (line[0])
+				take_line(&filter, line);
+		}
 	}
 	buf_free(&filter.section);
 	buf_free(&filter.header);
+}
+
+/* An object is never taken whole, since it may have keys of any name. */
+static json_t *named_members(const char *keys, const char *section, json_t *object)
+{
+	json_t *named = json_object();
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(object, key, value) {
+		json_auto_t *inner = section[0] || !key[0] ? NULL : named_members(keys, key, value);
+
+		if (json_object_size(inner) > 0)
+			json_object_set(named, key, inner);
+		else if (!json_is_object(value) && is_named(keys, section, key, strlen(key)))
+			json_object_set(named, key, value);
+	}
+	return named;
+}
+
+static void filter_json(const char *keys, const char *text, struct buf *out)
+{
+	json_auto_t *all = json_loads(text, 0, NULL);
+	json_auto_t *named = named_members(keys, "", all);
+	auto_free char *shown = json_dumps(named, 0);
+
+	if (!shown)
+		out_of_memory();
+	buf_add_str(out, shown);
 }
 
 static char *without_xml_comments(const char *text)
@@ -220,8 +340,12 @@ static void filter_maven(const char *text, struct buf *out)
 
 void tool_settings_filter(const struct tool_settings *settings, const char *text, struct buf *out)
 {
-	if (settings->format == SETTINGS_KEYS)
+	if (settings->format == SETTINGS_KEYS || settings->format == SETTINGS_CODEX)
 		filter_keys(settings->keys, text, out);
+	else if (settings->format == SETTINGS_JSON)
+		filter_json(settings->keys, text, out);
+	else if (settings->format == SETTINGS_PROSE)
+		buf_add_str(out, text);
 	else if (settings->format == SETTINGS_MAVEN)
 		filter_maven(text, out);
 	else if (settings->format == SETTINGS_PLAIN)

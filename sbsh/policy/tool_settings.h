@@ -7,9 +7,12 @@
 #include "base/pack.h"
 
 enum settings_format {
-	SETTINGS_KEYS, /* Lines of `key = value` or `key: value`, in [sections]: INI, TOML, flat
-	                  YAML. */
+	SETTINGS_KEYS,  /* Lines of `key = value` or `key: value`, in [sections]: INI, TOML, flat
+	                   YAML. */
+	SETTINGS_CODEX, /* The same, which container/image/agent_settings.h completes. */
+	SETTINGS_JSON,
 	SETTINGS_MAVEN,
+	SETTINGS_PROSE, /* An agent's instructions, which are shown whole. */
 	SETTINGS_PLAIN, /* It has no place for a credential. */
 	SETTINGS_GIT,
 	SETTINGS_GIT_IGNORE,
@@ -19,7 +22,7 @@ struct tool_settings {
 	const char *name; /* Relative to the home, or absolute. */
 	enum settings_format format;
 	/* These are lists with spaces between the items. */
-	const char *keys;      /* Globs for SECTION/KEY. */
+	const char *keys;      /* Globs for SECTION/KEY. In JSON a section is an object. */
 	const char *variables; /* Those of the caller's that say the same. */
 	const char *offline;   /* NAME=value that cuts the retries short, for where there is no
 	                          network. */

@@ -7,6 +7,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "session/save/agent_home.h"
 #include "session/save/save.h"
 #include "session/session.h"
 #include "sessions/directory.h"
@@ -126,6 +127,8 @@ int restore_work(struct session *self, struct error *err)
 {
 	if (self->storage.is_restored)
 		return 0;
+	if (session_is_kept(self))
+		TRY(agent_home_restore(self->fds[SESSION_DIR_FD], err));
 
 	int result = session_is_kept(self) ? restore(self, err) : -ENOENT;
 	auto_free char *remedy = session_command(&self->about, "apply");

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "session/save/agent_home.h"
 #include "session/session.h"
 
 /* While commands run. */
@@ -93,7 +94,7 @@ static int list_and_fork(struct session *self, struct error *err)
 	auto_mirror_changes struct mirror_changes changes = { 0 };
 
 	TRY(mirror_list_changes(self->mirror, &changes, err));
-	if (changes.len == 0 && saver->is_blank) {
+	if (changes.len == 0 && saver->is_blank && !agent_home_is_used()) {
 		if (!saver->is_dirty)
 			storage_mark_saved(self);
 		return 0;

@@ -5,6 +5,7 @@
 #include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
+#include "session/save/agent_home.h"
 #include "session/session.h"
 #include "sessions/directory.h"
 #include "wire/home_files.h"
@@ -43,8 +44,9 @@ static bool holds_agents_file(const char *path, unsigned depth_left)
 		return true;
 	for (size_t i = 0; i < names.len; i++) {
 		auto_free char *entry = xasprintf("%s/%s", path, names.items[i]);
+		bool is_saved = depth_left == HOME_DEPTH_MAX && agent_home_includes(names.items[i]);
 
-		if (holds_agents_file(entry, depth_left - 1))
+		if (!is_saved && holds_agents_file(entry, depth_left - 1))
 			return true;
 	}
 	return false;

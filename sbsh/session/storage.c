@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "session/save/agent_home.h"
 #include "session/save/save.h"
 #include "session/session.h"
 #include "sessions/directory.h"
@@ -74,6 +75,14 @@ static void sync_names(const struct session *self)
 	fsync(self->fds[SESSION_ACCOUNT_DIR_FD]);
 }
 
+/* No later run can resume an unnamed session. */
+static int save_agent_home(const struct session *self, struct error *err)
+{
+	if (self->about.is_unnamed)
+		return 0;
+	return agent_home_save(self->fds[SESSION_DIR_FD], self->limits.size, err);
+}
+
 /* Work that the disk does not take is the work that most needs a patch, so memory takes it. */
 void storage_save(const struct session *self, const struct mirror_changes *changes,
                   bool is_complete, struct save_result *ret_result)
@@ -97,6 +106,7 @@ void storage_save(const struct session *self, const struct mirror_changes *chang
 	if (!storage->is_memory_only && result->errnum == 0) {
 		if (!storage->has_synced_names)
 			sync_names(self);
+		result->errnum = -save_agent_home(self, &result->err);
 		if (is_complete)
 			write_counter(self, COUNTER_SAVED);
 		if (storage->is_in_memory)
@@ -210,7 +220,7 @@ void storage_close(struct session *self)
 		account_for_memory(self);
 	unlinkat(dir_fd, SESSION_USAGE, 0);
 	unlinkat(dir_fd, SESSION_SOCKET, 0);
-	if (self->about.loss)
+	if (self->about.loss || session_dir_has(dir_fd, SESSION_AGENT_HOME))
 		return;
 	if (self->about.is_unnamed
 	            ? !session_work_is_pending(self->storage.disk_fd)

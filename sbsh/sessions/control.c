@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -213,6 +214,14 @@ char *session_command(const struct session_entry *session, const char *verb)
 	return buf_take(&line);
 }
 
+static int remove_all_but_conversations(int dir_fd)
+{
+	if (!session_dir_has(dir_fd, SESSION_AGENT_HOME))
+		return session_dir_remove(dir_fd);
+	renameat(dir_fd, SESSION_WORK, dir_fd, "removed");
+	return dir_remove(dir_fd, "removed");
+}
+
 bool session_yield(const struct session_entry *session)
 {
 	auto_exchange struct exchange exchange;
@@ -222,7 +231,7 @@ bool session_yield(const struct session_entry *session)
 		return false;
 	if (exchange.lock_fd >= 0)
 		return !session->loss && !session_has_saved_work(session) &&
-		       session_dir_remove(session->dir_fd) == 0;
+		       remove_all_but_conversations(session->dir_fd) == 0;
 
 	struct reader in = message_reader(&exchange.answer);
 

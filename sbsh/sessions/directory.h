@@ -14,6 +14,7 @@
 #define SESSION_LOSS "loss"       /* A line on work that was lost or set aside. */
 #define SESSION_ASIDE "set-aside" /* In the name of a sibling: work that could not be read. */
 #define SESSION_SCRATCH "scratch" /* Empty. Memory holds or held files that are never saved. */
+#define SESSION_AGENT_HOME "home" /* A directory: session/save/agent_home.h. */
 /* Two numbers, which differ while memory may hold changes that the disk lacks. */
 #define SESSION_UNSAVED "unsaved"
 

@@ -30,8 +30,10 @@ static void check_digests(const char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const char *const names[] = { ".npmrc", ".pip/pip.conf", ".config/uv/uv.toml",
-		                             ".condarc", ".m2/settings.xml" };
+	static const char *const names[] = {
+		".npmrc",           ".pip/pip.conf",      ".config/uv/uv.toml",   ".condarc",
+		".m2/settings.xml", ".codex/config.toml", ".claude/settings.json"
+	};
 	auto_free char *text = xstrndup((const char *)data, size);
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)

@@ -5,7 +5,7 @@ Usage: model.py DIRECTORY, which holds server.pem. It listens on 443 (HTTPS) and
 
 Each line of DIRECTORY/calls.jsonl is a tool call, {"name": ..., "input": ...}. The model makes them
 one at a time, and then says "All done". DIRECTORY/seen.json has, of the latest request that offered
-tools, the credential, the tools' names and the text of each call's result.
+tools, the credential, the tools' names, the text of each call's result, and the whole request.
 """
 
 import json
@@ -93,10 +93,11 @@ class Model(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def next_call(self, tools, results):
+    def next_call(self, request, tools, results):
         (DIRECTORY / "seen.json").write_text(json.dumps({
             "credential": self.headers["X-Api-Key"] or self.headers["Authorization"],
-            "tools": [tool.get("name") for tool in tools], "results": results}))
+            "tools": [tool.get("name") for tool in tools], "results": results,
+            "request": request}))
         calls = (DIRECTORY / "calls.jsonl").read_text().splitlines()
         return json.loads(calls[len(results)]) if len(results) < len(calls) else None
 
@@ -108,7 +109,7 @@ class Model(BaseHTTPRequestHandler):
         request = json.loads(body)
         results = api[0](request)
         tools = tools_of(request)
-        call = self.next_call(tools, results) if tools else None
+        call = self.next_call(request, tools, results) if tools else None
         self.reply(200, "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
                                 for event in api[1](call, len(results))))
 

@@ -45,6 +45,19 @@ static const char *const cases[][3] = {
 	  "<mirror><name>SECRET</name><id>a</id><url>https://me:SECRET@a.test</url></mirror>",
 	  "<settings><mirrors>\n<mirror><id>a</id><url>https://a.test</url></mirror>\n"
 	  "</mirrors></settings>\n" },
+	{ ".codex/config.toml",
+	  "model = \"a # b\" # SECRET\nother = \"\"\"\nmodel = 'SECRET' \\\"\"\"\nmodel = "
+	  "'SECRET'\n\"\"\"\n"
+	  "developer_instructions = '''\n# {a}\n\n[b]''' # SECRET\npersonality = '{c}'\n"
+	  "approval_policy = { a = 'SECRET' }\n[profiles.a]\nmodel = 'SECRET'\n[tui]\ntheme = "
+	  "'d'\n",
+	  "model = \"a # b\"\ndeveloper_instructions = '''\n# {a}\n\n[b]'''\npersonality = '{c}'\n"
+	  "[tui]\ntheme = 'd'\n" },
+	{ ".claude/settings.json",
+	  "{\"model\": \"a\", \"env\": {\"model\": \"SECRET\"}, \"theme\": {\"a\": \"SECRET\"}, "
+	  "\"\": {\"model\": \"SECRET\"}, \"permissions\": {\"deny\": [\"b\"], \"c\": \"SECRET\"}}",
+	  "{\"model\": \"a\", \"permissions\": {\"deny\": [\"b\"]}}" },
+	{ ".claude.json", "{\"theme\": SECRET", "{}" },
 };
 
 START_TEST(named_keys_stay_without_logins)

@@ -6,6 +6,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "container/image/agent_settings.h"
 #include "container/image/git_identity.h"
 #include "container/image/settings_file.h"
 #include "container/ssh_agent.h"
@@ -38,18 +39,36 @@ static void add_entry(struct home_files *files, enum home_file_kind kind, const 
 	pack_str(&files->home, text);
 }
 
+static void add_to_etc(struct home_files *files, const char *path, const char *text)
+{
+	if (strv_contains(&files->in_etc, path))
+		return;
+	strv_add(&files->in_etc, path);
+	strv_add(&files->in_etc, text);
+}
+
 static void add_settings(struct home_files *files, const struct tool_settings *settings,
                          const char *path)
 {
 	auto_free char *text = settings_file_read(path, files->git.hidden);
 	auto_buf struct buf shown = { 0 };
+	const char *workspace = files->git.profile->workspace;
 
 	tool_settings_filter(settings, text ?: "", &shown);
-	if (shown.len > 0 && settings->name[0] != '/') {
-		add_entry(files, HOME_FILE_TEXT, settings->name, shown.data);
-	} else if (shown.len > 0 && !strv_contains(&files->in_etc, settings->name)) {
-		strv_add(&files->in_etc, settings->name);
-		strv_add(&files->in_etc, shown.data);
+	if (settings->format == SETTINGS_CODEX) {
+		auto_free char *whole = agent_settings_codex(buf_str(&shown), workspace);
+
+		add_to_etc(files, INSIDE_CODEX_SETTINGS, whole);
+	} else if (streq(settings->name, HOME_CLAUDE_STATE)) {
+		auto_free char *whole = agent_settings_claude_state(buf_str(&shown), workspace);
+
+		add_entry(files, HOME_FILE_JSON, settings->name, whole);
+	} else if (shown.len > 0 && settings->name[0] == '/') {
+		add_to_etc(files, settings->name, shown.data);
+	} else if (shown.len > 0) {
+		add_entry(files,
+		          settings->format == SETTINGS_JSON ? HOME_FILE_JSON : HOME_FILE_TEXT,
+		          settings->name, shown.data);
 	}
 }
 
@@ -127,11 +146,18 @@ void home_files_fingerprint(const struct profile *profile, struct buf *out)
 	pack_str(out, files.git.ignore_rules ?: "");
 }
 
+static int write_to_etc(const char *path, const char *text)
+{
+	auto_free char *dir = xstrndup(path + 1, (size_t)(path_name(path) - path) - 2);
+
+	TRY(dir_create(AT_FDCWD, dir, 0755));
+	return file_create(AT_FDCWD, path + 1, 0644, text);
+}
+
 static int write_files(const struct home_files *files)
 {
 	for (size_t i = 0; i < files->in_etc.len; i += 2)
-		TRY(file_create(AT_FDCWD, files->in_etc.items[i] + 1, 0644,
-		                files->in_etc.items[i + 1]));
+		TRY(write_to_etc(files->in_etc.items[i], files->in_etc.items[i + 1]));
 	if (files->git.ignore_rules)
 		TRY(file_create(AT_FDCWD, &INSIDE_GIT_IGNORE[1], 0644, files->git.ignore_rules));
 	TRY(git_settings_add(buf_str(&files->git.settings)));
