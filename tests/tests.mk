@@ -13,13 +13,18 @@ SYSROOT = $(abspath $(BUILD))/arm64-sysroot
 
 include tests/instrumented/instrumented.mk
 
-.PHONY: test test-vm test-arm64 test-all arm64 coverage probes fuzz fuzzers bench bench-programs
+.PHONY: test test-days test-vm test-arm64 test-all arm64 coverage probes fuzz fuzzers bench bench-programs
 
 test test-all:
 	@install/setup build test
 	@$(MAKE) -s $(PARALLEL) all probes $(if $(SANITISED),,units)
 	@+$(if $(SANITISED_GOALS),$(call instrumented,sanitised) $(SANITISED_GOALS))
-	@$(RUN_TESTS) PLACES='here $(if $(filter test-all,$@),vm)' tests/run $(T)
+	@$(RUN_TESTS) PLACES='here $(if $(filter test-all,$@),days vm)' tests/run $(T)
+
+test-days:
+	@install/setup build test
+	@$(MAKE) -s $(PARALLEL) all
+	@$(RUN_TESTS) PLACES=days tests/run $(T)
 
 test-vm:
 	@install/setup test
