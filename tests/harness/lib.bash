@@ -116,7 +116,7 @@ reload() {
 	await has_more_reloads "$before"
 }
 
-count_reloads() { grep -s '"event": *"reload"' "$SYSTEM_LOG" | grep -c '' || true; }
+count_reloads() { grep -as '"event": *"reload"' "$SYSTEM_LOG" | grep -c '' || true; }
 has_more_reloads() { (($(count_reloads) > $1)); }
 
 # policy LINE...: puts in force a [default] section, for $WORKSPACE, that goes on with these lines.
