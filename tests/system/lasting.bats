@@ -30,8 +30,10 @@ no_saver() { ! pgrep -x sbsh-save >/dev/null; }
 
 # What a crash leaves: only the disk.
 crash() {
-	kill_all sbsh-save sbsh-session sbsh-overlays
-	await has_no_session
+	kill_all sbsh-session sbsh-overlays
+	await has_no_session # Or it would start another saver.
+	kill_all sbsh-save
+	await no_saver
 }
 
 @test "a session gets no other user's ids from a directory that was moved into its place" {

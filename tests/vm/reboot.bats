@@ -13,7 +13,9 @@ guest() { tests/vm/vm run eval "set -e; $1"; }
 		gives
 		is_saved() { grep -rqa lasting-edit /var/lib/sbsh/sessions && ! pgrep -x sbsh-save; }
 		await is_saved
-		cat /proc/sys/kernel/random/boot_id >/root/boot-id && sync /root/boot-id'
+		cat /proc/sys/kernel/random/boot_id >/root/boot-id
+		# The later tests need whole logs.
+		sync /root/boot-id /var/log/agent-sandbox/*.log'
 	tests/vm/vm reboot
 	guest "$keep"'
 		not cmp -s /proc/sys/kernel/random/boot_id /root/boot-id
