@@ -40,3 +40,6 @@ int append_continue(struct logger *logger, struct client *client);
 void append_repeat(struct logger *logger, struct client *client);
 /* Gives an abandoned client, whose command has started, its `end` to write. */
 void append_lost_end(struct client *client);
+
+/* Adds a client without a connection if this note of sbsh 0.1 shows a `start` and no `end`. */
+void released_note_adopt(struct clients *clients, int fd, const char *id);

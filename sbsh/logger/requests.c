@@ -202,9 +202,11 @@ static int on_stop(struct call *call)
 
 static int on_abandon(struct call *call)
 {
-	const struct clients *clients = &call->logger->clients;
+	struct clients *clients = &call->logger->clients;
 	const char *id = reader_str(&call->in);
 
+	if (call->fds.len > 0)
+		released_note_adopt(clients, call->fds.fds[0], id);
 	for (size_t i = 0; i < clients->len; i++) {
 		struct client_state *state = &clients->items[i]->state;
 

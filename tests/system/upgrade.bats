@@ -59,6 +59,28 @@ both_are_saved() {
 	status_is 0
 }
 
+@test "the log keeps its chain, and a command that was killed before the upgrade gets its end" {
+	local id chain pids
+	mark_log
+	spawn 'echo ready; sleep 600'
+	id=$(records start .id) chain=$(records start .chain)
+	[[ $chain =~ ^[0-9a-f]{16}$ ]]
+	mapfile -t pids < <(pgrep '^sbshd$|^sbsh-')
+	kill -STOP "${pids[@]}" 2>/dev/null || true
+	kill -KILL "${pids[@]}" 2>/dev/null || true
+	rm /run/test/sbshd.pid
+	same "$(records end .id)" ''
+	run_install
+	start_sbshd
+	logged end ".id == \"$id\" and .user == \"agent\" and .why == \"lost\""
+	await not compgen -G "${LOG%/*}/.audit.log.state/$id*"
+	same "$(find /sys/fs/cgroup -name "sbsh-$id")" ''
+	agent true
+	same "$(records end .why | xargs)" 'lost exit'
+	same "$(new_lines | jq -r .chain | uniq)" "$chain"
+	end_clients
+}
+
 @test "the package saves them before it unpacks" {
 	skip_if_sanitised "the package holds the programs as they are shipped"
 	try dpkg --unpack "$("$SOURCE/install/make-deb" "$SCRATCH")"
