@@ -87,7 +87,7 @@ int approval_check_signals(struct gate *gate)
 bool approval_await_line(struct gate *gate, const struct approval_request *request,
                          struct buf *advice)
 {
-	struct approval_reply reply;
+	struct approval_reply reply = { .advice = "" };
 	struct message message;
 	int result = approval_queue_add(&gate->approvals, request, gate);
 

@@ -145,3 +145,10 @@ setup_file() {
 	agent "perl -e1 $token"
 	gives
 }
+
+@test "each reset is recorded with who did it" {
+	policy 'allow = *' 'writes = keep'
+	agent 'echo a >new'
+	sbshctl reset --user agent
+	same "$(records reset '[.user, .by]')" '["agent","root"]'
+}

@@ -111,3 +111,12 @@ setup() { reset_network; }
 	finish
 	gives ready hello
 }
+
+@test "under dev, a granted host opens while a job of the session runs" {
+	policy 'preset = dev' "ca_file = $ROOTS" 'network = api.test'
+	agent 'sleep 600 &'
+	refused_and_approved 'curl -s https://other.test'
+	agent 'curl -s https://other.test'
+	gives hello
+	agent "sbsh kill $(records detach .job); sbsh reset"
+}

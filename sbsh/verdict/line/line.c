@@ -133,12 +133,11 @@ static void seek_approval(struct check *check, const struct approval_request *re
 	if (!check->approver || request->ground == GROUND_NONE)
 		return;
 	buf_add_str(&message, verdict->message);
-	if (check->approver(request, &message)) {
+	free(take_ptr(&verdict->message));
+	if (check->approver(request, &message))
 		line_verdict_free(verdict);
-		return;
-	}
-	free(verdict->message);
-	verdict->message = buf_take(&message);
+	else
+		verdict->message = buf_take(&message);
 }
 
 static void seek_line_approval(struct check *check, enum approval_ground ground, const char *rule)
@@ -296,7 +295,7 @@ void line_decide(struct ruleset *rules, const char *line, struct line_verdict *r
 
 void line_verdict_free(struct line_verdict *verdict)
 {
-	free(verdict->reason);
-	free(verdict->message);
-	*verdict = (struct line_verdict){ 0 };
+	free(take_ptr(&verdict->reason));
+	free(take_ptr(&verdict->message));
+	verdict->status = 0;
 }
