@@ -44,7 +44,7 @@ coverage:
 	@install/setup build test
 	@$(MAKE) -s $(PARALLEL) probes
 	@+$(call instrumented,counted) all units
-	@$(RUN_TESTS) COUNTED=yes tests/instrumented/tally $(BUILD)/counted tests/run $(T)
+	@$(RUN_TESTS) COUNTED=yes tests/instrumented/coverage $(BUILD)/counted tests/run $(T)
 
 probes: $(PROBES)
 

@@ -31,10 +31,10 @@ void __sanitizer_cov_trace_pc(void)
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
 
-/* Where `tally` hands the files out: in a container, in a throwaway host, and on the machine. */
+/* Where `coverage` hands the files out: in a container, in a throwaway host, and on the machine. */
 static const struct sockaddr_un places[] = {
-	{ AF_UNIX, "/usr/libexec/sbsh-tally" },
-	{ AF_UNIX, "/run/test/build/tally.sock" },
+	{ AF_UNIX, "/usr/libexec/sbsh-coverage" },
+	{ AF_UNIX, "/run/test/build/coverage.sock" },
 	{ AF_UNIX, OWN_SOCKET },
 };
 

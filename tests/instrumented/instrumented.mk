@@ -32,5 +32,5 @@ endif
 ifeq ($(INSTRUMENT),counted)
 $(WATCHED) $(PAM_MODULE): tests/instrumented/counter.c
 $(WATCHED) $(PAM_MODULE): private ALL_LDFLAGS += -fno-sanitize-coverage=trace-pc -fPIC -D_GNU_SOURCE \
-	-DPROGRAM='"$(@F)"' -DOWN_SOCKET='"$(abspath $(BUILD))/tally.sock"' tests/instrumented/counter.c
+	-DPROGRAM='"$(@F)"' -DOWN_SOCKET='"$(abspath $(BUILD))/coverage.sock"' tests/instrumented/counter.c
 endif
