@@ -192,14 +192,16 @@ int background_detach(struct job *job, const struct message *message, struct err
 		return error_msg(err, "the runner broke the protocol");
 	kept_deduct(&job->kept, &outcome);
 	job->outcome = outcome;
-	job->kept.returned_at = 0;
 	TRY(background_ask_for_reviews(job, err));
 
 	int id = register_job(job, output.fds[0], err);
 
 	TRY(id);
 	TRY(record_detach(job, id, err));
+	/* Docker would answer a question about memory only when the container has ended. */
+	job->kept.returned_at = clock_us();
 	job_blame_memory(job);
+	job->kept.returned_at = 0;
 	job->kept.memory_was_blamed |= job->has_ending;
 	job_answer(job);
 	channel_close(job->client_request->client);
