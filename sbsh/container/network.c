@@ -98,10 +98,16 @@ static int open_bound(int type, struct endpoint endpoint)
 	return take_fd(&fd);
 }
 
-/* Sees the start of each reset by which the kernel says that nothing listens on a port. */
-static int open_watcher(void)
+/*
+ * Sees the start of each reset by which the kernel says that nothing listens on a port. Where jobs
+ * last, a closed port of localhost is a server that has yet to start, and no refusal.
+ */
+static int open_watcher(const struct ruleset_options *options)
 {
-	static struct sock_filter is_refusal[] = {
+	bool spares_localhost = options->keeps_jobs && options->mode != MODE_LEARN;
+	struct sock_filter is_refusal[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct ip, ip_src)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, INADDR_LOOPBACK, spares_localhost ? 5 : 0, 0),
 		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, sizeof(struct ip) + 13), /* The flags. */
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_RST | TH_ACK, 0, 3),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
@@ -118,7 +124,8 @@ static int open_watcher(void)
 	return take_fd(&fd);
 }
 
-static int pass_sockets_out(struct channel *proxy_socket, const struct endpoints *endpoints)
+static int pass_sockets_out(const struct container_spec *spec, struct channel *proxy_socket,
+                            const struct endpoints *endpoints)
 {
 	const struct endpoint dns = { NET_DNS_ADDRESS, NET_DNS_PORT };
 
@@ -127,7 +134,7 @@ static int pass_sockets_out(struct channel *proxy_socket, const struct endpoints
 	for (size_t i = 0; i < endpoints->len; i++)
 		TRY(pass_out(proxy_socket, open_bound(SOCK_STREAM, endpoints->items[i])));
 	/* Without it such connections fail all the same, only unexplained. */
-	(void)pass_out(proxy_socket, open_watcher());
+	(void)pass_out(proxy_socket, open_watcher(spec->profile->options));
 	return 0;
 }
 
@@ -141,7 +148,7 @@ int network_lay_out(const struct container_spec *spec, struct error *err)
 	TRY(make_files(spec, &proxy_socket, err));
 	TRY(net_map_endpoints(&spec->profile->network.rules, &endpoints, err));
 
-	int result = pass_sockets_out(&proxy_socket, &endpoints);
+	int result = pass_sockets_out(spec, &proxy_socket, &endpoints);
 
 	free(endpoints.items);
 	return result < 0 ? error_set(err, -result, "cannot open the sockets that `network` needs")

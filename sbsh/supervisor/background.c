@@ -108,11 +108,17 @@ int background_hear_loopback(struct job *job, struct error *err)
 	struct channel *loopback = &job->background.loopback;
 	struct message message;
 
-	/* The hub hangs up when init does, which may be before the runner has told of that. */
-	if (channel_fill(loopback) < 0)
+	if (channel_fill(loopback) < 0) {
 		channel_close(loopback);
-	while (channel_next(loopback, &message) > 0)
-		TRY(serve_loopback(job, &message, err));
+		return error_msg(err,
+		                 "the session's loopback has died, or the kernel lacks tcp_diag");
+	}
+	while (channel_next(loopback, &message) > 0) {
+		if (message.type == LOOPBACK_LEFT)
+			channel_close(loopback);
+		else
+			TRY(serve_loopback(job, &message, err));
+	}
 	return 0;
 }
 

@@ -487,7 +487,7 @@ static void step(struct supervision *self)
 		hear_runner(self);
 	if (sources[FROM_SESSION].revents)
 		hear_session(self);
-	if (sources[FROM_LOOPBACK].revents)
+	if (sources[FROM_LOOPBACK].revents && !self->job->outcome.only_init_left)
 		hear_loopback(self);
 	if (sources[FROM_REVIEW].revents)
 		hear_review(self);

@@ -13,6 +13,7 @@ enum loopback_message {
 	LOOPBACK_JOIN = 500,
 	LOOPBACK_SYNC, /* From init: bring the mirrors up to date. Answered by SYNCED. */
 	LOOPBACK_SYNCED,
+	LOOPBACK_LEFT, /* To the supervisor: init has hung up. A close without this is a failure. */
 
 	/* Each of the next four has an address family and a port, and is answered by ANSWER. */
 	LOOPBACK_SOCKET,    /* To init: a new TCP socket, or for AF_NETLINK one of sock_diag. */

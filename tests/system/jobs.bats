@@ -45,15 +45,15 @@ ended_for() { logged end ".why == \"stopped\" and (.reason | test(\"$1\"))"; }
 }
 
 @test "no proxy dials a published port, whichever account's it is" {
-	network 'localhost:5173, 127.0.0.1:5173, api.test:5173, *:5173' "${KEEP[@]:1}" '[user agent]' 'publish = 5173'
-	start_server 5173
-	host_gives 5173 'hello from 5173'
+	network 'localhost:5174, 127.0.0.1:5174, api.test:5174, *:5174' "${KEEP[@]:1}" '[user agent]' 'publish = 5174'
+	start_server 5174
+	host_gives 5174 'hello from 5174'
 	mark_log
 	SESSION=other agent 'for host in localhost 127.0.0.1 api.test other.test 0.0.0.0; do
-		curl -s -m 2 "http://$host:5173/"; done'
+		curl -s -m 2 "http://$host:5174/"; done'
 	out_lacks 'hello from'
 	not has_record connect .inbound
-	logged http '.url == "http://api.test:5173/" and .allowed == false'
+	logged http '.url == "http://api.test:5174/" and .allowed == false'
 }
 
 @test "a reload that takes a grant away ends the jobs, and one that only grants does not" {

@@ -10,7 +10,7 @@ setup() {
 	reset_host
 	mkdir -p "${DEPLOY%/*}"
 	ssh-keygen -q -t ed25519 -N '' -f "$DEPLOY" <<<y
-	policy 'allow = @default, ssh-add' 'writes = keep' 'network = tunnel localhost:22' \
+	policy 'allow = @default, ssh-add' 'writes = keep' 'background = keep' 'network = tunnel localhost:22' \
 		'secrets = deploy' '[secret deploy]' "file = $DEPLOY" 'pass = ssh-agent'
 }
 
@@ -43,6 +43,7 @@ sbsh agent 0
 sbsh-editor agent 2
 sbsh-init agent 2
 sbsh-logger sbsh-logger 2
+sbsh-loopback agent 2
 sbsh-monitor root 0
 sbsh-overlays root 0
 sbsh-parked sbsh-daemon 2

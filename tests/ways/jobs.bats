@@ -21,15 +21,15 @@ teardown() { end_jobs; }
 	local id
 	id=$(records start .id)
 	same "$(records detach '[.id, .job, .status]')" "[\"$id\",1,3]"
-	agent "$(await_port 5173); $GET 5173; $GET 5173 /hostname"
-	gives 'hello from 5173' sandbox
-	logged exec ".id == \"$id\" and .argv[0] == \"hostname\""
+	agent "$(await_port 5173); $GET 5173; $GET 5173 /uname"
+	gives 'hello from 5173' Linux
+	logged exec ".id == \"$id\" and .argv[0] == \"uname\""
 	not has_record end ".id == \"$id\""
 	agent 'sbsh jobs'
 	out_has '^1 +running +0:00:[0-9]{2}  nohup .* 5173 & echo started; exit 3$'
 	agent 'sbsh jobs 1'
-	out_has '^served /hostname$'
-	logged output ".id == \"$id\" and (.data | contains(\"served /hostname\"))"
+	out_has '^served /uname$'
+	logged output ".id == \"$id\" and (.data | contains(\"served /uname\"))"
 	agent "sbsh kill 1 && sbsh jobs && ! $GET 5173 2>/dev/null"
 	gives
 	logged end ".id == \"$id\" and .why == \"stopped\" and .status == 143"
@@ -73,11 +73,11 @@ teardown() { end_jobs; }
 }
 
 @test "a job is still gated, and its refusals are in its output" {
-	policy "${KEEP[@]}" 'deny = hostname'
+	policy "${KEEP[@]}" 'deny = uname'
 	start_server 5173
-	agent "$GET 5173 /hostname; sbsh jobs 1"
-	out_has 'refused: hostname'
-	logged exec '.argv[0] == "hostname" and .allowed == false'
+	agent "$GET 5173 /uname; sbsh jobs 1"
+	out_has 'refused: uname'
+	logged exec '.argv[0] == "uname" and .allowed == false'
 }
 
 @test "a job is still limited, and the next command learns of its end" {

@@ -80,8 +80,11 @@ static void update(struct hub *hub)
 
 	hub->pause_ms =
 		is_sync_wanted(hub) ? FIRST_PAUSE_MS : MIN(2 * hub->pause_ms, LONGEST_PAUSE_MS);
-	for (size_t i = 0; i < hub->member_count; i++)
+	for (size_t i = 0; i < hub->member_count; i++) {
 		answers[i] = hub->members[i]->init.syncs_wanted;
+		if (answers[i] > 0 && hub->members[i]->diag_fd < 0)
+			member_greet(hub->members[i]);
+	}
 	port_mirrors_update(&hub->mirrors, hub->members, hub->member_count);
 	for (size_t i = 0; i < hub->member_count; i++)
 		for (; answers[i] > 0; answers[i]--, hub->members[i]->init.syncs_wanted--)

@@ -80,15 +80,22 @@ struct member *member_new(struct channel *session, const struct message *message
 	member->init.channel = channel_of(take_fd(&fds.fds[0]));
 	member->supervisor.channel = channel_of(take_fd(&fds.fds[1]));
 	reader_strv(&in, &member->published);
+	member->diag_fd = -1;
+	return member;
+}
+
+void member_greet(struct member *member)
+{
 	member->diag_fd = member_ask(&member->init, LOOPBACK_SOCKET, AF_NETLINK, 0);
-	if (member->diag_fd >= 0 && listeners_list(member->diag_fd, &member->of_proxy) == 0)
-		return member;
-	member_free(member);
-	return NULL;
+	if (member->diag_fd == -EPIPE || member->diag_fd == -ECONNRESET)
+		channel_close(&member->init.channel);
+	else if (member->diag_fd < 0 || listeners_list(member->diag_fd, &member->of_proxy) < 0)
+		channel_close(&member->supervisor.channel);
 }
 
 void member_free(struct member *member)
 {
+	channel_offer(&member->supervisor.channel, LOOPBACK_LEFT, 0);
 	channel_close(&member->init.channel);
 	channel_close(&member->supervisor.channel);
 	fd_close(&member->diag_fd);

@@ -13,14 +13,16 @@ struct member_peer {
 struct member {
 	struct member_peer init;
 	struct member_peer supervisor;
-	int diag_fd;
+	int diag_fd;                 /* -1 until member_greet(). */
 	struct strv published;       /* Ports. */
 	struct listeners of_proxy;   /* They were there before bash, and are never mirrored. */
 	struct listeners of_command; /* At the last look. */
 };
 
-/* Takes a LOOPBACK_JOIN. NULL if the container has gone already. */
+/* Takes a LOOPBACK_JOIN. NULL if that is malformed. */
 struct member *member_new(struct channel *session, const struct message *message);
+/* Call it at init's first LOOPBACK_SYNC, which comes before bash runs. */
+void member_greet(struct member *member);
 void member_free(struct member *member);
 bool member_has_left(const struct member *member);
 bool member_publishes(const struct member *member, uint16_t port);

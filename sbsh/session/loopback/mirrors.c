@@ -66,7 +66,7 @@ static void want_all_of(struct port_mirrors *mirrors, struct member *server,
 		int family = original->address.any.sa_family;
 
 		for (size_t j = 0; j < count; j++)
-			if (members[j] != server)
+			if (members[j] != server && members[j]->diag_fd >= 0)
 				want(mirrors, (struct port_mirror){ server, *original, members[j],
 				                                    .family = family });
 		if (!member_publishes(server, listener_port(original)))
