@@ -23,6 +23,12 @@ int ctl_learn(int argc, char **argv);
 
 int ctl_log(int argc, char **argv);
 
+int ctl_report(int argc, char **argv);
+
+int ctl_replay(int argc, char **argv);
+
+int ctl_metrics(int argc, char **argv);
+
 int ctl_ps(int argc, char **argv);
 
 int ctl_kill(int argc, char **argv);

@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "audit/chain.h"
 #include "audit/record.h"
@@ -173,6 +174,118 @@ json_t *entry_parse(const struct entry *entry)
 	return json_is_object(record) ? json_incref(record) : NULL;
 }
 
+size_t entry_len_without_bodies(const struct entry *entry)
+{
+	static const char mark[] = ",\"request_body\":";
+	const struct bytes *text = &entry->text;
+	const char *bodies = entry->as_written && streq(entry->event, "http")
+	                             ? memmem(text->data, text->len, mark, sizeof(mark) - 1)
+	                             : NULL;
+
+	return bodies ? (size_t)(bodies - text->data) : text->len;
+}
+
+/* The text from the field's value on. Its data is NULL if there is no such field. */
+static struct bytes find_in_place(const struct entry *entry, const char *key, const char *suffix)
+{
+	char mark[2 * ENTRY_WORD_SIZE];
+	size_t len = entry_len_without_bodies(entry);
+	size_t mark_len =
+		(size_t)(stpcpy(stpcpy(stpcpy(stpcpy(mark, ",\""), key), suffix), "\":") - mark);
+	const char *found = memmem(entry->text.data, len, mark, mark_len);
+
+	if (!found)
+		return (struct bytes){ 0 };
+	found += mark_len;
+	return (struct bytes){ found, len - (size_t)(found - entry->text.data) };
+}
+
+json_t *entry_field(const struct entry *entry, const char *key)
+{
+	if (!entry->as_written) {
+		json_auto_t *record = entry_parse(entry);
+
+		return json_incref(json_object_get(record, key));
+	}
+
+	struct bytes value = find_in_place(entry, key, "");
+
+	if (!value.data || skip(&value, "null"))
+		return NULL;
+	if (skip(&value, "[]"))
+		return json_array();
+	return json_loadb(value.data, value.len,
+	                  JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL);
+}
+
+/* False unless the field is absent, or a string that needs no decoding. */
+static bool copy_in_place(const struct entry *entry, const char *key, struct buf *out)
+{
+	struct bytes value = find_in_place(entry, key, "");
+
+	if (!value.data || !skip(&value, "\""))
+		return true;
+
+	const char *end = memchr(value.data, '"', value.len);
+	size_t len = end ? (size_t)(end - value.data) : 0;
+
+	if (!end || memchr(value.data, '\\', len) || find_in_place(entry, key, "_encoding").data)
+		return false;
+	buf_add(out, value.data, len);
+	return true;
+}
+
+void entry_field_text(const struct entry *entry, const char *key, struct buf *out)
+{
+	if (entry->as_written && copy_in_place(entry, key, out))
+		return;
+
+	json_auto_t *record = entry_parse(entry);
+
+	field_decode(record, key, json_object_get(record, key), out);
+}
+
+static void add_host_of(const char *authority, struct buf *out)
+{
+	bool is_bracketed = *authority == '[';
+
+	buf_add(out, authority + is_bracketed,
+	        strcspn(authority + is_bracketed, is_bracketed ? "]" : ":/?"));
+}
+
+void entry_called_host(const struct entry *entry, struct buf *out)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (streq(entry->event, "http")) {
+		entry_field_text(entry, "url", &text);
+
+		const char *slashes = strstr(buf_str(&text), "://");
+
+		add_host_of(slashes ? slashes + strlen("://") : buf_str(&text), out);
+	} else if (streq(entry->event, "connect")) {
+		/* The destination stands where other records have the machine. */
+		entry_field_text(entry, "host", out);
+	} else if (streq(entry->event, "sign")) {
+		entry_field_text(entry, "destination", &text);
+
+		const char *at = strrchr(buf_str(&text), '@');
+
+		add_host_of(at ? at + 1 : buf_str(&text), out);
+	}
+}
+
+uint64_t entry_time_us(const struct entry *entry)
+{
+	struct tm utc = { 0 };
+	const char *rest = strptime(entry->time, "%FT%T", &utc);
+	time_t seconds = rest ? timegm(&utc) : 0;
+
+	if (seconds <= 0)
+		return 0;
+	return (uint64_t)seconds * 1000000 + (*rest == '.' ? (uint64_t)(strtod(rest, NULL) * 1e6 + 0.5) : 0);
+}
+
 bool entry_is_refusal(const struct entry *entry)
 {
 	static const char mark[] = ",\"allowed\":false";
@@ -228,6 +341,11 @@ uint64_t entry_chain_key(const struct entry *entry)
 	return entry_mix(entry_mix(1, host, strlen(host)), entry->chain, strlen(entry->chain));
 }
 
+uint64_t entry_command_key(const struct entry *entry)
+{
+	return entry_mix(entry_chain_key(entry), entry->id, strlen(entry->id));
+}
+
 const char *field_text(const json_t *record, const char *key)
 {
 	return json_string_value(json_object_get(record, key)) ?: "";
@@ -251,4 +369,16 @@ void field_decode(const json_t *record, const char *key, const json_t *value, st
 		base64_decode(out, json_string_value(value));
 	else
 		buf_add(out, json_string_value(value), json_string_length(value));
+}
+
+void field_decode_list(const json_t *record, const char *key, struct strv *list)
+{
+	const json_t *items = json_object_get(record, key);
+
+	for (size_t i = 0; i < json_array_size(items); i++) {
+		struct buf text = { 0 };
+
+		field_decode(record, key, json_array_get(items, i), &text);
+		strv_push(list, buf_take(&text));
+	}
 }

@@ -40,6 +40,19 @@ void entry_read_joined(struct entry *entry, struct bytes text);
 
 /* NULL if the text turns out to be no JSON object. */
 json_t *entry_parse(const struct entry *entry);
+/*
+ * The value of one field, or NULL. It is much quicker than entry_parse(), but does not see what
+ * follows the bodies of an `http` record.
+ */
+json_t *entry_field(const struct entry *entry, const char *key);
+/* Appends the bytes of such a field, if it is a string. */
+void entry_field_text(const struct entry *entry, const char *key, struct buf *out);
+/* The length of the text before the bodies of an `http` record; for any other, of all the text. */
+size_t entry_len_without_bodies(const struct entry *entry);
+/* Appends the host, without a port, that an `http`, `connect` or `sign` record is about. */
+void entry_called_host(const struct entry *entry, struct buf *out);
+/* Microseconds since the epoch, or 0. */
+uint64_t entry_time_us(const struct entry *entry);
 /* Whether it records something that was not allowed. */
 bool entry_is_refusal(const struct entry *entry);
 /* Whether it is from that host. A name without a domain matches any. */
@@ -47,6 +60,8 @@ bool entry_is_from(const struct entry *entry, const char *host);
 
 /* Stands for the host and the chain, in this process. */
 uint64_t entry_chain_key(const struct entry *entry);
+/* The same for the command. */
+uint64_t entry_command_key(const struct entry *entry);
 /* A quick hash, seeded anew in each process. */
 uint64_t entry_mix(uint64_t hash, const void *data, size_t len);
 
@@ -56,3 +71,5 @@ NEVER_NULL const char *field_text(const json_t *record, const char *key);
 uint64_t field_number(const json_t *record, const char *key);
 /* Appends the bytes of value, which is the field key or an item of it, undoing base64. */
 void field_decode(const json_t *record, const char *key, const json_t *value, struct buf *out);
+/* Adds each item of a list of strings likewise. An item ends at a NUL. */
+void field_decode_list(const json_t *record, const char *key, struct strv *list);

@@ -84,7 +84,7 @@ static void print_refuse(struct detail *self, json_t *record)
 static void print_end(struct detail *self, json_t *record)
 {
 	end_line(self);
-	tree_flush(&self->tree);
+	tree_flush(&self->tree, stdout);
 	putchar('\n');
 	print_refuse(self, record);
 }
@@ -168,7 +168,7 @@ static const struct event {
 
 bool detail_add(struct detail *self, const struct entry *entry)
 {
-	uint64_t key = entry_mix(entry_chain_key(entry), entry->id, strlen(entry->id));
+	uint64_t key = entry_command_key(entry);
 	const struct event *event = events;
 
 	if (self->has_begun && key != self->key) {
@@ -196,5 +196,5 @@ bool detail_add(struct detail *self, const struct entry *entry)
 void detail_finish(struct detail *self)
 {
 	end_line(self);
-	tree_flush(&self->tree);
+	tree_flush(&self->tree, stdout);
 }

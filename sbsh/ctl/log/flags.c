@@ -2,11 +2,15 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "audit/files.h"
+#include "audit/id.h"
 #include "audit/read/rotation.h"
 #include "base/contract.h"
 #include "base/text.h"
+
+#define ID_DIGITS_MIN 4
 
 static const struct option options[] = {
 	{ "log", required_argument, NULL, 'l' },   { "against", required_argument, NULL, 'a' },
@@ -15,7 +19,10 @@ static const struct option options[] = {
 	{ "since", required_argument, NULL, 's' }, { "until", required_argument, NULL, 'U' },
 	{ "refused", no_argument, NULL, 'r' },     { "follow", no_argument, NULL, 'f' },
 	{ "json", no_argument, NULL, 'j' },        { "help", no_argument, NULL, 'h' },
-	{ "syslog", no_argument, NULL, 'y' },      { 0 },
+	{ "syslog", no_argument, NULL, 'y' }, { "key", required_argument, NULL, 'k' },
+{ "session", required_argument, NULL, 'S' }, { "called", required_argument, NULL, 'C' },
+{ "config", required_argument, NULL, 'P' }, { "speed", required_argument, NULL, 'x' },
+{ "html", no_argument, NULL, 'm' }, { "asciicast", no_argument, NULL, 'A' }, { 0 },
 };
 
 static bool takes(const struct log_command *command, int letter)
@@ -34,12 +41,13 @@ static void store(struct log_flags *flags, int letter, const char *value)
 {
 	const char **texts[] = {
 		['u'] = &flags->user, ['H'] = &flags->host,  ['c'] = &flags->chain,
-		['i'] = &flags->id,   ['s'] = &flags->since, ['U'] = &flags->until
+		['i'] = &flags->id,   ['s'] = &flags->since, ['U'] = &flags->until,
+['k'] = &flags->key, ['S'] = &flags->session, ['C'] = &flags->called, ['P'] = &flags->config, ['x'] = &flags->speed
 	};
 	bool *switches[] = { ['r'] = &flags->refused,
 		             ['f'] = &flags->follow,
 		             ['j'] = &flags->json,
-		             ['y'] = &flags->syslog };
+		             ['y'] = &flags->syslog, ['m'] = &flags->html, ['A'] = &flags->asciicast };
 
 	if (letter == 'l') {
 		free(flags->log);
@@ -84,6 +92,20 @@ int log_command_main(const struct log_command *command, int argc, char **argv)
 	strv_free(&flags.against);
 	strv_free(&flags.operands);
 	return result < 0 ? STATUS_FAILED : result;
+}
+
+void log_flags_take_id(struct log_flags *flags)
+{
+	static char id[RECORD_ID_SIZE];
+	struct strv *operands = &flags->operands;
+	size_t len = operands->len ? strspn(operands->items[0], "0123456789abcdef") : 0;
+
+	if (flags->id || len < ID_DIGITS_MIN || len >= RECORD_ID_SIZE || operands->items[0][len] ||
+	    access(operands->items[0], F_OK) == 0)
+		return;
+	flags->id = memcpy(id, operands->items[0], len + 1);
+	free(operands->items[0]);
+	memmove(operands->items, operands->items + 1, operands->len-- * sizeof(char *));
 }
 
 int log_flags_files(const struct log_flags *flags, struct strv *paths, struct error *err)

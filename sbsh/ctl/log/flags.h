@@ -13,6 +13,13 @@ struct log_flags {
 	const char *id;
 	const char *since;
 	const char *until;
+	const char *key;
+	const char *session;
+	const char *called;
+	const char *config;
+	const char *speed;
+	bool html;
+	bool asciicast;
 	bool refused;
 	bool follow;
 	bool json;
@@ -30,5 +37,7 @@ struct log_command {
 
 int log_command_main(const struct log_command *command, int argc, char **argv);
 
+/* Moves a first operand that looks like the start of an id, and names no file, to flags->id. */
+void log_flags_take_id(struct log_flags *flags);
 /* The operands in order of age, or else the log with its rotated files. */
 int log_flags_files(const struct log_flags *flags, struct strv *paths, struct error *err);

@@ -1,20 +1,12 @@
 /* sbshctl log: picks records, and hands them to one of three ways of showing them. */
-#include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
-#include "audit/read/scan.h"
 #include "audit/record.h"
 #include "base/text.h"
 #include "ctl/ctl.h"
 #include "ctl/log/detail.h"
-#include "ctl/log/flags.h"
-#include "ctl/log/time_option.h"
+#include "ctl/log/selection.h"
 #include "ctl/log/transcript.h"
-#include "policy/file/fault.h"
-
-#define STATUS_NOT_FOUND 1
-#define ID_DIGITS_MIN 4
 
 static const char usage[] =
 	"usage: sbshctl log [OPTION...] [ID] [FILE...]\n\n"
@@ -24,7 +16,10 @@ static const char usage[] =
 	"  --log FILE     another log, with its rotated files\n"
 	"  --id ID        the same as ID\n"
 	"  --user NAME    only this account\n"
-	"  --host NAME    only this host\n"
+	"  --key KEY      only logins with this SSH key's fingerprint, or certificate's id\n"
+	"  --session S    only this session; '' is the one without a name\n"
+	"  --called HOST  only commands that called this host, or tried to\n"
+	"  --host NAME    only what was logged on this host\n"
 	"  --chain CHAIN  only this one of a host's logs\n"
 	"  --since TIME   2026-01-31, '2026-01-31 14:00', today, yesterday, or 2h (ago)\n"
 	"  --until TIME   only before then\n"
@@ -34,26 +29,9 @@ static const char usage[] =
 
 struct listing {
 	const struct log_flags *flags;
-	char since[ENTRY_WORD_SIZE]; /* As records have it, so that text can be compared. */
-	char until[ENTRY_WORD_SIZE];
 	struct transcript *transcript;
 	struct detail detail;
-	uint64_t picked;
-	uint64_t damaged;
 };
-
-static bool is_picked(const struct listing *self, const struct entry *entry)
-{
-	const struct log_flags *flags = self->flags;
-
-	return (!flags->user || streq(entry->user, flags->user)) &&
-	       (!flags->id || text_after(entry->id, flags->id)) &&
-	       (!flags->host || entry_is_from(entry, flags->host)) &&
-	       (!flags->chain || text_after(entry->chain, flags->chain)) &&
-	       strcmp(entry->time, self->since) >= 0 &&
-	       (!flags->until || strcmp(entry->time, self->until) < 0) &&
-	       (!flags->refused || self->transcript || entry_is_refusal(entry));
-}
 
 static bool is_printable_ascii(struct bytes text)
 {
@@ -84,23 +62,26 @@ static bool print_json(const struct entry *entry)
 	return true;
 }
 
-static bool show(struct listing *self, const struct entry *entry)
+static bool has_called(const struct entry *entry, const char *wanted)
 {
-	self->picked++;
-	if (self->transcript)
-		return transcript_add(self->transcript, entry);
-	return self->flags->json ? print_json(entry) : detail_add(&self->detail, entry);
+	auto_buf struct buf host = { 0 };
+
+	entry_called_host(entry, &host);
+	return host.len > 0 && strcasecmp(host.data, wanted) == 0;
 }
 
-static void take(void *context, const struct entry *entry)
+static bool take(void *context, const struct entry *entry)
 {
 	struct listing *self = context;
+	const struct log_flags *flags = self->flags;
+	bool is_sought = (!flags->refused || entry_is_refusal(entry)) &&
+	                 (!flags->called || has_called(entry, flags->called));
 
-	if (entry->kind == ENTRY_RECORD && (!is_picked(self, entry) || show(self, entry)))
-		return;
-	if (self->damaged++ == 0)
-		say("%s:%" PRIu64 ": not a whole record, so passed over", entry->path,
-		    entry->number);
+	if (self->transcript)
+		return transcript_add(self->transcript, entry, is_sought);
+	if (!is_sought)
+		return true;
+	return flags->json ? print_json(entry) : detail_add(&self->detail, entry);
 }
 
 static bool caught_up(void *context)
@@ -112,63 +93,32 @@ static bool caught_up(void *context)
 	return fflush(stdout) == 0 && !self->detail.has_ended;
 }
 
-static void take_id_operand(struct log_flags *flags, char ret_id[RECORD_ID_SIZE])
-{
-	struct strv *operands = &flags->operands;
-	size_t len = operands->len ? strspn(operands->items[0], "0123456789abcdef") : 0;
-
-	if (flags->id || len < ID_DIGITS_MIN || len >= RECORD_ID_SIZE || operands->items[0][len] ||
-	    access(operands->items[0], F_OK) == 0)
-		return;
-	flags->id = memcpy(ret_id, operands->items[0], len + 1);
-	free(operands->items[0]);
-	memmove(operands->items, operands->items + 1, operands->len-- * sizeof(char *));
-}
-
-static int conclude(const struct listing *self, uint64_t lost)
-{
-	fflush(stdout);
-	if (self->damaged > 1)
-		say("lines passed over in all: %" PRIu64, self->damaged);
-	if (lost > 0)
-		say("records left out because syslog's copy lacks a part: %" PRIu64, lost);
-	if (self->detail.others > 0)
-		say("other commands match %s too; give more digits, --host or --chain",
-		    self->flags->id);
-	if (!self->flags->id || self->picked > 0)
-		return 0;
-	say("no record has the id %s", self->flags->id);
-	return STATUS_NOT_FOUND;
-}
-
 static int run(struct log_flags *flags, struct error *err)
 {
 	struct listing self = { .flags = flags };
+	struct selection selection = { .flags = flags, .context = &self, .take = take, .caught_up = caught_up };
 	auto_strv struct strv paths = { 0 };
-	static char id[RECORD_ID_SIZE];
 
-	take_id_operand(flags, id);
-	TRY(time_option_read(flags->since, self.since, err));
-	TRY(time_option_read(flags->until, self.until, err));
+	log_flags_take_id(flags);
 	TRY(log_flags_files(flags, &paths, err));
 	if (!flags->json && !flags->id)
-		self.transcript = transcript_new(flags->refused);
+		self.transcript = transcript_new(flags->refused || flags->called);
 
-	struct scan *scan =
-		scan_new(&(struct scan_sink){ &self, take, flags->follow ? caught_up : NULL });
-	int result = scan_files(scan, &paths, err);
-	uint64_t lost = scan_finish(scan);
+	int status = selection_read(&selection, &paths, err);
 
 	if (self.transcript)
 		transcript_free(self.transcript);
 	detail_finish(&self.detail);
-	return result < 0 ? result : conclude(&self, lost);
+	fflush(stdout);
+	if (self.detail.others > 0)
+		say("other commands match %s too; give more digits, --host or --chain", flags->id);
+	return status;
 }
 
 int ctl_log(int argc, char **argv)
 {
 	static const struct log_command command = {
-		usage, " log id user host chain since until refused follow json ", run
+		usage, " log id user key session called host chain since until refused follow json ", run
 	};
 
 	return log_command_main(&command, argc, argv);

@@ -17,7 +17,7 @@ struct row {
 	bool is_open;    /* Its end is still to come. */
 	uint64_t key;
 	uint64_t refusals; /* Within a command that ran. */
-	bool is_refusal;
+	bool is_sought;
 	struct buf origin;
 	struct buf result;
 	struct buf duration;
@@ -25,18 +25,19 @@ struct row {
 };
 
 struct transcript {
-	bool only_refused;
+	bool is_filtered;
+	bool is_sought; /* The entry that is being added. */
 	TAILQ_HEAD(, row) waiting;       /* Oldest first. */
 	TAILQ_HEAD(open_rows, row) open; /* Newest first. */
 	size_t waiting_count;
 	size_t open_count;
 };
 
-struct transcript *transcript_new(bool only_refused)
+struct transcript *transcript_new(bool is_filtered)
 {
 	struct transcript *self = xcalloc(1, sizeof(*self));
 
-	self->only_refused = only_refused;
+	self->is_filtered = is_filtered;
 	TAILQ_INIT(&self->waiting);
 	TAILQ_INIT(&self->open);
 	return self;
@@ -71,7 +72,7 @@ static void print_waiting(struct transcript *self, size_t keep_max)
 	for (struct row *row = TAILQ_FIRST(&self->waiting), *next;
 	     row && (!row->is_open || self->waiting_count > keep_max); row = next) {
 		next = TAILQ_NEXT(row, in_waiting);
-		if (!self->only_refused || row->is_refusal || row->refusals > 0)
+		if (row->is_sought)
 			print_row(row);
 		TAILQ_REMOVE(&self->waiting, row, in_waiting);
 		self->waiting_count--;
@@ -97,15 +98,11 @@ static void close_row(struct transcript *self, struct row *row)
 	free_if_done(row);
 }
 
-static uint64_t command_key(const struct entry *entry)
-{
-	return entry_mix(entry_chain_key(entry), entry->id, strlen(entry->id));
-}
-
 static struct row *add_row(struct transcript *self, const struct entry *entry)
 {
 	struct row *row = xcalloc(1, sizeof(*row));
 
+	row->is_sought = self->is_sought;
 	show_origin(&row->origin, entry);
 	enqueue(self, row);
 	return row;
@@ -118,7 +115,7 @@ static struct row *open_row(struct transcript *self, const struct entry *entry)
 
 	struct row *row = add_row(self, entry);
 
-	row->key = command_key(entry);
+	row->key = entry_command_key(entry);
 	row->is_open = true;
 	TAILQ_INSERT_HEAD(&self->open, row, in_open);
 	self->open_count++;
@@ -127,7 +124,7 @@ static struct row *open_row(struct transcript *self, const struct entry *entry)
 
 static struct row *find_or_open(struct transcript *self, const struct entry *entry)
 {
-	uint64_t key = command_key(entry);
+	uint64_t key = entry_command_key(entry);
 	struct row *row = TAILQ_FIRST(&self->open);
 
 	while (row && row->key != key)
@@ -176,7 +173,6 @@ static void add_refuse(struct transcript *self, const struct entry *entry, const
 {
 	struct row *row = add_row(self, entry);
 
-	row->is_refusal = true;
 	set_command(row, record);
 	set_result(row, record, "refused");
 }
@@ -186,9 +182,8 @@ static void add_other(struct transcript *self, const struct entry *entry, const 
 	struct row *row = add_row(self, entry);
 	auto_buf struct buf details = { 0 };
 
-	row->is_refusal = entry_is_refusal(entry);
 	text_add_visible(&row->result, entry->event, strlen(entry->event));
-	buf_add_str(&row->result, row->is_refusal ? " refused" : "");
+	buf_add_str(&row->result, entry_is_refusal(entry) ? " refused" : "");
 	show_details(&details, record);
 	show_brief(&row->text, buf_str(&details), details.len, details.len);
 }
@@ -203,10 +198,26 @@ static const struct event {
 	{ "end", add_end }, { "refuse", add_refuse }, { NULL, add_other },
 };
 
-bool transcript_add(struct transcript *self, const struct entry *entry)
+static void add_step(struct transcript *self, const struct entry *entry)
+{
+	bool is_refusal = entry_is_refusal(entry);
+
+	if (!is_refusal && !(self->is_sought && self->is_filtered))
+		return;
+
+	struct row *row = find_or_open(self, entry);
+
+	if ((self->is_sought && !row->is_sought) || (is_refusal && row->refusals == 0))
+		enqueue(self, row);
+	row->refusals += is_refusal;
+	row->is_sought |= self->is_sought;
+}
+
+bool transcript_add(struct transcript *self, const struct entry *entry, bool is_sought)
 {
 	const struct event *event = events;
 
+	self->is_sought = is_sought;
 	while (event->name && !streq(event->name, entry->event))
 		event++;
 	if (event->add) {
@@ -215,11 +226,8 @@ bool transcript_add(struct transcript *self, const struct entry *entry)
 		if (!record)
 			return false;
 		event->add(self, entry, record);
-	} else if (entry_is_refusal(entry)) {
-		struct row *row = find_or_open(self, entry);
-
-		if (row->refusals++ == 0)
-			enqueue(self, row);
+	} else {
+		add_step(self, entry);
 	}
 	print_waiting(self, WAITING_MAX);
 	return true;

@@ -109,20 +109,20 @@ static size_t following(const struct tree *tree, size_t at)
 	return tree->nodes[at].next;
 }
 
-void tree_flush(struct tree *tree)
+void tree_flush(struct tree *tree, FILE *out)
 {
 	if (tree->len == 0)
 		return;
-	printf("\n%7s  %-7s  %s\n", "pid", "status", "program");
+	fprintf(out, "\n%7s  %-7s  %s\n", "pid", "status", "program");
 	for (size_t at = following(tree, 0); at; at = following(tree, at)) {
 		const struct tree_node *node = &tree->nodes[at];
 
-		printf("%7" PRIu64 "  %-7s  %*s%s\n", node->pid,
+		fprintf(out, "%7" PRIu64 "  %-7s  %*s%s\n", node->pid,
 		       node->status[0] ? node->status : "-",
 		       2 * (node->depth < INDENT_MAX ? node->depth : INDENT_MAX), "", node->text);
 	}
 	if (tree->left_out > 0)
-		printf("and %" PRIu64 " more, which --json shows\n", tree->left_out);
+		fprintf(out, "and %" PRIu64 " more, which --json shows\n", tree->left_out);
 	for (size_t i = 0; i < tree->len; i++)
 		free(tree->nodes[i].text);
 	free(tree->nodes);

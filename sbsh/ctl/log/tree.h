@@ -1,6 +1,8 @@
 /* The programs of one command, each below the one that started it. */
 #pragma once
 
+#include <stdio.h>
+
 #include "audit/read/entry.h"
 
 /* Starts zeroed. */
@@ -16,4 +18,4 @@ struct tree {
 void tree_add_exec(struct tree *tree, const json_t *record);
 void tree_add_exit(struct tree *tree, const json_t *record);
 /* Prints it, if it has anything, and leaves it empty. */
-void tree_flush(struct tree *tree);
+void tree_flush(struct tree *tree, FILE *out);

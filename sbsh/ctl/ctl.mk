@@ -1,0 +1,2 @@
+# The page's head is built in.
+$(BUILD)/obj/sbsh/ctl/report/page.o: sbsh/ctl/report/head.html
