@@ -212,8 +212,6 @@ json_t *entry_field(const struct entry *entry, const char *key)
 
 	if (!value.data || skip(&value, "null"))
 		return NULL;
-	if (skip(&value, "[]"))
-		return json_array();
 	return json_loadb(value.data, value.len,
 	                  JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL);
 }

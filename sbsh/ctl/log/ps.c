@@ -8,10 +8,10 @@
 #include "ctl/ctl.h"
 #include "ctl/log/flags.h"
 #include "ctl/log/running.h"
+#include "ctl/log/selection.h"
 #include "ctl/log/show.h"
 #include "policy/file/fault.h"
 
-#define STATUS_NOT_FOUND 1
 #define KILL_PATIENCE_MS 30000
 #define LOOK_AGAIN_MS 10
 
@@ -36,6 +36,14 @@ static int read_running_commands(struct running_commands *running_commands,
 static bool is_users(const struct running_command *entry, const struct log_flags *flags)
 {
 	return !flags->user || streq(entry->user, flags->user);
+}
+
+static bool names_unknown_account(const struct running_commands *commands, const struct log_flags *flags)
+{
+	for (size_t i = 0; i < commands->len; i++)
+		if (is_users(&commands->entries[i], flags))
+			return false;
+	return selection_is_unknown_account(flags->user);
 }
 
 static void print_entry(const struct running_command *entry, bool as_json)
@@ -78,6 +86,8 @@ static int run_ps(struct log_flags *flags, struct error *err)
 		return error_msg(err, "unexpected argument '%s'; see sbshctl ps --help",
 		                 flags->operands.items[0]);
 	TRY(read_running_commands(&running_commands, flags, err));
+	if (names_unknown_account(&running_commands, flags))
+		return STATUS_NOT_FOUND;
 	if (!flags->json)
 		printf("%-19s  %-16s  %-8s  %7s %7s  %s\n", "STARTED", "ID", "USER", "PID", "TIME",
 		       "COMMAND");
@@ -168,6 +178,8 @@ static int run_kill(struct log_flags *flags, struct error *err)
 	if (flags->operands.len == 0 && !flags->user)
 		return error_msg(err, "kill needs an id or --user; see sbshctl kill --help");
 	TRY(read_running_commands(&running_commands, flags, err));
+	if (names_unknown_account(&running_commands, flags))
+		return STATUS_NOT_FOUND;
 	for (size_t i = 0; i < flags->operands.len; i++) {
 		int result = check_id(&running_commands, flags, flags->operands.items[i], err);
 

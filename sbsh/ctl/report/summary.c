@@ -134,17 +134,19 @@ static bool add_detach(struct summary *self, const struct entry *entry)
 
 static bool add_call(struct summary *self, const struct entry *entry)
 {
+	bool is_signature = streq(entry->event, "sign");
 	auto_buf struct buf host = { 0 };
-	json_auto_t *secrets = entry_field(entry, streq(entry->event, "sign") ? "secret" : "secrets");
+	auto_buf struct buf secrets = { 0 };
 
 	entry_called_host(entry, &host);
-	if (!streq(entry->event, "sign"))
+	entry_field_text(entry, is_signature ? "secret" : "secrets", &secrets);
+	if (!is_signature)
 		count(self, TOPIC_HOSTS, buf_str(&host));
-	for (size_t i = 0; i < json_array_size(secrets) + json_is_string(secrets); i++) {
-		const char *name = json_string_value(json_array_get(secrets, i) ?: secrets);
-		auto_free char *text = xasprintf("%s, for %s", name ?: "?", host.len ? host.data : "signing");
+	for (char *rest = secrets.data, *name; (name = strsep(&rest, ", "));) {
+		auto_free char *text = xasprintf("%s, for %s", name, host.len ? host.data : "signing");
 
-		count(self, TOPIC_SECRETS, text);
+		if (*name)
+			count(self, TOPIC_SECRETS, text);
 	}
 	return true;
 }

@@ -144,6 +144,7 @@ void changes_drain(struct mirror *mirror)
 		if (node)
 			node->doubts_view = true;
 	}
+	written_note_events(&mirror->written, &watch->paths);
 	strv_add_all(&mirror->changed, &watch->paths);
 	strv_free(&watch->paths);
 	strv_sort_unique(&mirror->changed);
@@ -168,6 +169,7 @@ void changes_collect(struct mirror *mirror, struct mirror_changes *changes)
 	struct scan scan = { .mirror = mirror, .changes = changes };
 	auto_strv struct strv candidates = { 0 };
 	uint64_t began = clock_thread_us();
+	uint64_t began_at = clock_us();
 
 	changes_drain(mirror);
 	for (size_t i = 0; i < mirror->tree_count; i++) {
@@ -181,8 +183,10 @@ void changes_collect(struct mirror *mirror, struct mirror_changes *changes)
 		scan_path(&scan, candidates.items[i]);
 	for (size_t i = 0; i < changes->len; i++)
 		strv_add(&mirror->changed, changes->items[i].path);
-	if (mirror->view_watch.overflowed)
+	if (mirror->view_watch.overflowed) {
 		mirror->next_rescan = clock_us() + RESCAN_REST_FACTOR * (clock_thread_us() - began);
+		written_note_scan(&mirror->written, &mirror->changed, began_at);
+	}
 	mirror->view_watch.overflowed = false;
 }
 

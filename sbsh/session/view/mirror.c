@@ -84,6 +84,7 @@ void mirror_free(struct mirror *mirror)
 	strv_free(&mirror->deferred);
 	strv_free(&mirror->linked);
 	strv_free(&mirror->changed);
+	written_free(&mirror->written);
 	strv_free(&mirror->restored);
 	buf_free(&mirror->notice);
 	free(mirror);

@@ -14,7 +14,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "base/pack.h"
+#include "wire/changed_files.h"
 
 /* A workspace is refused if its copy would pass either. */
 #define MIRROR_FILES_MAX 250000
@@ -116,6 +116,12 @@ int mirror_list_changes(struct mirror *mirror, struct mirror_changes *changes, s
 void mirror_changes_free(struct mirror_changes *changes);
 
 #define auto_mirror_changes __attribute__((cleanup(mirror_changes_free)))
+
+/*
+ * Lists the files, other than git's, that were made, changed or deleted since the last call. The
+ * cost grows with these alone. Where there is no watch, a scan from after as_of is not repeated.
+ */
+void mirror_list_written(struct mirror *mirror, uint64_t as_of, struct changed_files *files);
 
 /* Appends a file's bytes or a symlink's target. It works in a fork, until mirror_trim(). */
 int mirror_read_base(const struct mirror *mirror, const struct mirror_change *change,

@@ -5,6 +5,7 @@
 #include "session/view/mirror.h"
 #include "session/view/node.h"
 #include "session/view/watch.h"
+#include "session/view/written.h"
 
 /* Deeper directories are not copied, since each level takes descriptors. */
 #define DEPTH_MAX 100
@@ -46,6 +47,7 @@ struct mirror {
 	struct watch view_watch;
 	struct strv changed; /* Where the view may differ from the base. */
 	uint64_t next_rescan;
+	struct written written;
 
 	struct strv restored;        /* By mirror_set_base(), until mirror_finish_restore(). */
 	struct timespec last_active; /* When a command was last known to run. */
