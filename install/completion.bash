@@ -28,7 +28,7 @@ _sbsh_complete() {
 	--against | --config | --log | --patch) _sbsh_offer_paths -f ;;
 	--) _sbsh_offer -c ;;
 	-c | --command | --allow* | --deny | --disallowed* | --image | --preset | --set) ;;
-	--chain | --for | --host | --id | --session | --since | --until) ;;
+	--called | --chain | --for | --host | --id | --key | --session | --since | --speed | --until) ;;
 	*)
 		if [[ $word == -* || ${#command[@]} == 0 ]]; then
 			_sbsh_offer -W "$("$program" "${command[@]}" --help 2>/dev/null |
