@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -14,6 +15,8 @@
 
 /* No signal tells a job that `fg` follows `bg`. */
 #define FOREGROUND_CHECK_MS 100
+#define USUAL_COLUMNS 80
+#define USUAL_ROWS 24
 
 static bool was_interrupted;
 
@@ -68,6 +71,17 @@ static bool is_in_background(int input)
 	return foreground > 0 && foreground != getpgrp();
 }
 
+/* A terminal that has not been told its size is taken to have the usual one. */
+static void note_terminal(struct request *request, int output)
+{
+	struct winsize size;
+
+	if (ioctl(output, TIOCGWINSZ, &size) < 0)
+		return;
+	request->columns = size.ws_col ?: USUAL_COLUMNS;
+	request->rows = size.ws_row ?: USUAL_ROWS;
+}
+
 static int send_request(struct channel *supervisor, enum message_type type, struct request *request,
                         struct fd_list fds)
 {
@@ -78,6 +92,7 @@ static int send_request(struct channel *supervisor, enum message_type type, stru
 
 	if (null >= 0)
 		fds.fds[0] = null;
+	note_terminal(request, fds.fds[STDOUT_FILENO]);
 	request->version = WIRE_VERSION;
 	request->session = session ? session : "";
 	for (char **variable = environ; *variable; variable++)
@@ -164,7 +179,8 @@ static int exchange(const struct client *client, const struct call *call, enum m
 	struct request request = { .line = call->line,
 		                   .args = call->args,
 		                   .origin = client->origin,
-		                   .remote = client->remote };
+		                   .remote = client->remote,
+.key = client->key ?: "" };
 	auto_close int signal_fd = open_signals(call->fds.fds[0]);
 	/* Signals stay pending for the supervisor that runs the command. */
 	bool is_deaf = type == MESSAGE_ADMIT;

@@ -13,6 +13,7 @@ struct client {
 	const void *context;
 	const char *origin;
 	const char *remote;
+	const char *key; /* NULL unless it is an SSH login. */
 };
 
 /* The caller keeps all of it. */

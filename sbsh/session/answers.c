@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -65,6 +66,8 @@ static void grant(struct session *self, struct client *client, const struct fd_l
 		client_fail(client, err.text);
 		return;
 	}
+	if (client->question.type != SESSION_RESERVE)
+		clients_share_changes(self, self->is_busy ? clock_us() : 0);
 	client->state = client->question.type == SESSION_RESERVE ? CLIENT_RESERVED : CLIENT_RUNNING;
 	client->may_look = self->overlays.dentry_cache_stale = true;
 	if (client->state == CLIENT_RUNNING) {
@@ -196,6 +199,9 @@ static void on_command_end(struct session *self, struct client *client)
 {
 	struct reader in = message_reader(&client->question);
 	bool has_caller = client->job_id == 0;
+
+	clients_share_changes(self, clock_us());
+
 	uint32_t job_id = client->question.type == SESSION_DETACH ? jobs_add(self, client) : 0;
 
 	if (client->question.type == SESSION_RELEASE) {

@@ -45,8 +45,9 @@ void clients_hear(struct client *client)
 }
 
 /* What a container held to its end could not be forgotten before. */
-static void note_close(struct session *self, const struct client *client)
+static void note_close(struct session *self, struct client *client)
 {
+	changed_files_free(&client->changed);
 	if (client->answerer > 0 && kill(client->answerer, SIGKILL) == 0)
 		TEMP_FAILURE_RETRY(waitpid(client->answerer, NULL, 0));
 	jobs_note_end(self, client->job_id, "its supervisor was killed");
@@ -64,6 +65,25 @@ void clients_forget_closed(struct session *self)
 		else
 			note_close(self, &self->clients[i]);
 	self->client_count = kept;
+}
+
+static bool is_running(const struct client *client, bool as_job)
+{
+	return client->state == CLIENT_RUNNING && client->channel.fd >= 0 && (client->job_id != 0) == as_job;
+}
+
+/* No watch tells who has written. A job is taken to be the writer only if no other command runs. */
+void clients_share_changes(struct session *self, uint64_t as_of)
+{
+	auto_changed_files struct changed_files files = { 0 };
+	bool has_only_jobs = true;
+
+	mirror_list_written(self->mirror, as_of, &files);
+	for (size_t i = 0; i < self->client_count; i++)
+		has_only_jobs &= !is_running(&self->clients[i], false);
+	for (size_t i = 0; i < self->client_count; i++)
+		if (is_running(&self->clients[i], has_only_jobs))
+			changed_files_merge(&self->clients[i].changed, &files);
 }
 
 size_t clients_count_inside(const struct session *self)
@@ -142,6 +162,9 @@ void client_reply(struct client *client, uint32_t status, const char *lines)
 
 	pack_u32(&body, status);
 	pack_str(&body, lines);
+	if (client->changed.count > 0 || client->changed.is_incomplete)
+		changed_files_pack(&client->changed, &body);
+	changed_files_free(&client->changed);
 	channel_send(&client->channel, SESSION_DONE, &body, NULL);
 }
 

@@ -37,6 +37,7 @@ struct client {
 	struct message question;
 	struct session_limits limits; /* Those of its command. */
 	bool may_look;                /* Its container may be looking at files, or holding some. */
+	struct changed_files changed; /* Since its command began, or was last told. */
 	uint64_t awaited_save;
 	uint32_t flags;       /* Of `sbsh diff`. */
 	uint32_t job_id;      /* Once its command has become a job. */
@@ -159,6 +160,11 @@ size_t clients_count(const struct session *self, enum client_state state);
 /* Takes in what a readable client has sent. */
 void clients_hear(struct client *client);
 void clients_forget_closed(struct session *self);
+/*
+ * Credits the running commands with the files that have changed since the last call. Call it
+ * whenever a command begins or ends. as_of is as for mirror_list_written().
+ */
+void clients_share_changes(struct session *self, uint64_t as_of);
 /* To each supervisor this looks like a close, and its own close still tells of its mounts. */
 void clients_revoke_reservations(struct session *self);
 /* Two overlays must not share an upper layer, so the containers that have the last one go first. */

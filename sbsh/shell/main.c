@@ -13,6 +13,7 @@
 #include "prompt/prefix.h"
 #include "prompt/prompt.h"
 #include "shell/invocation.h"
+#include "shell/login_key.h"
 #include "shell/sftp.h"
 
 static const char usage[] = "usage: sbsh [-c LINE [NAME [ARGUMENT...]]]\n"
@@ -70,7 +71,8 @@ static int run(const struct invocation *invocation)
 	auto_free char *parent = parent_name();
 	bool by_ssh = ssh && !streq(parent, "su");
 	auto_free char *remote = by_ssh ? xstrndup(ssh, strcspn(ssh, " ")) : xstrdup("");
-	struct client client = { connect_to_daemon, NULL, by_ssh ? "ssh" : parent, remote };
+	auto_free char *key = by_ssh ? login_key_find_name() : NULL;
+	struct client client = { connect_to_daemon, NULL, by_ssh ? "ssh" : parent, remote, key };
 
 	if (invocation->action == ACTION_PROMPT)
 		return prompt_run(&client, false);

@@ -60,6 +60,20 @@ void job_blame_memory(struct job *job)
 	             reason);
 }
 
+static void add_changed_files(struct job *job, json_t *record)
+{
+	struct changed_files *changed = &job->session_client.changed;
+
+	if (changed->count > 0) {
+		keyring_mask_list(&job->keyring, &changed->paths);
+		record_number(record, "files", changed->count);
+		record_list(record, "paths", &changed->paths);
+	}
+	if (changed->is_incomplete)
+		record_set(record, "files_incomplete", json_true());
+	changed_files_free(changed);
+}
+
 int job_write_end(struct job *job, unsigned flags, struct error *err)
 {
 	uint64_t peak = cgroup_peak_memory(&job->cgroup);
@@ -74,6 +88,7 @@ int job_write_end(struct job *job, unsigned flags, struct error *err)
 	              ((job->kept.returned_at ?: clock_us()) - job->started_at) / 1000);
 	if (job->reason)
 		record_text(record, "reason", job->reason);
+	add_changed_files(job, record);
 	if (job->execs_not_recorded)
 		record_number(record, "execs_not_recorded", job->execs_not_recorded);
 	if (job->proxy_client.refusals_not_recorded)

@@ -131,6 +131,7 @@ void job_free(struct job *job)
 	session_client_close(&job->session_client);
 	channel_close(&job->runner);
 	buf_free(&job->session_client.notice);
+	changed_files_free(&job->session_client.changed);
 	buf_free(&job->expected_env);
 	free(job->session);
 	free(job->workspace);

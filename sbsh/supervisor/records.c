@@ -18,6 +18,7 @@ static void add_request(json_t *record, const struct request *request)
 		record_list(record, "args", &request->args);
 	record_text(record, "origin", request->origin);
 	record_text(record, "remote", request->remote[0] ? request->remote : NULL);
+	record_text(record, "key", request->key[0] ? request->key : NULL);
 	record_text(record, "session", request->session[0] ? request->session : NULL);
 }
 
@@ -50,6 +51,10 @@ json_t *record_of_start(const struct start_facts *facts)
 	json_t *record = record_fields("start");
 
 	add_request(record, facts->request);
+	if (facts->request->columns) {
+		record_number(record, "columns", facts->request->columns);
+		record_number(record, "rows", facts->request->rows);
+	}
 	record_text(record, "cwd", facts->cwd);
 	record_text(record, "backend", backend_names[facts->profile->backend]);
 	record_text(record, "image", facts->profile->image);

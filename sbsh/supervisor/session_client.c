@@ -48,6 +48,7 @@ static int ask(struct session_client *client, enum session_message type, const s
 	int status = (int)(reader_u32(&in) & INT32_MAX);
 
 	buf_add_str(&client->notice, reader_str(&in));
+	changed_files_unpack(&in, &client->changed);
 	return status;
 }
 

@@ -6,11 +6,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "wire/changed_files.h"
 #include "wire/channel.h"
 
 struct session_client {
 	struct channel channel; /* Until the command begins, readable once the mounts are stale. */
 	uint64_t bytes_kept; /* What the account's sessions hold. It counts against the command. */
+	struct changed_files changed; /* For the next `end`. */
 	struct buf notice;   /* Lines for the caller. It outlasts session_client_close(). */
 };
 

@@ -16,7 +16,7 @@ struct changed_files {
 /* Adds the paths that fit. A file that is past the list may be counted twice. */
 void changed_files_merge(struct changed_files *files, const struct changed_files *more);
 void changed_files_pack(const struct changed_files *files, struct buf *out);
-/* Merges what it reads. A session that was started before an upgrade may have sent nothing. */
+/* Merges what it reads, if the input has anything left. */
 void changed_files_unpack(struct reader *in, struct changed_files *files);
 void changed_files_free(struct changed_files *files);
 

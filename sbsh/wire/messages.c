@@ -12,6 +12,11 @@ const int forwarded_signals[] = {
 	SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, 0,
 };
 
+static bool has_login_details(const struct request *request)
+{
+	return request->key[0] || request->columns;
+}
+
 void request_pack(const struct request *request, struct buf *out)
 {
 	pack_u32(out, request->version);
@@ -21,19 +26,30 @@ void request_pack(const struct request *request, struct buf *out)
 	pack_str(out, request->origin);
 	pack_str(out, request->remote);
 	pack_str(out, request->session);
+	if (!has_login_details(request))
+		return;
+	pack_str(out, request->key);
+	pack_u32(out, request->columns);
+	pack_u32(out, request->rows);
 }
 
 bool request_unpack(const struct message *message, struct request *ret_request)
 {
 	struct reader in = message_reader(message);
 
-	*ret_request = (struct request){ .version = reader_u32(&in) };
+	*ret_request = (struct request){ .version = reader_u32(&in), .key = "" };
 	ret_request->line = reader_str(&in);
 	reader_strv(&in, &ret_request->args);
 	reader_strv(&in, &ret_request->env);
 	ret_request->origin = reader_str(&in);
 	ret_request->remote = reader_str(&in);
 	ret_request->session = reader_str(&in);
+	if (in.left > 0) {
+		ret_request->key = reader_str(&in);
+		ret_request->columns = reader_u32(&in);
+		ret_request->rows = reader_u32(&in);
+		in.bad |= !has_login_details(ret_request);
+	}
 	return reader_finish(&in) && ret_request->version == WIRE_VERSION &&
 	       (message->type == MESSAGE_REQUEST || message->type == MESSAGE_ADMIT) &&
 	       (message->fd_count == STREAM_COUNT || message->fd_count == STREAM_COUNT + 1);

@@ -76,6 +76,10 @@ struct request {
 	const char *origin;
 	const char *remote;
 	const char *session;
+	/* These are sent only if one is set. */
+	const char *key;  /* Of an SSH login, or "". */
+	uint32_t columns; /* 0 unless standard output is a terminal. */
+	uint32_t rows;
 };
 
 struct answer {

@@ -50,7 +50,7 @@ enum session_message {
 	SESSION_APPLIED,
 	SESSION_RESET,
 	SESSION_STOP, /* Save, and leave once idle. */
-	SESSION_DONE, /* A status, and lines for standard error. */
+	SESSION_DONE, /* A status, lines for standard error, and perhaps changed_files. */
 
 	/* Under `background = keep`. The first two are a supervisor's, and are answered by DONE. */
 	SESSION_JOIN_LOOPBACK, /* As LOOPBACK_JOIN. The status is an errno. */

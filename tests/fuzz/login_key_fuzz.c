@@ -28,6 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!login_key_parse(first, &key))
 		return 0;
+	free(login_key_name(&key));
 
 	auto_free char *restricted = xasprintf("command=\"a \\\"b\\\"\" %s", first);
 

@@ -262,8 +262,10 @@ void entry_called_host(const struct entry *entry, struct buf *out)
 
 		add_host_of(slashes ? slashes + strlen("://") : buf_str(&text), out);
 	} else if (streq(entry->event, "connect")) {
-		/* The destination stands where other records have the machine. */
-		entry_field_text(entry, "host", out);
+		json_auto_t *inbound = entry_field(entry, "inbound");
+
+		if (!inbound)
+			entry_field_text(entry, "host", out);
 	} else if (streq(entry->event, "sign")) {
 		entry_field_text(entry, "destination", &text);
 

@@ -140,7 +140,7 @@ static bool add_call(struct summary *self, const struct entry *entry)
 
 	entry_called_host(entry, &host);
 	entry_field_text(entry, is_signature ? "secret" : "secrets", &secrets);
-	if (!is_signature)
+	if (!is_signature && host.len > 0)
 		count(self, TOPIC_HOSTS, buf_str(&host));
 	for (char *rest = secrets.data, *name; (name = strsep(&rest, ", "));) {
 		auto_free char *text = xasprintf("%s, for %s", name, host.len ? host.data : "signing");
