@@ -81,7 +81,7 @@ $(addprefix $(BUILD)/bin/,agent-sandbox sbshctl):
 STANDALONE = -static-pie
 
 $(BUILD)/bin/sbsh: $(call program,shell) $(LIBRARY)
-	$(LINK) $(STANDALONE) -ljansson -lresolv
+	$(LINK) $(STANDALONE) -ljansson -lmd -lresolv
 
 $(BUILD)/libexec/sbsh/sbsh-init: $(call program,init) $(LIBRARY)
 	$(LINK) $(STANDALONE) -lmd -ljansson

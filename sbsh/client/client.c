@@ -180,7 +180,7 @@ static int exchange(const struct client *client, const struct call *call, enum m
 		                   .args = call->args,
 		                   .origin = client->origin,
 		                   .remote = client->remote,
-.key = client->key ?: "" };
+		                   .key = client->key ?: "" };
 	auto_close int signal_fd = open_signals(call->fds.fds[0]);
 	/* Signals stay pending for the supervisor that runs the command. */
 	bool is_deaf = type == MESSAGE_ADMIT;

@@ -37,7 +37,7 @@ static int run_line(const struct engine *engine, const struct account *account,
                     const struct options *options)
 {
 	struct client client = { local_connect, &(struct launch){ engine, account },
-		                 "agent-sandbox", "" };
+		                 "agent-sandbox", "", NULL };
 
 	if (options->prefix.project)
 		return prefix_run(&options->prefix, &client);

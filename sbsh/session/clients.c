@@ -69,7 +69,8 @@ void clients_forget_closed(struct session *self)
 
 static bool is_running(const struct client *client, bool as_job)
 {
-	return client->state == CLIENT_RUNNING && client->channel.fd >= 0 && (client->job_id != 0) == as_job;
+	return client->state == CLIENT_RUNNING && client->channel.fd >= 0 &&
+	       (client->job_id != 0) == as_job;
 }
 
 /* No watch tells who has written. A job is taken to be the writer only if no other command runs. */

@@ -139,7 +139,8 @@ char *login_key_name(const struct login_key *key)
 	if (!key->is_certificate)
 		return fingerprint(&key->blob);
 	if (key->id.len > 0)
-		return xstrndup(key->id.data, key->id.len < ID_BYTES_MAX ? key->id.len : ID_BYTES_MAX);
+		return xstrndup(key->id.data,
+		                key->id.len < ID_BYTES_MAX ? key->id.len : ID_BYTES_MAX);
 	ssh_add_string(&plain, key->plain_type, strlen(key->plain_type));
 	buf_add(&plain, key->public_part.data, key->public_part.len);
 	return fingerprint(&plain);

@@ -13,7 +13,7 @@ struct session_client {
 	struct channel channel; /* Until the command begins, readable once the mounts are stale. */
 	uint64_t bytes_kept; /* What the account's sessions hold. It counts against the command. */
 	struct changed_files changed; /* For the next `end`. */
-	struct buf notice;   /* Lines for the caller. It outlasts session_client_close(). */
+	struct buf notice; /* Lines for the caller. It outlasts session_client_close(). */
 };
 
 #define SESSION_CLIENT_NONE ((struct session_client){ .channel = channel_of(-1) })

@@ -283,7 +283,8 @@ uint64_t entry_time_us(const struct entry *entry)
 
 	if (seconds <= 0)
 		return 0;
-	return (uint64_t)seconds * 1000000 + (*rest == '.' ? (uint64_t)(strtod(rest, NULL) * 1e6 + 0.5) : 0);
+	return (uint64_t)seconds * 1000000 +
+	       (*rest == '.' ? (uint64_t)(strtod(rest, NULL) * 1e6 + 0.5) : 0);
 }
 
 bool entry_is_refusal(const struct entry *entry)

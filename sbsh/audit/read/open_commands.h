@@ -1,6 +1,7 @@
 /*
  * Gives each command that has begun a slot, in which a reader keeps what it needs until the end.
- * There is a fixed number, so a command that never ends loses its slot some thousand commands later.
+ * There is a fixed number, so a command that never ends loses its slot some thousand commands
+ * later.
  */
 #pragma once
 

@@ -13,16 +13,27 @@
 #define ID_DIGITS_MIN 4
 
 static const struct option options[] = {
-	{ "log", required_argument, NULL, 'l' },   { "against", required_argument, NULL, 'a' },
-	{ "user", required_argument, NULL, 'u' },  { "host", required_argument, NULL, 'H' },
-	{ "chain", required_argument, NULL, 'c' }, { "id", required_argument, NULL, 'i' },
-	{ "since", required_argument, NULL, 's' }, { "until", required_argument, NULL, 'U' },
-	{ "refused", no_argument, NULL, 'r' },     { "follow", no_argument, NULL, 'f' },
-	{ "json", no_argument, NULL, 'j' },        { "help", no_argument, NULL, 'h' },
-	{ "syslog", no_argument, NULL, 'y' }, { "key", required_argument, NULL, 'k' },
-{ "session", required_argument, NULL, 'S' }, { "called", required_argument, NULL, 'C' },
-{ "config", required_argument, NULL, 'P' }, { "speed", required_argument, NULL, 'x' },
-{ "html", no_argument, NULL, 'm' }, { "asciicast", no_argument, NULL, 'A' }, { 0 },
+	{ "log", required_argument, NULL, 'l' },
+	{ "against", required_argument, NULL, 'a' },
+	{ "user", required_argument, NULL, 'u' },
+	{ "host", required_argument, NULL, 'H' },
+	{ "chain", required_argument, NULL, 'c' },
+	{ "id", required_argument, NULL, 'i' },
+	{ "since", required_argument, NULL, 's' },
+	{ "until", required_argument, NULL, 'U' },
+	{ "refused", no_argument, NULL, 'r' },
+	{ "follow", no_argument, NULL, 'f' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "syslog", no_argument, NULL, 'y' },
+	{ "key", required_argument, NULL, 'k' },
+	{ "session", required_argument, NULL, 'S' },
+	{ "called", required_argument, NULL, 'C' },
+	{ "config", required_argument, NULL, 'P' },
+	{ "speed", required_argument, NULL, 'x' },
+	{ "html", no_argument, NULL, 'm' },
+	{ "asciicast", no_argument, NULL, 'A' },
+	{ 0 },
 };
 
 static bool takes(const struct log_command *command, int letter)
@@ -40,14 +51,15 @@ static bool takes(const struct log_command *command, int letter)
 static void store(struct log_flags *flags, int letter, const char *value)
 {
 	const char **texts[] = {
-		['u'] = &flags->user, ['H'] = &flags->host,  ['c'] = &flags->chain,
-		['i'] = &flags->id,   ['s'] = &flags->since, ['U'] = &flags->until,
-['k'] = &flags->key, ['S'] = &flags->session, ['C'] = &flags->called, ['P'] = &flags->config, ['x'] = &flags->speed
+		['u'] = &flags->user,   ['H'] = &flags->host,    ['c'] = &flags->chain,
+		['i'] = &flags->id,     ['s'] = &flags->since,   ['U'] = &flags->until,
+		['k'] = &flags->key,    ['S'] = &flags->session, ['C'] = &flags->called,
+		['P'] = &flags->config, ['x'] = &flags->speed
 	};
-	bool *switches[] = { ['r'] = &flags->refused,
-		             ['f'] = &flags->follow,
-		             ['j'] = &flags->json,
-		             ['y'] = &flags->syslog, ['m'] = &flags->html, ['A'] = &flags->asciicast };
+	bool *switches[] = {
+		['r'] = &flags->refused, ['f'] = &flags->follow, ['j'] = &flags->json,
+		['y'] = &flags->syslog,  ['m'] = &flags->html,   ['A'] = &flags->asciicast
+	};
 
 	if (letter == 'l') {
 		free(flags->log);

@@ -96,7 +96,9 @@ static bool caught_up(void *context)
 static int run(struct log_flags *flags, struct error *err)
 {
 	struct listing self = { .flags = flags };
-	struct selection selection = { .flags = flags, .context = &self, .take = take, .caught_up = caught_up };
+	struct selection selection = {
+		.flags = flags, .context = &self, .take = take, .caught_up = caught_up
+	};
 	auto_strv struct strv paths = { 0 };
 
 	log_flags_take_id(flags);
@@ -118,7 +120,8 @@ static int run(struct log_flags *flags, struct error *err)
 int ctl_log(int argc, char **argv)
 {
 	static const struct log_command command = {
-		usage, " log id user key session called host chain since until refused follow json ", run
+		usage,
+		" log id user key session called host chain since until refused follow json ", run
 	};
 
 	return log_command_main(&command, argc, argv);

@@ -38,7 +38,8 @@ static bool is_users(const struct running_command *entry, const struct log_flags
 	return !flags->user || streq(entry->user, flags->user);
 }
 
-static bool names_unknown_account(const struct running_commands *commands, const struct log_flags *flags)
+static bool names_unknown_account(const struct running_commands *commands,
+                                  const struct log_flags *flags)
 {
 	for (size_t i = 0; i < commands->len; i++)
 		if (is_users(&commands->entries[i], flags))

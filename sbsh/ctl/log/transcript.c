@@ -26,7 +26,7 @@ struct row {
 
 struct transcript {
 	bool is_filtered;
-	bool is_sought; /* The entry that is being added. */
+	bool is_sought;                  /* The entry that is being added. */
 	TAILQ_HEAD(, row) waiting;       /* Oldest first. */
 	TAILQ_HEAD(open_rows, row) open; /* Newest first. */
 	size_t waiting_count;

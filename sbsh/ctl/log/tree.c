@@ -118,8 +118,8 @@ void tree_flush(struct tree *tree, FILE *out)
 		const struct tree_node *node = &tree->nodes[at];
 
 		fprintf(out, "%7" PRIu64 "  %-7s  %*s%s\n", node->pid,
-		       node->status[0] ? node->status : "-",
-		       2 * (node->depth < INDENT_MAX ? node->depth : INDENT_MAX), "", node->text);
+		        node->status[0] ? node->status : "-",
+		        2 * (node->depth < INDENT_MAX ? node->depth : INDENT_MAX), "", node->text);
 	}
 	if (tree->left_out > 0)
 		fprintf(out, "and %" PRIu64 " more, which --json shows\n", tree->left_out);

@@ -58,13 +58,15 @@ static void add_escaped(struct escape_filter *self, char byte, struct buf *out)
 static void add_parameter(struct escape_filter *self, char byte, struct buf *out)
 {
 	if (byte < '@') {
-		self->is_dropped |= !is_among(byte, "0123456789;:") || self->len == sizeof(self->pending);
+		self->is_dropped |=
+			!is_among(byte, "0123456789;:") || self->len == sizeof(self->pending);
 		if (!self->is_dropped)
 			self->pending[self->len++] = byte;
 		return;
 	}
 	/* With parameters, s and u set margins and keyboard modes. */
-	if (!self->is_dropped && is_among(byte, allowed_finals) && !(self->len && is_among(byte, "su")))
+	if (!self->is_dropped && is_among(byte, allowed_finals) &&
+	    !(self->len && is_among(byte, "su")))
 		buf_printf(out, "\033[%.*s%c", (int)self->len, self->pending, byte);
 	self->len = 0;
 	self->state = FILTER_TEXT;
@@ -74,7 +76,8 @@ static void add_parameter(struct escape_filter *self, char byte, struct buf *out
 static bool interrupts(const struct escape_filter *self, char byte)
 {
 	if (self->state == FILTER_STRING)
-		return byte == ESC || byte == CANCEL || byte == SUBSTITUTE || is_among(byte, "\a\n");
+		return byte == ESC || byte == CANCEL || byte == SUBSTITUTE ||
+		       is_among(byte, "\a\n");
 	return (unsigned char)byte < ' ' || (unsigned char)byte >= DELETE;
 }
 

@@ -1,4 +1,5 @@
-/* Takes from a terminal's output all control characters and sequences but colours and cursor movement. */
+/* Takes from a terminal's output all control characters and sequences but colours and cursor
+ * movement. */
 #pragma once
 
 #include "base/buf.h"

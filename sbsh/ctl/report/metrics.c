@@ -19,13 +19,23 @@ static const char usage[] =
 	"current file, and so start again at 0 when it is rotated.\n";
 
 enum counter {
-	SUCCEEDED, FAILED, REFUSED,
-	TIMED_OUT, OUT_OF_MEMORY,
-	WALL_MS, CPU_MS,
-	PROGRAMS_ALLOWED, PROGRAMS_REFUSED,
-	CALLS_ALLOWED, CALLS_REFUSED,
-	LOGINS_ALLOWED, LOGINS_REFUSED,
-	FILES, ASKS, DECISIONS, DETACHED,
+	SUCCEEDED,
+	FAILED,
+	REFUSED,
+	TIMED_OUT,
+	OUT_OF_MEMORY,
+	WALL_MS,
+	CPU_MS,
+	PROGRAMS_ALLOWED,
+	PROGRAMS_REFUSED,
+	CALLS_ALLOWED,
+	CALLS_REFUSED,
+	LOGINS_ALLOWED,
+	LOGINS_REFUSED,
+	FILES,
+	ASKS,
+	DECISIONS,
+	DETACHED,
 	COUNTER_COUNT,
 };
 
@@ -36,16 +46,20 @@ static const struct series {
 	const char *label;
 	bool is_ms;
 } series[COUNTER_COUNT] = {
-	[SUCCEEDED] = { "commands", "Commands that have ended or were refused.", ",outcome=\"succeeded\"", false },
+	[SUCCEEDED] = { "commands", "Commands that have ended or were refused.",
+	                ",outcome=\"succeeded\"", false },
 	[FAILED] = { .label = ",outcome=\"failed\"" },
 	[REFUSED] = { .label = ",outcome=\"refused\"" },
-	[TIMED_OUT] = { "limits_reached", "Commands that ran into a limit.", ",limit=\"timeout\"", false },
+	[TIMED_OUT] = { "limits_reached", "Commands that ran into a limit.", ",limit=\"timeout\"",
+	                false },
 	[OUT_OF_MEMORY] = { .label = ",limit=\"memory\"" },
 	[WALL_MS] = { "command_duration_seconds", "Time that commands took.", "", true },
 	[CPU_MS] = { "command_cpu_seconds", "Processor time that commands took.", "", true },
-	[PROGRAMS_ALLOWED] = { "programs", "Programs that commands asked for.", ",outcome=\"allowed\"", false },
+	[PROGRAMS_ALLOWED] = { "programs", "Programs that commands asked for.",
+	                       ",outcome=\"allowed\"", false },
 	[PROGRAMS_REFUSED] = { .label = ",outcome=\"refused\"" },
-	[CALLS_ALLOWED] = { "network_calls", "Requests and connections.", ",outcome=\"allowed\"", false },
+	[CALLS_ALLOWED] = { "network_calls", "Requests and connections.", ",outcome=\"allowed\"",
+	                    false },
 	[CALLS_REFUSED] = { .label = ",outcome=\"refused\"" },
 	[LOGINS_ALLOWED] = { "logins", "Logins that PAM has seen.", ",outcome=\"allowed\"", false },
 	[LOGINS_REFUSED] = { .label = ",outcome=\"refused\"" },
@@ -101,7 +115,8 @@ static struct account_counts *counts_of(struct metrics *self, const struct entry
 		add_label(&labels, "host", entry->host);
 
 	const char *key = len < ACCOUNTS_MAX || json_object_get(self->indexes, labels.data)
-	                          ? labels.data : OTHER_ACCOUNTS;
+	                          ? labels.data
+	                          : OTHER_ACCOUNTS;
 
 	if (!json_object_get(self->indexes, key))
 		record_number(self->indexes, key, len);
@@ -136,7 +151,8 @@ static bool take(void *context, const struct entry *entry)
 	}
 	for (size_t i = 0; i < ARRAY_LEN(events); i++)
 		if (streq(events[i].name, entry->event))
-			counts->counters[entry_is_refusal(entry) ? events[i].refused : events[i].allowed]++;
+			counts->counters[entry_is_refusal(entry) ? events[i].refused
+			                                         : events[i].allowed]++;
 	return true;
 }
 

@@ -92,8 +92,8 @@ static void print_column(const struct column *column, unsigned highest)
 	printf("<a href=\"#row%" PRIu64 "\" title=\"%u\">", column->first_row, column->total);
 	for (size_t i = 0; i < ROW_OUTCOME_COUNT; i++)
 		if (column->counts[i] > 0)
-			printf("<i class=\"%s\" style=\"height:%.1f%%\"></i>", row_outcome_classes[i],
-			       100.0 * column->counts[i] / highest);
+			printf("<i class=\"%s\" style=\"height:%.1f%%\"></i>",
+			       row_outcome_classes[i], 100.0 * column->counts[i] / highest);
 	printf("</a>");
 }
 
@@ -136,8 +136,10 @@ void page_print(const struct summary *summary, const struct timeline *timeline)
 	print_gaps(summary);
 	printf("</div>\n<h2>Timeline</h2>\n");
 	if (timeline->first > 0)
-		printf("<p class=\"gap\">The first %" PRIu64 " entries are counted above, but do not "
-		       "fit here. --until and --user narrow the report.</p>\n", timeline->first);
+		printf("<p class=\"gap\">The first %" PRIu64
+		       " entries are counted above, but do not "
+		       "fit here. --until and --user narrow the report.</p>\n",
+		       timeline->first);
 	if (timeline->first < timeline->end)
 		print_chart(timeline);
 	for (uint64_t row = timeline->first; row < timeline->end; row++)

@@ -157,7 +157,8 @@ static void print_streams(const struct buf *part)
 	printf("<pre>");
 	for (size_t at = 0; timeline_next_entry(part, &at, &entry);) {
 		json_auto_t *record = entry_parse(&entry);
-		const char *class = streq(field_text(record, "stream"), "stderr") ? "stderr" : "stdout";
+		const char *class =
+			streq(field_text(record, "stream"), "stderr") ? "stderr" : "stdout";
 
 		html_field("span", streq(entry.event, "input") ? "stdin" : class, record, "data");
 	}
@@ -179,7 +180,8 @@ void page_row_print(const struct timeline_row *row, uint64_t number)
 	enum row_outcome outcome;
 	uint64_t time_us = page_row_classify(row, &outcome);
 
-	printf("<details id=\"row%" PRIu64 "\" class=\"%s\">", number, row_outcome_classes[outcome]);
+	printf("<details id=\"row%" PRIu64 "\" class=\"%s\">", number,
+	       row_outcome_classes[outcome]);
 	print_heading(row, time_us);
 	for (size_t i = 0; i < PART_COUNT; i++) {
 		if (row->parts[i].len == 0)

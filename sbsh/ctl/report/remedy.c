@@ -164,7 +164,8 @@ static char *work_out(struct remedies *self, const struct entry *entry)
 /* Stands for all that the answer depends on. */
 static uint64_t refusal_key(const struct entry *entry)
 {
-	static const char *const keys[] = { "command", "path", "method", "url", "host", "reason", "rule" };
+	static const char *const keys[] = { "command", "path",   "method", "url",
+		                            "host",    "reason", "rule" };
 	json_auto_t *argv = entry_field(entry, "argv");
 	json_auto_t *port = entry_field(entry, "port");
 	auto_buf struct buf text = { 0 };

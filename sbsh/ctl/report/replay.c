@@ -53,9 +53,10 @@ static void print_header(const struct replay *self, const json_t *start)
 	field_decode(start, "command", json_object_get(start, "command"), &line);
 	text_add_visible(&title, buf_str(&line), line.len);
 	print_json(json_pack("{si sI sI sI ss}", "version", 2, "width",
-	                     (json_int_t)(field_number(start, "columns") ?: DEFAULT_COLUMNS), "height",
-	                     (json_int_t)(field_number(start, "rows") ?: DEFAULT_ROWS), "timestamp",
-	                     (json_int_t)(self->began_us / 1000000), "title", buf_str(&title)));
+	                     (json_int_t)(field_number(start, "columns") ?: DEFAULT_COLUMNS),
+	                     "height", (json_int_t)(field_number(start, "rows") ?: DEFAULT_ROWS),
+	                     "timestamp", (json_int_t)(self->began_us / 1000000), "title",
+	                     buf_str(&title)));
 }
 
 static void begin(struct replay *self, const struct entry *entry, const json_t *record)
@@ -73,7 +74,9 @@ static void pause_for(double us)
 {
 	uint64_t whole_us = (uint64_t)us;
 
-	nanosleep(&(struct timespec){ (time_t)(whole_us / 1000000), (long)(whole_us % 1000000 * 1000) }, NULL);
+	nanosleep(&(struct timespec){ (time_t)(whole_us / 1000000),
+	                              (long)(whole_us % 1000000 * 1000) },
+	          NULL);
 }
 
 static void play(struct replay *self, const struct entry *entry, const json_t *record)
@@ -132,7 +135,8 @@ static int read_speed(const char *text, double *ret_speed, struct error *err)
 
 	*ret_speed = strtod(text, &end);
 	if (*end || !(*ret_speed >= SPEED_MIN))
-		return error_msg(err, "--speed needs a number of at least %g, such as 2", SPEED_MIN);
+		return error_msg(err, "--speed needs a number of at least %g, such as 2",
+		                 SPEED_MIN);
 	return 0;
 }
 
@@ -142,7 +146,8 @@ static int conclude(const struct replay *self, const char *id)
 	if (self->others > 0)
 		say("other commands match %s too; give more digits, --host or --chain", id);
 	if (self->not_captured > 0)
-		say("%" PRIu64 " bytes of this command's streams were not recorded", self->not_captured);
+		say("%" PRIu64 " bytes of this command's streams were not recorded",
+		    self->not_captured);
 	if (self->has_begun && !self->was_refused)
 		return 0;
 	say("%s is no command that ran, so there is nothing to play", id);
@@ -173,5 +178,7 @@ static int run(struct log_flags *flags, struct error *err)
 
 int ctl_replay(int argc, char **argv)
 {
-	return log_command_main(&(struct log_command){ usage, " log id host chain speed asciicast ", run }, argc, argv);
+	return log_command_main(
+		&(struct log_command){ usage, " log id host chain speed asciicast ", run }, argc,
+		argv);
 }

@@ -38,7 +38,8 @@ static bool take(void *context, const struct entry *entry)
 	return true;
 }
 
-/* Prints one line of the screen, and empties text. Any character but ASCII may be two columns wide. */
+/* Prints one line of the screen, and empties text. Any character but ASCII may be two columns wide.
+ */
 static void print_line(const char *title, struct buf *text)
 {
 	const char *bytes = buf_str(text);
@@ -55,7 +56,8 @@ static void print_line(const char *title, struct buf *text)
 		if (columns <= room - strlen("...") || (at == text->len && columns <= room))
 			fitting = at;
 	}
-	printf("%-*s %.*s%s\n", TITLE_WIDTH, title, (int)fitting, bytes, fitting < text->len ? "..." : "");
+	printf("%-*s %.*s%s\n", TITLE_WIDTH, title, (int)fitting, bytes,
+	       fitting < text->len ? "..." : "");
 	buf_resize(text, 0);
 }
 
@@ -63,7 +65,8 @@ static void print_line(const char *title, struct buf *text)
 static void share_lines(const struct summary *summary, size_t lines, size_t ret_shares[TOPIC_COUNT])
 {
 	static const enum topic turns[] = { TOPIC_REFUSALS, TOPIC_FAILURES, TOPIC_HOSTS,
-		                            TOPIC_FILES, TOPIC_SECRETS, TOPIC_REFUSALS, TOPIC_PEOPLE };
+		                            TOPIC_FILES,    TOPIC_SECRETS,  TOPIC_REFUSALS,
+		                            TOPIC_PEOPLE };
 
 	for (size_t turn = 0; lines > 0 && turn < SCREEN_LINES * ARRAY_LEN(turns); turn++) {
 		enum topic topic = turns[turn % ARRAY_LEN(turns)];
@@ -98,7 +101,8 @@ static void print_accounts(const struct tally *accounts)
 	auto_buf struct buf text = { 0 };
 
 	for (size_t i = 0; i < tally_len(accounts); i++)
-		buf_printf(&text, "%s%s (%" PRIu64 ")", i ? ", " : "", items[i].text, items[i].count);
+		buf_printf(&text, "%s%s (%" PRIu64 ")", i ? ", " : "", items[i].text,
+		           items[i].count);
 	buf_add_str(&text, text.len ? "" : "none");
 	print_line(topic_title(TOPIC_ACCOUNTS), &text);
 }

@@ -20,12 +20,9 @@ static const struct {
 	const char *title;
 	const char *what;
 } topics[TOPIC_COUNT] = {
-	[TOPIC_ACCOUNTS] = { "Accounts", "command" },
-	[TOPIC_FAILURES] = { "Failures", "command" },
-	[TOPIC_REFUSALS] = { "Refused", "refusal" },
-	[TOPIC_HOSTS] = { "Hosts called", "call" },
-	[TOPIC_FILES] = { "Files changed", "change" },
-	[TOPIC_SECRETS] = { "Secrets used", "use" },
+	[TOPIC_ACCOUNTS] = { "Accounts", "command" },  [TOPIC_FAILURES] = { "Failures", "command" },
+	[TOPIC_REFUSALS] = { "Refused", "refusal" },   [TOPIC_HOSTS] = { "Hosts called", "call" },
+	[TOPIC_FILES] = { "Files changed", "change" }, [TOPIC_SECRETS] = { "Secrets used", "use" },
 	[TOPIC_PEOPLE] = { "People", "action" },
 };
 
@@ -72,8 +69,9 @@ static void add_failure(struct summary *self, const json_t *record, const char *
 {
 	const char *why = field_text(record, "why");
 	bool has_cause = *why && !streq(why, "exit");
-	auto_free char *text = xasprintf("status %" PRIu64 "%s%s: %s", field_number(record, "status"),
-	                                 has_cause ? ", " : "", has_cause ? why : "", line);
+	auto_free char *text =
+		xasprintf("status %" PRIu64 "%s%s: %s", field_number(record, "status"),
+	                  has_cause ? ", " : "", has_cause ? why : "", line);
 
 	count(self, TOPIC_FAILURES, text);
 }
@@ -97,7 +95,8 @@ static bool add_end(struct summary *self, const struct entry *entry)
 	if (!record)
 		return false;
 	if (field_number(record, "status") != 0)
-		add_failure(self, record, slot < 0 ? "(started earlier)" : buf_str(&self->commands[slot]));
+		add_failure(self, record,
+		            slot < 0 ? "(started earlier)" : buf_str(&self->commands[slot]));
 	if (slot >= 0)
 		open_commands_remove(&self->open, slot);
 	self->ended += slot >= 0;
@@ -143,7 +142,8 @@ static bool add_call(struct summary *self, const struct entry *entry)
 	if (!is_signature && host.len > 0)
 		count(self, TOPIC_HOSTS, buf_str(&host));
 	for (char *rest = secrets.data, *name; (name = strsep(&rest, ", "));) {
-		auto_free char *text = xasprintf("%s, for %s", name, host.len ? host.data : "signing");
+		auto_free char *text =
+			xasprintf("%s, for %s", name, host.len ? host.data : "signing");
 
 		if (*name)
 			count(self, TOPIC_SECRETS, text);
@@ -168,10 +168,12 @@ static const struct event {
 	bool (*add)(struct summary *self, const struct entry *entry);
 	bool only_allowed;
 } events[] = {
-	{ "start", add_start, false },   { "end", add_end, false },      { "http", add_call, true },
-	{ "connect", add_call, true },   { "sign", add_call, true },     { "refuse", add_refuse, false },
-	{ "login", add_login, false },   { "detach", add_detach, false }, { "approve", add_action, false },
-	{ "kill", add_action, false },   { "apply", add_action, false },  { "reset", add_action, false },
+	{ "start", add_start, false },    { "end", add_end, false },
+	{ "http", add_call, true },       { "connect", add_call, true },
+	{ "sign", add_call, true },       { "refuse", add_refuse, false },
+	{ "login", add_login, false },    { "detach", add_detach, false },
+	{ "approve", add_action, false }, { "kill", add_action, false },
+	{ "apply", add_action, false },   { "reset", add_action, false },
 };
 
 bool summary_add(struct summary *self, const struct entry *entry)
@@ -242,7 +244,8 @@ void summary_describe_topic(const struct summary *self, enum topic topic, struct
 	if (total == 0)
 		buf_add_str(out, "none");
 	else
-		buf_printf(out, "%" PRIu64 " %s%s", total, topics[topic].what, total > 1 ? "s" : "");
+		buf_printf(out, "%" PRIu64 " %s%s", total, topics[topic].what,
+		           total > 1 ? "s" : "");
 	if (unnamed > 0)
 		buf_printf(out, ", %" PRIu64 " of them not named", unnamed);
 	if (topic == TOPIC_REFUSALS && total > 0)

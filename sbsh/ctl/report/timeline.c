@@ -61,7 +61,8 @@ void timeline_add(struct timeline *self, const struct entry *entry)
 
 	struct buf *records = &row->parts[part];
 	size_t before = records->len;
-	size_t len = entry->text.len > CALL_BYTES_MAX ? entry_len_without_bodies(entry) : entry->text.len;
+	size_t len = entry->text.len > CALL_BYTES_MAX ? entry_len_without_bodies(entry)
+	                                              : entry->text.len;
 
 	row->has_refusal = row->has_refusal || entry_is_refusal(entry);
 	if (before >= TIMELINE_PART_BYTES && !streq(entry->event, "end")) {
@@ -69,7 +70,8 @@ void timeline_add(struct timeline *self, const struct entry *entry)
 		return;
 	}
 	buf_add(records, entry->text.data, len);
-	buf_add_str(records, len < entry->text.len ? ",\"bodies\":\"too long for this page\"}\n" : "\n");
+	buf_add_str(records,
+	            len < entry->text.len ? ",\"bodies\":\"too long for this page\"}\n" : "\n");
 	self->bytes += records->len - before;
 	while (self->bytes > TIMELINE_BYTES_MAX)
 		drop_oldest(self);

@@ -37,7 +37,8 @@ struct timeline {
 void timeline_add(struct timeline *timeline, const struct entry *entry);
 void timeline_free(struct timeline *timeline);
 
-static inline const struct timeline_row *timeline_row(const struct timeline *timeline, uint64_t number)
+static inline const struct timeline_row *timeline_row(const struct timeline *timeline,
+                                                      uint64_t number)
 {
 	return &timeline->rows[number % TIMELINE_ROWS_MAX];
 }

@@ -78,12 +78,13 @@ static bool has_changed_again(const struct listing *self, const struct node *kno
 	       (S_ISREG(st->st_mode) && sorted_has(&self->written->reported, path));
 }
 
-static void visit_file(struct listing *self, struct node *known, struct node *base_dir, int upper_fd,
-                       const char *path, const struct stat *st)
+static void visit_file(struct listing *self, struct node *known, struct node *base_dir,
+                       int upper_fd, const char *path, const struct stat *st)
 {
 	const struct stat file = S_ISDIR(st->st_mode) ? (struct stat){ 0 } : *st;
 	const char *name = path_name(path);
-	bool differs = !base_matches_view(self->mirror, node_child(base_dir, name), upper_fd, name, &file);
+	bool differs =
+		!base_matches_view(self->mirror, node_child(base_dir, name), upper_fd, name, &file);
 
 	if (node_is_file(known) ? has_changed_again(self, known, path, &file) : differs)
 		add_file(self, path, !base_dir);
@@ -96,7 +97,8 @@ static bool watch_new_dir(struct listing *self, struct node *known, int fd, cons
 {
 	if (fd < 0 || self->entries_left == 0 || self->written->watched_dirs >= WATCHED_DIRS_MAX ||
 	    self->depth >= DEPTH_MAX) {
-		if (self->written->skipped.len < CHANGED_PATHS_MAX && !strv_contains(&self->written->skipped, path))
+		if (self->written->skipped.len < CHANGED_PATHS_MAX &&
+		    !strv_contains(&self->written->skipped, path))
 			strv_add(&self->written->skipped, path);
 		return false;
 	}
@@ -120,7 +122,8 @@ static void visit_children(struct listing *self, struct node *known, struct node
 	if (fd >= 0)
 		dir_list(fd, ".", &names);
 	if (!base)
-		self->entries_left -= names.len < self->entries_left ? names.len : self->entries_left;
+		self->entries_left -=
+			names.len < self->entries_left ? names.len : self->entries_left;
 	for (size_t i = 0; base && i < base->child_count; i++)
 		strv_add(&names, base->children[i]->name);
 	for (size_t i = 0; i < known->child_count; i++)
@@ -145,8 +148,11 @@ static void visit(struct listing *self, struct node *known_dir, struct node *bas
 
 	const struct stat st = stat_with_whiteouts(upper_fd, name);
 	struct node *known = node_add(known_dir, name);
-	struct node *base = node_is_dir(node_child(base_dir, name)) ? node_child(base_dir, name) : NULL;
-	auto_close int fd = S_ISDIR(st.st_mode) ? dir_open(upper_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0) : -1;
+	struct node *base =
+		node_is_dir(node_child(base_dir, name)) ? node_child(base_dir, name) : NULL;
+	auto_close int fd = S_ISDIR(st.st_mode)
+	                            ? dir_open(upper_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0)
+	                            : -1;
 
 	self->written->watched_dirs -= node_is_dir(known);
 	visit_file(self, known, base_dir, upper_fd, path, &st);
@@ -178,7 +184,8 @@ static void visit_path(struct listing *self, const char *path)
 	auto_close int fd = tree_open(tree, tree->upper_fd, parent);
 	struct node *base_dir = tree_node(self->mirror, parent);
 
-	visit(self, add_known_dir(self->written, parent), node_is_dir(base_dir) ? base_dir : NULL, fd, path);
+	visit(self, add_known_dir(self->written, parent), node_is_dir(base_dir) ? base_dir : NULL,
+	      fd, path);
 }
 
 /* Adds the topmost paths that were changed at the last listing. They may have been put back. */
@@ -216,7 +223,8 @@ static void take_candidates(struct mirror *mirror, uint64_t as_of, struct strv *
 
 	changes_drain(mirror);
 	/* Without a watch, the scan that a save has just made will do. */
-	if (mirror->view_watch.overflowed && (mirror->view_watch.fd >= 0 || written->scanned_at <= as_of))
+	if (mirror->view_watch.overflowed &&
+	    (mirror->view_watch.fd >= 0 || written->scanned_at <= as_of))
 		changes_collect(mirror, &changes);
 	if (written->has_missed_events)
 		add_known_paths(written->root, "", paths);
@@ -230,8 +238,12 @@ static void take_candidates(struct mirror *mirror, uint64_t as_of, struct strv *
 
 void mirror_list_written(struct mirror *mirror, uint64_t as_of, struct changed_files *files)
 {
-	struct listing self = { .mirror = mirror, .written = &mirror->written, .files = files,
-		                .entries_left = mirror->view_watch.fd >= 0 ? ENTRIES_MAX : UNWATCHED_ENTRIES_MAX };
+	struct listing self = { .mirror = mirror,
+		                .written = &mirror->written,
+		                .files = files,
+		                .entries_left = mirror->view_watch.fd >= 0
+		                                        ? ENTRIES_MAX
+		                                        : UNWATCHED_ENTRIES_MAX };
 	auto_strv struct strv candidates = { 0 };
 
 	if (mirror->tree_count == 0 || mirror->trees[0]->view_fd < 0)

@@ -11,9 +11,9 @@ struct written {
 	 */
 	struct node *root;
 	size_t watched_dirs;
-	struct strv reported;  /* By the watch, since that call. */
-	struct strv doubted;   /* Where a scan has found changes that the watch may have missed. */
-	struct strv skipped;   /* New directories that were past a limit. */
+	struct strv reported; /* By the watch, since that call. */
+	struct strv doubted;  /* Where a scan has found changes that the watch may have missed. */
+	struct strv skipped;  /* New directories that were past a limit. */
 	bool has_missed_events;
 	uint64_t scanned_at; /* When the last scan of the whole view began. */
 };
