@@ -164,7 +164,8 @@ static int admit_start(struct share *share, json_t *record, struct error *err)
 
 static void shorten_refusal(json_t *record)
 {
-	static const char *const texts[] = { "command", "origin", "remote", "session", "reason" };
+	static const char *const texts[] = { "command", "origin",  "remote",
+		                             "key",     "session", "reason" };
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		shorten(record, texts[i], REFUSAL_BYTES);

@@ -67,7 +67,7 @@ static void grant(struct session *self, struct client *client, const struct fd_l
 		return;
 	}
 	if (client->question.type != SESSION_RESERVE)
-		clients_share_changes(self, self->is_busy ? clock_us() : 0);
+		clients_share_changes(self, NULL, self->is_busy ? clock_us() : 0);
 	client->state = client->question.type == SESSION_RESERVE ? CLIENT_RESERVED : CLIENT_RUNNING;
 	client->may_look = self->overlays.dentry_cache_stale = true;
 	if (client->state == CLIENT_RUNNING) {
@@ -199,9 +199,7 @@ static void on_command_end(struct session *self, struct client *client)
 {
 	struct reader in = message_reader(&client->question);
 	bool has_caller = client->job_id == 0;
-
-	clients_share_changes(self, clock_us());
-
+	uint64_t ended_at = clock_us();
 	uint32_t job_id = client->question.type == SESSION_DETACH ? jobs_add(self, client) : 0;
 
 	if (client->question.type == SESSION_RELEASE) {
@@ -209,6 +207,7 @@ static void on_command_end(struct session *self, struct client *client)
 		jobs_note_end(self, client->job_id, reader_str(&in));
 	}
 	saver_end_command(self);
+	clients_share_changes(self, client, ended_at);
 	scratch_mark_tmp(self);
 
 	auto_free char *notice = has_caller ? take_notice(self) : NULL;

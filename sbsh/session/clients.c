@@ -67,23 +67,26 @@ void clients_forget_closed(struct session *self)
 	self->client_count = kept;
 }
 
-static bool is_running(const struct client *client, bool as_job)
+static bool is_running(const struct client *client, const struct client *ending, bool as_job)
 {
-	return client->state == CLIENT_RUNNING && client->channel.fd >= 0 &&
-	       (client->job_id != 0) == as_job;
+	bool is_job =
+		client->job_id && !(client == ending && client->question.type == SESSION_DETACH);
+
+	return is_job == as_job &&
+	       (client == ending || (client->state == CLIENT_RUNNING && client->channel.fd >= 0));
 }
 
 /* No watch tells who has written. A job is taken to be the writer only if no other command runs. */
-void clients_share_changes(struct session *self, uint64_t as_of)
+void clients_share_changes(struct session *self, const struct client *ending, uint64_t as_of)
 {
 	auto_changed_files struct changed_files files = { 0 };
 	bool has_only_jobs = true;
 
 	mirror_list_written(self->mirror, as_of, &files);
 	for (size_t i = 0; i < self->client_count; i++)
-		has_only_jobs &= !is_running(&self->clients[i], false);
+		has_only_jobs &= !is_running(&self->clients[i], ending, false);
 	for (size_t i = 0; i < self->client_count; i++)
-		if (is_running(&self->clients[i], has_only_jobs))
+		if (is_running(&self->clients[i], ending, has_only_jobs))
 			changed_files_merge(&self->clients[i].changed, &files);
 }
 

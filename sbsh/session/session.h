@@ -162,9 +162,9 @@ void clients_hear(struct client *client);
 void clients_forget_closed(struct session *self);
 /*
  * Credits the running commands with the files that have changed since the last call. Call it
- * whenever a command begins or ends. as_of is as for mirror_list_written().
+ * whenever a command begins, with ending NULL, or ends. as_of is as for mirror_list_written().
  */
-void clients_share_changes(struct session *self, uint64_t as_of);
+void clients_share_changes(struct session *self, const struct client *ending, uint64_t as_of);
 /* To each supervisor this looks like a close, and its own close still tells of its mounts. */
 void clients_revoke_reservations(struct session *self);
 /* Two overlays must not share an upper layer, so the containers that have the last one go first. */

@@ -5,7 +5,7 @@ load ../harness/lib
 DROP_IN=/etc/ssh/sshd_config.d/10-sbsh.conf
 
 setup() {
-	reset_host
+	reset_host 'allow = @default'
 	KEY=$SCRATCH/key
 	ssh-keygen -q -t ecdsa -N '' -f "$KEY"
 	ssh-keygen -q -t ed25519 -N '' -f "$SCRATCH/ca"
@@ -52,4 +52,12 @@ log_in() {
 	stop sshd && start_sshd
 	log_in 'echo unexposed' -o "SetEnv SSH_USER_AUTH=$forged"
 	logged start '.command == "echo unexposed" and .key == null'
+}
+
+@test "ps and kill say that an account is unknown" {
+	log_in 'echo a logger runs'
+	for command in ps kill; do
+		try sbshctl "$command" --user nobody-here
+		stopped 1 "unknown account 'nobody-here'"
+	done
 }

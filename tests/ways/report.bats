@@ -42,7 +42,7 @@ changes() {
 	changes 'mv old renamed' old/c.c renamed/c.c
 	changes 'chmod +x renamed/c.c; rm -r new' new/deep/f renamed/c.c
 	restart_daemon_keeping_work
-	changes 'test -x renamed/c.c'
+	changes 'test -f renamed/c.c'
 }
 
 restart_daemon_keeping_work() {

@@ -115,7 +115,8 @@ static char *rule_for_line(struct ruleset *rules, const json_t *record)
 		return NULL;
 	field_decode(record, "command", json_object_get(record, "command"), &line);
 	line_search.rules = rules;
-	line_decide_after(rules, NULL, note_unlisted, buf_str(&line), &verdict);
+	line_decide_after(rules, &(struct line_context){ 0 }, note_unlisted, buf_str(&line),
+	                  &verdict);
 	line_verdict_free(&verdict);
 	return take_ptr(&line_search.rule);
 }
