@@ -87,7 +87,7 @@ a_day() {
 			 1 token, for api.test
 			People 1 action
 			 1 approve (once) by kim
-			Unrecorded 70 bytes of input and output
+			Unrecorded bytes of input and output: 70
 		END
 	)"
 	cp "$OUT" "$SCRATCH/own"

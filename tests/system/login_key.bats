@@ -46,7 +46,8 @@ log_in() {
 	sed -i 's/AcceptEnv .*/AcceptEnv */; /ForceCommand/d' "$DROP_IN"
 	stop sshd && start_sshd
 	log_in 'echo exposed; ls -A /tmp' -o "SetEnv SSH_USER_AUTH=$forged"
-	gives exposed
+	out_has exposed
+	out_lacks sshauth
 	logged start ".key == \"$FINGERPRINT\""
 	sed -i /ExposeAuthInfo/d "$DROP_IN"
 	stop sshd && start_sshd

@@ -16,7 +16,7 @@ setup() {
 
 teardown() { drop_sessions; }
 
-ctl() { try sbshctl "$1" --log "$LOG" "${@:2}"; }
+ctl() { try sbshctl "$@" - < <(new_lines); }
 ended() { (($(records end .id | wc -l) == $1)); }
 
 # changes LINE PATH...: the line's `end` lists just these.

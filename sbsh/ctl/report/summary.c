@@ -12,7 +12,7 @@ const struct gap gaps[GAP_COUNT] = {
 	{ "commands_not_recorded", "refused lines" },
 	{ "logins_not_recorded", "logins" },
 	{ "over_share", "records cut short by log_share" },
-	{ "files_incomplete", "commands' lists of files are incomplete" },
+	{ "files_incomplete", "commands with an incomplete list of files" },
 	{ "not_in_syslog", "records missing from syslog's copy" },
 };
 
@@ -257,13 +257,13 @@ void summary_describe_topic(const struct summary *self, enum topic topic, struct
 static void add_gap(struct strv *phrases, uint64_t number, const char *words)
 {
 	if (number > 0)
-		strv_push(phrases, xasprintf("%" PRIu64 " %s", number, words));
+		strv_push(phrases, xasprintf("%s: %" PRIu64, words, number));
 }
 
 void summary_list_gaps(const struct summary *self, struct strv *phrases)
 {
 	for (size_t i = 0; i < GAP_COUNT; i++)
 		add_gap(phrases, self->gaps[i], gaps[i].words);
-	add_gap(phrases, self->lost_commands, "commands lost their supervisor");
-	add_gap(phrases, self->lost_lines, "lines of the log are damaged or incomplete");
+	add_gap(phrases, self->lost_commands, "commands that lost their supervisor");
+	add_gap(phrases, self->lost_lines, "damaged or incomplete lines of the log");
 }
