@@ -156,16 +156,15 @@ static void refuse_step(struct check *check, const struct step *step, struct ste
                         const char *why)
 {
 	struct approval_request *request = &found->approval;
+	struct line_verdict *verdict = check->verdict;
 	auto_free char *command = command_text(step);
 
-	*check->verdict = (struct line_verdict){
-		.status =
-			found->judgement.outcome == OUTCOME_FAILED ? STATUS_FAILED : STATUS_REFUSED,
-		.reason = xstrdup(why),
-		.message =
-			refusal_message(check->rules, command, why,
-		                        found->why ? NULL : &found->judgement, step->words[0].text),
-	};
+	verdict->status =
+		found->judgement.outcome == OUTCOME_FAILED ? STATUS_FAILED : STATUS_REFUSED;
+	verdict->reason = xstrdup(why);
+	verdict->message =
+		refusal_message(check->rules, command, why, found->why ? NULL : &found->judgement,
+	                        step->words[0].text);
 	request->is_preview = reaches_gate(check, found);
 	if (!request->path || (request->is_partial && !request->is_preview))
 		seek_line_approval(check, request->ground, request->rule);
@@ -196,9 +195,9 @@ static void judge_step(struct check *check, struct step *step)
 static void refuse_whole(struct check *check, enum approval_ground ground, const struct rule *rule,
                          char *reason)
 {
-	*check->verdict = (struct line_verdict){
-		STATUS_REFUSED, reason, refusal_message(check->rules, check->line, reason, NULL, "")
-	};
+	check->verdict->status = STATUS_REFUSED;
+	check->verdict->reason = reason;
+	check->verdict->message = refusal_message(check->rules, check->line, reason, NULL, "");
 	seek_line_approval(check, ground, rule->text);
 }
 
