@@ -69,12 +69,27 @@ restart_daemon_keeping_work() {
 	same "$(records end '.paths // [] | join(" ")')" $'\none\n\ntwo'
 }
 
+@test "a job's end has its own files, and not those of later commands" {
+	only su ssh "an unnamed run of agent-sandbox ends its jobs"
+	policy 'allow = *' 'writes = keep' 'background = keep'
+	agent 'echo >early; mkfifo /tmp/go; { read -r </tmp/go; until [[ -e /tmp/over ]]; do sleep .05; done; } &'
+	logged detach
+	changes 'echo >/tmp/go; echo >later' later
+	same "$(records end 'select(.paths == ["early"])')" ''
+	agent 'echo >/tmp/over'
+	logged end '.paths == ["early"]'
+	ctl report
+	out_has 'Commands +3 ran, 0 failed, 0 refused, 1 left jobs running$'
+}
+
 @test "the report and the replay tell of real commands" {
 	policy 'allow = ls, cat' 'writes = keep'
 	agent 'echo x >>src/a.c; ls missing'
 	agent 'rm -r src'
 	find_entry -t -o ControlPath=none
-	SHELL=/bin/bash script -qec "stty rows 30 cols 100; exec ${ENTRY[*]@Q} 'printf \"\\e[31mred\\e]0;title\\a\\n\"'" /dev/null </dev/null
+	mkfifo "$SCRATCH/keys"
+	SHELL=/bin/bash script -qec "stty rows 30 cols 100; exec ${ENTRY[*]@Q} 'printf \"\\e[31mred\\e]0;title\\a\\n\"'" \
+		/dev/null <>"$SCRATCH/keys"
 	await ended 2
 	ctl report --user agent
 	out_has '^ +1  status 2: echo x >>src/a.c; ls missing$'

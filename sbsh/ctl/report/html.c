@@ -6,29 +6,43 @@
 
 static void print_escaped(const char *text)
 {
-	for (; *text; text++) {
-		if (strchr("<>&\"'", *text))
-			printf("&#%d;", *text);
-		else
-			putchar_unlocked(*text);
+	static const char *const entities[] = {
+		['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&#34;", ['\''] = "&#39;"
+	};
+
+	while (*text) {
+		size_t len = strcspn(text, "<>&\"'");
+
+		fwrite_unlocked(text, 1, len, stdout);
+		text += len;
+		if (*text)
+			fputs_unlocked(entities[(unsigned char)*text++], stdout);
 	}
+}
+
+static bool is_plain(char byte)
+{
+	return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\t';
 }
 
 void html_text(const char *text, size_t len)
 {
 	auto_buf struct buf visible = { 0 };
-	size_t start = 0;
 
-	for (size_t at = 0; at < len; at++) {
-		bool is_terminal_newline = text[at] == '\r' && at + 1 < len && text[at + 1] == '\n';
+	for (size_t at = 0, end = 0; at < len; at = end) {
+		bool is_plain_run = is_plain(text[at]);
 
-		if (text[at] != '\n' && text[at] != '\t' && !is_terminal_newline)
-			continue;
-		text_add_visible(&visible, text + start, at - start);
-		buf_add(&visible, text + at, !is_terminal_newline);
-		start = at + 1;
+		while (end < len && is_plain(text[end]) == is_plain_run)
+			end++;
+
+		/* A terminal ends its lines with \r\n. */
+		bool ends_line = end < len && text[end] == '\n' && text[end - 1] == '\r';
+
+		if (is_plain_run)
+			buf_add(&visible, text + at, end - at);
+		else
+			text_add_visible(&visible, text + at, end - at - ends_line);
 	}
-	text_add_visible(&visible, text + start, len - start);
 	print_escaped(buf_str(&visible));
 }
 

@@ -60,7 +60,9 @@ static void add_result(const struct timeline_row *row, const struct entry *first
 		buf_printf(out, "%lld", json_integer_value(status));
 	else
 		buf_add_str(out, streq(first->event, "start") ? "unfinished" : first->event);
-	buf_add_str(out, row->has_refusal ? " refused" : "");
+	if (row->has_refusal)
+		buf_add_str(out, status && !streq(first->event, "refuse") ? ", refusal within"
+		                                                          : " refused");
 }
 
 static void add_subject(const struct entry *first, struct buf *out)
