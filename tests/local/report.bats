@@ -41,6 +41,11 @@ a_day() {
 	same "$(ids)" bbbb
 	log --called pay.test --json
 	grep pay.test "$LOG" | cmp - "$OUT"
+	record connect ffff '"machine":"h","port":22,"allowed":true'
+	record connect 9999 '"machine":"h","port":80,"allowed":true,"inbound":true'
+	record sign 8888 '"secret":"deploy","destination":"git@h","allowed":true'
+	log --called h
+	same "$(ids)" 'ffff 8888'
 	log --called test
 	gives
 	log --host api.test

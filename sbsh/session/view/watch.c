@@ -29,6 +29,12 @@ static int compare_dirs(const void *one, const void *other)
 	return *(const int *)one - *(const int *)other;
 }
 
+static void note_loss(struct watch *watch, bool is_lost)
+{
+	watch->overflowed |= is_lost;
+	watch->lost_events |= is_lost;
+}
+
 struct watch watch_open(void)
 {
 	return (struct watch){ .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
@@ -39,7 +45,7 @@ void watch_close(struct watch *watch)
 	fd_close(&watch->fd);
 	tdestroy(take_ptr(&watch->dirs), free);
 	strv_free(&watch->paths);
-	watch->overflowed = true;
+	note_loss(watch, true);
 }
 
 static struct watched_dir *find_dir(const struct watch *watch, int descriptor)
@@ -96,13 +102,14 @@ static void note_path(struct watch *watch, const char *path)
 {
 	struct strv *paths = &watch->paths;
 
-	if (watch->overflowed || (paths->len > 0 && streq(paths->items[paths->len - 1], path)))
+	if ((watch->overflowed && watch->lost_events) ||
+	    (paths->len > 0 && streq(paths->items[paths->len - 1], path)))
 		return;
 	strv_add(paths, path);
 	if (paths->len < PATHS_MAX)
 		return;
 	strv_sort_unique(paths);
-	watch->overflowed = paths->len > PATHS_MAX / 2;
+	note_loss(watch, paths->len > PATHS_MAX / 2);
 }
 
 static void handle_event(struct watch *watch, const struct inotify_event *event,
@@ -110,7 +117,7 @@ static void handle_event(struct watch *watch, const struct inotify_event *event,
 {
 	const struct watched_dir *dir = find_dir(watch, event->wd);
 
-	watch->overflowed |= event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT);
+	note_loss(watch, event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT));
 	if (event->mask & IN_IGNORED)
 		forget_dir(watch, event->wd);
 	else if (dir && event->len > 0) {
@@ -128,7 +135,7 @@ bool watch_drain(struct watch *watch, watch_handler *on_new, void *context)
 	bool has_any = watch->fd < 0;
 	ssize_t len;
 
-	watch->overflowed |= watch->fd < 0;
+	note_loss(watch, watch->fd < 0);
 	while (watch->fd >= 0 && (len = read(watch->fd, events, sizeof(events))) > 0) {
 		has_any = true;
 		for (const char *next = events; next < events + len;) {

@@ -11,6 +11,7 @@ struct watch {
 	void *dirs;        /* For tsearch(): the path of each watch descriptor. */
 	struct strv paths; /* What has changed at or below these. The caller takes them out. */
 	bool overflowed;   /* Anything may have changed. The caller resets it. */
+	bool lost_events;  /* The watch has set overflowed, and not the caller. Reset likewise. */
 };
 
 struct watch watch_open(void);

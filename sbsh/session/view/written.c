@@ -36,7 +36,6 @@ void written_note_scan(struct written *written, const struct strv *changed, uint
 {
 	strv_add_all(&written->doubted, changed);
 	strv_sort_unique(&written->doubted);
-	written->has_missed_events = true;
 	written->scanned_at = began_at;
 }
 
@@ -216,23 +215,29 @@ static bool has_skipped_dir(struct mirror *mirror)
 	return false;
 }
 
+/* Without a watch, the scan that a save has just made will do. */
+static void add_unreported_paths(struct mirror *mirror, uint64_t as_of, struct strv *paths)
+{
+	const struct watch *watch = &mirror->view_watch;
+	auto_mirror_changes struct mirror_changes changes = { 0 };
+
+	if (watch->fd >= 0 ? watch->overflowed : mirror->written.scanned_at <= as_of)
+		changes_collect(mirror, &changes);
+	strv_add_all(paths, &mirror->written.doubted);
+	add_known_paths(mirror->written.root, "", paths);
+}
+
 static void take_candidates(struct mirror *mirror, uint64_t as_of, struct strv *paths)
 {
 	struct written *written = &mirror->written;
-	auto_mirror_changes struct mirror_changes changes = { 0 };
 
 	changes_drain(mirror);
-	/* Without a watch, the scan that a save has just made will do. */
-	if (mirror->view_watch.overflowed &&
-	    (mirror->view_watch.fd >= 0 || written->scanned_at <= as_of))
-		changes_collect(mirror, &changes);
-	if (written->has_missed_events)
-		add_known_paths(written->root, "", paths);
-	written->has_missed_events = false;
+	if (mirror->view_watch.lost_events)
+		add_unreported_paths(mirror, as_of, paths);
+	mirror->view_watch.lost_events = false;
+	strv_free(&written->doubted);
 	strv_sort_unique(&written->reported);
 	strv_add_all(paths, &written->reported);
-	strv_add_all(paths, &written->doubted);
-	strv_free(&written->doubted);
 	paths_keep_topmost(paths);
 }
 

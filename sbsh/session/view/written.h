@@ -14,8 +14,7 @@ struct written {
 	struct strv reported; /* By the watch, since that call. */
 	struct strv doubted;  /* Where a scan has found changes that the watch may have missed. */
 	struct strv skipped;  /* New directories that were past a limit. */
-	bool has_missed_events;
-	uint64_t scanned_at; /* When the last scan of the whole view began. */
+	uint64_t scanned_at;  /* When the last scan of the whole view began. */
 };
 
 /* Takes note of paths from the watch on the upper layers. */
