@@ -20,4 +20,4 @@ struct escape_filter {
 };
 
 /* Appends whole UTF-8 characters and whole sequences. Bytes that are not UTF-8 become \xHH. */
-void escape_filter_add(struct escape_filter *filter, const char *data, size_t len, struct buf *out);
+void escape_filter_add(struct escape_filter *self, const char *data, size_t len, struct buf *out);

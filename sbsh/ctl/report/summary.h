@@ -42,16 +42,16 @@ struct summary {
 };
 
 /* False if the entry turns out to be no record. */
-bool summary_add(struct summary *summary, const struct entry *entry);
-void summary_free(struct summary *summary);
+bool summary_add(struct summary *self, const struct entry *entry);
+void summary_free(struct summary *self);
 
 /* Adds the figures in an `end`, `start`, `refuse` or `login` to those of each gap. */
 void gaps_add(uint64_t counts[GAP_COUNT], const json_t *record);
 
 /* Each appends one line without its newline, in text that is safe to print. */
-void summary_describe_period(const struct summary *summary, struct buf *out);
-void summary_describe_commands(const struct summary *summary, struct buf *out);
-void summary_describe_topic(const struct summary *summary, enum topic topic, struct buf *out);
+void summary_describe_period(const struct summary *self, struct buf *out);
+void summary_describe_commands(const struct summary *self, struct buf *out);
+void summary_describe_topic(const struct summary *self, enum topic topic, struct buf *out);
 /* Adds a phrase for each kind of thing that is missing from the log. */
-void summary_list_gaps(const struct summary *summary, struct strv *phrases);
+void summary_list_gaps(const struct summary *self, struct strv *phrases);
 const char *topic_title(enum topic topic);

@@ -34,8 +34,8 @@ struct timeline {
 	uint64_t open_rows[OPEN_COMMANDS_MAX];
 };
 
-void timeline_add(struct timeline *timeline, const struct entry *entry);
-void timeline_free(struct timeline *timeline);
+void timeline_add(struct timeline *self, const struct entry *entry);
+void timeline_free(struct timeline *self);
 
 static inline const struct timeline_row *timeline_row(const struct timeline *timeline,
                                                       uint64_t number)
