@@ -139,7 +139,7 @@ script_like_bash() {
 	feed <<<$'exec > >(sleep 0.5; cat) 2> >(sleep 1; cat >&2)\nsleep 600 &>/dev/null &\necho out; echo err >&2\nexit 3'
 	status_is 3
 	out_is out
-	err_is err
+	err_is err 'sbsh: a background job was ended with its command; with background = keep in the policy, jobs go on'
 	feed <<<$'exec > >(cat)\nsleep 600 &\nexit 4'
 	status_is 4
 	await nothing_left
