@@ -234,7 +234,7 @@ static void on_yield(struct session *self, struct client *client)
 
 static void on_save(struct session *self, struct client *client)
 {
-	client->awaited_save = saver_start_thorough(self);
+	client->awaited_save = saver_start_thorough(self, DOUBT_ALWAYS);
 	client->state = CLIENT_AWAITING_SAVE;
 }
 

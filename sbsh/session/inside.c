@@ -32,12 +32,27 @@ static bool fork_answerer(struct session *self, struct client *client, int *ret_
 	return true;
 }
 
+static void refuse(struct client *client, const char *text)
+{
+	auto_free char *line = said(text);
+	auto_buf struct buf notes = { 0 };
+
+	buf_add_str(&notes, line);
+	inside_answer(client->channel.fd, STATUS_FAILED, NULL, &notes);
+	channel_close(&client->channel);
+}
+
 void inside_on_diff(struct session *self, struct client *client)
 {
 	struct reader in = message_reader(&client->question);
+	struct error err;
 
+	if (mirror_read_lazy_bases(self->mirror, &err) < 0) {
+		refuse(client, err.text);
+		return;
+	}
 	client->flags = reader_u32(&in);
-	client->awaited_save = saver_start_thorough(self);
+	client->awaited_save = saver_start_thorough(self, DOUBT_IF_SMALL);
 	client->state = CLIENT_AWAITING_DIFF;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "session/git/pin.h"
 #include "session/session.h"
 
 /* How often the files of a busy session are counted. */
@@ -28,6 +29,8 @@ void lifetime_leave(struct session *self, const char *why)
 {
 	if (self->why_leaving)
 		return;
+	if (session_is_kept(self))
+		saver_start_thorough(self, DOUBT_ALWAYS);
 	storage_close(self);
 	free_name(self, why);
 }
@@ -94,10 +97,21 @@ static void expire(struct session *self)
 		lifetime_leave(self, "keep_for");
 }
 
+/* No caller waits for this: the line's end has been answered. */
+static void pin_history(struct session *self)
+{
+	if (!session_is_kept(self) || self->why_leaving || !pin_histories(self->mirror))
+		return;
+	self->saver.is_dirty = true;
+	saver_start(self);
+}
+
 void lifetime_advance(struct session *self)
 {
-	if (self->is_attended && clients_count(self, CLIENT_RUNNING) == jobs_count_running(self))
+	if (self->is_attended && clients_count(self, CLIENT_RUNNING) == jobs_count_running(self)) {
 		lifetime_start_idling(self);
+		pin_history(self);
+	}
 	end_jobs_if_due(self);
 	if (self->is_busy && clients_count(self, CLIENT_RUNNING) == 0)
 		fall_idle(self);
@@ -106,7 +120,7 @@ void lifetime_advance(struct session *self)
 		siblings_share_memory(self);
 	}
 	if (clock_ms_until(saver_deadline(self)) == 0)
-		saver_start_thorough(self);
+		saver_start_thorough(self, DOUBT_IF_DUE);
 	if (self->is_busy)
 		return;
 	if (self->mirror && self->saver.running.pid == 0)

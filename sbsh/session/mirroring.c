@@ -58,6 +58,8 @@ int mirroring_attach(struct session *self, struct error *err)
 {
 	if (!self->mirror)
 		TRY(mirror_new(&self->mirror, err));
+	if (!session_is_kept(self))
+		mirror_make_lazy(self->mirror);
 	for (size_t i = 0; i < self->layer.views.len; i++)
 		if (self->layer.sources[i].scope)
 			TRY(attach(self, &self->layer.sources[i], err));

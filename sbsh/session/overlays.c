@@ -93,6 +93,8 @@ int overlays_prepare(struct session *self, const struct runner_config *config, b
 
 int overlays_begin_command(struct session *self, struct error *err)
 {
+	if (!session_is_kept(self))
+		mirror_make_lazy(self->mirror);
 	TRY(mirroring_follow(self, err));
 	/* Only then: forgetting changes the inode numbers that running commands see. */
 	if (self->is_busy &&

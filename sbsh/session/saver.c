@@ -122,13 +122,17 @@ uint64_t saver_start(struct session *self)
 	return saver->started;
 }
 
-uint64_t saver_start_thorough(struct session *self)
+uint64_t saver_start_thorough(struct session *self, enum mirror_doubt when)
 {
-	if (self->saver.next_save != NO_DEADLINE && self->storage.is_restored) {
-		self->saver.is_dirty = true;
-		mirror_doubt_view(self->mirror);
+	struct saver *saver = &self->saver;
+
+	if (saver->needs_rescan && self->storage.is_restored &&
+	    mirror_doubt_view(self->mirror, when)) {
+		saver->is_dirty = true;
+		saver->needs_rescan = self->is_busy;
 	}
-	self->saver.next_save = self->is_busy ? clock_deadline(SAVE_PERIOD_MS) : NO_DEADLINE;
+	saver->is_dirty |= saver->next_save != NO_DEADLINE && self->storage.is_restored;
+	saver->next_save = self->is_busy ? clock_deadline(SAVE_PERIOD_MS) : NO_DEADLINE;
 	return saver_start(self);
 }
 
@@ -166,7 +170,7 @@ void saver_wait(struct session *self)
 
 void saver_flush(struct session *self)
 {
-	saver_start_thorough(self);
+	saver_start_thorough(self, DOUBT_IF_DUE);
 	saver_wait(self);
 }
 
@@ -180,7 +184,7 @@ void saver_cancel(struct session *self)
 
 void saver_begin_command(struct session *self)
 {
-	self->saver.is_dirty = true;
+	self->saver.is_dirty = self->saver.needs_rescan = true;
 	if (self->is_busy)
 		return;
 	self->saver.next_save = clock_deadline(SAVE_PERIOD_MS);

@@ -65,8 +65,9 @@ struct saver {
 	uint64_t finished;
 	uint64_t next_save; /* A deadline. */
 	unsigned kills;
-	bool is_dirty; /* The view may have changed since the last save began. */
-	bool is_blank; /* That save had no changes. */
+	bool is_dirty;     /* The view may have changed since the last save began. */
+	bool needs_rescan; /* A command has run since every file was looked at. */
+	bool is_blank;     /* That save had no changes. */
 };
 
 struct storage {
@@ -212,7 +213,7 @@ void loopback_stop(struct loopback_hub *hub);
 /* Each returns the serial number of a save that has all that the view has now. */
 uint64_t saver_start(struct session *self);
 /* It also looks for writes that no watch has reported. */
-uint64_t saver_start_thorough(struct session *self);
+uint64_t saver_start_thorough(struct session *self, enum mirror_doubt when);
 /* Call it when the running saver's channel is readable. */
 void saver_hear(struct session *self);
 void saver_wait(struct session *self);

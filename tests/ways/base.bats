@@ -256,6 +256,60 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	gives 'A  staged' Second First
 }
 
+@test "the agent's commits keep their ancestors when the host rewrites and prunes those" {
+	lasting
+	on_host 'echo >second; git add -A; git commit -qm Second'
+	agent 'sed -i 2s/.*/agent/ lines; git commit -qam Agent'
+	agent 'sbsh diff'
+	on_host 'git rm -q second; sed -i 38s/.*/person/ lines; git commit -qa --amend -m Amended
+		git reflog expire --expire=now --all; git gc -q --prune=now'
+	kill -KILL "$(pgrep -xn sbsh-session)"
+	agent 'git fsck --no-dangling --no-reflogs 2>&1; git log --format=%s; git show HEAD~:second | wc -c'
+	out_is Agent Second First 1
+	try sbshctl apply --user agent
+	status_is 0
+	unconfined 'git fsck --no-dangling && git log --format=%s sbsh/main && grep "[a-z]" lines'
+	gives Agent Second First agent person
+}
+
+@test "a write by a hard link is handed back from a large workspace too" {
+	lasting
+	on_host 'mkdir many && touch many/{1..1100}'
+	large_tree node_modules
+	agent 'ln lines node_modules/link && echo linked >>node_modules/link && rm node_modules/link'
+	try sbshctl diff --user agent
+	out_has '^\+linked$'
+}
+
+@test "writes = discard copies no large tree, and its patch is whole" {
+	on_host 'mkdir -p src/{a,b,c} && for n in {1..100}; do echo $n | tee src/{a,b,c}/$n; done; git add -A'
+	large_tree src/node_modules
+	policy 'allow = *' 'writes = discard'
+	local edit='echo more >>src/a/1; rm src/a/2; mv src/a/3 src/moved; chmod +x src/a/4; touch src/a/5
+		rm -r src/b src/c src/node_modules; mkdir src/b; echo 7 >src/b/7; echo file >src/c; git mv docs manual'
+	local look='find . -name .git -prune -o -name node_modules -prune -o -type f -printf "%p %m " -exec cat {} \; | sort'
+	agent "((\$(df --output=iused . | tail -n 1) < 200)) && sbsh diff && $edit && sbsh diff"
+	status_is 0
+	apply_to_copy "$OUT"
+	on_host "$edit; $look"
+	same "$(cd "$COPY" && bash -c "$look")" "$(<"$OUT")"
+}
+
+@test "under writes = discard, a patch undoes no edit of the host's to a file that was not copied" {
+	large_tree src
+	put src/lines {1..40}
+	policy 'allow = *' 'writes = discard'
+	spawn 'sed -i 2s/.*/agent/ src/lines; echo ready
+		until ls src | grep -qx go; do sleep 0.02; done; sbsh diff'
+	on_host 'sed -i 38s/.*/person/ src/lines; touch src/go'
+	finish
+	err_has 'no base for files that the host changed.*: src/lines$'
+	cp "$OUT" /srv/patch
+	unconfined 'git apply /srv/patch'
+	status_is 1
+	err_has 'src/lines: already exists'
+}
+
 @test "random changes of the host's are followed, and those beside the agent's leave its patch as it is" {
 	lasting
 	[[ $BACKEND != docker ]] || skip 'not for this way: the image has no python3'

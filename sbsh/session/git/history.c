@@ -185,7 +185,7 @@ void split_names(const struct buf *output, struct strv *names)
 		strv_add(names, output->data + at);
 }
 
-static int save_file(const struct history *history, const char *from, const char *to)
+int history_save_file(const struct history *history, const char *from, const char *to)
 {
 	struct store *store = &history->mirror->store;
 	struct version version = { 0 };
@@ -201,7 +201,7 @@ int history_save_index(const struct history *history)
 {
 	auto_free char *path = xasprintf("%s/index", history->repository->paths.git_dir);
 
-	return save_file(history, INDEX, path);
+	return history_save_file(history, INDEX, path);
 }
 
 int history_save_objects(const struct history *history)
@@ -217,7 +217,7 @@ int history_save_objects(const struct history *history)
 				xasprintf("%s%s", history->repository->paths.common_dir,
 			                  from + strlen(GIT_DIR));
 
-			TRY(save_file(history, from, to));
+			TRY(history_save_file(history, from, to));
 		}
 	}
 	return 0;

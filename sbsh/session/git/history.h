@@ -37,6 +37,8 @@ int history_base_head(const struct history *history, char **ret_commit);
 /* Copies the view's index to git's, or back. */
 int history_load_index(const struct history *history);
 int history_save_index(const struct history *history);
+/* Copies a file within GIT_SCRATCH to a path of the view. */
+int history_save_file(const struct history *history, const char *from, const char *to);
 /* Copies the objects that git has made to the view. */
 int history_save_objects(const struct history *history);
 

@@ -95,6 +95,7 @@ void repository_remove(struct mirror *mirror, const char *work_tree)
 	        (--list->len - at) * sizeof(struct repository *));
 	forget_indexes(repository);
 	strv_free(&repository->unstaged);
+	free(repository->pinned);
 	free(repository->paths.work_tree);
 	free(repository->paths.git_dir);
 	free(repository->paths.common_dir);

@@ -16,6 +16,8 @@ struct repository {
 	bool is_told;   /* That it is behind. */
 	bool is_locked; /* A git of the agent's is at work. */
 	bool has_new_index;
+	bool is_pinned; /* Since it became held, or was synced: pin.h. */
+	char *pinned;   /* The commit that was pinned last, or NULL. */
 	struct cached_index host_index;
 	struct cached_index view_index;
 

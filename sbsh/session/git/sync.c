@@ -278,6 +278,7 @@ static int finish(const struct plan *plan)
 	TRY(history_run(history, GIT_ARGS("read-tree", "--reset", "-i", plan->staged), NULL));
 	TRY(history_save_index(history));
 	history->repository->paths.is_behind = history->repository->is_told = false;
+	history->repository->is_pinned = false;
 	return 0;
 }
 

@@ -12,6 +12,9 @@
 
 /* Looking at every file takes at most this share of the time. */
 #define RESCAN_REST_FACTOR 50
+/* Past this size it rests for a minute more, and no `sbsh diff` waits for it. */
+#define SMALL_FILES_MAX 1000
+#define LARGE_REST_US (60ULL * 1000 * 1000)
 /* Past the end of the store, where reading fails. */
 #define NO_CONTENT (1ULL << 62)
 
@@ -190,9 +193,14 @@ void changes_collect(struct mirror *mirror, struct mirror_changes *changes)
 	mirror->view_watch.overflowed = false;
 }
 
-void mirror_doubt_view(struct mirror *mirror)
+bool mirror_doubt_view(struct mirror *mirror, enum mirror_doubt when)
 {
-	mirror->view_watch.overflowed |= clock_us() >= mirror->next_rescan;
+	bool is_small = mirror->size.files <= SMALL_FILES_MAX;
+	bool is_due = clock_us() >= mirror->next_rescan + (is_small ? 0 : LARGE_REST_US);
+
+	mirror->view_watch.overflowed |=
+		when == DOUBT_ALWAYS || (is_due && (is_small || when == DOUBT_IF_DUE));
+	return mirror->view_watch.overflowed;
 }
 
 static int compare_changes(const void *one, const void *other)

@@ -14,6 +14,9 @@
  */
 static const struct mirror_size small = { 200, 4UL << 20 };
 static const struct mirror_size all_small = { 5000, 64UL << 20 };
+/* A lazy mirror copies nothing else, and stops looking for small trees after so many files. */
+static const struct mirror_size all_small_if_lazy = { 300, 4UL << 20 };
+#define LAZY_MEASURED_MAX 1500
 
 /* A file with more holes than this is never copied, and so never part of a patch. */
 #define HOLE_BYTES_MAX (256L * 1024 * 1024)
@@ -51,9 +54,11 @@ static bool take_if_small(struct mirror *mirror, struct pass_entry *entry)
 {
 	struct mirror_size size = { 0 };
 
-	if (!fits(mirror->unasked, all_small))
+	if (!fits(mirror->unasked, mirror->lazy.is_on ? all_small_if_lazy : all_small) ||
+	    (mirror->lazy.is_on && mirror->lazy.measured > LAZY_MEASURED_MAX))
 		return false;
 	measure(entry->dir->host_fd, entry->name, &entry->st, &size);
+	mirror->lazy.measured += size.files;
 	entry->is_small = fits(size, small);
 	if (entry->is_small) {
 		mirror->unasked.files += size.files;
@@ -107,8 +112,12 @@ static int classify(struct pass *pass, struct pass_entry *entry)
 	if (!path_below(entry->path, scope) || (dir->is_git && is_object_dir(entry)))
 		return ENTRY_LIVE;
 	if (dir->is_git || dir->is_small || is_copied_already(node, &entry->st) ||
-	    repository_host_tracks(mirror, entry->path) || path_is_git(mirror, entry->path) ||
-	    hold_on(mirror, entry->path) || path_below(mirror->trees[0]->path, entry->path))
+	    path_is_git(mirror, entry->path) || path_below(mirror->trees[0]->path, entry->path))
+		return ENTRY_COPIED;
+	if (mirror->lazy.is_on && !pass->reads_lazy)
+		return !(node && node->is_lazy) && take_if_small(mirror, entry) ? ENTRY_COPIED
+		                                                                : ENTRY_LAZY;
+	if (repository_host_tracks(mirror, entry->path) || hold_on(mirror, entry->path))
 		return ENTRY_COPIED;
 
 	bool was_ignored = node && node->is_ignored;

@@ -23,7 +23,7 @@ struct file {
 	struct version host; /* A copy, until it becomes the base. */
 };
 
-static int check_size(const struct pass *pass, const struct pass_entry *entry)
+int entry_check_size(const struct pass *pass, const struct pass_entry *entry)
 {
 	const struct mirror *mirror = pass->mirror;
 	const struct node *node = node_child(entry->dir->node, entry->name);
@@ -50,7 +50,7 @@ static int read_host(struct file *file)
 
 	if (!entry->st.st_mode)
 		return 0;
-	TRY(check_size(file->pass, entry));
+	TRY(entry_check_size(file->pass, entry));
 	if (entry->st.st_nlink > 1)
 		strv_add(&mirror->linked, entry->path);
 

@@ -56,7 +56,7 @@ static void clear_flags(struct node *node)
 {
 	for (size_t i = 0; node->is_merged && i < node->child_count; i++)
 		clear_flags(node->children[i]);
-	node->is_merged = node->is_live = node->is_ignored = false;
+	node->is_merged = node->is_live = node->is_ignored = node->is_lazy = false;
 }
 
 /* Empties the name's place in the mask, and returns the descriptor of its directory there. */

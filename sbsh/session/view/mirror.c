@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/hide/update.h"
@@ -32,6 +33,7 @@ int mirror_new(struct mirror **ret_mirror, struct error *err)
 	struct mirror *mirror = xmalloc(sizeof(*mirror));
 
 	*mirror = (struct mirror){ .store = store,
+		                   .next_rescan = clock_us(),
 		                   .host_watch = watch_open(),
 		                   .view_watch = upper_layers_have_events()
 		                                         ? watch_open()

@@ -70,8 +70,20 @@ struct mirror_size {
 	uint64_t bytes;
 };
 
+/* No watch reports a write by an open mapping, or by a hard link in a directory without a watch. */
+enum mirror_doubt {
+	DOUBT_IF_SMALL, /* For a caller that waits. */
+	DOUBT_IF_DUE,
+	DOUBT_ALWAYS,
+};
+
 int mirror_new(struct mirror **ret_mirror, struct error *err);
 void mirror_free(struct mirror *mirror);
+
+/* For a session of one command: call it before the first copy, and when the command begins. */
+void mirror_make_lazy(struct mirror *mirror);
+/* Call it before a lazy mirror lists its changes. */
+int mirror_read_lazy_bases(struct mirror *mirror, struct error *err);
 
 /* Call it for each new overlay, the workspace's first. A path that it knows keeps its base. */
 int mirror_attach(struct mirror *mirror, const struct mirror_tree *spec, struct error *err);
@@ -95,8 +107,8 @@ int mirror_follow(struct mirror *mirror, struct error *err);
 void mirror_take_notice(struct mirror *mirror, struct buf *out);
 /* Call it while commands run, and when the last has ended. */
 void mirror_note_activity(struct mirror *mirror);
-/* Has the next listing look at every file, unless that has taken much time lately. */
-void mirror_doubt_view(struct mirror *mirror);
+/* Has the next listing look at every file. Returns whether it will. */
+bool mirror_doubt_view(struct mirror *mirror, enum mirror_doubt when);
 /* As closed_dirs_exist(), for the trees that are not copied. */
 bool mirror_has_closed_dir(const struct mirror *mirror);
 struct mirror_size mirror_size(const struct mirror *mirror);

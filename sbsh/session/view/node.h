@@ -32,6 +32,7 @@ struct node {
 	bool is_deleted;      /* By both sides, while its base is kept to tell a rename by. */
 	bool is_live;         /* It is not copied: the host's own shows through the overlay. */
 	bool is_ignored;      /* That is the reason. */
+	bool is_lazy;         /* Or that the session has only one command: lazy.c. */
 	uint64_t sparse_size; /* If not 0, the reason is that it is a huge sparse file. */
 	bool is_merged;       /* A directory that leads to a live node, and so is in the mask. */
 };

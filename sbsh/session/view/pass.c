@@ -28,14 +28,12 @@ void pass_end(struct pass *pass)
 	repositories_forget_indexes(pass->mirror);
 }
 
-static void pass_dir_close(struct pass_dir *dir)
+void pass_dir_close(struct pass_dir *dir)
 {
 	fd_close(&dir->host_fd);
 	fd_close(&dir->upper_fd);
 	fd_close(&dir->view_fd);
 }
-
-#define auto_pass_dir __attribute__((cleanup(pass_dir_close)))
 
 static int open_subdir(int dir_fd, const char *name)
 {
@@ -123,7 +121,7 @@ static int follow_within(struct pass *pass, struct pass_dir *dir, const char *pa
 	return follow_entry(pass, dir, name, path + len + (path[len] == '/'), is_revoked);
 }
 
-static struct pass_dir enter(const struct pass *pass, const struct pass_entry *entry)
+struct pass_dir pass_enter(const struct pass *pass, const struct pass_entry *entry)
 {
 	struct pass_dir *parent = entry->dir;
 
@@ -166,7 +164,7 @@ static int update_dir(struct pass *pass, struct pass_dir *dir, const struct stat
 
 static int follow_dir(struct pass *pass, const struct pass_entry *entry, const char *rest)
 {
-	auto_pass_dir struct pass_dir dir = enter(pass, entry);
+	auto_pass_dir struct pass_dir dir = pass_enter(pass, entry);
 	const struct timespec times[] = { entry->st.st_atim, entry->st.st_mtim };
 	bool is_new = !node_is_dir(dir.node);
 
@@ -185,7 +183,7 @@ static int follow_dir(struct pass *pass, const struct pass_entry *entry, const c
 /* The directory stays in the view if the agent has files of its own there. */
 static int remove_dir(struct pass *pass, const struct pass_entry *entry)
 {
-	auto_pass_dir struct pass_dir dir = enter(pass, entry);
+	auto_pass_dir struct pass_dir dir = pass_enter(pass, entry);
 
 	TRY(follow_all(pass, &dir, entry->is_revoked));
 	if (dir.node->child_count > 0)
@@ -234,6 +232,9 @@ static int follow_live(struct pass *pass, struct pass_entry *entry, int kind)
 	const struct node *node = node_child(parent, entry->name);
 	int result = 0;
 
+	/* Any base that it has is that of the agent's changes. */
+	if (kind == ENTRY_LAZY && node && node->is_lazy)
+		return 0;
 	entry->is_revoked = true;
 	if (node && node->base.mode)
 		result = remove_copy(pass, entry);
@@ -248,6 +249,7 @@ static int follow_live(struct pass *pass, struct pass_entry *entry, int kind)
 	struct node *live = node_child(parent, entry->name);
 
 	live->is_ignored = kind == ENTRY_IGNORED;
+	live->is_lazy = kind == ENTRY_LAZY;
 	live->sparse_size = kind == ENTRY_SPARSE ? (uint64_t)entry->st.st_size : 0;
 	return result;
 }

@@ -10,6 +10,7 @@ struct pass {
 	bool has_additions; /* The agent has new files that the host lacks. */
 	bool rules_changed; /* A live path may no longer be ignored. */
 	bool asks_again;    /* Whether live paths are still ignored. */
+	bool reads_lazy;    /* Lazy paths are examined like any other. */
 	struct ignore_checker ignores;
 	struct git_sandbox merger;
 	struct strv marked;   /* Files that have been given conflict markers. */
@@ -48,6 +49,12 @@ void pass_end(struct pass *pass);
 
 #define auto_pass __attribute__((cleanup(pass_end)))
 
+/* The directory that an entry names. It gets a node if it has none. */
+struct pass_dir pass_enter(const struct pass *pass, const struct pass_entry *entry);
+void pass_dir_close(struct pass_dir *dir);
+
+#define auto_pass_dir __attribute__((cleanup(pass_dir_close)))
+
 /* Makes the directory in the view if it is missing. -EBUSY if the agent has a file in the way. */
 int pass_open_view(struct pass_dir *dir);
 
@@ -56,12 +63,15 @@ enum entry_kind {
 	ENTRY_HIDDEN,
 	ENTRY_COPIED,
 	ENTRY_LIVE,
-	ENTRY_IGNORED, /* These two are live, for that reason. */
+	ENTRY_IGNORED, /* These three are live, for that reason. */
+	ENTRY_LAZY,
 	ENTRY_SPARSE,
 };
 
 /* Fills in the entry, and returns its kind or a negative errno. */
 int entry_examine(struct pass *pass, struct pass_entry *entry);
+/* -EFBIG if the base has no room for the file. */
+int entry_check_size(const struct pass *pass, const struct pass_entry *entry);
 
 /*
  * For an entry that is a file, a symlink or nothing, as its base is. -EBUSY if it has to wait, and

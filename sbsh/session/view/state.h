@@ -31,6 +31,13 @@ struct tree {
 	struct node *root;
 };
 
+/* See lazy.c. */
+struct laziness {
+	bool is_on;
+	struct timespec since; /* When the command began. */
+	uint64_t measured;     /* Files that were counted in the search for small trees. */
+};
+
 struct mirror {
 	struct store store;
 	struct tree **trees; /* The workspace's is the first. */
@@ -38,6 +45,7 @@ struct mirror {
 	struct repositories repositories;
 	struct mirror_size size;
 	struct mirror_size unasked; /* What has been copied though git may ignore it. */
+	struct laziness lazy;
 
 	struct watch host_watch;
 	struct strv deferred; /* Where the host has changed, and the view could not follow. */

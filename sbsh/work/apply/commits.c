@@ -67,7 +67,14 @@ static int find_boundary(struct commits *commits, const char *agent_dir, const s
 
 	TRY(host_repository_git(commits->sandbox, commits->repository,
 	                        GIT_ARGS("rev-parse", "--all"), "", &commits->boundary, err));
-	TRY(list_new(commits, agent_dir, tips, &beyond, err));
+
+	int result = list_new(commits, agent_dir, tips, &beyond, err);
+
+	if (result < 0) {
+		error_advise(err, "if the commits that the agent's build on have been pruned, "
+		                  "`sbshctl diff` still gives its files");
+		return result;
+	}
 	add_lines(&input, "", &beyond);
 
 	auto_buf struct buf output = { 0 };
