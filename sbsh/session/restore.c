@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "session/save/agent_home.h"
+#include "session/save/local_settings.h"
 #include "session/save/save.h"
 #include "session/session.h"
 #include "sessions/directory.h"
@@ -117,6 +118,10 @@ static int restore(struct session *self, struct error *err)
 
 	int result = save_restore(&work, self->mirror, err);
 
+	/* The work matters more, so this failure stops no command. */
+	if (result == 0 && local_settings_restore(self->fds[SESSION_DIR_FD], self->mirror,
+	                                          self->about.workspace, err) < 0)
+		session_tell(self, err->text);
 	mirroring_fit(self);
 	if (result < 0)
 		return result == -EBADMSG ? result : -EIO;

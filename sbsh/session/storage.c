@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "session/save/agent_home.h"
+#include "session/save/local_settings.h"
 #include "session/save/save.h"
 #include "session/session.h"
 #include "sessions/directory.h"
@@ -76,10 +77,12 @@ static void sync_names(const struct session *self)
 }
 
 /* No later run can resume an unnamed session. */
-static int save_agent_home(const struct session *self, struct error *err)
+static int save_agent_state(const struct session *self, const struct save_spec *spec,
+                            struct error *err)
 {
 	if (self->about.is_unnamed)
 		return 0;
+	TRY(local_settings_save(self->fds[SESSION_DIR_FD], spec, err));
 	return agent_home_save(self->fds[SESSION_DIR_FD], self->limits.size, err);
 }
 
@@ -106,7 +109,7 @@ void storage_save(const struct session *self, const struct mirror_changes *chang
 	if (!storage->is_memory_only && result->errnum == 0) {
 		if (!storage->has_synced_names)
 			sync_names(self);
-		result->errnum = -save_agent_home(self, &result->err);
+		result->errnum = -save_agent_state(self, &spec, &result->err);
 		if (is_complete)
 			write_counter(self, COUNTER_SAVED);
 		if (storage->is_in_memory)

@@ -15,6 +15,7 @@
 #define SESSION_ASIDE "set-aside" /* In the name of a sibling: work that could not be read. */
 #define SESSION_SCRATCH "scratch" /* Empty. Memory holds or held files that are never saved. */
 #define SESSION_AGENT_HOME "home" /* A directory: session/save/agent_home.h. */
+#define SESSION_LOCAL_SETTINGS "local-settings" /* session/save/local_settings.h. */
 /* Two numbers, which differ while memory may hold changes that the disk lacks. */
 #define SESSION_UNSAVED "unsaved"
 

@@ -12,6 +12,8 @@
 /* Beside a file of JSON, the file with this suffix has what the person's settings last said. */
 #define HOME_JSON_GIVEN ".given"
 #define HOME_CLAUDE_STATE ".claude.json"
+#define CLAUDE_PROJECT_DIR ".claude"
+#define CLAUDE_LOCAL_SETTINGS CLAUDE_PROJECT_DIR "/settings.local.json"
 
 enum home_file_kind {
 	HOME_FILE_TEXT,

@@ -84,6 +84,22 @@ is_saved() { grep -rqs "$1" "$SESSIONS"/*/home; }
 	status_is 2
 }
 
+@test "the permissions that Claude Code keeps in the project are saved, and never applied or committed" {
+	commit_workspace
+	sandbox claude 'mkdir .claude; echo yes >.claude/settings.local.json; echo {} >.claude/settings.json
+		git add -A; git commit -qm Settings; git ls-files'
+	gives .claude/settings.json notes.txt
+	try as agent sbshctl apply --session claude
+	status_is 0
+	try ls "$WORKSPACE/.claude"
+	gives settings.json
+	for _ in first second; do
+		end_sessions
+		sandbox claude 'cat .claude/settings.local.json'
+		gives yes
+	done
+}
+
 @test "a conversation is saved while the agent runs" {
 	start_client setpriv --reuid agent --regid agent --init-groups env -C "$WORKSPACE" HOME=/home/agent \
 		agent-sandbox claude 'echo said >~/.claude/a; echo ready; sleep 600' </dev/null

@@ -41,20 +41,24 @@ launch() {
 	terminal -f /dev/null new-session -d -x 120 -y 50 bash -c "${words[*]@Q}; echo \"ended with \$?\"; read -r"
 }
 
-# Both agents take a burst of keys for a paste, in which Enter sends nothing.
-is_submitted() { terminal send-keys Enter && sleep 0.3 && "$@"; }
 model_heard() { grep -qsF -- "$1" "$SERVICE/seen.json"; }
 
+# A burst of plain keys would pass for the start of a paste, in which Enter sends nothing.
+submit() {
+	terminal set-buffer "$1" \; paste-buffer -p
+	look_for "[❯›].$1"
+	terminal send-keys Enter
+}
+
 ask() {
-	terminal send-keys -l "$1"
-	look_for "$1"
-	await is_submitted model_heard "$1" || fail "the terminal: $(pane)"
+	submit "$1"
+	PATIENCE=$((3 * PATIENCE)) await model_heard "$1" || fail "the terminal: $(pane)"
 }
 
 # quit ANSWER: leaves the agent, and answers the offer of its changes.
 quit() {
-	terminal send-keys -l /exit
-	await is_submitted pane_has "$QUESTION" || fail "the terminal: $(pane)"
+	submit /exit
+	look_for "$QUESTION"
 	terminal send-keys "$1" Enter
 	look_for 'ended with 0'
 	close_terminal

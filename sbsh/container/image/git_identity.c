@@ -101,6 +101,12 @@ void git_identity_finish(struct git_identity *identity)
 	if (identity->ignore_path)
 		identity->ignore_rules =
 			settings_file_read(identity->ignore_path, identity->hidden);
+	if (identity->further_rule) {
+		auto_free char *own = identity->ignore_rules;
+
+		identity->ignore_rules =
+			xasprintf("%s\n%s\n", own ? own : "", identity->further_rule);
+	}
 	if (identity->ignore_rules)
 		buf_add_str(&identity->settings,
 		            "[core]\n\texcludesFile = " INSIDE_GIT_IGNORE "\n");

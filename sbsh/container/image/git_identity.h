@@ -13,6 +13,7 @@ struct git_identity {
 	const struct profile *profile;
 	const struct strv *hidden; /* Globs of files that are not read. */
 	char *ignore_path;
+	const char *further_rule; /* To follow the person's, or NULL. */
 
 	struct buf settings; /* For the container's /etc/gitconfig. */
 	char *ignore_rules;  /* For INSIDE_GIT_IGNORE, or NULL. */

@@ -63,6 +63,7 @@ static void add_settings(struct home_files *files, const struct tool_settings *s
 		auto_free char *whole = agent_settings_claude_state(buf_str(&shown), workspace);
 
 		add_entry(files, HOME_FILE_JSON, settings->name, whole);
+		files->git.further_rule = "**/" CLAUDE_LOCAL_SETTINGS;
 	} else if (shown.len > 0 && settings->name[0] == '/') {
 		add_to_etc(files, settings->name, shown.data);
 	} else if (shown.len > 0) {

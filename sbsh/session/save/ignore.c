@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "git/repository.h"
+#include "session/save/local_settings.h"
 #include "session/save/locate.h"
 #include "work/rules.h"
 
@@ -229,7 +230,7 @@ int ignore_check(struct ignore_scope *scope, const char *path, bool is_dir, stru
 {
 	auto_free char *own = git_path(scope, path);
 	auto_free char *below = xasprintf("%s/", own);
-	int matches = ask(scope, own, is_dir, err);
+	int matches = local_settings_is_path(own) ? 1 : ask(scope, own, is_dir, err);
 
 	if (matches <= 0)
 		return matches;
