@@ -14,12 +14,14 @@ static char *dump(const json_t *value)
 	return text ? text : xstrdup("\"\""); /* A path that is not UTF-8 has no value. */
 }
 
-/* Onboarding would try a host that the preset does not open. */
+/* Onboarding would try a host that the preset does not open. The nudge, a question about the
+ * permission mode, would come once in every project. */
 char *agent_settings_claude_state(const char *named, const char *workspace)
 {
 	json_auto_t *state = json_loads(named[0] ? named : "{}", 0, NULL);
 
 	json_object_set_new(state, "hasCompletedOnboarding", json_true());
+	json_object_set_new(state, "hasSeenAutoDefaultNudge", json_true());
 	json_object_set_new(state, "projects",
 	                    json_pack("{s:{s:b}}", workspace, "hasTrustDialogAccepted", 1));
 	return dump(state);
