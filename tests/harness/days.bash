@@ -17,12 +17,6 @@ serve_registry() {
 	await is_listening -t src 127.0.0.1:4873
 }
 
-# in_home PATH LINE...: settings of the agent's account.
-in_home() {
-	as agent install -D -m 600 /dev/null "/home/agent/$1"
-	printf '%s\n' "${@:2}" >"/home/agent/$1"
-}
-
 setup() {
 	reset_workspace
 	mark_log

@@ -41,6 +41,12 @@ restart_sbshd() {
 	start_sbshd
 }
 
+# in_home PATH LINE...: a file in the account's home.
+in_home() {
+	as agent install -D -m 600 /dev/null "/home/agent/$1"
+	printf '%s\n' "${@:2}" >"/home/agent/$1"
+}
+
 # on_host LINE: runs it unconfined, where it must succeed.
 on_host() { unconfined "$1" && status_is 0; }
 

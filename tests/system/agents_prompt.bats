@@ -72,11 +72,6 @@ next_day() {
 	rm "$SERVICE/seen.json"
 }
 
-in_home() {
-	as agent install -D -m 600 /dev/null "/home/agent/$1"
-	printf '%s\n' "${@:2}" >"/home/agent/$1"
-}
-
 # stayed_outside AGENT
 stayed_outside() {
 	try as agent env -C "$WORKSPACE" agent-sandbox --preset "$1,dev" --session "$1" \
