@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "init/restart.h"
 #include "init/tracee.h"
 #include "verdict/lineage.h"
 #include "wire/messages.h"
@@ -306,6 +307,7 @@ int gate_handle(struct gate *gate, pid_t pid, int wait_status)
 		on_stop(gate, pid, WSTOPSIG(wait_status));
 		return 0;
 	default:
+		restart_broken_call(pid);
 		resume(pid, WSTOPSIG(wait_status));
 		return 0;
 	}

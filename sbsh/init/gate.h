@@ -9,6 +9,7 @@ struct gate {
 	struct ruleset *rules;
 	struct channel *reports;
 	struct notices notices;
+	bool is_on; /* Else it only hears of deaths, for the records. */
 	pid_t bash; /* Until its own exec, which needs no rule, has passed. */
 	struct tasks tasks;
 	size_t held;                     /* How many tasks are. */

@@ -2,13 +2,16 @@
 
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
 #include "init/exec_call.h"
+#include "init/restart.h"
 #include "verdict/tracing.h"
 #include "wire/messages.h"
 
@@ -76,27 +79,76 @@ static int record_exec(int fd, const struct seccomp_notif *request, struct gate 
 	return 0;
 }
 
+static void pass_debugger(int fd, struct task *task)
+{
+	if (task && task->is_wanted) {
+		answer(fd, &(struct seccomp_notif){ .id = task->debugger_request }, 0);
+		task->is_wanted = false;
+	}
+}
+
+/* A thread has one tracer at most, and init can release only a thread that has stopped. */
+static void yield_to_debugger(int fd, const struct seccomp_notif *request, struct tasks *tasks)
+{
+	pid_t caller = (pid_t)request->pid;
+	pid_t wanted =
+		request->data.args[0] == PTRACE_TRACEME ? caller : (pid_t)request->data.args[1];
+
+	if (!restart_interrupt(wanted)) {
+		answer(fd, request, 0);
+		return;
+	}
+
+	struct task *task = tasks_get(tasks, wanted);
+
+	pass_debugger(fd, task);
+	task->is_wanted = true;
+	task->debugger_request = request->id;
+	/* The caller can stop only on its way out of the call, which it then makes again. */
+	if (wanted == caller)
+		answer(fd, request, -ERESTARTNOINTR);
+}
+
+void listener_on_wait(int fd, struct tasks *tasks, pid_t pid, int wait_status)
+{
+	struct task *task = tasks_find(tasks, pid);
+
+	if (WIFSTOPPED(wait_status))
+		restart_on_stop(pid, wait_status, task && task->is_wanted);
+	pass_debugger(fd, task);
+}
+
 int listener_serve(int fd, struct gate *gate, struct loopback *loopback)
 {
 	struct seccomp_notif request;
+	int error = 0;
 
 	if (!receive(fd, &request))
 		return 0;
-	if (request.data.nr == SYS_bind || request.data.nr == SYS_connect) {
+	switch (request.data.nr) {
+	case SYS_execve:
+	case SYS_execveat:
+		if ((pid_t)request.pid != gate->bash)
+			return record_exec(fd, &request, gate);
+		gate->bash = 0;
+		break;
+	case SYS_bind:
+	case SYS_connect:
 		if (request.data.args[2] != sizeof(struct sockaddr_un))
 			loopback_sync(loopback);
-		answer(fd, &request, 0);
-		return 0;
-	}
-	if (request.data.nr != SYS_execve && request.data.nr != SYS_execveat) {
+		break;
+	case SYS_rt_sigaction:
+		restart_on_sigaction((pid_t)request.pid, request.data.args[1]);
+		break;
+	default:
+		if (!gate->is_on) {
+			yield_to_debugger(fd, &request, &gate->tasks);
+			return 0;
+		}
 		explain_tracing(gate);
-		answer(fd, &request, -EPERM);
-		return 0;
+		error = -EPERM;
 	}
-	if ((pid_t)request.pid != gate->bash)
-		return record_exec(fd, &request, gate);
-	gate->bash = 0;
-	answer(fd, &request, 0);
+	answer(fd, &request, error);
 	return 0;
 }
 

@@ -227,6 +227,7 @@ static int serve(struct error *err)
 	struct message message;
 	int event;
 
+	gate.is_on = bash.is_gated;
 	watch.bash = bash.pid;
 	watch.shares_session = bash.is_in_inits_session;
 	watch.listener_fd = bash.listener_fd;

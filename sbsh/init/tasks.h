@@ -14,6 +14,8 @@ struct task {
 		*awaited;           /* While it is stopped at an exec that a person may approve. */
 	struct buf approved_script; /* Packed, until its `env` has started the interpreter. */
 	bool reported;              /* The task's exec was recorded, so its exit must be too. */
+	bool is_wanted;             /* By a debugger, so init releases the task at its next stop. */
+	uint64_t debugger_request;  /* The notification that waits for the release. */
 	bool held; /* Stopped at birth until its parent's event says whose child it is. */
 };
 

@@ -54,7 +54,10 @@ static int reap(struct watch *watch)
 		}
 
 		undo_ctrl_z(watch, pid, status);
-		TRY(gate_handle(watch->gate, pid, status));
+		if (!watch->gate->is_on)
+			listener_on_wait(watch->listener_fd, &watch->gate->tasks, pid, status);
+		if (watch->gate->is_on || !WIFSTOPPED(status))
+			TRY(gate_handle(watch->gate, pid, status));
 	}
 	return 0;
 }

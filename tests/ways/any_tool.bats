@@ -85,6 +85,47 @@ tool() {
 	logged exec '.argv == ["./own", "link"]'
 }
 
+@test "a signal whose handler lacks SA_RESTART fails no exec, bind or connect" {
+	gcc -o "$WORKSPACE/ticking" -x c - <<-'END'
+		#include <errno.h>
+		#include <netinet/in.h>
+		#include <signal.h>
+		#include <stdio.h>
+		#include <sys/wait.h>
+		#include <unistd.h>
+		volatile int ticks;
+		void tick(int number) { ticks++; }
+		int main(void) {
+			struct sockaddr_in to = { AF_INET, htons(9), { htonl(INADDR_LOOPBACK) } };
+			int broken = 0, fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
+			sigaction(SIGALRM, &(struct sigaction){ .sa_handler = tick }, 0);
+			if (fork()) return wait(0) < 0;
+			for (ualarm(500, 500); ticks < 300;) {
+				broken += execl("/missing", "missing", NULL) < 0 && errno == EINTR;
+				broken += bind(fd, (void *)&to, 0) < 0 && errno == EINTR;
+				broken += connect(fd, (void *)&to, sizeof(to)) < 0 && errno == EINTR;
+			}
+			printf("%d %d\n", broken, pause() < 0 && errno == EINTR);
+		}
+	END
+	agent './ticking; for i in {1..40}; do sh -c ": & : & exec /bin/true" || echo failed; done'
+	gives '0 1'
+	policy 'preset = dev' 'deny = tac'
+	agent ./ticking
+	gives '0 1'
+}
+
+@test "a process with such a handler is traced only until its exec, or a debugger's request" {
+	agent "sh -c 'grep TracerPid /proc/\$\$/status; $TRACER; exec $TRACER'"
+	gives $'TracerPid:\t1' "$UNTRACED" "$UNTRACED"
+	agent 'perl -e "\$SIG{CHLD} = sub {}; print syscall('"$(printf '#include <sys/syscall.h>\nSYS_ptrace' | cpp -P | tail -n 1)"', 0, 0, 0, 0), qq(\n)"'
+	gives 0
+	agent "mkfifo /tmp/in /tmp/out; sh -c 'echo >/tmp/out; read x </tmp/in; exit 7' & read </tmp/out
+		kill -STOP \$!; kill -CONT \$!
+		$(tool strace) -e trace=exit_group -p \$! 2>&1 | { read; echo >/tmp/in; tail -n 1; }"
+	gives '+++ exited with 7 +++'
+}
+
 @test "gdb stops at a breakpoint, changes a variable and calls a function" {
 	build plain
 	agent "$(tool gdb) -nx -batch -ex 'break twice' -ex run -ex delete -ex 'print twice(n + 1)' \

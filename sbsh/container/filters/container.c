@@ -1,8 +1,10 @@
 /* The filters of a container. A call that is not named fails with ENOSYS, so libc tries another. */
 #include <linux/netlink.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -131,10 +133,25 @@ void explained_rules(scmp_filter_ctx filter)
 	gate_rules(filter, SCMP_ACT_NOTIFY);
 }
 
+/* For init/restart.h. The signals are those that come in the course of a program's work. */
+static void restart_rules(scmp_filter_ctx filter)
+{
+	static const int signals[] = { SIGCHLD, SIGALRM,  SIGVTALRM, SIGPROF, SIGIO,
+		                       SIGURG,  SIGWINCH, SIGUSR1,   SIGUSR2 };
+	static const int attaching[] = { PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE };
+
+	for (size_t i = 0; i < ARRAY_LEN(signals); i++)
+		RULE(filter, SCMP_ACT_NOTIFY, rt_sigaction, 2, INT_IS(0, signals[i]),
+		     SCMP_CMP(1, SCMP_CMP_NE, 0));
+	for (size_t i = 0; i < ARRAY_LEN(attaching); i++)
+		RULE(filter, SCMP_ACT_NOTIFY, ptrace, 1, INT_IS(0, attaching[i]));
+}
+
 void recorded_rules(scmp_filter_ctx filter)
 {
 	command_rules(filter);
 	add_all(filter, SCMP_ACT_NOTIFY, "execve execveat");
+	restart_rules(filter);
 	/* Init could not read the execs of such a process, and ssh-agent insists on the call. */
 	RULE(filter, PRETEND, prctl, 2, INT_IS(0, PR_SET_DUMPABLE), SCMP_A1(SCMP_CMP_EQ, 0));
 }
