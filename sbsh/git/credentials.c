@@ -127,7 +127,13 @@ static void strip_word(const char *at, const char *end, struct buf *out)
 	size_t len = span_until(at, end, "?");
 	bool drops_query = has_secret_marker((struct bytes){ at + len, (size_t)(end - at) - len });
 
-	buf_add(out, at, drops_query ? len : (size_t)(end - at));
+	const char *closing = drops_query ? end : at + len;
+
+	/* What closes the string or the list around the URL stays. */
+	while (closing > at + len && strchr("\"',]", closing[-1]))
+		closing--;
+	buf_add(out, at, len);
+	buf_add(out, closing, (size_t)(end - closing));
 }
 
 bool git_strip_urls(struct bytes text, struct buf *out)

@@ -1,5 +1,6 @@
 #include "policy/tool_settings.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <jansson.h>
 
@@ -7,6 +8,9 @@
 #include "git/credentials.h"
 
 #define BLANKS " \t\r"
+#define URL_ENDS ",|'\"\n" BLANKS
+#define TOKEN_BYTES_MIN 16
+#define TOKEN_CHANGES_MIN 6
 #define NPM_KEYS "/registry /@*:registry"
 #define PIP_KEYS "*/index[-_]url */extra[-_]index[-_]url */trusted[-_]host"
 #define UV_KEYS \
@@ -73,23 +77,67 @@ const struct tool_settings *tool_settings_find(const char *name)
 	return NULL;
 }
 
-/* Conda has its tokens in the path, as /t/TOKEN. */
+static int class_of(char letter)
+{
+	unsigned char byte = (unsigned char)letter;
+
+	return (islower(byte) ? 1 : 0) | (isupper(byte) ? 2 : 0) | (isdigit(byte) ? 4 : 0);
+}
+
+/* A name changes between small letters, capitals and digits far less often than random text. */
+static bool is_random(const char *text, size_t len)
+{
+	size_t changes = 0;
+	int previous = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		int class = class_of(text[i]) ?: previous;
+
+		changes += previous && class != previous;
+		previous = class;
+	}
+	return len >= TOKEN_BYTES_MIN && changes >= TOKEN_CHANGES_MIN;
+}
+
+/* How much of a path, from a slash on, is a token. Conda's follow /t/, whatever they look like. */
+static size_t token_len(const char *path)
+{
+	const char *marked = text_after(path, "/t/");
+	const char *name = marked ?: path + 1;
+	size_t len = strcspn(name, "/?" URL_ENDS);
+
+	return marked || is_random(name, len) ? (size_t)(name - path) + len : 0;
+}
+
+/* Takes a URL from its host on, and returns its end. An index has no other use for a query. */
+static const char *strip_tokens(const char *at, struct buf *out)
+{
+	while (!strchr("?" URL_ENDS, *at)) {
+		size_t len = *at == '/' ? token_len(at) : 0;
+
+		if (len == 0)
+			buf_add_char(out, *at);
+		at += len ?: 1;
+	}
+	return at + strcspn(at, URL_ENDS);
+}
+
 void tool_settings_strip_logins(const char *text, struct buf *out)
 {
 	auto_buf struct buf stripped = { 0 };
 
 	git_strip_urls((struct bytes){ text, strlen(text) }, &stripped);
 	text = buf_str(&stripped);
-	for (const char *token; (token = strstr(text, "/t/"));) {
-		buf_add(out, text, (size_t)(token - text));
-		text = token + strlen("/t/");
-		text += strcspn(text, "/,'\"\n" BLANKS);
+	for (const char *host; (host = strstr(text, "://"));) {
+		host += strlen("://");
+		buf_add(out, text, (size_t)(host - text));
+		text = strip_tokens(host, out);
 	}
 	buf_add_str(out, text);
 }
 
 struct filter {
-	const char *keys;
+	const struct tool_settings *settings;
 	struct buf *out;
 	struct buf section;
 	struct buf header; /* The section's line, until a key of the section is kept. */
@@ -162,7 +210,7 @@ static void take_key(struct filter *filter, const char *line)
 	const char *value = line + len + strspn(line + len, "=" BLANKS);
 
 	len -= len > 0 && line[len - 1] == ':';
-	filter->is_kept = is_named(filter->keys, buf_str(&filter->section), line, len) &&
+	filter->is_kept = is_named(filter->settings->keys, buf_str(&filter->section), line, len) &&
 	                  !has_inline_table(value);
 	filter->is_in_array = value[0] == '[' && value[strlen(value) - 1] != ']';
 	if (filter->is_kept) {
@@ -175,6 +223,16 @@ static bool is_url_or_host(const char *text)
 {
 	return text_after(text, "http://") || text_after(text, "https://") ||
 	       !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789.-:")];
+}
+
+/* A link in an agent's instructions needs its query, and the commit or document that it names. */
+static void keep_line(struct filter *filter, const char *line)
+{
+	if (filter->settings->format == SETTINGS_CODEX)
+		git_strip_urls((struct bytes){ line, strlen(line) }, filter->out);
+	else
+		tool_settings_strip_logins(line, filter->out);
+	buf_add_char(filter->out, '\n');
 }
 
 static void take_line(struct filter *filter, const char *line)
@@ -194,10 +252,8 @@ static void take_line(struct filter *filter, const char *line)
 		/* YAML has no sections, and nests by indenting. */
 		filter->is_kept &= indent == 0 || strchr(text, '=');
 	}
-	if (filter->is_kept && !has_inline_table(line)) {
-		tool_settings_strip_logins(line, filter->out);
-		buf_add_char(filter->out, '\n');
-	}
+	if (filter->is_kept && !has_inline_table(line))
+		keep_line(filter, line);
 }
 
 /* The three quotes with which this line's value begins, or NULL. */
@@ -224,10 +280,8 @@ static void take_long_string(struct filter *filter, char *line, char *content)
 		end[strspn(end, filter->open_quotes)] = '\0';
 		filter->open_quotes = NULL;
 	}
-	if (filter->is_kept) {
-		tool_settings_strip_logins(line, filter->out);
-		buf_add_char(filter->out, '\n');
-	}
+	if (filter->is_kept)
+		keep_line(filter, line);
 }
 
 static void begin_long_string(struct filter *filter, char *line)
@@ -240,9 +294,9 @@ static void begin_long_string(struct filter *filter, char *line)
 	                 strstr(line + strlen(key), filter->open_quotes) + strlen("'''"));
 }
 
-static void filter_keys(const char *keys, const char *text, struct buf *out)
+static void filter_keys(const struct tool_settings *settings, const char *text, struct buf *out)
 {
-	struct filter filter = { .keys = keys, .out = out };
+	struct filter filter = { .settings = settings, .out = out };
 	auto_free char *copy = xstrdup(text);
 	char *rest = copy;
 
@@ -341,7 +395,7 @@ static void filter_maven(const char *text, struct buf *out)
 void tool_settings_filter(const struct tool_settings *settings, const char *text, struct buf *out)
 {
 	if (settings->format == SETTINGS_KEYS || settings->format == SETTINGS_CODEX)
-		filter_keys(settings->keys, text, out);
+		filter_keys(settings, text, out);
 	else if (settings->format == SETTINGS_JSON)
 		filter_json(settings->keys, text, out);
 	else if (settings->format == SETTINGS_PROSE)

@@ -9,6 +9,8 @@
 
 #define MATCHES_MAX 16
 #define NODE_MODULES "/node_modules"
+/* An agent's instructions are the person's own files, so they are searched as a project is. */
+#define HAND_WRITTEN "agents commands output-styles prompts rules skills"
 
 /* What a toolchain whose path ends like this needs set. Its own path is the value for NULL. */
 static const struct {
@@ -111,7 +113,7 @@ static char *add_program(struct profile *profile, const char *path)
 
 static char *add_dir(struct profile *profile, const char *dir)
 {
-	if (!strv_contains(&profile->mounts, dir))
+	if (!strv_contains(&profile->mounts, dir) && !text_lists(HAND_WRITTEN, path_name(dir)))
 		strv_add(&profile->toolchain_dirs, dir);
 	strv_add(&profile->mounts, dir);
 	for (size_t i = 0; i < ARRAY_LEN(variables); i++)

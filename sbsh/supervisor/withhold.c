@@ -52,6 +52,20 @@ static void withhold_secrets(const struct network_profile *network, struct strv 
 	}
 }
 
+/* A clone in a cache keeps its URL, with any login, and conda keeps an environment's variables. */
+static void withhold_in_toolchains(const struct strv *dirs, struct strv *globs)
+{
+	for (size_t i = 0; i < dirs->len; i++) {
+		auto_free char *dir = xrealpath(dirs->items[i]);
+
+		if (!dir)
+			continue;
+		if (streq(path_name(dirs->items[i]), "cache"))
+			hide_add(globs, dir, "/*.git"); /* Bun's. */
+		hide_add(globs, dir, "/conda-meta/state");
+	}
+}
+
 static void withhold_list(const struct engine *engine, const struct profile *profile,
                           struct strv *globs)
 {
@@ -67,6 +81,7 @@ static void withhold_list(const struct engine *engine, const struct profile *pro
 		withhold_log(logs.items[i], globs);
 	hide_add(globs, SYSLOG_COPY_DIR "/syslog", "*");
 	withhold_secrets(&profile->network, globs);
+	withhold_in_toolchains(&profile->toolchain_dirs, globs);
 	if (engine->sessions_dir)
 		withhold_sessions(engine->sessions_dir, globs);
 	if (engine->patch_path && !image_shows(engine->patch_path))

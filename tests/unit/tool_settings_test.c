@@ -35,6 +35,18 @@ static const char *const cases[][3] = {
 	  "npmRegistryServer: \"https://a.test\"\n" },
 	{ ".condarc", "channels:\n- https://a.test/t/SECRET/main\n- b\nproxy_servers:\n- SECRET\n",
 	  "channels:\n- https://a.test/main\n- b\n" },
+	{ ".npmrc",
+	  "registry=https://a.test/x7Kq2mPz9LwB4tRe/me/\n@a:registry=https://b.test/?code=SECRET\n"
+	  "@b:registry=https://c.test/auth/3f2b8c1e-9d4a-4e7b-a1c5-0b6d2e8f7a93/npm\n"
+	  "@c:registry=https://d.test/MyCompanyPackages/cuda12-py311-x86_64/",
+	  "registry=https://a.test/me/\n@a:registry=https://b.test/\n"
+	  "@b:registry=https://c.test/auth/npm\n"
+	  "@c:registry=https://d.test/MyCompanyPackages/cuda12-py311-x86_64/\n" },
+	{ ".config/uv/uv.toml",
+	  "extra-index-url = ['https://a.test?token=SECRET','https://b.test?token=SECRET']",
+	  "extra-index-url = ['https://a.test','https://b.test']\n" },
+	{ ".codex/config.toml", "developer_instructions = 'https://a.test/t/x7Kq2mPz9LwB4tRe?a'",
+	  "developer_instructions = 'https://a.test/t/x7Kq2mPz9LwB4tRe?a'\n" },
 	{ ".config/go/env",
 	  "GOAUTH=SECRET\nGOPROXY=https://a:SECRET@a.test,https://b:SECRET@b.test|direct",
 	  "GOPROXY=https://a.test,https://b.test|direct\n" },

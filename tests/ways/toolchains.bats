@@ -58,6 +58,20 @@ program() {
 	err_has 'No such file'
 }
 
+@test "no login comes with a cache's clone, conda's variables or a skill" {
+	own .bun/install/cache/1a.git/config 'url = https://hunter2@git.test/a'
+	own .bun/install/cache/pkg/index.js package
+	own .config/conda/conda-meta/state '{"env_vars": {"KEY": "hunter2"}}'
+	own .config/conda/pip.conf 'index-url = https://ann:hunter2@pip.test/'
+	own .config/skills/mail/.env KEY=hunter2
+	own .config/skills/mail/SKILL.md skill
+	policy 'preset = dev' 'toolchains = %h/.config/conda, %h/.config/skills'
+	agent 'cat ~/.bun/install/cache/pkg/index.js ~/.config/skills/mail/SKILL.md; ! grep -Rs hunter2 /home ~'
+	gives package skill
+	unconfined "grep -Rsl hunter2 $OWN/.bun $OWN/.config | wc -l"
+	gives 4
+}
+
 @test "git has the repository's name, else the person's, else Agent, and the person's ignore rules" {
 	local who='git var GIT_AUTHOR_IDENT | cut -d ">" -f 1'
 	as agent git -C "$WORKSPACE" init -q
