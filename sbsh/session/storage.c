@@ -110,8 +110,10 @@ void storage_save(const struct session *self, const struct mirror_changes *chang
 		if (!storage->has_synced_names)
 			sync_names(self);
 		result->errnum = -save_agent_state(self, &spec, &result->err);
-		if (is_complete)
+		if (is_complete) {
 			write_counter(self, COUNTER_SAVED);
+			fdatasync(storage->unsaved_fd); /* Or a power cut would pass for a loss. */
+		}
 		if (storage->is_in_memory)
 			work_remove(storage->memory_fd, &err);
 		scratch_mark_ignored(self, storage->disk_fd);
