@@ -160,7 +160,8 @@ static void name_denied_files(struct job *job, const struct work *work)
 
 static int advance_base(const struct job *job, const struct saved *saved, struct error *err)
 {
-	int result = work_advance_base(saved->dir_fd, &saved->work, err);
+	int result = work_advance_base(saved->dir_fd, &saved->work,
+	                               &job->report.absent_repositories, err);
 
 	if (result == 0)
 		result = session_applied(job->session, err);

@@ -20,6 +20,6 @@ int handback_reset(const struct session_entry *session, const char *log_path, st
 
 /*
  * If the standard streams are a terminal and the session has work, shows a summary and asks
- * whether to apply, view or keep it. Returns whether all of it was applied.
+ * whether to apply, view or keep it. Returns whether it was applied.
  */
 bool handback_offer(const struct session_entry *session, const char *log_path);

@@ -5,8 +5,9 @@
 #include "sessions/control.h"
 
 enum delivery {
-	DELIVERED_NOTHING, /* Or not all of the files. */
-	DELIVERED_FILES,   /* But not the commits. */
+	DELIVERED_NOTHING,  /* Or not all of the files. */
+	DELIVERED_FILES,    /* But not the commits. */
+	DELIVERED_BY_APPLY, /* Which leaves tags, the stash and new repositories in the session. */
 	DELIVERED_ALL,
 };
 

@@ -128,6 +128,9 @@ static void end_unnamed(const struct run_session *session, const struct session_
 		say("%s", entry->loss);
 	if (delivery == DELIVERED_ALL || !session_has_saved_work(entry))
 		session_reset(entry, &err);
+	else if (delivery == DELIVERED_BY_APPLY)
+		say("what was not applied is kept for %d days; reach it with --session %s",
+		    UNNAMED_KEPT_DAYS, entry->name);
 	else if (delivery != DELIVERED_FILES) /* The patch's line on commits has said how. */
 		tell_how_to_take(session, entry);
 }
@@ -141,7 +144,7 @@ int run_session_finish(const struct run_session *session, int patch_fd, int stat
 	if (patch_fd >= 0)
 		delivery = patch_write(session->options->patch, patch_fd, entry);
 	else if (entry && offer(session, entry, status))
-		delivery = DELIVERED_ALL;
+		delivery = DELIVERED_BY_APPLY;
 	if (entry && !session->options->session)
 		end_unnamed(session, entry, delivery);
 	return patch_fd >= 0 && delivery == DELIVERED_NOTHING ? STATUS_FAILED : status;

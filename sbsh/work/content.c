@@ -176,8 +176,15 @@ static int advance_file(struct work *work, const struct work *applied,
 	                      &file->base, err);
 }
 
-int work_advance_base(int dir_fd, const struct work *applied, struct error *err)
+static bool is_branch(const struct work_ref *ref)
 {
+	return streq(ref->name, "HEAD") || text_after(ref->name, "refs/heads/");
+}
+
+int work_advance_base(int dir_fd, const struct work *applied,
+                      const struct strv *absent_repositories, struct error *err)
+{
+	bool has_left_commits = false;
 	auto_work struct work work = WORK_NONE;
 
 	TRY(work_edit(dir_fd, &work, err));
@@ -188,11 +195,14 @@ int work_advance_base(int dir_fd, const struct work *applied, struct error *err)
 		const struct work_ref *taken = &applied->refs[i];
 		struct work_ref *ref = work_find_ref(&work, taken->repository, taken->name);
 
-		if (ref && (streq(ref->name, "HEAD") || text_after(ref->name, "refs/heads/"))) {
+		if (strv_contains(absent_repositories, taken->repository)) {
+			has_left_commits = true;
+		} else if (ref && is_branch(ref)) {
 			free(ref->applied);
 			ref->applied = xstrdup(taken->work);
 		}
 	}
-	work.commit_count -= MIN(work.commit_count, applied->commit_count);
+	if (!has_left_commits)
+		work.commit_count -= MIN(work.commit_count, applied->commit_count);
 	return work_commit(&work, err);
 }

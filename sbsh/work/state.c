@@ -31,6 +31,7 @@ static void pack_file(struct buf *out, const struct work_file *file)
 	pack_content(out, &file->base);
 	pack_content(out, &file->work);
 	pack_u32(out, file->is_applied);
+	pack_u32(out, file->dir_len);
 	pack_u64(out, file->base_stamp);
 	pack_u64(out, file->work_stamp);
 }
@@ -115,6 +116,7 @@ static void unpack_file(struct reader *in, struct work *work)
 	unpack_content(in, work->data_size, &file->base);
 	unpack_content(in, work->data_size, &file->work);
 	file->is_applied = reader_u32(in);
+	file->dir_len = reader_u32(in);
 	file->base_stamp = reader_u64(in);
 	file->work_stamp = reader_u64(in);
 	if (kind >= WORK_KIND_COUNT || !is_valid_path(file) ||

@@ -42,6 +42,12 @@ struct work_file {
 	struct work_content base; /* As the agent first saw it, or as the host last took it. */
 	struct work_content work;
 	bool is_applied; /* work_advance_base() set the base, which a live session has to adopt. */
+	/*
+	 * The length of a directory in path, or 0. For a new file, the deepest in which the agent
+	 * saw files of the host's. For a deleted one, the highest that the agent has left without a
+	 * file.
+	 */
+	uint32_t dir_len;
 	uint64_t base_stamp; /* These two spare the reading of files that have not changed. */
 	uint64_t work_stamp;
 };
@@ -166,6 +172,9 @@ size_t work_count_changes(const struct work *work);
 bool work_ref_is_pending(const struct work_ref *ref);
 /* Whether there is nothing to hand back: no change, and no ref made or moved. */
 bool work_is_empty(const struct work *work);
-/* After `apply`: the files and branches of applied become the base of what is saved in dir_fd now.
+/*
+ * After `apply`: the files and branches of applied become the base of what is saved in dir_fd now.
+ * The branches of the repositories that the host lacks stay pending.
  */
-int work_advance_base(int dir_fd, const struct work *applied, struct error *err);
+int work_advance_base(int dir_fd, const struct work *applied,
+                      const struct strv *absent_repositories, struct error *err);

@@ -163,6 +163,33 @@ refused() {
 	out_is 101a 38p
 }
 
+@test "a new file in a directory that the other side has renamed is a conflict, as for git" {
+	work 'echo new >docs/agents; mkdir fresh; echo new >fresh/file'
+	ctl diff
+	person 'git mv docs manual'
+	work 'echo more >>docs/agents'
+	refused 1 'docs/agents is new in a directory' 'conflict in docs/agents' 'nothing has changed'
+	work 'mv docs/agents manual'
+	ctl apply
+	gives 'applied  fresh/file' 'applied  manual/agents'
+	person 'echo "*.pyc" >.gitignore; touch manual/old.pyc; git add -A; git commit -qm Second'
+	work 'git mv manual book'
+	person 'echo new >manual/persons; touch manual/new.pyc'
+	refused 1 'manual/persons is new in a directory' 'conflict in manual/persons' 'nothing has changed'
+	person 'mv manual/persons .'
+	ctl apply
+	status_is 0
+}
+
+@test "the commits of a repository that the host lacks are still work after apply" {
+	work 'git init -qb main tool; cd tool; echo 1 >f; git add f; git commit -qm Tool'
+	ctl apply
+	out_is 'applied  tool/f'
+	person 'git init -qb main tool'
+	ctl apply
+	gives 'branch   sbsh/main in tool'
+}
+
 @test "any name comes over, and is shown and recorded as text" {
 	work 'for name in $'"'a\\nb' \$'\\e[2J' \$'\\xff'"' "\"q" -x host "*"; do echo x >"$name"; done; git add -A; git commit -qm Names'
 	ctl apply
@@ -242,11 +269,16 @@ kill_apply() {
 	done
 }
 
-@test "if all of them are killed, the next apply begins by putting the files back" {
+@test "if all of them are killed, the next apply finishes, though the session has seen the files" {
 	start_stuck_apply
 	kill_apply "$CALLER" "$RECORDER" "$WRITER"
+	work 'cat a'
 	ctl apply
-	gives 'applied  a' 'applied  lines'
+	status_is 0
+	out_is 'applied  a' 'applied  lines'
+	err_has 'an earlier apply was killed'
+	person 'git status -s'
+	out_is ' D lines' '?? a'
 	same "$(find "$WORKSPACE" -name '.sbsh-*')" ''
 }
 

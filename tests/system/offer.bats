@@ -32,6 +32,18 @@ leave_with_a_change() {
 	out_lacks 'sbshctl apply'
 }
 
+@test "what apply does not take, such as the stash, is kept" {
+	local name
+	enter 'git init -q; git add -A; G="git -c user.name=A -c user.email=a@b"; $G commit -qm One; echo aside >>notes.txt; $G stash -q'
+	leave_with_a_change
+	press 'a\r'
+	finish
+	name=$(screen | grep -oE 'run-[a-z0-9]+' | tail -n 1)
+	try as agent env -C "$WORKSPACE" agent-sandbox --session "$name" -c 'git stash show -p'
+	out_has '^\+aside'
+	as agent sbshctl reset --session "$name"
+}
+
 @test "by default it keeps the work, and says how to take it" {
 	leave_with_a_change
 	press '\r'

@@ -153,9 +153,48 @@ static void recover(void)
 {
 	struct checkout checkout;
 
+	ck_assert_msg(checkout_resume(top_fd, &checkout, &err) == 0, "%s", err.text);
+	ck_assert_int_eq(checkout_close(&checkout, &err), 0);
+}
+
+static void begin_next(void)
+{
+	struct checkout checkout;
+
 	ck_assert_msg(checkout_lock(top_fd, &checkout, &err) == 0, "%s", err.text);
 	ck_assert_int_eq(checkout_close(&checkout, &err), 0);
 }
+
+/* As by a process that dies before it has removed the journal. */
+static void undo_steps(void)
+{
+	struct checkout checkout;
+
+	ck_assert_int_eq(checkout_resume(top_fd, &checkout, &err), 0);
+	ck_assert_int_eq(journal_undo(&checkout.journal, top_fd, &err), 0);
+	journal_free(&checkout.journal);
+	strv_free(&checkout.staging_dirs);
+}
+
+START_TEST(the_next_checkout_finishes_one_that_died_at_any_step)
+{
+	struct tree old = { 0 };
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct tree new = random_tree();
+
+		for (size_t steps = 0; die_after_steps(&old, &new, steps); steps++) {
+			if (unit_random(2))
+				undo_steps();
+			begin_next();
+			assert_tree(&new);
+			check_out(&new, &old);
+		}
+		begin_next();
+		old = new;
+	}
+}
+END_TEST
 
 START_TEST(a_death_at_any_step_is_rolled_back_and_a_whole_run_gives_the_new_tree)
 {
@@ -168,6 +207,7 @@ START_TEST(a_death_at_any_step_is_rolled_back_and_a_whole_run_gives_the_new_tree
 			recover();
 			assert_tree(&old);
 		}
+		recover();
 		check_out(&old, &new);
 		assert_tree(&new);
 		old = new;
@@ -202,6 +242,11 @@ START_TEST(an_edit_during_the_checkout_or_after_its_death_is_kept)
 	ck_assert(die_after_steps(&edited, &second, 4));
 	edit_last_file();
 	recover();
+	assert_tree(&edited);
+
+	ck_assert(die_after_steps(&edited, &second, 2));
+	ck_assert_int_eq(utimensat(top_fd, "c", NULL, 0), 0);
+	begin_next();
 	assert_tree(&edited);
 }
 END_TEST
@@ -260,6 +305,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests,
 	               a_death_at_any_step_is_rolled_back_and_a_whole_run_gives_the_new_tree);
+	tcase_add_test(tests, the_next_checkout_finishes_one_that_died_at_any_step);
 	tcase_add_test(tests, an_edit_during_the_checkout_or_after_its_death_is_kept);
 	tcase_add_test(tests, nothing_is_written_through_a_symlink_or_into_git);
 	tcase_add_test(tests, a_private_file_stays_private);

@@ -176,7 +176,7 @@ START_TEST(applying_advances_the_base_and_keeps_later_work)
 	ck_assert_int_eq(save('a', 2, 0), 0);
 	ck_assert_int_eq(work_open(dir_fd, &applied, &err), 0);
 	ck_assert_int_eq(save('b', 2, 0), 0);
-	ck_assert_int_eq(work_advance_base(dir_fd, &applied, &err), 0);
+	ck_assert_int_eq(work_advance_base(dir_fd, &applied, &(struct strv){ 0 }, &err), 0);
 	ck_assert_int_eq(work_open(dir_fd, &now, &err), 0);
 	ck_assert_int_eq(work_read(&now, &now.files[0].base, &base, &err), 0);
 	ck_assert_str_eq(buf_str(&base), "aa");

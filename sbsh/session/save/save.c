@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "container/hide/glob.h"
+#include "session/save/dirs.h"
 #include "session/save/locate.h"
 #include "session/save/refs.h"
 
@@ -286,6 +287,7 @@ int save_work(int dir_fd, const struct save_spec *spec, struct error *err)
 		TRY(save_file(&work, &scan, &scan.files[i], err));
 	work_sort(&work);
 	TRY(save_late_objects(&work, &scan, err));
+	dirs_measure(&scan, &work);
 	TRY(refs_find(&scan, &work, err));
 	return work_commit(&work, err);
 }

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "work/apply/branches.h"
+#include "work/apply/host_renames.h"
 #include "work/apply/merge.h"
 
 struct apply {
@@ -17,14 +18,33 @@ struct apply {
 static int prepare_branches(struct apply *self, struct error *err)
 {
 	self->branches = xcalloc(self->repositories.len, sizeof(*self->branches));
-	for (size_t i = 0; i < self->repositories.len; i++)
-		TRY(branches_prepare(&self->branches[i], &self->repositories.sandbox,
-		                     &self->repositories.items[i], self->request->work,
-		                     &self->report.notes, err));
+	for (size_t i = 0; i < self->repositories.len; i++) {
+		const struct host_repository *repository = &self->repositories.items[i];
+
+		if (!repository->git_dir)
+			strv_add(&self->report.absent_repositories, repository->name);
+		TRY(branches_prepare(&self->branches[i], &self->repositories.sandbox, repository,
+		                     self->request->work, &self->report.notes, err));
+	}
 	return 0;
 }
 
-static int merge_files(const struct apply *self, struct merge *merge, struct error *err)
+static void add_strays(struct apply *self, const struct sides *sides, struct merge *merge)
+{
+	auto_strv struct strv strays = { 0 };
+
+	host_renames_find_strays(sides, &strays);
+	for (size_t i = 0; i < strays.len; i++)
+		strv_push(
+			&self->report.notes,
+			xasprintf(
+				"%s is new in a directory that the other side has moved or removed",
+				strays.items[i]));
+	strv_add_all(&merge->conflicts, &strays);
+	strv_sort_unique(&merge->conflicts);
+}
+
+static int merge_files(struct apply *self, struct merge *merge, struct error *err)
 {
 	__attribute__((cleanup(sides_free))) struct sides sides = {
 		.sandbox = &self->repositories.sandbox,
@@ -36,7 +56,9 @@ static int merge_files(const struct apply *self, struct merge *merge, struct err
 	if (work_count_changes(sides.work) == 0)
 		return 0;
 	TRY(sides_write(&sides, err));
-	return merge_sides(&sides, merge, err);
+	TRY(merge_sides(&sides, merge, err));
+	add_strays(self, &sides, merge);
+	return 0;
 }
 
 static int move_branches(struct apply *self, struct error *err)
@@ -66,6 +88,7 @@ static int change_workspace(struct apply *self, const struct merge *merge, struc
 		return error_msg(err, "the apply was interrupted");
 	TRY(checkout_swap(&self->checkout, err));
 	strv_add_all(&self->report.files, &merge->paths);
+	strv_sort_unique(&self->report.files);
 	return move_branches(self, err);
 }
 
@@ -75,6 +98,10 @@ static int run(struct apply *self, struct error *err)
 	auto_merge struct merge merge = { .content_fd = -1 };
 
 	TRY(checkout_lock(request->workspace_fd, &self->checkout, err));
+	strv_add_all(&self->report.files, &self->checkout.finished);
+	if (self->report.files.len > 0)
+		strv_add(&self->report.notes,
+		         "an earlier apply was killed, and has now been finished");
 	TRY(host_repositories_open(request->work, &self->repositories, err));
 	TRY(prepare_branches(self, err));
 	TRY(merge_files(self, &merge, err));
@@ -88,12 +115,16 @@ static int run(struct apply *self, struct error *err)
 /* The files go first, since moving a branch back needs the room that they free. */
 static void put_back(struct apply *self, struct error *err)
 {
+	const char *outcome =
+		self->checkout.finished.len > 0
+			? "an earlier apply was finished, and nothing else has changed"
+			: "nothing has changed";
 	struct error stuck;
 	int result = checkout_close(&self->checkout, &stuck);
 
 	while (result == 0 && self->moved_count > 0)
 		result = branches_move_back(&self->branches[--self->moved_count], &stuck);
-	error_advise(err, "%s", result < 0 ? stuck.text : "nothing has changed");
+	error_advise(err, "%s", result < 0 ? stuck.text : outcome);
 }
 
 int apply_work(const struct apply_request *request, struct error *err)
@@ -132,6 +163,7 @@ void apply_report_pack(const struct apply_report *report, struct buf *out)
 	pack_strv(out, &report->branches);
 	pack_strv(out, &report->conflicts);
 	pack_strv(out, &report->notes);
+	pack_strv(out, &report->absent_repositories);
 }
 
 void apply_report_unpack(struct reader *in, struct apply_report *report)
@@ -140,6 +172,7 @@ void apply_report_unpack(struct reader *in, struct apply_report *report)
 	reader_strv(in, &report->branches);
 	reader_strv(in, &report->conflicts);
 	reader_strv(in, &report->notes);
+	reader_strv(in, &report->absent_repositories);
 }
 
 void apply_report_free(struct apply_report *report)
@@ -148,4 +181,5 @@ void apply_report_free(struct apply_report *report)
 	strv_free(&report->branches);
 	strv_free(&report->conflicts);
 	strv_free(&report->notes);
+	strv_free(&report->absent_repositories);
 }

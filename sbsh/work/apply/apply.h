@@ -7,7 +7,8 @@ struct apply_report {
 	struct strv files; /* Those that were written or deleted. */
 	struct strv branches;
 	struct strv conflicts;
-	struct strv notes; /* What did not come back. */
+	struct strv notes;               /* What did not come back. */
+	struct strv absent_repositories; /* Those of the agent's that the host lacks. */
 };
 
 struct apply_request {
@@ -20,7 +21,7 @@ struct apply_request {
 	void *context;
 };
 
-/* A conflict is no failure. The caller ignores SIGPIPE. */
+/* A conflict is no failure. It first finishes a killed apply. The caller ignores SIGPIPE. */
 int apply_work(const struct apply_request *request, struct error *err);
 /* After an apply_work() that was killed, puts its files back unless it was confirmed. */
 int apply_recover(int workspace_fd, bool was_confirmed, struct error *err);

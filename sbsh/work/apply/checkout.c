@@ -103,10 +103,22 @@ static int read_journal(struct checkout *checkout, const char *dir, struct error
 	                 dir);
 }
 
+/* It goes before the staged files, without which it would do harm. */
+static int remove_journal(const struct checkout *checkout, struct error *err)
+{
+	auto_close int dir_fd = open_dir(checkout->top_fd, checkout->staging_dirs.items[0]);
+
+	if (dir_fd < 0 || (unlinkat(dir_fd, JOURNAL_NAME, 0) < 0 && errno != ENOENT))
+		return error_set(err, dir_fd < 0 ? -dir_fd : errno, "cannot remove the journal");
+	fsync(dir_fd);
+	return 0;
+}
+
 static int roll_back(struct checkout *checkout, struct error *err)
 {
 	TRY(journal_undo(&checkout->journal, checkout->top_fd, err));
-	/* The journal is in the first, and must outlast the others. */
+	if (checkout->journal.len > 0)
+		TRY(remove_journal(checkout, err));
 	for (size_t i = checkout->staging_dirs.len; i-- > 0;)
 		remove_staging_dir(checkout->top_fd, checkout->staging_dirs.items[i]);
 	journal_free(&checkout->journal);
@@ -129,9 +141,24 @@ int checkout_resume(int top_fd, struct checkout *ret_checkout, struct error *err
 	return 0;
 }
 
+static int finish_dead(struct checkout *checkout, struct error *err)
+{
+	const struct journal *journal = &checkout->journal;
+
+	if (journal->len == 0 || journal_finish(journal, checkout->top_fd) < 0)
+		return 0;
+	TRY(sync_staging_dirs(checkout, err));
+	for (size_t i = 0; i < journal->len; i++)
+		if (journal->steps[i].action != JOURNAL_MKDIR)
+			strv_add(&checkout->finished, journal->steps[i].path);
+	strv_sort_unique(&checkout->finished);
+	return checkout_commit(checkout, err);
+}
+
 int checkout_lock(int top_fd, struct checkout *ret_checkout, struct error *err)
 {
 	TRY(checkout_resume(top_fd, ret_checkout, err));
+	TRY(finish_dead(ret_checkout, err));
 	return roll_back(ret_checkout, err);
 }
 
@@ -359,12 +386,7 @@ int checkout_commit(struct checkout *checkout, struct error *err)
 {
 	if (checkout->journal.len == 0)
 		return 0;
-
-	auto_close int dir_fd = open_dir(checkout->top_fd, checkout->staging_dirs.items[0]);
-
-	if (dir_fd < 0 || unlinkat(dir_fd, JOURNAL_NAME, 0) < 0)
-		return error_set(err, dir_fd < 0 ? -dir_fd : errno, "cannot remove the journal");
-	fsync(dir_fd); /* Before the old files go, without which the journal would do harm. */
+	TRY(remove_journal(checkout, err));
 	for (size_t i = 0; i < checkout->journal.len; i++)
 		if (checkout->journal.steps[i].action == JOURNAL_REMOVE)
 			remove_empty_parents(checkout->top_fd, checkout->journal.steps[i].path);
@@ -378,5 +400,6 @@ int checkout_close(struct checkout *checkout, struct error *err)
 
 	journal_free(&checkout->journal);
 	strv_free(&checkout->staging_dirs);
+	strv_free(&checkout->finished);
 	return result;
 }

@@ -3,8 +3,10 @@
  *
  *     checkout_lock(), checkout_stage(), checkout_swap(), checkout_commit(), checkout_close()
  *
- * Up to checkout_commit(), checkout_close() puts everything back. If the process dies instead, the
- * next checkout_lock() does so. Meanwhile a directory STAGING_NAME holds the files and the journal.
+ * Up to checkout_commit(), checkout_close() puts everything back. Meanwhile a directory
+ * STAGING_NAME holds the files and the journal. If the process dies, the next checkout_lock()
+ * finishes its work: by then a session may have taken the new files for applied, and a person may
+ * have committed them. Only if an edit is in the way of that is everything put back.
  */
 #pragma once
 
@@ -24,6 +26,7 @@ struct checkout {
 	int top_fd;
 	struct journal journal;
 	struct strv staging_dirs; /* The top's first, then one for each other mount. */
+	struct strv finished; /* The files of a dead checkout that checkout_lock() has finished. */
 };
 
 /*

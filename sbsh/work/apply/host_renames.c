@@ -165,6 +165,64 @@ void host_renames_find(const struct sides *sides, const struct strv *missing,
 		add_gone(sides, &entries, renames);
 }
 
+static bool host_has_emptied(const struct sides *sides, const char *dir)
+{
+	int result = journal_check_holds_no_file(sides->workspace_fd, dir);
+
+	return result == 0 || result == -ENOENT;
+}
+
+/* Whether the agent has removed the path, as a change or as something that is left out. */
+static bool agent_knows(const struct work *work, const char *path)
+{
+	for (size_t why = 0; why < OMISSION_COUNT; why++)
+		for (size_t i = 0; i < work->omitted[why].len; i++)
+			if (path_below(path, work->omitted[why].items[i]))
+				return true;
+	return work_find(work, path) || work_leaves_out(work, path);
+}
+
+static void add_strays_of_host(const struct sides *sides, const struct strv *emptied,
+                               struct strv *strays)
+{
+	auto_strv struct strv paths = { 0 };
+
+	ask_git(sides,
+	        GIT_ARGS("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"),
+	        emptied, '\0', &paths);
+	for (size_t i = 0; i < paths.len; i++) {
+		const char *path = paths.items[i];
+		struct stat st = { 0 };
+
+		if (!agent_knows(sides->work, path) &&
+		    (is_regular(sides, path, &st) || S_ISLNK(st.st_mode)))
+			strv_add(strays, path);
+	}
+}
+
+void host_renames_find_strays(const struct sides *sides, struct strv *strays)
+{
+	const struct work *work = sides->work;
+	auto_strv struct strv emptied = { 0 };
+	bool has_new_file = false;
+
+	for (const struct work_file *file = work->files; file < work->files + work->file_count;
+	     file++) {
+		auto_free char *dir = xstrndup(file->path, file->dir_len);
+
+		if (!work_is_change(file))
+			continue;
+		has_new_file |= !file->base.mode;
+		if (*dir && !file->base.mode && host_has_emptied(sides, dir))
+			strv_add(strays, file->path);
+		if (*dir && !file->work.mode)
+			strv_add(&emptied, dir);
+	}
+	strv_sort_unique(&emptied);
+	if (has_new_file && emptied.len > 0 && sides->repository->git_dir)
+		add_strays_of_host(sides, &emptied, strays);
+}
+
 void host_renames_free(struct host_renames *renames)
 {
 	strv_free(&renames->added);

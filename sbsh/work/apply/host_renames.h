@@ -18,6 +18,12 @@ void host_renames_find(const struct sides *sides, const struct strv *missing,
                        struct host_renames *renames);
 void host_renames_free(struct host_renames *renames);
 
+/*
+ * Adds the files that one side has made in a directory that the other has emptied, perhaps by
+ * renaming it. `git merge` takes those of a renamed directory for conflicts.
+ */
+void host_renames_find_strays(const struct sides *sides, struct strv *strays);
+
 #define auto_host_renames __attribute__((cleanup(host_renames_free)))
 
 /* For a list that strv_sort_unique() has sorted. NULL if the text is not there. */

@@ -115,7 +115,7 @@ static int move(int top_fd, const char *from, const char *to)
 	return renameat(from_fd, path_name(from), to_fd, path_name(to)) < 0 ? -errno : 0;
 }
 
-static int check_holds_no_file(int dir_fd, const char *name)
+int journal_check_holds_no_file(int dir_fd, const char *name)
 {
 	auto_close int fd = dir_open(dir_fd, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	auto_strv struct strv names = { 0 };
@@ -124,7 +124,7 @@ static int check_holds_no_file(int dir_fd, const char *name)
 		return fd == -ENOTDIR || fd == -ELOOP ? -ENOTEMPTY : fd;
 	TRY(dir_list(fd, ".", &names));
 	for (size_t i = 0; i < names.len; i++)
-		TRY(check_holds_no_file(fd, names.items[i]));
+		TRY(journal_check_holds_no_file(fd, names.items[i]));
 	return 0;
 }
 
@@ -138,7 +138,7 @@ static int check_stamp(int top_fd, const char *path, struct file_stamp stamp)
 	if (fstatat(dir_fd, path_name(path), &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
 	if (S_ISDIR(st.st_mode))
-		return check_holds_no_file(dir_fd, path_name(path));
+		return journal_check_holds_no_file(dir_fd, path_name(path));
 
 	struct file_stamp now = file_stamp_of(&st);
 
@@ -178,18 +178,45 @@ int journal_run(const struct journal *journal, int top_fd, struct error *err)
 	return 0;
 }
 
+static int finish_step(const struct journal_step *step, int top_fd)
+{
+	if (step->action == JOURNAL_MKDIR) {
+		int result = make_dir(top_fd, step->path);
+
+		return result == -EEXIST ? 0 : result;
+	}
+
+	int staged = check_stamp(top_fd, step->staged, step->stamp);
+
+	if (step->action == JOURNAL_REMOVE)
+		return staged == -ENOENT ? run_step(step, top_fd) : staged;
+	if (staged == -ENOENT)
+		return 0;
+	TRY(staged);
+	return run_step(step, top_fd);
+}
+
+int journal_finish(const struct journal *journal, int top_fd)
+{
+	for (size_t i = 0; i < journal->len; i++)
+		TRY(finish_step(&journal->steps[i], top_fd));
+	return 0;
+}
+
+/* A new file goes back too, so that an undo that is killed can still be finished either way. */
 static int undo_step(const struct journal_step *step, int top_fd)
 {
 	if (step->action == JOURNAL_REMOVE)
 		return move(top_fd, step->staged, step->path);
+	if (step->action == JOURNAL_CREATE) {
+		TRY(check_stamp(top_fd, step->path, step->stamp));
+		return move(top_fd, step->path, step->staged);
+	}
 
 	auto_close int dir_fd = journal_open_parent(top_fd, step->path);
-	int flags = step->action == JOURNAL_MKDIR ? AT_REMOVEDIR : 0;
 
 	TRY(dir_fd);
-	if (step->action == JOURNAL_CREATE)
-		TRY(check_stamp(top_fd, step->path, step->stamp));
-	return unlinkat(dir_fd, path_name(step->path), flags) < 0 ? -errno : 0;
+	return unlinkat(dir_fd, path_name(step->path), AT_REMOVEDIR) < 0 ? -errno : 0;
 }
 
 /* Whether the failure says that the step was never taken, or that newer work lies in its place. */

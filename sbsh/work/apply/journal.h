@@ -1,6 +1,7 @@
 /*
  * The steps of a checkout, written to disk before the first is taken. Each can be undone without
- * free space and without knowing whether it was taken, so any later process can roll them all back.
+ * free space and without knowing whether it was taken, so any later process can roll them all back,
+ * or take the rest.
  */
 #pragma once
 
@@ -44,6 +45,9 @@ bool journal_may_change(const char *path);
 /* An O_PATH descriptor of the directory that holds path, reached through no symlink. */
 int journal_open_parent(int top_fd, const char *path);
 
+/* 0 if the directory has only directories in it, at any depth, or a negative errno. */
+int journal_check_holds_no_file(int dir_fd, const char *name);
+
 /* Takes over staged. */
 void journal_add(struct journal *journal, enum journal_action action, const char *path,
                  char *staged, struct file_stamp stamp);
@@ -56,5 +60,7 @@ void journal_free(struct journal *journal);
 
 /* Stops at the first step that fails, as on a file that no longer has its stamp. */
 int journal_run(const struct journal *journal, int top_fd, struct error *err);
+/* The same for the steps that have not been taken. */
+int journal_finish(const struct journal *journal, int top_fd);
 /* A file that someone has edited since it was created stays. */
 int journal_undo(const struct journal *journal, int top_fd, struct error *err);

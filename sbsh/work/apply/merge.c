@@ -152,7 +152,7 @@ int merge_sides(const struct sides *sides, struct merge *merge, struct error *er
 {
 	auto_buf struct buf output = { 0 };
 	auto_strv struct strv fields = { 0 };
-	/* With only some files in sight, git would take a directory for renamed that is not. */
+	/* Git has too few files in sight to judge directories: host_renames_find_strays() does. */
 	int status = sides_git(
 		sides,
 		(struct git_command){ .args = GIT_ARGS("-c", "merge.directoryRenames=false",
