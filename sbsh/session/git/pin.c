@@ -42,11 +42,11 @@ static int list_revisions(const struct history *history, const char *commit, uns
 static int write_pack(const struct history *history, const char *revisions)
 {
 	static const char *const suffixes[] = { "pack", "idx" };
+	const char *prefix = GIT_SCRATCH "/pinned";
 	auto_buf struct buf id = { 0 };
 
-	TRY(walk(history,
-	         GIT_ARGS("pack-objects", "-q", "--revs", "--window=0", GIT_SCRATCH "/pinned"),
-	         revisions, &id));
+	TRY(walk(history, GIT_ARGS("pack-objects", "-q", "--revs", "--window=0", prefix), revisions,
+	         &id));
 	for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
 		auto_free char *name = xasprintf("pinned-%.*s.%s", (int)strcspn(buf_str(&id), "\n"),
 		                                 buf_str(&id), suffixes[i]);
