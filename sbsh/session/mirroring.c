@@ -1,10 +1,29 @@
 /* Ties the mirror (session/view/mirror.h) to the session's overlays. */
+#include <poll.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "session/session.h"
+#include "work/apply/checkout.h"
 
 /* A host that goes on committing is not waited for. */
 #define PASSES_MAX 3
+#define APPLY_POLL_MS 20
+#define APPLY_PATIENCE_MS 30000
+
+/* The agent's edits would pass for taken, and be lost if `apply` then put the files back. */
+static int await_apply(const struct session *self, struct error *err)
+{
+	uint64_t deadline = clock_deadline(APPLY_PATIENCE_MS);
+
+	while (checkout_is_under_way(self->about.workspace)) {
+		if (clock_ms_until(deadline) == 0)
+			return error_msg(err,
+			                 "`sbshctl apply` is changing the workspace; try again");
+		poll(NULL, 0, APPLY_POLL_MS);
+	}
+	return 0;
+}
 
 static void note_size(struct session *self)
 {
@@ -66,6 +85,8 @@ int mirroring_attach(struct session *self, struct error *err)
 	TRY(mirroring_update_hidden(self, err));
 	if (!mirror_is_stale(self->mirror))
 		return 0;
+	if (session_is_kept(self))
+		TRY(await_apply(self, err));
 	/* Nothing has looked at the overlays yet, so they have nothing to forget before this. */
 	mirroring_make_room(self);
 
@@ -82,6 +103,7 @@ int mirroring_attach(struct session *self, struct error *err)
 /* The host is read through an overlay too, which has to forget after the watch has been read. */
 static int prepare_pass(struct session *self, struct error *err)
 {
+	TRY(await_apply(self, err));
 	if (!layer_forget(&self->layer))
 		return error_msg(err, "cannot refresh the session's overlays");
 	mirroring_make_room(self);

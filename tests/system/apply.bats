@@ -322,3 +322,19 @@ kill_apply() {
 	person 'cat a.bin; git checkout -qf sbsh/main; cat a.bin'
 	out_is three two
 }
+
+@test "a command that starts while apply may still put the files back loses no edit" {
+	local staging=$WORKSPACE/.git/.sbsh-apply lock
+	work 'echo x >a'
+	exec {lock}<"$WORKSPACE"
+	flock "$lock"
+	person "mkdir -m 700 $staging; echo x >a"
+	(sleep 2 && rm -r "$WORKSPACE/a" "$staging") 3>&- 4>&- &
+	exec {lock}<&-
+	work true
+	wait $!
+	work 'cat a'
+	gives x
+	ctl apply
+	gives 'applied  a'
+}

@@ -114,7 +114,7 @@ static int stage(struct checkout *checkout, const struct tree *old, const struct
 			continue;
 		fstatat(top_fd, paths[i], &st, AT_SYMLINK_NOFOLLOW);
 		files[count++] = (struct checkout_file){
-			paths[i],      old->modes[i],          file_stamp_of(&st),
+			paths[i],      old->modes[i],          journal_stamp_of(&st),
 			new->modes[i], new->contents[i] - 'x', 1
 		};
 	}

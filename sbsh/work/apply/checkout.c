@@ -126,10 +126,28 @@ static int roll_back(struct checkout *checkout, struct error *err)
 	return 0;
 }
 
+static char *first_staging_dir(int top_fd)
+{
+	auto_close int fd = dir_open(top_fd, STAGING_NAME, O_PATH | O_DIRECTORY, CONTAINED);
+
+	return fd < 0 ? staging_dir_of(top_fd, ".") : xstrdup("./" STAGING_NAME);
+}
+
+bool checkout_is_under_way(const char *top)
+{
+	auto_close int top_fd = open(top, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (top_fd < 0 || flock(top_fd, LOCK_SH | LOCK_NB) == 0)
+		return false;
+
+	auto_free char *dir = first_staging_dir(top_fd);
+
+	return faccessat(top_fd, dir, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 int checkout_resume(int top_fd, struct checkout *ret_checkout, struct error *err)
 {
-	auto_close int fd = open_dir(top_fd, STAGING_NAME);
-	auto_free char *dir = fd < 0 ? staging_dir_of(top_fd, ".") : xstrdup("./" STAGING_NAME);
+	auto_free char *dir = first_staging_dir(top_fd);
 	int result = fd_lock(top_fd, LOCK_EX);
 
 	*ret_checkout = (struct checkout){ .top_fd = top_fd };
@@ -203,7 +221,7 @@ static int make_staging_dir(struct checkout *checkout, const char *dir)
 }
 
 static int add_step(struct checkout *checkout, enum journal_action action, const char *path,
-                    struct file_stamp stamp)
+                    struct journal_stamp stamp)
 {
 	auto_free char *mount_top = mount_top_of(checkout->top_fd, path);
 	auto_free char *dir = staging_dir_of(checkout->top_fd, mount_top);
@@ -275,7 +293,7 @@ static int write_symlink(int dir_fd, const char *name, const struct checkout_fil
 static int stage_content(struct checkout *checkout, const struct checkout_file *file,
                          int content_fd)
 {
-	TRY(add_step(checkout, JOURNAL_CREATE, file->path, (struct file_stamp){ 0 }));
+	TRY(add_step(checkout, JOURNAL_CREATE, file->path, (struct journal_stamp){ 0 }));
 
 	struct journal_step *step = &checkout->journal.steps[checkout->journal.len - 1];
 	auto_close int dir_fd = journal_open_parent(checkout->top_fd, step->staged);
@@ -288,7 +306,7 @@ static int stage_content(struct checkout *checkout, const struct checkout_file *
 	            : write_regular(checkout->top_fd, dir_fd, name, file, content_fd));
 	if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
-	step->stamp = file_stamp_of(&st);
+	step->stamp = journal_stamp_of(&st);
 	return 0;
 }
 
@@ -309,7 +327,7 @@ static int stage_creation(struct checkout *checkout, const struct checkout_file 
 
 		if (strncmp(previous, file->path, len + 1) != 0 &&
 		    !is_directory(checkout->top_fd, dir))
-			TRY(add_step(checkout, JOURNAL_MKDIR, dir, (struct file_stamp){ 0 }));
+			TRY(add_step(checkout, JOURNAL_MKDIR, dir, (struct journal_stamp){ 0 }));
 	}
 	if (file->old_mode || is_directory(checkout->top_fd, file->path))
 		TRY(add_step(checkout, JOURNAL_REMOVE, file->path, file->old_stamp));

@@ -16,7 +16,7 @@
 struct checkout_file {
 	const char *path;
 	unsigned old_mode;
-	struct file_stamp old_stamp; /* From when the old content was read. */
+	struct journal_stamp old_stamp; /* From when the old content was read. */
 	unsigned new_mode;
 	off_t offset; /* Of the new content, in content_fd. */
 	size_t size;
@@ -36,6 +36,8 @@ struct checkout {
 int checkout_lock(int top_fd, struct checkout *ret_checkout, struct error *err);
 /* In its place, for a checkout whose process died after checkout_swap(): to commit, or close. */
 int checkout_resume(int top_fd, struct checkout *ret_checkout, struct error *err);
+/* Whether a live checkout has begun to change the tree at this path, and may yet put it back. */
+bool checkout_is_under_way(const char *top);
 /* Does all that needs free space. The files are in git's order. */
 int checkout_stage(struct checkout *checkout, const struct checkout_file *files, size_t count,
                    int content_fd, struct error *err);

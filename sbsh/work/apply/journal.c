@@ -9,11 +9,11 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-struct file_stamp file_stamp_of(const struct stat *st)
+struct journal_stamp journal_stamp_of(const struct stat *st)
 {
-	return (struct file_stamp){ st->st_ino, (uint64_t)st->st_size,
-		                    (uint64_t)st->st_mtim.tv_sec * 1000000000 +
-		                            (uint64_t)st->st_mtim.tv_nsec };
+	return (struct journal_stamp){ st->st_ino, (uint64_t)st->st_size,
+		                       (uint64_t)st->st_mtim.tv_sec * 1000000000 +
+		                               (uint64_t)st->st_mtim.tv_nsec };
 }
 
 bool journal_may_change(const char *path)
@@ -38,7 +38,7 @@ int journal_open_parent(int top_fd, const char *path)
 }
 
 void journal_add(struct journal *journal, enum journal_action action, const char *path,
-                 char *staged, struct file_stamp stamp)
+                 char *staged, struct journal_stamp stamp)
 {
 	journal->steps = xreallocarray(journal->steps, journal->len + 1, sizeof(*journal->steps));
 	journal->steps[journal->len++] =
@@ -74,7 +74,7 @@ bool journal_unpack(struct reader *in, struct journal *journal)
 		uint32_t action = reader_u32(in);
 		const char *path = reader_str(in);
 		const char *staged = reader_str(in);
-		struct file_stamp stamp;
+		struct journal_stamp stamp;
 
 		stamp.inode = reader_u64(in);
 		stamp.size = reader_u64(in);
@@ -129,7 +129,7 @@ int journal_check_holds_no_file(int dir_fd, const char *name)
 }
 
 /* -ESTALE if path is not the stamped file, or -ENOTEMPTY if it is a directory with files. */
-static int check_stamp(int top_fd, const char *path, struct file_stamp stamp)
+static int check_stamp(int top_fd, const char *path, struct journal_stamp stamp)
 {
 	auto_close int dir_fd = journal_open_parent(top_fd, path);
 	struct stat st;
@@ -140,7 +140,7 @@ static int check_stamp(int top_fd, const char *path, struct file_stamp stamp)
 	if (S_ISDIR(st.st_mode))
 		return journal_check_holds_no_file(dir_fd, path_name(path));
 
-	struct file_stamp now = file_stamp_of(&st);
+	struct journal_stamp now = journal_stamp_of(&st);
 
 	return memcmp(&now, &stamp, sizeof(now)) == 0 ? 0 : -ESTALE;
 }

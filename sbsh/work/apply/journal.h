@@ -11,7 +11,7 @@
 #include "base/pack.h"
 
 /* Tells whether a file has been replaced or written to. A rename leaves it as it is. */
-struct file_stamp {
+struct journal_stamp {
 	uint64_t inode;
 	uint64_t size;
 	uint64_t mtime_ns;
@@ -29,7 +29,7 @@ struct journal_step {
 	enum journal_action action;
 	char *path;
 	char *staged;
-	struct file_stamp stamp;
+	struct journal_stamp stamp;
 };
 
 struct journal {
@@ -39,7 +39,7 @@ struct journal {
 
 #define STAGING_NAME ".sbsh-apply"
 
-struct file_stamp file_stamp_of(const struct stat *st);
+struct journal_stamp journal_stamp_of(const struct stat *st);
 /* Whether a path stays within a tree, and out of .git and STAGING_NAME in any case and depth. */
 bool journal_may_change(const char *path);
 /* An O_PATH descriptor of the directory that holds path, reached through no symlink. */
@@ -50,7 +50,7 @@ int journal_check_holds_no_file(int dir_fd, const char *name);
 
 /* Takes over staged. */
 void journal_add(struct journal *journal, enum journal_action action, const char *path,
-                 char *staged, struct file_stamp stamp);
+                 char *staged, struct journal_stamp stamp);
 void journal_pack(const struct journal *journal, struct buf *out);
 /* Adds to journal, which the caller frees whatever happens. False if anything is malformed. */
 bool journal_unpack(struct reader *in, struct journal *journal);

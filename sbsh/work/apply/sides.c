@@ -159,7 +159,7 @@ static int send_regular(const struct sides *sides, int fd, const char *path, off
 }
 
 static int send_host_file(const struct sides *sides, int fd, const char *path,
-                          struct file_stamp *ret_stamp)
+                          struct journal_stamp *ret_stamp)
 {
 	auto_close int path_fd =
 		dir_open(sides->workspace_fd, path, O_PATH | O_NOFOLLOW, CONTAINED);
@@ -169,7 +169,7 @@ static int send_host_file(const struct sides *sides, int fd, const char *path,
 	TRY(path_fd);
 	if (fstat(path_fd, &st) < 0)
 		return -errno;
-	*ret_stamp = file_stamp_of(&st);
+	*ret_stamp = journal_stamp_of(&st);
 	if (!S_ISREG(st.st_mode) && !S_ISLNK(st.st_mode))
 		return -EOPNOTSUPP;
 	send_entry(sides, fd, work_git_mode(&(struct work_content){ .mode = st.st_mode }), "inline",
@@ -234,11 +234,11 @@ int sides_write(struct sides *sides, struct error *err)
 	return import_sides(sides, &renames, err);
 }
 
-struct file_stamp sides_stamp(const struct sides *sides, const char *path)
+struct journal_stamp sides_stamp(const struct sides *sides, const char *path)
 {
 	char **found = sorted_find(&sides->host_paths, path);
 
-	return found ? sides->stamps[found - sides->host_paths.items] : (struct file_stamp){ 0 };
+	return found ? sides->stamps[found - sides->host_paths.items] : (struct journal_stamp){ 0 };
 }
 
 void sides_free(struct sides *sides)

@@ -13,8 +13,8 @@ struct sides {
 	const struct work *work;
 	int workspace_fd;
 
-	struct strv host_paths;    /* Sorted, and relative to the workspace. */
-	struct file_stamp *stamps; /* For each, as it was read. */
+	struct strv host_paths;       /* Sorted, and relative to the workspace. */
+	struct journal_stamp *stamps; /* For each, as it was read. */
 };
 
 /* The trees' paths are from the repository's top, so that all of its attributes count. */
@@ -22,5 +22,5 @@ int sides_write(struct sides *sides, struct error *err);
 /* Runs the command in that repository, with the person's files as its working tree. */
 int sides_git(const struct sides *sides, struct git_command command, struct error *err);
 /* Zero for a path that was not read. */
-struct file_stamp sides_stamp(const struct sides *sides, const char *path);
+struct journal_stamp sides_stamp(const struct sides *sides, const char *path);
 void sides_free(struct sides *sides);

@@ -46,9 +46,10 @@ void work_note_omissions(const struct work *work, struct buf *notes)
 
 static void note_commits(const struct work *work, const char *command, struct buf *notes)
 {
-	auto_free char *note =
-		xasprintf("a patch carries no commits; `%s` brings these back as branches",
-	                  command ?: "sbshctl apply");
+	auto_free char *note = xasprintf("a patch carries no commits; `%s` takes branches, and "
+	                                 "tags and the stash stay in the "
+	                                 "session",
+	                                 command ?: "sbshctl apply");
 	auto_strv struct strv names = { 0 };
 
 	for (const struct work_ref *ref = work->refs; ref < work->refs + work->ref_count; ref++) {
