@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # `agent-sandbox claude` with a shell in the agent's place: its session, and what its home keeps.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 load ../harness/lib
 load ../harness/editing
 
@@ -98,6 +98,19 @@ is_saved() { grep -rqs "$1" "$SESSIONS"/*/home; }
 		sandbox claude 'cat .claude/settings.local.json'
 		gives yes
 	done
+}
+
+@test "in a part of a repository, edits and commits are saved, restored and applied" {
+	put part/old one
+	commit_workspace
+	DIR=$WORKSPACE/part sandbox claude 'echo two >>old; git commit -qam Second; echo new >new'
+	end_sessions
+	DIR=$WORKSPACE/part sandbox claude 'cat old new; git status --short'
+	gives one two new '?? new'
+	try as agent sbshctl apply --session claude
+	status_is 0
+	unconfined 'cat part/{old,new}; git log --format=%s --branches=sbsh'
+	gives one two new Second First
 }
 
 @test "a conversation is saved while the agent runs" {

@@ -99,18 +99,13 @@ char *locate_absolute(const char *workspace, const char *path)
 
 int locate_open_top(const struct mirror *mirror, const char *path, const char **ret_rest)
 {
-	for (const char *end = path; *end;) {
-		end = strchrnul(end + 1, '/');
+	const char *rest = NULL;
+	const char *top = mirror_view_top(mirror, path, &rest);
 
-		auto_free char *dir = xstrndup(path, (size_t)(end - path));
-		auto_free char *view = mirror_view_path(mirror, dir);
-
-		if (view) {
-			*ret_rest = *end ? end + 1 : ".";
-			return dir_open(AT_FDCWD, view, O_PATH | O_DIRECTORY, 0);
-		}
-	}
-	return -ENOENT;
+	if (!top)
+		return -ENOENT;
+	*ret_rest = rest[0] ? rest : ".";
+	return dir_open(AT_FDCWD, top, O_PATH | O_DIRECTORY, 0);
 }
 
 int locate_open(const struct mirror *mirror, const char *path, int flags)

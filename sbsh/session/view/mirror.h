@@ -116,6 +116,8 @@ struct mirror_size mirror_size(const struct mirror *mirror);
 /* `sbsh sync`. Appends lines for the agent. Returns 0, 1 after a conflict, or a negative errno. */
 int mirror_sync(struct mirror *mirror, struct buf *out, struct error *err);
 
+/* The view of the innermost tree that holds a path, and the rest of the path; or NULL. */
+const char *mirror_view_top(const struct mirror *mirror, const char *path, const char **ret_rest);
 /* Where this process reaches a path. The caller frees them. The first is NULL outside the trees. */
 char *mirror_view_path(const struct mirror *mirror, const char *path);
 NEVER_NULL char *mirror_host_path(const struct mirror *mirror, const char *path);

@@ -223,6 +223,16 @@ char *mirror_view_path(const struct mirror *mirror, const char *path)
 	return tree ? xasprintf("%s%s", tree->view_path, path + strlen(tree->path)) : NULL;
 }
 
+const char *mirror_view_top(const struct mirror *mirror, const char *path, const char **ret_rest)
+{
+	const struct tree *tree = tree_of(mirror, path);
+
+	if (!tree)
+		return NULL;
+	*ret_rest = path_below(path, tree->path);
+	return tree->view_path;
+}
+
 char *mirror_host_path(const struct mirror *mirror, const char *path)
 {
 	const struct tree *tree = tree_of(mirror, path);
