@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2154
 # A scripted agent works on someone else's project, a command at a time. $TRANSPORT is ssh or mcp.
 
 load ../harness/lib

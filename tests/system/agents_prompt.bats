@@ -122,16 +122,16 @@ only_the_mend_came_back() {
 	needs_agent codex
 	needs node
 	in_home .codex/AGENTS.md 'The person likes short answers.'
-	in_home .codex/config.toml 'model_reasoning_effort = "low"' 'sandbox_mode = "workspace-write"' \
+	in_home .codex/config.toml 'model_reasoning_effort = "high"' 'sandbox_mode = "workspace-write"' \
 		'developer_instructions = """' '# Sign as {Ann}' '"""' '[mcp_servers.a]' "env = { TOKEN = \"$PRIVATE\" }"
 	in_home .codex/auth.json "{\"OPENAI_API_KEY\": \"$PRIVATE\"}"
 	codex_runs "$MEND" "$CHECK"
 	launch codex
-	look_for ' low '
+	look_for ' high '
 	ask 'Mend the sum'
 	look_for 'All done'
 	model_saw '' passed
-	same "$(seen '.credential + " " + .request.reasoning.effort')" "Bearer $KEY low"
+	same "$(seen '.credential + " " + .request.reasoning.effort')" "Bearer $KEY high"
 	model_heard 'counts in dozens'
 	model_heard 'likes short answers'
 	model_heard '# Sign as {Ann}'

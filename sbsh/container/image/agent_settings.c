@@ -2,6 +2,10 @@
 
 #include <jansson.h>
 
+#include "base/buf.h"
+#include "base/text.h"
+#include "container/worktree.h"
+
 /*
  * Both agents ask whether the project's settings may run code. That code is confined here, so the
  * answer is yes.
@@ -42,11 +46,23 @@ static const char codex_tables[] = "[model_providers.sbsh]\n"
 				   "[features]\n"
 				   "plugins = false\n";
 
-char *agent_settings_codex(const char *named, const char *workspace)
+static void add_trust(struct buf *out, const char *dir)
 {
-	json_auto_t *path = json_string(workspace);
+	json_auto_t *path = json_string(dir);
 	auto_free char *quoted = dump(path); /* TOML has JSON's escapes. */
 
-	return xasprintf("%s%s%s[projects.%s]\ntrust_level = \"trusted\"\n", codex_keys, named,
-	                 codex_tables, quoted);
+	if (path)
+		buf_printf(out, "[projects.%s]\ntrust_level = \"trusted\"\n", quoted);
+}
+
+char *agent_settings_codex(const char *named, const char *workspace)
+{
+	auto_free char *top = worktree_find_top(workspace);
+	struct buf out = { 0 };
+
+	buf_printf(&out, "%s%s%s", codex_keys, named, codex_tables);
+	add_trust(&out, workspace);
+	if (top && !streq(top, workspace))
+		add_trust(&out, top);
+	return buf_take(&out);
 }
