@@ -10,8 +10,6 @@ setup() {
 	put src/a.c a
 	put src/b.c b
 	put old/c.c c
-	# Under agent-sandbox only a named session lasts.
-	export SBSH_SESSION=test
 }
 
 teardown() { drop_sessions; }
@@ -30,26 +28,23 @@ changes() {
 }
 
 @test "each end lists the files that its own command changed" {
+	only su ssh "the work of an unnamed run of agent-sandbox does not reach the next"
 	commit_workspace
 	changes 'echo x >>src/a.c; rm notes.txt; mkdir -p new/deep; echo 1 >new/deep/f; echo t >tmp; rm tmp' \
 		new/deep/f notes.txt src/a.c
 	changes 'cat src/a.c new/deep/f; git status --short'
-	[[ $WAY != sandbox ]] || return 0
 	changes 'echo 2 >new/deep/f' new/deep/f
 	echo host >>"$WORKSPACE/src/b.c"
 	changes 'grep host src/b.c'
 	changes 'git checkout -q src/a.c' src/a.c
 	changes 'mv old renamed' old/c.c renamed/c.c
 	changes 'chmod +x renamed/c.c; rm -r new' new/deep/f renamed/c.c
-	restart_daemon_keeping_work
-	changes 'test -f renamed/c.c'
-}
-
-restart_daemon_keeping_work() {
+	# Restoring the saved work is no change of the command's.
 	stop sbshd
 	pgrep -x sbsh-session | xargs -r kill
 	await has_no_session
 	start_sbshd
+	changes 'test -f renamed/c.c'
 }
 
 @test "the list stops at 100 files, edits first, and the count goes on" {
