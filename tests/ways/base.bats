@@ -64,6 +64,19 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	stopped 125 'too large.* 2 GiB.*\.gitignore'
 }
 
+@test "a repository of over 250,000 files is refused, unless enough of them are hidden" {
+	only su 'the count is the same in each way'
+	[[ $BACKEND != docker ]] || skip 'not for this way: the count is the same on each backend'
+	# A symlink gives the thousand files of one directory each of their many names.
+	on_host 'mkdir many real && touch real/{1..1000} && for n in {1..251}; do ln -s ../real many/$n; done
+		printf "100644 $(git hash-object -w /dev/null)\t%s\n" many/{1..251}/{1..1000} | git update-index --index-info'
+	agent true
+	stopped 125 'too large.* 250000 files.*`hide`'
+	policy 'allow = *' 'writes = keep' 'hide = many'
+	agent 'ls real | wc -l'
+	gives 1000
+}
+
 @test "the copy takes nothing of tmp_size" {
 	head -c 3M /dev/urandom >"$WORKSPACE/big"
 	policy 'allow = *' 'writes = keep' 'tmp_size = 1M'

@@ -23,23 +23,6 @@ struct file {
 	struct version host; /* A copy, until it becomes the base. */
 };
 
-int entry_check_size(const struct pass *pass, const struct pass_entry *entry)
-{
-	const struct mirror *mirror = pass->mirror;
-	const struct node *node = node_child(entry->dir->node, entry->name);
-	uint64_t others = mirror->size.bytes - (node ? node->base.size : 0);
-
-	if (mirror->size.files < MIRROR_FILES_MAX &&
-	    others + (uint64_t)entry->st.st_size <= MIRROR_BYTES_MAX)
-		return 0;
-	error_format(pass->err, 0,
-	             "%s is too large for `writes`: it has over %d files or %llu GiB that git does "
-	             "not ignore; list large directories in .gitignore or `hide`, or choose a "
-	             "smaller workspace",
-	             entry->dir->tree->scope, MIRROR_FILES_MAX, MIRROR_BYTES_MAX >> 30);
-	return -EFBIG;
-}
-
 static int read_host(struct file *file)
 {
 	const struct pass_entry *entry = file->entry;

@@ -80,9 +80,11 @@ static int list_host(struct pass *pass, const struct pass_dir *dir, struct strv 
 
 	if (result < 0 && result != -ENOENT)
 		return error_set(pass->err, -result, "cannot list %s", dir->path);
-	if (!dir->is_git && path_below(dir->path, dir->tree->scope) && strv_contains(names, ".git"))
-		repository_add(mirror, dir->path);
-	return 0;
+	if (dir->is_git || !path_below(dir->path, dir->tree->scope) ||
+	    !strv_contains(names, ".git"))
+		return 0;
+	repository_add(mirror, dir->path);
+	return pass_check_tracked_count(pass, dir);
 }
 
 static int follow_all(struct pass *pass, struct pass_dir *dir, bool is_revoked)

@@ -70,6 +70,8 @@ enum entry_kind {
 
 /* Fills in the entry, and returns its kind or a negative errno. */
 int entry_examine(struct pass *pass, struct pass_entry *entry);
+/* -EFBIG, before any of it is copied, if a working tree has too many tracked files. */
+int pass_check_tracked_count(const struct pass *pass, const struct pass_dir *dir);
 /* -EFBIG if the base has no room for the file. */
 int entry_check_size(const struct pass *pass, const struct pass_entry *entry);
 
