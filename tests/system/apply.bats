@@ -53,6 +53,10 @@ refused() {
 	work 'echo x >x'
 	policy '[user agent]' 'workspace = /home/agent'
 	refused 125 "not agent's workspace in the policy"
+	chown agent "$WORKSPACE"
+	ctl apply
+	stopped 125 "not agent's workspace in the policy"
+	chown other "$WORKSPACE"
 	ctl apply --dir "$WORKSPACE"
 	gives 'applied  x'
 }

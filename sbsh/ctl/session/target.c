@@ -1,6 +1,5 @@
 #include "ctl/session/target.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -101,10 +100,8 @@ int target_check_workspace(const struct session_flags *flags, const struct targe
 	const struct profile *profile = target->subject.profile;
 	const char *workspace = target->session.workspace;
 	auto_free char *granted = profile ? xrealpath(profile->workspace) : NULL;
-	struct stat st;
 
-	if (!profile || flags->dir || (granted && streq(granted, workspace)) ||
-	    (lstat(workspace, &st) == 0 && st.st_uid == profile->uid))
+	if (!profile || flags->dir || (granted && streq(granted, workspace)))
 		return 0;
 	return error_msg(err,
 	                 "this session is for %s, which is not %s's workspace in the policy; to "

@@ -14,8 +14,8 @@ struct target {
 /* The target starts zeroed, and is to be freed whatever the result. */
 int target_find(const struct session_flags *flags, struct target *target, struct error *err);
 /*
- * An account's own processes write down its sessions' workspaces. So root writes in someone else's
- * only if the policy or --dir names it.
+ * An account's own processes write down its sessions' workspaces. So root applies only
+ * where the policy or --dir says.
  */
 int target_check_workspace(const struct session_flags *flags, const struct target *target,
                            struct error *err);
