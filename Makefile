@@ -39,7 +39,7 @@ UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_t
 .PRECIOUS: $(BUILD)/obj/%.o
 .DELETE_ON_ERROR:
 
-all: $(PROGRAMS)
+all:
 
 units: $(UNIT_TESTS)
 
@@ -93,6 +93,8 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LI
 	$(LINK) -pie $(LIBRARY) $(LIBS) -lresolv $(shell pkg-config --libs check)
 
 include $(wildcard sbsh/*/*.mk)
+all: $(PROGRAMS)
+
 include install/install.mk .ci/lint.mk tests/tests.mk tests/soak/soak.mk
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -1,6 +1,6 @@
 # sbsh-daemon, which forks the supervisors.
 
-all: $(BUILD)/libexec/sbsh/sbsh-daemon
+PROGRAMS += $(BUILD)/libexec/sbsh/sbsh-daemon
 
 $(BUILD)/libexec/sbsh/sbsh-daemon: $(call program,daemon) $(LIBRARY)
 	$(LINK) -pie $(LIBS)

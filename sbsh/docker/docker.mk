@@ -1,6 +1,6 @@
 # sbsh-docker and sbsh-mounter, the two programs of the Docker backend.
 
-all: $(BUILD)/libexec/sbsh/sbsh-docker $(BUILD)/libexec/sbsh/sbsh-mounter
+PROGRAMS += $(BUILD)/libexec/sbsh/sbsh-docker $(BUILD)/libexec/sbsh/sbsh-mounter
 
 $(BUILD)/gen/docker_seccomp.inc: $(BUILD)/gen/filters
 	$< docker >$@

@@ -1,6 +1,6 @@
 # sbsh-editor. No other program loads libedit.
 
-all: $(BUILD)/libexec/sbsh/sbsh-editor
+PROGRAMS += $(BUILD)/libexec/sbsh/sbsh-editor
 
 $(BUILD)/libexec/sbsh/sbsh-editor: $(call program,editor) $(LIBRARY)
 	$(LINK) -pie -ledit

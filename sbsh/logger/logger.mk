@@ -1,6 +1,6 @@
 # sbsh-logger. agent-sandbox starts one for each run, so the loader is spared its small libraries.
 
-all: $(BUILD)/libexec/sbsh/sbsh-logger
+PROGRAMS += $(BUILD)/libexec/sbsh/sbsh-logger
 
 $(BUILD)/libexec/sbsh/sbsh-logger: $(call program,logger) $(LIBRARY)
 	$(LINK) -pie -Wl,-Bstatic -ljansson -lmd -Wl,-Bdynamic

@@ -2,7 +2,8 @@
 
 PAM_MODULE = $(BUILD)/lib/security/pam_sbsh.so
 
-all: $(PAM_MODULE) $(BUILD)/libexec/sbsh/sbsh-record
+all: $(PAM_MODULE)
+PROGRAMS += $(BUILD)/libexec/sbsh/sbsh-record
 
 $(call objects,pam): ALL_CFLAGS += -fPIC -fvisibility=hidden
 

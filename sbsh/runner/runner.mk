@@ -1,6 +1,6 @@
 # sbsh-runner. It is static, since it starts for every command.
 
-all: $(BUILD)/libexec/sbsh/sbsh-runner
+PROGRAMS += $(BUILD)/libexec/sbsh/sbsh-runner
 
 $(BUILD)/libexec/sbsh/sbsh-runner: $(BUILD)/obj/sbsh/runner/main.o $(LIBRARY)
 	$(LINK) $(STANDALONE) -ljansson -lmd -lcap -lapparmor -pthread

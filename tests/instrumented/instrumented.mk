@@ -11,7 +11,7 @@ counted_SETTINGS = CC=gcc CFLAGS='-O0 -g -fsanitize-coverage=trace-pc'
 # instrumented,KIND: the command that makes goals of that build. Only gcc's warnings are errors.
 instrumented = $(MAKE) -s $(PARALLEL) INSTRUMENT=$(1) BUILD=$(BUILD)/$(1) FORTIFY= WERROR= $($(1)_SETTINGS)
 
-WATCHED = $(PROGRAMS) $(addprefix $(BUILD)/libexec/sbsh/,sbsh-editor sbsh-record) $(UNIT_TESTS)
+WATCHED = $(PROGRAMS) $(UNIT_TESTS)
 
 ifeq ($(CC),clang)
 # It takes a variable that only has a cleanup for unused, and a macro in a list for a lost comma.
