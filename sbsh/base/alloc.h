@@ -6,6 +6,9 @@
 #include <stdlib.h>
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+/* Declares item, and points it at each of the items in turn. An empty list may be NULL. */
+#define FOR_EACH(item, items, count) \
+	for (typeof(*(items)) *(item) = (items); (item) && (item) < (items) + (count); (item)++)
 
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))

@@ -30,7 +30,7 @@ static void review_account(struct children *children, const struct engine *engin
 	pack_str(&body, list_terms(engine, uid, &terms, &err) < 0 ? err.text : "");
 	pack_strv(&body, &terms.grants);
 	pack_strv(&body, &terms.restrictions);
-	for (struct child *at = children->items; at < children->items + children->len; at++) {
+	FOR_EACH(at, children->items, children->len) {
 		if (at->caller != uid || at->review.fd < 0)
 			continue;
 		(void)channel_send(&at->review, MESSAGE_REVIEW, &body, NULL);

@@ -150,8 +150,7 @@ static void print_report(const struct job *job)
 
 static void name_denied_files(struct job *job, const struct work *work)
 {
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++)
+	FOR_EACH(file, work->files, work->file_count)
 		if (file->kind == WORK_DENIED && !work_same(&file->base, &file->work))
 			strv_push(&job->report.notes,
 			          xasprintf("left out, as the policy denies editing it: %s",

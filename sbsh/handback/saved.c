@@ -8,7 +8,7 @@
 static void deny_more(struct work *work, const struct strv *globs)
 {
 	strv_add_all(&work->denied, globs);
-	for (struct work_file *file = work->files; file < work->files + work->file_count; file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		if (!work_is_change(file) || !work_leaves_out(work, file->path))
 			continue;
 		file->kind = WORK_DENIED;

@@ -16,6 +16,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
+#include "container/filter.h"
 
 #define PROGRAM_PATIENCE_MS 30000
 /* So many records go out at once, and after them one in each pause. */
@@ -113,7 +114,7 @@ int main(int argc, char **argv)
 		return STATUS_FAILED;
 	}
 	if (spawn_begin(NOTIFIER_NAME, 0, &err) < 0 || chdir("/") < 0 ||
-	    setenv("PATH", IMAGE_PATH, 0) < 0)
+	    setenv("PATH", IMAGE_PATH, 0) < 0 || filter_load(FILTER_CONTAINER, &err) < 0)
 		return STATUS_FAILED;
 	setsid();
 	signals_reset();

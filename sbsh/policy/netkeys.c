@@ -431,8 +431,7 @@ int netkeys_finish(const struct policy *policy, const struct account *account,
 	network->root_only = policy->trust == POLICY_ROOT_ONLY;
 	ssh_keys_name_known_hosts(network, account->home);
 	/* A shipped secret may have a file for sbshd and a variable for agent-sandbox. */
-	for (struct secret *at = network->secrets; at < network->secrets + network->secret_count;
-	     at++)
+	FOR_EACH(at, network->secrets, network->secret_count)
 		if (at->file && at->from_env)
 			free(network->root_only ? take_ptr(&at->from_env) : take_ptr(&at->file));
 	for (const struct section *at = policy->sections; at; at = at->next) {

@@ -70,7 +70,7 @@ static void forget_oldest_ended(struct jobs *jobs)
 {
 	struct background_job *oldest = NULL;
 
-	for (struct background_job *at = jobs->items; at < jobs->items + jobs->len; at++)
+	FOR_EACH(at, jobs->items, jobs->len)
 		if (at->ending && (!oldest || at->ended_at < oldest->ended_at))
 			oldest = at;
 	if (!oldest)

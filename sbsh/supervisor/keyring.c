@@ -84,8 +84,7 @@ static void add_gh_variable(const struct keyring *keyring, const char *name, con
 {
 	const char *placeholder = NULL;
 
-	for (const struct key_on_ring *key = keyring->keys; key < keyring->keys + keyring->len;
-	     key++) {
+	FOR_EACH(key, keyring->keys, keyring->len) {
 		if (streq(key->secret->env, name) || streq(key->secret->env, other_name))
 			return;
 		if (!key->secret->exposed && fits(key->secret))
@@ -97,8 +96,7 @@ static void add_gh_variable(const struct keyring *keyring, const char *name, con
 
 void keyring_add_variables(const struct keyring *keyring, struct strv *env)
 {
-	for (const struct key_on_ring *key = keyring->keys; key < keyring->keys + keyring->len;
-	     key++)
+	FOR_EACH(key, keyring->keys, keyring->len)
 		strv_push(env, xasprintf("%s=%s", key->secret->env,
 		                         key->secret->exposed ? key->value : key->placeholder));
 	add_gh_variable(keyring, "GH_TOKEN", "GITHUB_TOKEN", is_for_github, env);
@@ -109,8 +107,7 @@ void keyring_add_variables(const struct keyring *keyring, struct strv *env)
 void keyring_pack(const struct keyring *keyring, struct buf *out)
 {
 	pack_u32(out, (uint32_t)keyring->len);
-	for (const struct key_on_ring *key = keyring->keys; key < keyring->keys + keyring->len;
-	     key++)
+	FOR_EACH(key, keyring->keys, keyring->len)
 		secret_grant_pack(&(struct secret_grant){ .name = key->secret->name,
 		                                          .value = key->value,
 		                                          .placeholder = key->placeholder,

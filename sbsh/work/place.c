@@ -84,8 +84,7 @@ int work_export_objects(const struct work *work, const char *git_dir, int object
 {
 	auto_free char *prefix = xasprintf("%s/objects/", git_dir);
 
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		const char *path = text_after(file->path, prefix);
 
 		if (path && file->kind == WORK_GIT && S_ISREG(file->work.mode) && is_object(path))

@@ -144,8 +144,7 @@ static uint64_t live_bytes(const struct work *work)
 {
 	uint64_t total = 0;
 
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++)
+	FOR_EACH(file, work->files, work->file_count)
 		total += file->work.size + (shares_content(file) ? 0 : file->base.size);
 	return total;
 }
@@ -169,7 +168,7 @@ static int compact(struct work *work, struct error *err)
 	work->generation++;
 	work->data_size = work->committed_size = 0;
 	TRY(work_start_data(work, err));
-	for (struct work_file *file = work->files; file < work->files + work->file_count; file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		bool shared = shares_content(file);
 
 		TRY(move_content(&old, work, &file->work, err));

@@ -19,12 +19,12 @@ notifier() {
 got() { [[ $(jq -c "select($1)" "$GOT") ]]; }
 
 @test "notify gets each ask, refusal and limit as data, under a user of its own" {
-	notifier "echo \"\$(id -un) \$# \$PWD\" >$GOT.who" "cat >>$GOT"
+	notifier "echo \"\$(id -un) \$# \$PWD \$(grep Seccomp: /proc/self/status | cut -f 2)\" >$GOT.who" "cat >>$GOT"
 	policy 'allow = sleep' 'ask = cat' 'timeout = 2s' "$NOTIFY"
 	agent 'sleep 0'
 	agent 'rm "$(touch /var/tmp/x)"'
 	await got '.event == "refuse" and .command == "rm \"$(touch /var/tmp/x)\"" and .approval'
-	same "$(cat "$GOT.who")" "$([[ $WAY == sandbox ]] && echo agent || echo sbsh-notify) 0 /"
+	same "$(cat "$GOT.who")" "$([[ $WAY == sandbox ]] && echo agent || echo sbsh-notify) 0 / 2"
 	agent 'x=rm; $x a; sleep 60'
 	await got '.event == "end" and .why == "timeout"'
 	hold 'cat notes.txt'

@@ -201,8 +201,7 @@ static struct findings cover(const struct mask *mask, const char *real, char *sh
 	for (size_t at = 0;
 	     mask->count > 0 && (at = next_candidate(mask, real, len, at, &suspect_end)) < len;
 	     at++) {
-		for (const struct mask_form *form = mask->forms; form < mask->forms + mask->count;
-		     form++) {
+		FOR_EACH(form, mask->forms, mask->count) {
 			if (real[at] != form->real[0])
 				continue;
 

@@ -141,7 +141,7 @@ static enum credential_name look_up(const struct name_rule *rules, size_t count,
 	char first = name->text[0];
 	char last = name->text[name->len ? name->len - 1 : 0];
 
-	for (const struct name_rule *rule = rules; rule < rules + count; rule++)
+	FOR_EACH(rule, rules, count)
 		if ((*rule->glob == '*' ? rule->glob[rule->len - 1] == last
 		                        : *rule->glob == first) &&
 		    fnmatch(rule->glob, name->text, 0) == 0 &&

@@ -33,7 +33,7 @@ struct plans {
 
 static void plans_free(struct plans *plans)
 {
-	for (struct plan *plan = plans->items; plan < plans->items + plans->len; plan++) {
+	FOR_EACH(plan, plans->items, plans->len) {
 		char *texts[] = { plan->branch, plan->agents,     plan->base,  plan->hosts,
 			          plan->merged, plan->was_staged, plan->staged };
 

@@ -119,7 +119,7 @@ static int open_mirror(struct port_mirror *mirror)
 
 static void open_missing(struct port_mirrors *mirrors)
 {
-	for (struct port_mirror *at = mirrors->items; at < mirrors->items + mirrors->len; at++) {
+	FOR_EACH(at, mirrors->items, mirrors->len) {
 		if (at->fd >= 0 || clock_ms_until(at->retry_at) != 0)
 			continue;
 		at->fd = open_mirror(at);
@@ -146,7 +146,7 @@ void port_mirrors_update(struct port_mirrors *mirrors, struct member *const *mem
 
 void port_mirrors_forget(struct port_mirrors *mirrors, const struct member *member)
 {
-	for (struct port_mirror *at = mirrors->items; at < mirrors->items + mirrors->len; at++)
+	FOR_EACH(at, mirrors->items, mirrors->len)
 		at->is_wanted = at->server != member && at->home != member;
 	close_unwanted(mirrors);
 }

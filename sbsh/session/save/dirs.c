@@ -69,7 +69,7 @@ void dirs_measure(const struct scan *scan, struct work *work)
 {
 	const struct work_file *last[2] = { 0 }; /* That was measured: deleted, and new. */
 
-	for (struct work_file *file = work->files; file < work->files + work->file_count; file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		bool is_new = is_new_file(file);
 
 		if (!work_is_change(file) || (file->base.mode && file->work.mode)) {

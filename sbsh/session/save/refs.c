@@ -43,8 +43,7 @@ static int lay_out_refs(const struct scan *scan, const struct work *work,
 
 	auto_close int fd = dir_open(scan->sandbox.root_fd, git_dir + 1, O_PATH, 0);
 
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		const struct work_content *content = is_base ? &file->base : &file->work;
 		const char *name =
 			file->kind == WORK_GIT ? ref_file_name(repository, file->path) : NULL;
@@ -129,8 +128,9 @@ static bool list_revisions(const struct work *work, size_t first, const struct s
 {
 	bool any = false;
 
-	for (const struct work_ref *ref = work->refs + first; ref < work->refs + work->ref_count;
-	     ref++) {
+	for (size_t i = first; i < work->ref_count; i++) {
+		const struct work_ref *ref = &work->refs[i];
+
 		if (ref->applied[0])
 			buf_printf(out, "^%s\n", ref->applied);
 		if (work_ref_is_pending(ref) && !streq(ref->name, "refs/stash")) {
@@ -173,8 +173,7 @@ static uint64_t count_commits(const struct scan *scan, const struct repository *
 
 static bool has_changed_refs(const struct work *work, const struct repository *repository)
 {
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++)
+	FOR_EACH(file, work->files, work->file_count)
 		if (file->kind == WORK_GIT && !work_same(&file->base, &file->work) &&
 		    ref_file_name(repository, file->path))
 			return true;
@@ -236,8 +235,7 @@ static int add_new_repository(struct scan *scan, struct work *work, const struct
 /* Whether each of git's files in one is the same in the other. */
 static bool has_git_files_of(const struct work *other, const struct work *one)
 {
-	for (const struct work_file *file = one->files; file < one->files + one->file_count;
-	     file++) {
+	FOR_EACH(file, one->files, one->file_count) {
 		const struct work_file *twin = work_find(other, file->path);
 
 		if (file->kind == WORK_GIT && (!twin || !work_same(&twin->base, &file->base) ||

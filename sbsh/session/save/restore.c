@@ -142,13 +142,12 @@ static int restore_file(const struct restore *self, const struct work_file *file
 int save_restore(const struct work *work, struct mirror *mirror, struct error *err)
 {
 	const struct restore self = { work, mirror, err };
-	const struct work_file *end = work->files + work->file_count;
 
 	TRY(work_verify(work, err));
-	for (const struct work_file *file = work->files; file < end; file++)
+	FOR_EACH(file, work->files, work->file_count)
 		if (file->kind != WORK_PRIVATE && !file->work.mode)
 			TRY(restore_file(&self, file));
-	for (const struct work_file *file = work->files; file < end; file++)
+	FOR_EACH(file, work->files, work->file_count)
 		if (file->kind != WORK_PRIVATE && file->work.mode)
 			TRY(restore_file(&self, file));
 	return mirror_finish_restore(mirror, err);

@@ -177,8 +177,7 @@ static void list_written_git_dirs(const struct work *work, const struct scan *sc
 	for (size_t i = 0; (shown = mirror_repository(scan->spec->mirror, i)); i++)
 		if (shown->is_held)
 			strv_add(dirs, locate_saved_path(scan->spec, shown->common_dir));
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++)
+	FOR_EACH(file, work->files, work->file_count)
 		if (file->kind == WORK_GIT && streq(path_name(file->path), "config") &&
 		    strchr(file->path, '/'))
 			strv_push(dirs,
@@ -242,8 +241,7 @@ static void describe(struct work *work, const struct scan *scan)
 /* Private files stay. One that is hidden by now goes from the disk, not just from the list. */
 static void keep_private_files(struct work *work, const struct work *before)
 {
-	for (const struct work_file *old = before->files; old < before->files + before->file_count;
-	     old++) {
+	FOR_EACH(old, before->files, before->file_count) {
 		if (old->kind == WORK_PRIVATE) {
 			struct work_file *file = work_append_file(work, old->path);
 

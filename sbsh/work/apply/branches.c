@@ -183,7 +183,7 @@ static const char *collect(struct branches *branches, const struct work *work, s
 	const struct host_repository *repository = branches->commits.repository;
 	const char *head = "";
 
-	for (const struct work_ref *ref = work->refs; ref < work->refs + work->ref_count; ref++) {
+	FOR_EACH(ref, work->refs, work->ref_count) {
 		bool is_head = streq(ref->name, "HEAD");
 		const char *source = is_head ? ref->name : text_after(ref->name, HEADS);
 

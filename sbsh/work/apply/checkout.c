@@ -340,14 +340,14 @@ static int stage_files(struct checkout *checkout, const struct checkout_file *fi
 {
 	const char *previous = "";
 
-	for (const struct checkout_file *file = files; file < files + count; file++) {
+	FOR_EACH(file, files, count) {
 		*ret_path = file->path;
 		if (!journal_may_change(file->path))
 			return -EPERM;
 		if (!file->new_mode)
 			TRY(add_step(checkout, JOURNAL_REMOVE, file->path, file->old_stamp));
 	}
-	for (const struct checkout_file *file = files; file < files + count; file++) {
+	FOR_EACH(file, files, count) {
 		*ret_path = file->path;
 		if (!file->new_mode)
 			continue;

@@ -206,8 +206,7 @@ void host_renames_find_strays(const struct sides *sides, struct strv *strays)
 	auto_strv struct strv emptied = { 0 };
 	bool has_new_file = false;
 
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		auto_free char *dir = xstrndup(file->path, file->dir_len);
 
 		if (!work_is_change(file))

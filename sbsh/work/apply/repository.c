@@ -126,7 +126,7 @@ static int open_sandbox(const struct work *work, struct host_repositories *all, 
 	auto_strv struct strv writable = { 0 };
 
 	strv_add(&paths, all->items[0].top);
-	for (const struct host_repository *one = all->items; one < all->items + all->len; one++) {
+	FOR_EACH(one, all->items, all->len) {
 		if (!one->git_dir)
 			continue;
 

@@ -129,8 +129,7 @@ static int send_saved(const struct sides *sides, int fd, bool is_base,
 	for (size_t i = 0; i < renames->gone.len; i++)
 		send_entry(sides, fd, 0100644, renames->gone_blobs.items[i],
 		           renames->gone.items[i]);
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		const struct work_content *content = is_base ? &file->base : &file->work;
 
 		if (!work_is_change(file) || !content->mode)

@@ -52,7 +52,7 @@ static void note_commits(const struct work *work, const char *command, struct bu
 	                                 command ?: "sbshctl apply");
 	auto_strv struct strv names = { 0 };
 
-	for (const struct work_ref *ref = work->refs; ref < work->refs + work->ref_count; ref++) {
+	FOR_EACH(ref, work->refs, work->ref_count) {
 		const char *name =
 			text_after(ref->name, "refs/heads/") ?: text_after(ref->name, "refs/");
 
@@ -71,8 +71,7 @@ static int choose_files(struct patch *patch, const struct patch_options *options
 	const struct work *work = patch->work;
 
 	patch->files = xcalloc(work->file_count + 1, sizeof(*patch->files));
-	for (const struct work_file *file = work->files; file < work->files + work->file_count;
-	     file++) {
+	FOR_EACH(file, work->files, work->file_count) {
 		int host = HOST_UNCHANGED;
 
 		if (!work_is_change(file))
