@@ -27,7 +27,7 @@ endif
 # Programs take from this archive, and from LIBS, only what they use.
 LIBRARY = $(BUILD)/libsbsh.a
 LIBRARY_FOLDERS = handback work diff prompt mcp local client supervisor monitor runner session sessions container audit policy wire verdict syntax git base
-LIBS = $(LLHTTP_LIBS) -larchive -liniparser -ljansson -lmd -lcap -lapparmor -pthread
+LIBS = $(LLHTTP_LIBS) -larchive -liniparser -ljansson -lmd -lcap -lapparmor -lresolv -pthread
 LINK = mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 
 PROGRAMS = $(addprefix $(BUILD)/,bin/sbsh bin/sbshd bin/agent-sandbox bin/sbshctl libexec/sbsh/sbsh-init)
@@ -90,7 +90,7 @@ $(BUILD)/libexec/sbsh/sbsh-diff: $(BUILD)/obj/sbsh/diff/main.o $(LIBRARY)
 	$(LINK) $(STANDALONE)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(LIBRARY)
-	$(LINK) -pie $(LIBRARY) $(LIBS) -lresolv $(shell pkg-config --libs check)
+	$(LINK) -pie $(LIBRARY) $(LIBS) $(shell pkg-config --libs check)
 
 include $(wildcard sbsh/*/*.mk)
 all: $(PROGRAMS)

@@ -106,7 +106,7 @@ static int run(char *config, const char *log_path, struct error *err)
 {
 	auto_free char *cwd = log_path[0] == '/' ? NULL : realpath(".", NULL);
 	auto_free char *log = cwd ? xasprintf("%s/%s", cwd, log_path) : xstrdup(log_path);
-	struct monitor_host host = { .log_path = log };
+	static struct monitor_host host; /* It is never released. */
 	struct listener listener;
 
 	if (geteuid() != 0)
@@ -118,6 +118,7 @@ static int run(char *config, const char *log_path, struct error *err)
 	close(signals_open(DAEMON_SIGNALS));
 	TRY(monitor_pin_programs(err));
 	TRY(find_user(LOGGER_NAME, &(struct user_ids){ 0 }, err));
+	host.log_path = log;
 	cgroup_home_find(&host.cgroups);
 	TRY(listener_open(&listener, err));
 	return become_daemon(&listener, root_start(&host, &listener, err), log, config, err);
