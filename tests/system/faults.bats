@@ -24,6 +24,8 @@ with_directory() {
 	install "$PROBES/directory.so" /usr/lib/libnss_directory.so.2
 	sed -i 's/^group:.*/group: files directory/' /etc/nsswitch.conf
 	restart
+	# sbshd listens before it makes its own first look-up.
+	reload
 }
 
 @test "a disk that fills in mid-command stops it, and its end follows when there is room" {
