@@ -109,7 +109,7 @@ char *cgroup_account_name(uid_t uid, const struct limits *limits)
 	uint32_t hash = FNV_BASIS;
 
 	for (size_t i = 0; i < sizeof(values); i++)
-		hash = (hash ^ ((const uint8_t *)values)[i]) * FNV_PRIME;
+		hash = (hash ^ (uint8_t)(values[i / 8] >> (i % 8 * 8))) * FNV_PRIME;
 	return xasprintf(ACCOUNT_PREFIX "%u.%08" PRIx32, uid, hash);
 }
 
