@@ -136,6 +136,30 @@ void tool_settings_strip_logins(const char *text, struct buf *out)
 	buf_add_str(out, text);
 }
 
+static void strip_go_proxies(const char *list, struct buf *out)
+{
+	while (*list) {
+		size_t len = strcspn(list, URL_ENDS);
+		const char *scheme = memmem(list, len, "://", strlen("://")) ? "" : "https://";
+		auto_free char *url = xasprintf("%s%.*s", scheme, (int)len, list);
+		auto_buf struct buf stripped = { 0 };
+
+		tool_settings_strip_logins(url, &stripped);
+		buf_add_str(out, text_after(buf_str(&stripped), scheme) ?: "");
+		list += len;
+		if (*list)
+			buf_add_char(out, *list++);
+	}
+}
+
+void tool_settings_strip_variable(const char *name, const char *value, struct buf *out)
+{
+	if (streq(name, "GOPROXY"))
+		strip_go_proxies(value, out);
+	else
+		tool_settings_strip_logins(value, out);
+}
+
 struct filter {
 	const struct tool_settings *settings;
 	struct buf *out;
@@ -228,10 +252,17 @@ static bool is_url_or_host(const char *text)
 /* A link in an agent's instructions needs its query, and the commit or document that it names. */
 static void keep_line(struct filter *filter, const char *line)
 {
-	if (filter->settings->format == SETTINGS_CODEX)
+	const char *proxies = text_after(line + strspn(line, BLANKS), "GOPROXY");
+
+	if (filter->settings->format == SETTINGS_CODEX) {
 		git_strip_urls((struct bytes){ line, strlen(line) }, filter->out);
-	else
+	} else if (proxies) {
+		proxies += strspn(proxies, "=" BLANKS);
+		buf_add(filter->out, line, (size_t)(proxies - line));
+		strip_go_proxies(proxies, filter->out);
+	} else {
 		tool_settings_strip_logins(line, filter->out);
+	}
 	buf_add_char(filter->out, '\n');
 }
 

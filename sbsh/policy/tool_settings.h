@@ -33,5 +33,7 @@ const struct tool_settings *tool_settings_find(const char *name);
 
 /* Appends text, with each URL less its login, its query and what looks like a token in its path. */
 void tool_settings_strip_logins(const char *text, struct buf *out);
+/* The same for a variable's value, in which Go's proxies need no scheme. */
+void tool_settings_strip_variable(const char *name, const char *value, struct buf *out);
 /* Appends what may be shown of a file that is not git's. */
 void tool_settings_filter(const struct tool_settings *settings, const char *text, struct buf *out);

@@ -226,7 +226,7 @@ static void pass_variables(struct profile *profile, const struct tool_settings *
 
 		if (!text)
 			continue;
-		tool_settings_strip_logins(text, &shown);
+		tool_settings_strip_variable(name, text, &shown);
 		set_default(profile, name, buf_str(&shown));
 	}
 	if (value && !net_rules_allow_any(&profile->network.rules)) {

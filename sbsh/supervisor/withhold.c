@@ -11,6 +11,7 @@
 #include "container/image/image.h"
 #include "container/worktree.h"
 #include "policy/claude_paths.h"
+#include "supervisor/cache_logins.h"
 
 /* logrotate adds .1 or -DATE. */
 static void withhold_log(const char *spelled, struct strv *globs)
@@ -52,20 +53,6 @@ static void withhold_secrets(const struct network_profile *network, struct strv 
 	}
 }
 
-/* A clone in a cache keeps its URL, with any login, and conda keeps an environment's variables. */
-static void withhold_in_toolchains(const struct strv *dirs, struct strv *globs)
-{
-	for (size_t i = 0; i < dirs->len; i++) {
-		auto_free char *dir = xrealpath(dirs->items[i]);
-
-		if (!dir)
-			continue;
-		if (streq(path_name(dirs->items[i]), "cache"))
-			hide_add(globs, dir, "/*.git"); /* Bun's. */
-		hide_add(globs, dir, "/conda-meta/state");
-	}
-}
-
 static void withhold_list(const struct engine *engine, const struct profile *profile,
                           struct strv *globs)
 {
@@ -81,7 +68,7 @@ static void withhold_list(const struct engine *engine, const struct profile *pro
 		withhold_log(logs.items[i], globs);
 	hide_add(globs, SYSLOG_COPY_DIR "/syslog", "*");
 	withhold_secrets(&profile->network, globs);
-	withhold_in_toolchains(&profile->toolchain_dirs, globs);
+	cache_logins_withhold(profile, globs);
 	if (engine->sessions_dir)
 		withhold_sessions(engine->sessions_dir, globs);
 	if (engine->patch_path && !image_shows(engine->patch_path))

@@ -50,6 +50,9 @@ static const char *const cases[][3] = {
 	{ ".config/go/env",
 	  "GOAUTH=SECRET\nGOPROXY=https://a:SECRET@a.test,https://b:SECRET@b.test|direct",
 	  "GOPROXY=https://a.test,https://b.test|direct\n" },
+	{ ".config/go/env",
+	  "GOPROXY=a:SECRET@a.test:8443/go,b.test/x7Kq2mPz9LwB4tRe/go|SECRET@c.test,off",
+	  "GOPROXY=a.test:8443/go,b.test/go|c.test,off\n" },
 	{ ".config/mise/config.toml", "[env]\nnode = 'SECRET'\n[tools]\nnode = '22'\n",
 	  "[tools]\nnode = '22'\n" },
 	{ ".m2/settings.xml",
@@ -103,6 +106,14 @@ START_TEST(no_order_of_lines_shows_a_login)
 	}
 }
 
+START_TEST(a_proxy_in_a_variable_needs_no_scheme)
+{
+	auto_buf struct buf shown = { 0 };
+
+	tool_settings_strip_variable("GOPROXY", "a:SECRET@a.test,direct", &shown);
+	ck_assert_str_eq(buf_str(&shown), "a.test,direct");
+}
+
 START_TEST(only_recorded_digests_match)
 {
 	struct package_digests digests = { 0 };
@@ -128,5 +139,6 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, named_keys_stay_without_logins, 0, ARRAY_LEN(cases));
 	tcase_add_loop_test(tests, no_order_of_lines_shows_a_login, 0, ARRAY_LEN(cases));
+	tcase_add_test(tests, a_proxy_in_a_variable_needs_no_scheme);
 	tcase_add_test(tests, only_recorded_digests_match);
 }

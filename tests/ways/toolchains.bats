@@ -8,7 +8,7 @@ setup() { reset_host 'preset = dev' 'allow = *'; }
 teardown() {
 	end_clients
 	agent 'sbsh reset'
-	rm -rf "$OWN"/.{cargo,rustup,sdkman,asdf,bun,m2,npmrc,config,local/bin,local/share/mise}
+	rm -rf "$OWN"/.{cargo,rustup,sdkman,asdf,bun,m2,npm,npmrc,config,local/bin,local/share/mise}
 	printf '[user]\nname = Test\nemail = test@localhost\n' >"$OWN/.gitconfig"
 }
 
@@ -70,6 +70,42 @@ program() {
 	gives package skill
 	unconfined "grep -Rsl hunter2 $OWN/.bun $OWN/.config | wc -l"
 	gives 4
+}
+
+@test "a cache keeps back the URLs that it fetched, once its tool's settings have a login or a token" {
+	local token=x7Kq2mPz9LwB4tRe conda=.config/conda
+	local index=.npm/_cacache/index-v5/33/26/fa content=.npm/_cacache/content-v2/sha512/29/dc/dd
+	local count="cd ~; grep -Rsl -e hunter2 -e $token .npm .m2 .cargo .config | wc -l"
+	policy 'preset = dev' "toolchains = %h/$conda"
+	own .npmrc 'registry=https://npm.test/' //npm.test/:_authToken=hunter2
+	own "$index" index
+	own "$content" tarball
+	own $conda/conda-meta/history '+https://conda.test/main/linux-64::python-3.11.4-hab00c5b_0_cpython'
+	agent "cd ~; cat $index $content; grep -c python $conda/conda-meta/history"
+	gives index tarball 1
+
+	own .npmrc 'registry=https://ann:hunter2@npm.test/'
+	own "$index" '{"url":"https://ann:hunter2@npm.test/p"}'
+	own .m2/settings.xml '<repository><url>https://ann:hunter2@maven.test/</url></repository>'
+	own .m2/repository/g/a/1/a-1.pom pom
+	own .m2/repository/g/a/2/a-2.pom.lastUpdated 'https\://ann\:hunter2@maven.test/.error='
+	own .m2/repository/g/a/resolver-status.properties 'x.error=https\://ann\:hunter2@maven.test/'
+	own $conda/conda-meta/history '# cmd: conda install -c https://ann:hunter2@conda.test/main k'
+	agent "$count; cat $content .m2/repository/g/a/1/a-1.pom; mkdir -p ${index%/*} && echo new >$index"
+	gives 0 tarball pom
+	unconfined "HOME=$OWN; $count"
+	gives 5
+
+	own .npmrc "registry=https://npm.test/$token/"
+	own "$content" "{\"tarball\":\"https://npm.test/$token/p.tgz\"}"
+	own .cargo/config.toml '[registries.a]' "index = 'sparse+https://cargo.test/$token/'"
+	own .cargo/registry/index/cargo.test-1a/config.json "{\"dl\":\"https://cargo.test/$token/dl\"}"
+	own $conda/envs/e/conda-meta/history "+https://conda.test/$token/noarch::k-1-0"
+	own $conda/envs/e/conda-meta/k-1-0.json "{\"url\":\"https://conda.test/$token/noarch/k-1-0.conda\"}"
+	agent "$count"
+	gives 0
+	unconfined "HOME=$OWN; $count"
+	gives 10
 }
 
 @test "git has the repository's name, else the person's, else Agent, and the person's ignore rules" {
