@@ -91,7 +91,7 @@ START_TEST(random_files_are_read_as_git_reads_them)
 
 	auto_git_config struct git_config config = { .rest = { text.data, text.len } };
 	auto_close int fd = memfd_create("config", 0);
-	auto_free char *command = xasprintf("git config --list --file /dev/fd/%d", fd);
+	auto_free char *command = xasprintf("git -C / config --list --file /dev/fd/%d", fd);
 
 	while (git_config_next(&config))
 		if (config.kind == GIT_CONFIG_ENTRY)
