@@ -1,12 +1,15 @@
 #include "daemon/children.h"
 
+#include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "daemon/admit.h"
 
 /* Long, since on an overloaded host even a look-up in /etc can take ten. */
@@ -14,11 +17,25 @@
 
 #define RUSH_MS 50
 
+static bool is_systemd_service(void)
+{
+	auto_free char *own_pid = xasprintf("%d", getpid());
+
+	return streq(getenv("SYSTEMD_EXEC_PID") ?: "", own_pid);
+}
+
 struct children children_new(void)
 {
 	long processors = sysconf(_SC_NPROCESSORS_ONLN);
 
-	return (struct children){ .rush_size = 2 * (size_t)(processors > 2 ? processors : 2) + 1 };
+	return (struct children){ .rush_size = 2 * (size_t)(processors > 2 ? processors : 2) + 1,
+		                  .dies_with = is_systemd_service() ? getpid() : 0 };
+}
+
+static void die_with(pid_t parent)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+		_exit(STATUS_FAILED);
 }
 
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
@@ -27,6 +44,8 @@ pid_t children_fork(struct children *children, const struct engine *engine, uid_
 	const int keep[] = { keep_fd, engine->park_request_fd, engine->root_fd };
 	pid_t pid = fork();
 
+	if (pid == 0 && children->dies_with)
+		die_with(children->dies_with);
 	if (pid == 0 && fd_close_others(keep, ARRAY_LEN(keep)) < 0)
 		_exit(STATUS_FAILED);
 	if (pid == 0)

@@ -23,6 +23,11 @@ struct children {
 	size_t rush_size;
 	uint64_t rush_until;
 	uint64_t next_review;
+	/*
+	 * sbshd's pid where systemd runs it, and otherwise 0. The unit kills only that process, so
+	 * that sessions last, and no later stop would reach the commands that a crash had left.
+	 */
+	pid_t dies_with;
 };
 
 struct children children_new(void);
