@@ -14,12 +14,13 @@ guest() { tests/vm/vm run eval "set -e; $1"; }
 		is_saved() { grep -rqa lasting-edit /var/lib/sbsh/sessions && ! pgrep -x sbsh-save; }
 		await is_saved
 		cat /proc/sys/kernel/random/boot_id >/root/boot-id
-		# The later tests need whole logs.
-		sync /root/boot-id /var/log/agent-sandbox/*.log'
+		# A power cut may lose the last records, which verify would rightly report.
+		sync /root/boot-id /var/log/agent-sandbox/{*.log,.audit.log.state/head}'
 	tests/vm/vm reboot
 	guest "$keep"'
 		not cmp -s /proc/sys/kernel/random/boot_id /root/boot-id
 		agent "tail -n 1 notes.txt; git -C sub log --format=%s; ls /tmp; sbsh diff | grep ^+l; sbsh reset"
 		gives lasting-edit Lasting +lasting-edit
-		err_has "/tmp and ignored files.*have gone"'
+		err_has "/tmp and ignored files.*have gone"
+		sbshctl verify'
 }
