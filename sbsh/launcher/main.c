@@ -51,6 +51,12 @@ static int run_line(const struct engine *engine, const struct account *account,
 static int run_with(const struct options *options, const char *workspace, struct engine *engine,
                     struct error *err)
 {
+	/*
+	 * The logger starts while the policy loads, and stays. A command reports any failure. It
+	 * must follow engine_open(), which uses a cgroup v2 only if no other process is in it.
+	 */
+	auto_close int logger_fd = logger_connect(
+		engine->log_path, &(struct logger_binding){ .role = LOGGER_OWNER }, err);
 	auto_run_session struct run_session session = { 0 };
 	auto_account struct account account = { 0 };
 	auto_close int patch_fd = -1;
@@ -104,11 +110,6 @@ static int run(const struct options *options, struct error *err)
 	if (!log_path)
 		return error_msg(err,
 		                 "there is no place for the audit log; set HOME, or give --log");
-
-	/* The logger starts while the policy loads, and stays. A command reports any failure. */
-	auto_close int logger_fd =
-		logger_connect(log_path, &(struct logger_binding){ .role = LOGGER_OWNER }, err);
-
 	return run_in(options, workspace, log_path, err);
 }
 
