@@ -74,11 +74,12 @@ size_t text_whole_chars(const char *text, size_t len)
 	return len;
 }
 
-/* Control characters, and those that break a line or reorder the text around them. */
+/* Control characters, and those that break a line, reorder the text around them or hide in it. */
 static bool is_obeyed(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
+	       (code >= 0x2060 && code <= 0x2069) || code == 0x061c || code == 0x200b ||
+	       code == 0x200e || code == 0x200f || (code >= 0xe0000 && code <= 0xe007f);
 }
 
 void text_add_visible(struct buf *out, const char *text, size_t len)

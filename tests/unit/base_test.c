@@ -72,6 +72,10 @@ START_TEST(visible_text_holds_nothing_to_obey)
 	auto_free char *line = said("caf\xc3\xa9\n\x1b[2J");
 
 	ck_assert_str_eq(line, "sbsh: caf\xc3\xa9\\n\\x1b[2J\n");
+
+	auto_free char *hidden = said("a\u200b\u200f\U000e0041");
+
+	ck_assert_str_eq(hidden, "sbsh: a\\xe2\\x80\\x8b\\xe2\\x80\\x8f\\xf3\\xa0\\x81\\x81\n");
 }
 
 START_TEST(bash_reads_a_quoted_word_back)
