@@ -163,12 +163,22 @@ bool notify_needs_start(struct logger *logger, const struct client *client)
 	return true;
 }
 
+static bool has_notifier(const struct logger *logger, char *user, const char *program)
+{
+	return find_notifier(logger,
+	                     &(struct notify_queue){ .user = user, .program = (char *)program });
+}
+
+/* A second sbsh-notify for the same queue loses its connection, and so leaves at once. */
 int notify_on_next(struct call *call)
 {
 	struct client *notifier = call->client;
+	const char *program = reader_str(&call->in);
 
-	free(notifier->notify);
-	notifier->notify = xstrdup(reader_str(&call->in));
+	free(take_ptr(&notifier->notify));
+	if (has_notifier(call->logger, notifier->state.user, program))
+		return -EBUSY;
+	notifier->notify = xstrdup(program);
 	notifier->is_behind = reader_u32(&call->in);
 	notifier->awaits_record = true;
 	return reader_finish(&call->in) ? deliver(call->logger, notifier) : -EPROTO;

@@ -11,6 +11,7 @@
 #include "audit/files.h"
 #include "audit/logger_client.h"
 #include "audit/read/verify.h"
+#include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -382,6 +383,25 @@ START_TEST(a_client_that_stops_in_mid_message_holds_nobody_up)
 	expect("user", "bob");
 }
 
+START_TEST(a_second_notifier_for_one_queue_is_sent_away)
+{
+	struct logger_binding binding = { .role = LOGGER_NOTIFIER, .user = "ann" };
+	auto_channel struct channel first = channel_of(connect_bound(&binding, &err));
+	auto_channel struct channel second = channel_of(connect_bound(&binding, &err));
+	auto_logger_client struct logger_client command = command_of("ann", ID);
+	auto_buf struct buf next = { 0 };
+	struct message message;
+
+	pack_str(&next, "/bin/true");
+	pack_u32(&next, false);
+	ck_assert_int_eq(channel_send(&first, LOGGER_NEXT_RECORD, &next, NULL), 0);
+	ck_assert_int_eq(append(&command, "refuse"),
+	                 0); /* By now the logger has heard the first. */
+	ck_assert_int_eq(channel_send(&second, LOGGER_NEXT_RECORD, &next, NULL), 0);
+	ck_assert_int_eq(channel_wait(&second, clock_deadline(3000), &message), -EPIPE);
+	ck_assert_int_eq(poll(&(struct pollfd){ first.fd, POLLIN, 0 }, 1, 0), 0);
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -395,4 +415,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, no_record_is_lost_or_doubled_when_loggers_are_killed);
 	tcase_add_test(tests, a_full_syslog_holds_up_only_the_record_that_waits_for_it);
 	tcase_add_test(tests, a_client_that_stops_in_mid_message_holds_nobody_up);
+	tcase_add_test(tests, a_second_notifier_for_one_queue_is_sent_away);
 }
