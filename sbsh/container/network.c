@@ -124,6 +124,18 @@ static int open_watcher(const struct ruleset_options *options)
 	return take_fd(&fd);
 }
 
+/* Only on a port that the rules take already, so that no server of the agent's loses its port. */
+static int listen_for_granted_names(struct channel *proxy_socket, const struct endpoints *endpoints,
+                                    uint16_t port)
+{
+	const struct endpoint granted = { NET_GRANTED_ADDRESS, port };
+
+	for (size_t i = 0; i < endpoints->len; i++)
+		if (endpoints->items[i].port == port)
+			return pass_out(proxy_socket, open_bound(SOCK_STREAM, granted));
+	return 0;
+}
+
 static int pass_sockets_out(const struct container_spec *spec, struct channel *proxy_socket,
                             const struct endpoints *endpoints)
 {
@@ -133,6 +145,8 @@ static int pass_sockets_out(const struct container_spec *spec, struct channel *p
 	TRY(pass_out(proxy_socket, open_bound(SOCK_DGRAM, dns)));
 	for (size_t i = 0; i < endpoints->len; i++)
 		TRY(pass_out(proxy_socket, open_bound(SOCK_STREAM, endpoints->items[i])));
+	TRY(listen_for_granted_names(proxy_socket, endpoints, PORT_HTTPS));
+	TRY(listen_for_granted_names(proxy_socket, endpoints, PORT_HTTP));
 	/* Without it such connections fail all the same, only unexplained. */
 	(void)pass_out(proxy_socket, open_watcher(spec->profile->options));
 	return 0;

@@ -72,6 +72,14 @@ static int check_grant(const struct call *call, const json_t *entry, const char 
 	return 0;
 }
 
+static bool is_granted(struct logger *logger, const json_t *entry)
+{
+	const json_t *grant = json_object_get(approval_store_entries(&logger->grants),
+	                                      approval_text(entry, "approval"));
+
+	return grant && !approval_has_expired(grant);
+}
+
 static int check_decision(const struct call *call, const json_t *entry, const char *decision,
                           struct error *err)
 {
@@ -81,6 +89,8 @@ static int check_decision(const struct call *call, const json_t *entry, const ch
 		return check_grant(call, entry, decision, err);
 	if (approval_has(entry, "decision", "always") && call->client->state.role != LOGGER_OWNER)
 		return error_msg(err, "only root can take back what is approved for always");
+	if (streq(decision, "refuse") && is_granted(call->logger, entry))
+		return error_msg(err, "it is approved; take that back with --revoke");
 	return text_lists("refuse revoke", decision) ? 0 : error_msg(err, "that is no decision");
 }
 

@@ -72,12 +72,19 @@ static bool takes_method(const json_t *grant, const json_t *request)
 	       (approval_has(grant, "method", "") && !approval_has(request, "method", "tunnel"));
 }
 
+/* A yes to one ask of a host says nothing about its other asks, which may name other paths. */
+static bool answers_ask(const json_t *grant, const json_t *request)
+{
+	return agree(grant, request, "ground") &&
+	       (approval_has(request, "destination", "") || agree(grant, request, "rule"));
+}
+
 static bool covers(const struct consultation *call, const json_t *grant)
 {
 	const json_t *request = call->request;
 
 	if (!agree(grant, request, "user") || !approval_grant_holds(grant, call->policy_read_ms) ||
-	    (approval_has(request, "ground", "ask") && !agree(grant, request, "ground")))
+	    (approval_has(request, "ground", "ask") && !answers_ask(grant, request)))
 		return false;
 	/* The line check only lets the line begin. The gate asks again, about the real exec. */
 	if (call->flags & LOGGER_PREVIEW)
@@ -121,8 +128,8 @@ static int use_grant(const struct consultation *call, json_t *grant)
 /* A command that repeats what was refused gets the same id again. */
 static json_t *find_repeated(const struct consultation *call)
 {
-	static const char *const keys[] = { "id",     "user",   "ground", "subject",
-		                            "digest", "method", "url",    "decision" };
+	static const char *const keys[] = { "id",     "user", "ground", "subject", "digest",
+		                            "method", "url",  "cwd",    "decision" };
 	const char *id;
 	json_t *entry;
 
@@ -217,6 +224,8 @@ static enum logger_outcome consult(const struct consultation *call, json_t **ret
 		*ret_entry = take_ptr(&grant);
 		return OUTCOME_GRANTED;
 	}
+	if (call->flags & LOGGER_ONLY_LOOK)
+		return OUTCOME_REFUSED;
 	*ret_entry = json_incref(own ?: find_repeated(call) ?: add_refusal(call));
 	if (is_declined)
 		return OUTCOME_DECLINED;

@@ -84,6 +84,37 @@ char *network_host_denial(const struct network_profile *network, const char *hos
 	return denial ? xstrdup(denial->text) : NULL;
 }
 
+static const struct net_rule *find_limit(const struct net_rules *rules,
+                                         const struct approval_request *request)
+{
+	const char *authority = request->url ? strstr(request->url, "://") : NULL;
+	const char *target = authority ? strchr(authority + strlen("://"), '/') : NULL;
+	uint16_t port = (uint16_t)request->port;
+
+	if (!request->method)
+		return net_rules_denial(rules, request->host, port);
+	return net_rules_request_denial(rules, request->host, port, request->method, target)
+	               ?: net_rules_request_ask(rules, request->host, port, request->method,
+	                                        target);
+}
+
+void network_apply_idle_rules(const struct network_profile *network,
+                              struct approval_request *request)
+{
+	auto_net_rules struct net_rules idle = { 0 };
+
+	add_all(&idle, RULE_DENY, &network->idle_denies);
+	add_all(&idle, RULE_ASK, &network->idle_asks);
+
+	const struct net_rule *limit = find_limit(&idle, request);
+
+	if (!limit || request->ground == GROUND_DENIED)
+		return;
+	request->ground = limit->effect == RULE_DENY ? GROUND_DENIED : GROUND_ASK;
+	free(request->rule);
+	request->rule = xstrdup(limit->text);
+}
+
 int upstream_proxy_parse(const char *url, struct buf *address, struct buf *login, struct error *err)
 {
 	const char *rest = strncasecmp(url, "http://", 7) == 0 ? url + 7 : url;

@@ -1,6 +1,7 @@
 /* The part of a profile that says what a command may reach, and with which secrets. */
 #pragma once
 
+#include "verdict/approval.h"
 #include "verdict/network/netrule.h"
 
 #define SECRETS_MAX 32
@@ -46,6 +47,12 @@ static inline bool network_needs_proxy(const struct network_profile *network)
 
 /* Makes granted hosts reachable, as far as the limits on rules and sockets allow. */
 void network_add_granted(struct network_profile *network, const struct strv *hosts);
+/*
+ * The proxy lacks the denies and asks for hosts that no rule opens, yet a request can name any
+ * host. Changes the request's ground and rule if one of those stops it.
+ */
+void network_apply_idle_rules(const struct network_profile *network,
+                              struct approval_request *request);
 /* The text of the deny of a whole host and port, or NULL. The caller frees it. */
 char *network_host_denial(const struct network_profile *network, const char *host, uint16_t port);
 

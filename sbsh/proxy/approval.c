@@ -38,7 +38,10 @@ static int take_reply(struct proxy *proxy, const struct message *message)
 	wait->is_approved = reply.is_approved;
 	wait->advice = xstrdup(reply.advice);
 	snprintf(wait->id, sizeof(wait->id), "%s", reply.id);
-	event_active(take_ptr(&wait->connection)->timer, EV_TIMEOUT, 0);
+	if (wait->on_reply)
+		wait->on_reply(wait);
+	else
+		event_active(take_ptr(&wait->connection)->timer, EV_TIMEOUT, 0);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* A request or a tunnel that waits for the supervisor's word. */
+/* A request, a tunnel or a DNS query that waits for the supervisor's word. */
 #pragma once
 
 #include "audit/id.h"
@@ -11,6 +11,7 @@ struct proxy;
 /* A zeroed struct has not begun. */
 struct approval_wait {
 	struct client_connection *connection; /* Woken by the reply, and NULL from then on. */
+	void (*on_reply)(struct approval_wait *wait); /* For a DNS query, in its place. */
 	bool is_approved;
 	char id[RECORD_ID_SIZE];
 	char *advice;

@@ -64,6 +64,15 @@ void dial_free(struct dial *dial)
 	free(dial);
 }
 
+static bool heeds_hosts_file(const struct dial *dial, const struct in6_addr *address)
+{
+	const struct proxy *proxy = dial->proxy;
+
+	if (strv_contains(&proxy->granted_names, dial->to.host))
+		return !net_rules_deny_address(&proxy->rules, address, dial->to.port);
+	return net_rules_heed_hosts_file(&proxy->rules, &dial->to, address);
+}
+
 static bool may_reach(const struct dial *dial, const struct in6_addr *address)
 {
 	auto_buf struct buf hosts = { 0 };
@@ -71,7 +80,7 @@ static bool may_reach(const struct dial *dial, const struct in6_addr *address)
 	if (net_rules_allow_address(&dial->proxy->rules, address, dial->to.port) ||
 	    net_rules_approve_address(&dial->proxy->rules, &dial->to, address))
 		return true;
-	return net_rules_heed_hosts_file(&dial->proxy->rules, &dial->to, address) &&
+	return heeds_hosts_file(dial, address) &&
 	       file_read(AT_FDCWD, "/etc/hosts", HOSTS_FILE_MAX, &hosts) == 0 &&
 	       hosts_file_has(buf_str(&hosts), dial->to.host, address);
 }

@@ -112,11 +112,13 @@ static ns_rcode resolve(const struct net_rules *rules, const struct question *qu
 	uint32_t address =
 		streq(asked.host, LOCALHOST) ? INADDR_LOOPBACK : net_map_address(rules, asked.host);
 
+	answer->question_end = question->end;
+	answer->wants_address = question->type == ns_t_a && question->class == ns_c_in;
 	if (!address) {
 		memcpy(answer->refused, asked.host, sizeof(answer->refused));
 		return ns_r_nxdomain;
 	}
-	if (question->type == ns_t_a && question->class == ns_c_in)
+	if (answer->wants_address)
 		add_address(answer, address);
 	return ns_r_noerror;
 }
@@ -148,4 +150,14 @@ void dns_answer(const struct net_rules *rules, const unsigned char *query, size_
 	packet[FLAGS_AT] =
 		IS_RESPONSE | AUTHORITATIVE | (query[FLAGS_AT] & (OPCODE | RECURSION_DESIRED));
 	packet[RESULT_AT] = (unsigned char)(RECURSION_AVAILABLE | result);
+}
+
+void dns_answer_accept(struct dns_answer *answer, uint32_t address)
+{
+	answer->refused[0] = '\0';
+	answer->len = answer->question_end;
+	answer->packet[ADDITIONS_AT + 1] = 0;
+	answer->packet[RESULT_AT] = RECURSION_AVAILABLE | ns_r_noerror;
+	if (answer->wants_address)
+		add_address(answer, address);
 }

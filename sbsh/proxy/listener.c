@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 #include "proxy/client_connection.h"
-#include "proxy/dns.h"
+#include "proxy/dns_server.h"
 #include "proxy/ssh/filter.h"
 #include "verdict/network/netmap.h"
 
@@ -52,22 +52,7 @@ static bool take_ssh_client(struct listener *listener)
 
 static bool take_query(struct listener *listener)
 {
-	unsigned char query[DNS_PACKET_MAX];
-	struct dns_answer answer;
-	struct sockaddr_in from;
-	socklen_t from_len = sizeof(from);
-	ssize_t got = recvfrom(listener->fd, query, sizeof(query), 0, (struct sockaddr *)&from,
-	                       &from_len);
-
-	if (got < 0)
-		return false;
-	dns_answer(&listener->proxy->rules, query, (size_t)got, &answer);
-	if (answer.refused[0])
-		report_unapproved(&listener->proxy->reporter, answer.refused, 0);
-	if (answer.len > 0)
-		(void)sendto(listener->fd, answer.packet, answer.len, 0, (struct sockaddr *)&from,
-		             from_len);
-	return true;
+	return dns_server_take_query(listener->proxy, listener->fd);
 }
 
 /* The raw socket gets a copy of each reset by which the kernel refuses a connection. */
@@ -84,7 +69,9 @@ static bool take_reset(struct listener *listener)
 		return got >= 0;
 
 	uint32_t address = ntohl(packet.ip.saddr);
-	const char *host = net_map_host(&listener->proxy->rules, address);
+	const char *host = address == NET_GRANTED_ADDRESS
+	                           ? listener->proxy->last_granted_name
+	                           : net_map_host(&listener->proxy->rules, address);
 
 	inet_ntop(AF_INET, &packet.ip.saddr, text, sizeof(text));
 	if (packet.source_port)
@@ -203,6 +190,8 @@ void listeners_close(struct proxy *proxy)
 	for (struct listener *listener; (listener = next); free(listener)) {
 		next = LIST_NEXT(listener, list);
 		serve(listener);
+		if (listener->type == SOCK_DGRAM)
+			dns_server_finish(proxy);
 		event_free(listener->event);
 		close(listener->fd);
 	}

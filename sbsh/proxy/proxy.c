@@ -217,6 +217,8 @@ void proxy_free(struct proxy *proxy)
 	vault_free(&proxy->vault);
 	ssh_agents_free(&proxy->ssh_agents);
 	net_rules_free(&proxy->rules);
+	strv_free(&proxy->granted_names);
+	free(proxy->last_granted_name);
 	free(proxy->upstream_login);
 	free(proxy->more_roots);
 	channel_close(&proxy->container);

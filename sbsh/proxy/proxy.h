@@ -25,6 +25,8 @@ struct proxy {
 	struct channel supervisor;
 	struct channel container;
 	struct approval_queue approvals; /* Each owner is a struct approval_wait. */
+	struct strv granted_names;       /* Those that have resolved to NET_GRANTED_ADDRESS. */
+	char *last_granted_name; /* A refused port of that address is reported under this name. */
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, client_connection) connections;
 	size_t connection_count;

@@ -154,6 +154,14 @@ static int begin_waiting(struct job *job, struct waiting_request request, const 
 	return 0;
 }
 
+/* A refused name gets its id with its `connect` record, from approvals_note_host(). */
+static uint32_t flags_of(const struct approval_request *request)
+{
+	if (!request->is_preview)
+		return 0;
+	return LOGGER_PREVIEW | (request->host ? LOGGER_ONLY_LOOK : 0);
+}
+
 static int on_request(struct job *job, struct channel *sender, const struct message *message,
                       struct error *err)
 {
@@ -166,11 +174,13 @@ static int on_request(struct job *job, struct channel *sender, const struct mess
 	if (!approval_request_unpack(masked.body, &waiting.number, &request) ||
 	    (sender == &job->runner) != !request.host)
 		return error_msg(err, "a request for approval is malformed");
+	if (request.host)
+		network_apply_idle_rules(&job->profile->network, &request);
 
 	json_auto_t *subject = subject_of(job, &request);
 
 	waiting.subject = subject;
-	TRY(consult(job, subject, "", request.is_preview ? LOGGER_PREVIEW : 0, &decision, err));
+	TRY(consult(job, subject, "", flags_of(&request), &decision, err));
 	if (decision.outcome == OUTCOME_WAITING)
 		return begin_waiting(job, waiting, decision.id, err);
 	reply(job, &waiting, &decision);

@@ -86,6 +86,7 @@ enum logger_flag {
 	LOGGER_NOTIFIES = 4,  /* The policy has `notify`. In LOGGER_RECORD, its path comes next. */
 	LOGGER_PREVIEW = 8,   /* As in struct approval_request. */
 	LOGGER_ONLY_REFUSE = 16, /* It is too late for a grant or a person. */
+	LOGGER_ONLY_LOOK = 32,   /* Without a grant, no refusal is kept. */
 };
 
 #define LOGGER_WAITING_MAX 16 /* Requests of one account. */

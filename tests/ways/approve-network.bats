@@ -33,6 +33,38 @@ setup() { reset_network; }
 	gives hello
 }
 
+@test "a name that is granted opens in a command that runs already, for one method" {
+	network api.test
+	pause_in 'curl -s https://other.test/a; curl -s -d x https://other.test/b; curl -s https://git.test/c
+		curl -s http://other.test:8080/d'
+	refused_and_approved 'curl -s https://other.test' --for 1h
+	go_on
+	same "$(served .path | xargs)" /a
+	logged connect '.host == "other.test" and .port == 8080 and .allowed == false'
+}
+
+@test "a Host header does not make a denied host or request approvable" {
+	network api.test 'deny = other.test, POST git.test/pay'
+	local line
+	for line in '-H "Host: other.test" http://api.test' '-H "Host: git.test" -d x http://api.test/pay'; do
+		agent "curl -s $line"
+		take_id
+		approve "$ID"
+		stopped 1 'cannot be approved'
+	done
+	pause_in 'curl -s -d x https://git.test/pay; curl -s -d x https://git.test/other'
+	refused_and_approved 'curl -s https://git.test' --for 1h
+	go_on
+	same "$(served .path | xargs)" /other
+}
+
+@test "a yes to one ask of a host does not answer another" {
+	network api.test 'ask = POST api.test/comment, POST api.test/pay'
+	refused_and_approved 'curl -s -d x https://api.test/comment' --for 1h
+	agent 'curl -s -d x https://api.test/pay; curl -s -d x https://api.test/comment'
+	same "$(served .path | xargs)" /comment
+}
+
 @test "a revocation reaches a connection that is open" {
 	network 'GET api.test'
 	refused_and_approved 'curl -s -d x https://api.test' --for 1h

@@ -164,6 +164,20 @@ load ../harness/approve
 	logged approve ".decision == \"refuse\" and .by == \"$(approver_name)\""
 }
 
+@test "a request that is repeated from another directory is listed with that directory" {
+	policy 'allow = touch' 'ask = touch *'
+	agent 'p=touch; cd /usr; $p /tmp/a; cd /etc; $p /tmp/a'
+	take_id
+	same "$(person --json | jq -r "select(.approval == \"$ID\").cwd")" /etc
+}
+
+@test "--refuse does not pass for the revocation of a grant" {
+	policy 'allow = true'
+	refused_and_approved 'uname -s' --for 1h
+	approve "$ID" --refuse
+	stopped 1 --revoke
+}
+
 @test "an ask is refused at ask_timeout, and when the watch ends" {
 	policy 'ask = cat' 'ask_timeout = 0.3s'
 	start_watch

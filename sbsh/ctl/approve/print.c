@@ -64,7 +64,10 @@ static void print_details(const json_t *entry)
 		     "The rest is computed. Approval only lets the line begin, and the program "
 		     "then needs its own.");
 	if (json_object_get(entry, "destination") && !json_object_get(entry, "method"))
-		puts(INDENT "No request was seen. The first that uses the grant sets its method.");
+		puts(INDENT "No request was seen. The first that uses the grant sets its method; "
+		            "--always allows every method.");
+	if (json_object_get(entry, "url") && approval_has(entry, "ground", "unlisted"))
+		puts(INDENT "A grant holds for every path of that host.");
 }
 
 static void print_json(const struct approval *approval)

@@ -45,7 +45,7 @@ const char *net_map_host(const struct net_rules *rules, uint32_t address)
 	for (size_t i = 0; address && i < rules->len; i++)
 		if (rule_address(rules, i) == address)
 			return rules->items[i].host;
-	return NULL;
+	return address == NET_GRANTED_ADDRESS ? "*" : NULL;
 }
 
 static void add_endpoint(struct endpoints *list, uint32_t address, uint16_t port)

@@ -12,6 +12,8 @@
 #define NET_DNS_ADDRESS 0x7f000035U
 #define NET_DNS_TEXT "127.0.0.53"
 #define NET_DNS_PORT 53
+/* Shared by the names that are granted after the container was made. It stands for `*`. */
+#define NET_GRANTED_ADDRESS 0x7f810001U
 #define NET_ENDPOINTS_MAX 2000
 
 struct endpoint {

@@ -392,8 +392,8 @@ const struct net_rule *net_rule_if_asked(const struct net_rules *rules, const ch
 	return find_opening(rules, NET_IF_ASKED, host, port, method, target);
 }
 
-static bool denies_address(const struct net_rules *rules, const struct in6_addr *address,
-                           uint16_t port)
+bool net_rules_deny_address(const struct net_rules *rules, const struct in6_addr *address,
+                            uint16_t port)
 {
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct net_rule *rule = &rules->items[i];
@@ -414,7 +414,7 @@ bool net_rules_allow_address(const struct net_rules *rules, const struct in6_add
 		allowed |= rules->items[i].condition == NET_ALWAYS &&
 		           opens_port(&rules->items[i], port) &&
 		           has_address(&rules->items[i], address);
-	return allowed && !denies_address(rules, address, port);
+	return allowed && !net_rules_deny_address(rules, address, port);
 }
 
 bool net_rules_approve_address(const struct net_rules *rules, const struct authority *to,
@@ -426,7 +426,7 @@ bool net_rules_approve_address(const struct net_rules *rules, const struct autho
 		named |= rules->items[i].condition != NET_ALWAYS &&
 		         opens(&rules->items[i], to->host, to->port) &&
 		         has_address(&rules->items[i], address);
-	return named && !denies_address(rules, address, to->port);
+	return named && !net_rules_deny_address(rules, address, to->port);
 }
 
 bool net_rules_heed_hosts_file(const struct net_rules *rules, const struct authority *to,
@@ -437,7 +437,7 @@ bool net_rules_heed_hosts_file(const struct net_rules *rules, const struct autho
 	for (size_t i = 0; i < rules->len; i++)
 		named |= !streq(rules->items[i].host, "*") &&
 		         opens(&rules->items[i], to->host, to->port);
-	return named && !denies_address(rules, address, to->port);
+	return named && !net_rules_deny_address(rules, address, to->port);
 }
 
 void net_rules_list(const struct net_rules *rules, const char *host, size_t max, struct buf *out)

@@ -117,3 +117,6 @@ bool net_rules_heed_hosts_file(const struct net_rules *rules, const struct autho
 void net_rules_list(const struct net_rules *rules, const char *host, size_t max, struct buf *out);
 
 #define auto_net_rules __attribute__((cleanup(net_rules_free)))
+/* Whether a deny closes this port of an address, whatever name leads there. */
+bool net_rules_deny_address(const struct net_rules *rules, const struct in6_addr *address,
+                            uint16_t port);
