@@ -46,9 +46,13 @@ capped() {
 
 @test "a 1,025th connection to sbshd, while other accounts are served" {
 	add_account second -G sbsh -s "$(command -v sbsh)"
-	daemon prlimit --nofile=2048 setpriv --reuid agent --regid agent --init-groups perl -MIO::Socket::UNIX \
-		-e '@held = map { IO::Socket::UNIX->new(Peer => "/run/sbsh/sbshd.sock") or die } 1 .. 1024; sleep'
-	# A supervisor that is stopped does not give up on its idle caller.
+	# A supervisor gives up on its idle caller unless it is stopped first. The caller then tries again.
+	# shellcheck disable=SC2016
+	daemon prlimit --nofile=2048 setpriv --reuid agent --regid agent --init-groups perl -MIO::Socket::UNIX -MIO::Select \
+		-e '$held = IO::Select->new;
+			for (;; $held->remove($held->can_read)) {
+				$held->add(IO::Socket::UNIX->new(Peer => "/run/sbsh/sbshd.sock") or die) while $held->count < 1024;
+			}'
 	holds_all() {
 		pgrep -P "$(pid_of sbshd)" -x sbsh-supervisor | tee "$SCRATCH/pids" | xargs -r kill -STOP &&
 			(($(wc -l <"$SCRATCH/pids") == 1024))

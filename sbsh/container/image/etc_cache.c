@@ -195,18 +195,19 @@ static int make_version(const struct cache *cache, const struct strv *hidden, ch
 	return take_fd(&fd);
 }
 
+/* No command waits for another, which may be stopped: its runner makes a copy of its own. */
 static int find_or_make(const struct strv *hidden, char **ret_root)
 {
 	__attribute__((cleanup(cache_free))) struct cache cache = { .fd = -1 };
 
 	TRY(cache_open(&cache, hidden));
-	TRY(fd_lock(cache.fd, LOCK_SH));
+	TRY(fd_lock(cache.fd, LOCK_SH | LOCK_NB));
 
 	int fd = open_newest(&cache, ret_root);
 
 	if (fd >= 0)
 		return fd;
-	TRY(fd_lock(cache.fd, LOCK_EX));
+	TRY(fd_lock(cache.fd, LOCK_EX | LOCK_NB));
 	fd = open_newest(&cache, ret_root); /* Another command may have made it meanwhile. */
 	return fd >= 0 ? fd : make_version(&cache, hidden, ret_root);
 }
