@@ -57,7 +57,7 @@ COMMIT='cd /tmp && git init -q && git commit -qS --allow-empty -m signed && git 
 
 @test "git fetches with the key, which is nowhere inside, and the login is recorded" {
 	agent "cd /tmp && git clone -q other@git.test:shop && git -C shop log --format=%s
-		cat $DEPLOY; grep -rs PRIVATE /run /etc /proc/self/environ; cut -d ' ' -f 1 $KNOWN"
+		cat $DEPLOY; grep -rs 'PRIVATE KEY-' /run /etc /proc/self/environ; cut -d ' ' -f 1 $KNOWN"
 	gives first git.test '[elsewhere.test]:2222'
 	logged sign '.purpose == "login" and .allowed and .secret == "deploy" and .destination == "other@git.test"'
 	not grep -F "$(sed -n 4p "$DEPLOY")" "$LOG" "$SYSLOG"
