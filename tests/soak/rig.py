@@ -16,6 +16,8 @@ import time
 
 SOURCE = "/run/test/source"
 WORKSPACE = "/srv/project"
+JOB_ENDED = ("sbsh: a background job was ended with its command; "
+             "with background = keep in the policy, jobs go on\n")
 PROBES = "/usr/local/libexec/probes"
 LOG = "/var/log/agent-sandbox/audit.log"
 STATE = "/var/log/agent-sandbox/.audit.log.state"
