@@ -18,6 +18,8 @@ void strv_push(struct strv *list, char *text);
 bool strv_contains(const struct strv *list, const char *text);
 bool strv_equal(const struct strv *one, const struct strv *other);
 void strv_sort_unique(struct strv *list);
+/* For a list that strv_sort_unique() has sorted. NULL if the text is not there. */
+char **strv_find_sorted(const struct strv *list, const char *text);
 void strv_free(struct strv *list);
 
 #define auto_strv __attribute__((cleanup(strv_free)))

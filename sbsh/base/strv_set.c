@@ -47,3 +47,9 @@ bool strv_equal(const struct strv *one, const struct strv *other)
 			return false;
 	return one->len == other->len;
 }
+
+char **strv_find_sorted(const struct strv *list, const char *text)
+{
+	return list->len ? bsearch(&text, list->items, list->len, sizeof(text), compare_items)
+	                 : NULL;
+}

@@ -31,11 +31,6 @@ static void find_last_word(const char *at, struct last_word *word)
 	}
 }
 
-static int compare_name(const void *name, const void *item)
-{
-	return strcmp(name, *(char *const *)item);
-}
-
 static bool is_printable(const char *name)
 {
 	auto_buf struct buf visible = { 0 };
@@ -68,7 +63,7 @@ static void find_names(struct shell *shell, const struct last_word *word, struct
 	for (size_t i = 0; i < all.len; i++) {
 		auto_free char *directory = xasprintf("%s/", all.items[i]);
 
-		if (!bsearch(directory, all.items, all.len, sizeof(char *), compare_name))
+		if (!strv_find_sorted(&all, directory))
 			strv_add(names, all.items[i]);
 	}
 }

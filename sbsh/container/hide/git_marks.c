@@ -21,18 +21,13 @@ struct marked_index {
 	struct stat checked;      /* The index that was last found or made right. */
 };
 
-static int compare_path(const void *path, const void *item)
-{
-	return strcmp(path, *(char *const *)item);
-}
-
 bool git_marks_cover(const struct strv *paths, const char *path)
 {
 	auto_free char *part = xstrdup(path);
 
 	for (char *end = strchr(part, '\0'); end && paths->len > 0; end = strrchr(part, '/')) {
 		*end = '\0';
-		if (bsearch(part, paths->items, paths->len, sizeof(*paths->items), compare_path))
+		if (strv_find_sorted(paths, part))
 			return true;
 	}
 	return false;

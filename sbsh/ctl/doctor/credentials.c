@@ -32,17 +32,9 @@ struct survey {
 	struct strv hidden;   /* What the default hides in the workspace, from its top. */
 };
 
-static int compare_paths(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool is_hidden(const struct survey *survey, const char *path)
 {
-	const struct strv *found = &survey->hide.found;
-
-	return found->len > 0 &&
-	       bsearch(&path, found->items, found->len, sizeof(*found->items), compare_paths);
+	return strv_find_sorted(&survey->hide.found, path);
 }
 
 static bool has_token(const struct buf *text)

@@ -121,7 +121,7 @@ static int ask(struct ignore_checker *checker, const char *path, char *const *ne
 		return error_msg(err, "git does not say whether it ignores %s", path);
 	}
 	take_answers(checker, &answers);
-	return sorted_has(&checker->ignored, path);
+	return strv_find_sorted(&checker->ignored, path) != NULL;
 }
 
 /* A repository that ignores the whole workspace, such as one for a home's dot-files, has no say. */
@@ -149,7 +149,7 @@ int ignored_check(struct ignore_checker *checker, const struct mirror *mirror, c
 
 	if (checker->top != top || checker->repository != repository)
 		TRY(begin_for(checker, mirror, top, repository, err));
-	if (sorted_has(&checker->asked, path))
-		return sorted_has(&checker->ignored, path);
+	if (strv_find_sorted(&checker->asked, path))
+		return strv_find_sorted(&checker->ignored, path) != NULL;
 	return ask(checker, path, next, err);
 }

@@ -18,7 +18,7 @@ static int list_both(const struct history *history, struct difference one, struc
 	TRY(history_diff(history, one.from, one.to, one.filter, &ones));
 	TRY(history_diff(history, other.from, other.to, other.filter, &others));
 	for (size_t i = 0; i < ones.len; i++)
-		if (sorted_has(&others, ones.items[i]))
+		if (strv_find_sorted(&others, ones.items[i]))
 			strv_add(files, ones.items[i]);
 	return 0;
 }

@@ -20,7 +20,8 @@ static int remove_new_state(struct mirror *mirror, const struct repository *repo
 		const char *path = files.items[i].path;
 		struct version none = { 0 };
 
-		if (sorted_has(&mirror->restored, path) || !repository_is_state(repository, path))
+		if (strv_find_sorted(&mirror->restored, path) ||
+		    !repository_is_state(repository, path))
 			continue;
 		if (tree_put(mirror, path, &none) < 0 || base_set_at(mirror, path, &none) < 0)
 			return error_msg(err, "cannot remove %s from the session", path);
@@ -34,7 +35,7 @@ static void add_unless_saved(const struct mirror *mirror, const struct repositor
 	auto_free char *path = xasprintf("%s/%s", repository->paths.work_tree, entry->path);
 
 	if (!git_entry_is_submodule(entry) && !git_entry_is_skipped(entry) &&
-	    !sorted_has(&mirror->restored, path))
+	    !strv_find_sorted(&mirror->restored, path))
 		strv_add(files, entry->path);
 }
 
@@ -82,7 +83,8 @@ static bool was_held(const struct mirror *mirror, const struct repository *repos
 {
 	auto_free char *index = xasprintf("%s/index", repository->paths.git_dir);
 
-	return repository_is_shown(mirror, repository) && sorted_has(&mirror->restored, index);
+	return repository_is_shown(mirror, repository) &&
+	       strv_find_sorted(&mirror->restored, index);
 }
 
 int mirror_finish_restore(struct mirror *mirror, struct error *err)

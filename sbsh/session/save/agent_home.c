@@ -146,11 +146,6 @@ static int copy_entry(struct copy *copy, const struct level *level, const char *
 	return 1;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int remove_others(int dir_fd, struct strv *kept)
 {
 	auto_strv struct strv names = { 0 };
@@ -158,8 +153,7 @@ static int remove_others(int dir_fd, struct strv *kept)
 	strv_sort_unique(kept);
 	TRY(dir_list(dir_fd, ".", &names));
 	for (size_t i = 0; i < names.len; i++)
-		if (kept->len == 0 || !bsearch(&names.items[i], kept->items, kept->len,
-		                               sizeof(char *), compare_names))
+		if (!strv_find_sorted(kept, names.items[i]))
 			TRY(dir_remove(dir_fd, names.items[i]));
 	return 0;
 }

@@ -153,17 +153,11 @@ bool scan_list_below(const struct scan *scan, const char *absolute, struct strv 
 	return names && names->len > 0;
 }
 
-static int compare_paths(const void *key, const void *item)
-{
-	return strcmp(key, *(char *const *)item);
-}
-
 bool scan_was_ignored(const struct scan *scan, const char *path)
 {
 	const struct strv *ignored = &scan->before->omitted[OMITTED_IGNORED];
 
-	return ignored->len > 0 &&
-	       bsearch(path, ignored->items, ignored->len, sizeof(char *), compare_paths);
+	return strv_find_sorted(ignored, path);
 }
 
 bool scan_is_git_dir(const struct scan *scan, const char *absolute)

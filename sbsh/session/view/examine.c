@@ -136,7 +136,7 @@ static int classify(struct pass *pass, struct pass_entry *entry)
 static int stat_source(struct pass_entry *entry)
 {
 	const struct tree *tree = entry->dir->tree;
-	bool is_replaced = sorted_has(&tree->replaced, entry->path);
+	bool is_replaced = strv_find_sorted(&tree->replaced, entry->path);
 	auto_close int hiding_fd = is_replaced ? tree_open_source(tree, entry->path) : -1;
 	int dir_fd = is_replaced ? hiding_fd : entry->dir->host_fd;
 
@@ -147,7 +147,7 @@ int entry_examine(struct pass *pass, struct pass_entry *entry)
 {
 	if (entry->dir->host_fd < 0)
 		return ENTRY_ABSENT;
-	if (sorted_has(&entry->dir->tree->hidden, entry->path) ||
+	if (strv_find_sorted(&entry->dir->tree->hidden, entry->path) ||
 	    (entry->dir->is_git && path_is_lock(entry->path)))
 		return ENTRY_HIDDEN;
 

@@ -28,7 +28,7 @@ static int read_host(struct file *file)
 	const struct pass_entry *entry = file->entry;
 	const struct tree *tree = entry->dir->tree;
 	struct mirror *mirror = file->pass->mirror;
-	bool is_replaced = sorted_has(&tree->replaced, entry->path);
+	bool is_replaced = strv_find_sorted(&tree->replaced, entry->path);
 	auto_close int hiding_fd = is_replaced ? tree_open_source(tree, entry->path) : -1;
 
 	if (!entry->st.st_mode)

@@ -169,7 +169,7 @@ static void make_absolute(const char *top, struct strv *paths)
 static void add_missing(const struct strv *paths, const struct strv *sorted, struct strv *missing)
 {
 	for (size_t i = 0; i < paths->len; i++)
-		if (!sorted_has(sorted, paths->items[i]))
+		if (!strv_find_sorted(sorted, paths->items[i]))
 			strv_add(missing, paths->items[i]);
 }
 

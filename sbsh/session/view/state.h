@@ -93,5 +93,3 @@ bool base_matches_view(const struct mirror *mirror, struct node *node, int upper
 /* These two record that the file equals the base. */
 void base_stamp_view(struct node *node, const struct stat *st);
 void base_stamp_host(struct node *node, const struct stat *st);
-
-bool sorted_has(const struct strv *sorted, const char *text);

@@ -13,17 +13,6 @@
 
 #define PAGE_BYTES 4096
 
-static int compare_text(const void *text, const void *item)
-{
-	return strcmp(text, *(char *const *)item);
-}
-
-bool sorted_has(const struct strv *sorted, const char *text)
-{
-	return sorted->len > 0 &&
-	       bsearch(text, sorted->items, sorted->len, sizeof(*sorted->items), compare_text);
-}
-
 struct tree *tree_of(const struct mirror *mirror, const char *path)
 {
 	struct tree *found = NULL;
@@ -95,7 +84,8 @@ int tree_open_parent(const struct tree *tree, int layer_fd, const char *path)
 int tree_open_source(const struct tree *tree, const char *path)
 {
 	return tree_open_parent(
-		tree, sorted_has(&tree->replaced, path) ? tree->hiding_fd : tree->host_fd, path);
+		tree, strv_find_sorted(&tree->replaced, path) ? tree->hiding_fd : tree->host_fd,
+		path);
 }
 
 int tree_make_parents(const struct tree *tree, const char *path)

@@ -74,7 +74,7 @@ static bool has_changed_again(const struct listing *self, const struct node *kno
 	const struct file_stamp now = file_stamp_of(st);
 
 	return memcmp(&now, &known->view, sizeof(now)) != 0 ||
-	       (S_ISREG(st->st_mode) && sorted_has(&self->written->reported, path));
+	       (S_ISREG(st->st_mode) && strv_find_sorted(&self->written->reported, path));
 }
 
 static void visit_file(struct listing *self, struct node *known, struct node *base_dir,

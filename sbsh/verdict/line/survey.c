@@ -314,17 +314,9 @@ enum survey_result survey_line(const char *line, const struct line_context *earl
 	return result;
 }
 
-static int compare_name(const void *name, const void *item)
-{
-	return strcmp(name, *(char *const *)item);
-}
-
 bool survey_defines(const struct survey *survey, const char *function)
 {
-	const struct strv *list = &survey->functions;
-
-	return list->len > 0 &&
-	       bsearch(function, list->items, list->len, sizeof(char *), compare_name);
+	return strv_find_sorted(&survey->functions, function);
 }
 
 void survey_free(struct survey *survey)

@@ -10,17 +10,6 @@
 #define PATHSPECS_MAX 500
 #define ADDED_BYTES_MAX (256L * 1024 * 1024) /* They are copied into memory. */
 
-static int compare_texts(const void *one, const void *other)
-{
-	return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
-char **sorted_find(const struct strv *list, const char *text)
-{
-	return list->len ? bsearch(&text, list->items, list->len, sizeof(text), compare_texts)
-	                 : NULL;
-}
-
 /* Runs git in the workspace, so that its paths are relative to that. */
 static int ask_git(const struct sides *sides, const char *const *args, const struct strv *paths,
                    char terminator, struct strv *answers)
@@ -67,7 +56,7 @@ static char *find_commit_before(const struct sides *sides, const struct strv *mi
 
 		list_commit(sides, commit, &paths);
 		for (size_t j = 0; j < unseen.len; j++)
-			if (!sorted_find(&paths, unseen.items[j]))
+			if (!strv_find_sorted(&paths, unseen.items[j]))
 				strv_add(&left, unseen.items[j]);
 		strv_free(&unseen);
 		unseen = left;
@@ -139,7 +128,7 @@ static int add_added(const struct sides *sides, const char *commit, struct host_
 		const char *path = now.items[i];
 		struct stat st;
 
-		if (sorted_find(&before, path) || work_leaves_out(sides->work, path) ||
+		if (strv_find_sorted(&before, path) || work_leaves_out(sides->work, path) ||
 		    is_changed(sides->work, path) || !is_regular(sides, path, &st) ||
 		    faccessat(sides->workspace_fd, path, R_OK, 0) < 0)
 			continue;

@@ -25,6 +25,3 @@ void host_renames_free(struct host_renames *renames);
 void host_renames_find_strays(const struct sides *sides, struct strv *strays);
 
 #define auto_host_renames __attribute__((cleanup(host_renames_free)))
-
-/* For a list that strv_sort_unique() has sorted. NULL if the text is not there. */
-char **sorted_find(const struct strv *list, const char *text);

@@ -235,7 +235,7 @@ int sides_write(struct sides *sides, struct error *err)
 
 struct journal_stamp sides_stamp(const struct sides *sides, const char *path)
 {
-	char **found = sorted_find(&sides->host_paths, path);
+	char **found = strv_find_sorted(&sides->host_paths, path);
 
 	return found ? sides->stamps[found - sides->host_paths.items] : (struct journal_stamp){ 0 };
 }
