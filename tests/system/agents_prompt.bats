@@ -67,7 +67,7 @@ quit() {
 # The session's process is killed, as by a power cut, once it has saved.
 next_day() {
 	as agent sbshctl diff --session "$1" >/dev/null
-	kill -KILL "$(pgrep -x sbsh-session)"
+	kill -KILL "$(pgrep -xo sbsh-session)"
 	await has_no_session
 	rm "$SERVICE/seen.json"
 }

@@ -54,7 +54,7 @@ crash() {
 	agent 'echo private-edit >file'
 	await saved private-edit
 	local pid
-	pid=$(pgrep -x sbsh-session)
+	pid=$(pgrep -xo sbsh-session)
 	same "$(awk '/^(Uid|Seccomp|NoNewPrivs):/ { print $2 }' "/proc/$pid/status" | xargs)" "$(id -u agent) 1 2"
 	agent "! kill -0 $pid && ! pgrep sbsh-session && ! ls $SESSIONS && ! grep -Rs private-edit /var/lib /run"
 	status_is 0
@@ -173,7 +173,7 @@ crash() {
 	groupadd -f latecomers
 	WAY=su agent 'echo a >file'
 	local before
-	before=$(pgrep -x sbsh-session)
+	before=$(pgrep -xo sbsh-session)
 	gpasswd -a agent latecomers
 	WAY=su agent 'cat file'
 	gpasswd -d agent latecomers
@@ -238,7 +238,7 @@ crash() {
 	try sbshctl diff --user agent
 	out_has '^\+memory-only$'
 	not saved memory-only
-	kill "$(pgrep -x sbsh-session)"
+	kill "$(pgrep -xo sbsh-session)"
 	await has_no_session
 	not saved memory-only
 	agent 'sbsh diff'
@@ -256,7 +256,7 @@ crash() {
 	agent 'cp file copy; sbsh diff --stat | tail -n 1'
 	out_has '^ 3 files changed'
 	err_is
-	kill "$(pgrep -x sbsh-session)"
+	kill "$(pgrep -xo sbsh-session)"
 	await has_no_session
 	not saved real-value
 	saved earlier

@@ -143,7 +143,7 @@ kill_logger() {
 	mv "$LOG" "$LOG.1"
 	mark_log
 	kill_logger
-	kill "$(pgrep -x sbsh-session)"
+	kill "$(pgrep -xo sbsh-session)"
 	logged drop '.user == "agent" and .id == null'
 	await not logger_pid
 	same "$(command_events)" drop

@@ -133,7 +133,7 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	[[ $BACKEND != docker ]] || skip 'not for this way: watches are the same on each backend'
 	agent true
 	# The limit is that of the session's own user namespace.
-	python3 - "$(pgrep -xn -u agent sbsh-session)" <<-'END'
+	python3 - "$(pgrep -xo -u agent sbsh-session)" <<-'END'
 		import ctypes, os, sys
 		assert ctypes.CDLL(None).setns(os.open(f"/proc/{sys.argv[1]}/ns/user", os.O_RDONLY), 0) == 0
 		with open("/proc/sys/user/max_inotify_watches", "w") as limit:
@@ -260,7 +260,7 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	agent "echo >staged; git add staged; $look"
 	before=$(<"$OUT")
 	agent 'sbsh diff'
-	kill -KILL "$(pgrep -xn sbsh-session)"
+	kill -KILL "$(pgrep -xo sbsh-session)"
 	on_host 'git rm -rq docs; echo >new; echo 41 >>lines; echo again >>notes.txt; git add -A; git commit -qm Second'
 	agent "$look"
 	same "$(<"$OUT")" "$before"
@@ -276,7 +276,7 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	agent 'sbsh diff'
 	on_host 'git rm -q second; sed -i 38s/.*/person/ lines; git commit -qa --amend -m Amended
 		git reflog expire --expire=now --all; git gc -q --prune=now'
-	kill -KILL "$(pgrep -xn sbsh-session)"
+	kill -KILL "$(pgrep -xo sbsh-session)"
 	agent 'git fsck --no-dangling --no-reflogs 2>&1; git log --format=%s; git show HEAD~:second | wc -c'
 	out_is Agent Second First 1
 	try sbshctl apply --user agent
