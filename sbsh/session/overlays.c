@@ -95,6 +95,8 @@ int overlays_begin_command(struct session *self, struct error *err)
 {
 	if (!session_is_kept(self))
 		mirror_make_lazy(self->mirror);
+	if (!self->is_busy)
+		layer_drop_earlier_omissions(&self->layer);
 	TRY(mirroring_follow(self, err));
 	/* Only then: forgetting changes the inode numbers that running commands see. */
 	if (self->is_busy &&

@@ -136,6 +136,21 @@ survives() {
 	same "$(grep -rhao 'marker-[a-z]*' "$SAVED" | sort -u | xargs)" marker-work
 }
 
+@test "a policy that hides less puts nothing back on the disk while the session is busy" {
+	put later marker-later
+	agent 'echo marker-work | tee -a later >new'
+	policy 'allow = *' 'writes = keep' 'hide = later'
+	pause_in 'sbsh diff'
+	policy 'allow = *' 'writes = keep'
+	agent true
+	go_on
+	out_has marker-work
+	out_lacks marker-later
+	same "$(grep -rhao 'marker-[a-z]*' "$SAVED" | sort -u | xargs)" marker-work
+	agent 'echo more >>later; sbsh diff'
+	out_has marker-later
+}
+
 @test "a save writes what has changed, and nothing else" {
 	local data size
 	agent 'head -c 2M /dev/urandom >large; sbsh diff --stat'

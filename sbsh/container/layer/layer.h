@@ -67,7 +67,10 @@ struct layer {
 	int mounts_fd;                /* Tells when the mount table has changed. */
 	uint64_t size;                /* From the last layer_spec. */
 	struct git_marks git_marks;
-	struct layer_omissions omissions;
+	struct layer_omissions
+		omissions; /* They only grow, until layer_drop_earlier_omissions(). */
+	struct layer_omissions latest_omissions;
+	bool has_earlier_omissions;
 	struct layer_usage
 		copied;     /* The host's files in the upper layers, which count for no limit. */
 	uint64_t allowed;   /* From the last layer_limit(). */
@@ -86,6 +89,11 @@ int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error
  * that is shared from now on. The rest of spec but its size must be that of layer_mount().
  */
 int layer_update(struct layer *layer, const struct layer_spec *spec, struct error *err);
+/*
+ * Leaves only what the last spec omits. Call it when a command with that spec begins alone: one
+ * that a parked container brings may be older than the one before it.
+ */
+void layer_drop_earlier_omissions(struct layer *layer);
 /* Before each command: corrects the skip-worktree bits of the agent's own git indexes. */
 void layer_mark_indexes(struct layer *layer, bool is_idle);
 /* A detached copy of the tree that layer_mount() has made, or a negative errno. */

@@ -50,24 +50,52 @@ static void add_found(const struct host_dir *workspace, const struct hide_spec *
 			strv_push(&omissions->hidden_parents,
 			          xstrndup(path, (size_t)(path_name(path) - path) - 1));
 	}
-	strv_sort_unique(&omissions->hidden_parents);
+}
+
+static void clear(struct layer_omissions *omissions)
+{
+	strv_free(&omissions->hidden);
+	strv_free(&omissions->hidden_parents);
+	strv_free(&omissions->denied);
+}
+
+static void add_list(struct strv *list, const struct strv *more)
+{
+	strv_add_all(list, more);
+	strv_sort_unique(list);
+}
+
+static void add_latest(struct layer *layer)
+{
+	add_list(&layer->omissions.hidden, &layer->latest_omissions.hidden);
+	add_list(&layer->omissions.hidden_parents, &layer->latest_omissions.hidden_parents);
+	add_list(&layer->omissions.denied, &layer->latest_omissions.denied);
 }
 
 int layer_list_omissions(struct layer *layer, const struct hide_spec *hide,
                          const struct strv *replaced, struct error *err)
 {
 	const struct host_dir *workspace = &layer->sources[0].host;
-	struct layer_omissions *omissions = &layer->omissions;
+	struct layer_omissions *omissions = &layer->latest_omissions;
 	auto_strv struct strv found = { 0 };
 
-	strv_free(&omissions->hidden);
-	strv_free(&omissions->hidden_parents);
-	strv_free(&omissions->denied);
-	hide_list_below(&hide->globs, workspace->path, &omissions->hidden);
 	TRY(list_found(workspace, hide, &found, err));
+	clear(omissions);
+	hide_list_below(&hide->globs, workspace->path, &omissions->hidden);
 	add_found(workspace, hide, &found, omissions);
 	for (size_t i = 0; i < replaced->len; i++)
 		hide_add(&omissions->hidden, replaced->items[i], "");
 	strv_add_all(&omissions->denied, &hide->edit_globs);
+	add_latest(layer);
+	layer->has_earlier_omissions = true;
 	return 0;
+}
+
+void layer_drop_earlier_omissions(struct layer *layer)
+{
+	if (!layer->has_earlier_omissions)
+		return;
+	clear(&layer->omissions);
+	add_latest(layer);
+	layer->has_earlier_omissions = false;
 }

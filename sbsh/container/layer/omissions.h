@@ -3,6 +3,6 @@
 
 #include "container/layer/layer.h"
 
-/* Sets layer->omissions. replaced has the files that the workspace shows its own version of. */
+/* Adds to layer->omissions. replaced has the files that the workspace shows its own version of. */
 int layer_list_omissions(struct layer *layer, const struct hide_spec *hide,
                          const struct strv *replaced, struct error *err);
