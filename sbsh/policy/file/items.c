@@ -113,7 +113,13 @@ static int read_list(struct splitter *s, struct value *value)
 
 	if (s->count == 0 && value_next_item(&ahead, &first, s->err) == 1 && *ahead.next != ',' &&
 	    value_is_quoted(first)) {
-		TRY(read_items(s, &(struct value){ .next = value_copy(&s->policy->arena, first) }));
+		const char *list = value_copy(&s->policy->arena, first);
+
+		TRY(read_items(s, &(struct value){ .next = list }));
+		if (s->is_deny && value->has_comments && strstr(list, " # ")) {
+			NOTE(s, "the # in quotes is read as part of a rule, and also as a comment");
+			TRY(read_items(s, &(struct value){ .next = list, .has_comments = true }));
+		}
 		*value = ahead;
 	}
 	return read_items(s, value);
