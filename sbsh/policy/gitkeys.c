@@ -141,7 +141,4 @@ void gitkeys_review(const struct network_profile *network, struct strv *warnings
 	review_reach(&network->rules, GITHUB_API_HOST, "GET", GITHUB_API_PREFIX "/-/-", warnings);
 	for (size_t i = 0; i < network->rules.pushes.len; i++)
 		review_push(&network->rules, &network->rules.pushes.items[i], warnings);
-	if (gitkeys_lack_repository(network))
-		strv_add(warnings, "no repository on GitHub is open; name one, as in "
-		                   "github = OWNER/NAME");
 }

@@ -5,6 +5,7 @@
 #include "base/contract.h"
 #include "base/text.h"
 #include "policy/file/quantity.h"
+#include "policy/gitkeys.h"
 #include "policy/model.h"
 #include "verdict/deny.h"
 
@@ -14,27 +15,29 @@ struct review {
 	struct strv *warnings;
 };
 
+#define READS_RECORDS "the agent may read its own records and other accounts' in "
+
 /* Places of the host that cost something when they show in a container, whole or in part. */
 static const struct {
 	const char *path;
 	bool parts_too;
 	const char *cost;
 } exposures[] = {
-	{ "/var/log/syslog", false, "the agent may read its own records in syslog's files" },
-	{ "/var/log/messages", false, "the agent may read its own records in syslog's files" },
-	{ "/var/log/auth.log", false, "the agent may read its own records in syslog's files" },
-	{ "/var/log/journal", true, "the agent may read its own records in the journal" },
-	{ "/run/log/journal", true, "the agent may read its own records in the journal" },
+	{ "/var/log/syslog", false, READS_RECORDS "syslog's files" },
+	{ "/var/log/messages", false, READS_RECORDS "syslog's files" },
+	{ "/var/log/auth.log", false, READS_RECORDS "syslog's files" },
+	{ "/var/log/journal", true, READS_RECORDS "the journal" },
+	{ "/run/log/journal", true, READS_RECORDS "the journal" },
 	{ "/etc", false, "the agent may read the host's configuration" },
 	{ "/home", false, "the agent may read other people's homes" },
 	{ "/root", false, "the agent may read root's home" },
 };
 
-static void review_exposure(struct review *review, const struct setting *setting)
+static void review_exposure(struct review *review, const struct setting *setting, const char *path)
 {
 	for (size_t i = 0; i < ARRAY_LEN(exposures); i++) {
-		if (path_below(exposures[i].path, setting->text) ||
-		    (exposures[i].parts_too && path_below(setting->text, exposures[i].path))) {
+		if (path_below(exposures[i].path, path) ||
+		    (exposures[i].parts_too && path_below(path, exposures[i].path))) {
 			strv_push(review->warnings,
 			          position_printf(setting->position,
 			                          "%s = %s: %s, as far as file modes allow",
@@ -48,11 +51,21 @@ static void review_path(struct review *review, const struct setting *setting)
 {
 	struct stat st;
 
-	review_exposure(review, setting);
+	review_exposure(review, setting, setting->text);
 	if (!strpbrk(setting->text, "%*$") && stat(setting->text, &st) < 0 && errno == ENOENT)
 		strv_push(review->notes,
 		          position_printf(setting->position, "%s does not exist on this host",
 		                          setting->text));
+}
+
+/* A built-in preset is chosen for its rules, but what its mounts show depends on the host. */
+static void review_preset(struct review *review, const struct setting *setting)
+{
+	const struct section *preset = section_named(review->policy, SECTION_PRESET, setting->text);
+
+	for (const struct setting *at = preset->settings; at && preset->built_in; at = at->next)
+		if (streq(at->name, "mounts"))
+			review_exposure(review, setting, at->text);
 }
 
 static const char *variable_doubt(const char *item)
@@ -105,8 +118,7 @@ static const char *doubt_of(const struct setting *setting)
 		return "processes outlast their command, and a session's commands reach each other";
 	if (setting->key->type == KEY_PORTS)
 		return "every user and program of the host can reach the agent's server, and its "
-		       "pages "
-		       "run in your browser, which no `network` rule confines";
+		       "pages run in your browser, which no `network` rule confines";
 	if (streq(setting->name, "save_work") && !setting->number)
 		return "a session's work is lost at keep_for, a kill or a reboot";
 	if (streq(setting->name, "exec_writable") && setting->number)
@@ -131,6 +143,8 @@ static void review_settings(struct review *review, const struct section *section
 			                                            at->name, at->text, doubt));
 		if (at->key->type == KEY_WORKSPACE || at->key->type == KEY_MOUNTS)
 			review_path(review, at);
+		if (at->key->type == KEY_PRESET)
+			review_preset(review, at);
 	}
 }
 
@@ -187,6 +201,9 @@ static int review_rules(struct review *review, const struct account *account, st
 	ruleset_review(profile->rules, review->warnings);
 	review_tmp_size(review, profile);
 	network_review(&profile->network, review->warnings);
+	if (gitkeys_lack_repository(&profile->network))
+		strv_add(review->notes,
+		         "no repository on GitHub is open; name one, as in github = OWNER/NAME");
 	return 0;
 }
 

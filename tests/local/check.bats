@@ -13,6 +13,59 @@ check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$
 	gives '[default]' 'allow = @default'
 }
 
+@test "no built-in preset has a warning about its own rules" {
+	local presets preset
+	mapfile -t presets < <(sed -n 's/^\[preset \(.*\)]$/\1/p' conf/presets.conf)
+	((${#presets[@]} >= 5))
+	for preset in "${presets[@]}" claude,dev codex,dev; do
+		conf '[default]' "preset = $preset"
+		check
+		status_is 0
+		if [[ $preset == logs ]]; then
+			same "$(grep -c warning: "$OUT")" 1
+			out_has 'warning: .*:2: preset = logs: .*its own records'
+		else
+			out_lacks warning:
+		fi
+	done
+}
+
+@test "each trade that sbsh(7) lists gets its warning" {
+	local trades trade
+	mapfile -t trades < <(sed -n '/^.Ss Trades/,/^.El/s/^.It \([^\t]*\)\t.*/\1/p' man/sbsh.7)
+	((${#trades[@]} >= 15))
+	for trade in "${trades[@]}"; do
+		case $trade in
+		runs*) conf '[default]' 'allow = ls' '[tool ls]' "$trade" ;;
+		pass*) conf '[default]' 'secrets = a' '[secret a]' 'from_env = A' 'env = A' "$trade" ;;
+		publish* | background*) conf '[default]' 'preset = dev' "$trade" ;;
+		*) conf '[default]' "$trade" ;;
+		esac
+		check
+		status_is 0
+		same "$(grep -c warning: "$OUT")" 1
+		grep warning: "$OUT" | grep -F "${trade/allow = \*/every program}"
+	done
+}
+
+@test "each other warning that sbshctl(8) names is given" {
+	local setting warning
+	while IFS='|' read -r setting warning; do
+		conf '[default]' "$setting"
+		check
+		status_is 0
+		out_has "^# warning: .*$warning"
+	done <<-'END'
+		allow = Bash(LD_PRELOAD=*)|can never match
+		allow = python3|an interpreter
+		allow = make test|start any program
+		network = tunnel a.test:22|neither checked nor recorded
+		network = *|send the workspace anywhere
+		env = *|secrets included
+		image = never-imported|no image never-imported
+	END
+}
+
 @test "conf.d is read in order beside sbsh.conf, and other files there get a note" {
 	conf '[default]' 'pids = 1'
 	mkdir "$SCRATCH/conf.d"
@@ -72,6 +125,14 @@ check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$
 	out_has "note: .*:2: the comma after 'ps -o pid' ends the rule"
 	out_has "note: .*:3: '; curl' is read as more rules"
 	out_has 'note: .*:4: the ; is read as part of a rule, and also as its end'
+}
+
+@test "a deny holds when its quotes take in a comment" {
+	conf '[default]' 'allow = *' 'deny = "rm, git push * # not here"'
+	check
+	out_has 'note: .*:3: the # in quotes'
+	try "$BUILD/bin/sbshctl" explain --config "$CONF" 'git push origin'
+	status_is 126
 }
 
 @test "claude_settings adds Bash rules, with its asks" {

@@ -119,7 +119,7 @@ github() { policy "ca_file = $ROOTS" 'github = acme/shop' "$@"; }
 	status_is 128
 	err_has '^sbsh: refused: github.com: .*github = OWNER/NAME'
 	try sbshctl check
-	same "$(grep warning "$OUT")" '# warning: no repository on GitHub is open; name one, as in github = OWNER/NAME'
+	same "$(grep '^#' "$OUT")" '# note: no repository on GitHub is open; name one, as in github = OWNER/NAME'
 }
 
 @test "gh gets its host's secret, also where another host's comes later" {
