@@ -1,7 +1,8 @@
 /*
  * Replaces tokens and private keys of well-known shapes with stars, byte for byte. A token keeps
  * its prefix or its name. Of a key, only the lines of base64 go, and whatever else stands between
- * its markers stays.
+ * its markers stays. Masking stops at a blank or a shell operator, and in commands and URLs spares
+ * the names that follow a token, so that an agent cannot hide its acts behind one.
  */
 #pragma once
 

@@ -3,7 +3,8 @@
  * handler lacks SA_RESTART, the call fails with EINTR, which no program expects of execve() or
  * bind(). Only a tracer can have the call restarted. So where there is no gate, init traces a
  * process from the moment it installs such a handler until its next exec, or until a debugger asks
- * for the process.
+ * for the process. A signal that is not watched for, or any under a debugger, can still fail an
+ * exec.
  */
 #pragma once
 

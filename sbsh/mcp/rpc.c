@@ -95,6 +95,7 @@ bool rpc_parse(const char *line, size_t len, struct rpc_request *ret_request, st
 {
 	const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
 	json_error_t error;
+	/* Jansson refuses half a surrogate pair, and an integer past 64 bits. */
 	json_t *whole = json_loadb(line, len, flags, &error);
 	json_t *params = json_object_get(whole, "params");
 

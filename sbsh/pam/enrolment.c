@@ -15,7 +15,10 @@ static bool is_sbsh(const char *shell)
 	return slash && strcmp(slash + 1, SBSH_SHELL) == 0;
 }
 
-/* Unlike getgrouplist(), which waits for every source, this stops at the one that has the group. */
+/*
+ * Unlike getgrouplist(), which waits for every source, this stops at the one that has the group.
+ * So it sees only the primary group, and the members that the group lists.
+ */
 static bool is_listed(pam_handle_t *pam, const struct passwd *account)
 {
 	const struct group *group = pam_modutil_getgrnam(pam, SBSH_GROUP);

@@ -1,5 +1,6 @@
 /*
  * Writes to a command's standard input, and captures those bytes once the command has read them.
+ * One that only peeks at its input, or reopens the pipe to write it back, has not read it.
  * What is typed with echo off is not captured. Any thread may call these, after input_log_open().
  */
 #pragma once

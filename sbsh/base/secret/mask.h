@@ -2,6 +2,9 @@
  * Takes secrets out of bytes, as they are and in base64, percent and JSON encoding, however those
  * are wrapped into lines. Each gives way to its placeholder, so lengths and offsets stay as they
  * were. A zeroed struct mask has none.
+ *
+ * The search is not constant-time: text that begins like a secret takes slightly longer. Where a
+ * piece of a stream ends at a wrap, the digits before it pass if they read as words.
  */
 #pragma once
 

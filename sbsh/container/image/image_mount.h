@@ -2,6 +2,9 @@
  * An imported image joins the container's tree last, wherever that has nothing yet. So no file is
  * made and nothing is mounted through one of the image's symlinks, and the image needs no mount
  * points. Both functions work on the tree in the working directory.
+ *
+ * A mount within a large directory of the image, such as /usr/bin, slows each start, since every
+ * other entry there is then bound singly.
  */
 #pragma once
 
