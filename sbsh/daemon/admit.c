@@ -81,8 +81,6 @@ static void run_in_new_container(struct parking *parking, struct client_request 
 	const char *refusal =
 		job_abandon(job) < 0 ? "cannot remove the parked container; try again" : NULL;
 
-	/* Sessions that take turns would each remove the container of the other. */
-	job->parks_no_next = !parking_is_for(parking, client_request->request.session);
 	job_renew(job);
 	supervisor_run_configured(job, client_request, refusal);
 }

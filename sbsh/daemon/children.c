@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "daemon/admit.h"
+#include "wire/session_tag.h"
 
 /* Long, since on an overloaded host even a look-up in /etc can take ten. */
 #define LOOK_UP_PATIENCE_SECONDS 60
@@ -95,21 +96,39 @@ size_t children_of(const struct children *children, uid_t caller)
 	return count;
 }
 
-static bool has_room(const struct children *children, const struct park_request *park_request)
+static bool is_parked_for(const struct child *child, uid_t caller)
 {
+	return child->parked.fd >= 0 && child->caller == caller;
+}
+
+/* An account's first container for a session takes the place of its oldest for another. */
+static bool make_room(struct children *children, const struct park_request *park_request,
+                      uint32_t session_tag)
+{
+	struct child *oldest = NULL;
+	bool session_has_one = false;
 	size_t all = 0;
 	size_t own = 0;
 
 	for (size_t i = 0; i < children->len; i++) {
-		const struct child *child = &children->items[i];
+		struct child *child = &children->items[i];
 
 		all += child->parked.fd >= 0;
-		own += child->parked.fd >= 0 && child->caller == park_request->uid;
+		if (!is_parked_for(child, park_request->uid))
+			continue;
+		own++;
+		oldest = oldest ?: child;
+		session_has_one |= child->session_tag == session_tag;
 	}
 	/* In a rush no processor is free to work ahead, and parking takes a sixth more work. */
 	if (clock_ms_until(children->rush_until) > 0 && children->len - all > children->rush_size)
 		return false;
-	return all < PARKED_MAX && own < park_request->parked_max;
+	if (all < PARKED_MAX && own < park_request->parked_max)
+		return true;
+	if (!oldest || session_has_one)
+		return false;
+	channel_close(&oldest->parked);
+	return true;
 }
 
 static void park(struct children *children, const struct engine *engine,
@@ -117,8 +136,10 @@ static void park(struct children *children, const struct engine *engine,
 {
 	auto_channel struct channel outer = channel_of(-1);
 	auto_channel struct channel inner = channel_of(-1);
+	uint32_t session_tag =
+		park_request->keeps_files ? session_tag_of(park_request->session) : SESSION_TAG_ANY;
 
-	if (!has_room(children, park_request) || channel_pair(&outer, &inner) < 0)
+	if (!make_room(children, park_request, session_tag) || channel_pair(&outer, &inner) < 0)
 		return;
 
 	pid_t pid = children_fork(children, engine, park_request->uid, inner.fd);
@@ -127,8 +148,10 @@ static void park(struct children *children, const struct engine *engine,
 		admit_ahead(engine, park_request, &inner);
 		_exit(0);
 	}
-	if (pid > 0)
+	if (pid > 0) {
 		children->items[children->len - 1].parked.fd = take_fd(&outer.fd);
+		children->items[children->len - 1].session_tag = session_tag;
+	}
 }
 
 /* Of the next packet, by the kernel's word. -1 if there is none. */
@@ -179,11 +202,14 @@ void children_hear(struct children *children, const struct engine *engine, int p
 /* The newest is the least likely to be stale, and those that are not needed grow old and leave. */
 bool children_hand_over(struct children *children, uid_t caller, int client_fd)
 {
+	uint32_t session_tag = session_tag_of_peer(client_fd);
+
 	children->rush_until = clock_deadline(RUSH_MS);
 	for (size_t i = children->len; i-- > 0;) {
 		struct child *child = &children->items[i];
 
-		if (child->caller != caller || child->parked.fd < 0 || !child->is_ready)
+		if (!is_parked_for(child, caller) || !child->is_ready ||
+		    (child->session_tag != SESSION_TAG_ANY && child->session_tag != session_tag))
 			continue;
 
 		int result = channel_send(&child->parked, MESSAGE_CLIENT, NULL,

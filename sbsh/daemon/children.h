@@ -11,6 +11,7 @@ struct child {
 	uid_t caller;
 	struct channel parked; /* Open while it waits for a client. */
 	struct channel review; /* Open while it supervises a job. */
+	uint32_t session_tag;  /* Whom it waits for: wire/session_tag.h. */
 	bool is_ready;
 	bool has_asked_to_park;
 };
@@ -44,7 +45,7 @@ size_t children_of(const struct children *children, uid_t caller);
  * request it forks one that parks a container for the sender's own account, if there is room.
  */
 void children_hear(struct children *children, const struct engine *engine, int park_requests_fd);
-/* Gives the client to one of the caller's that is ready, if there is any. */
+/* Gives the client to one of the caller's that is ready for its session, if there is any. */
 bool children_hand_over(struct children *children, uid_t caller, int client_fd);
 /* Has all that are parked leave. */
 void children_drain(struct children *children);

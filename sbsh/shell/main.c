@@ -15,6 +15,7 @@
 #include "shell/invocation.h"
 #include "shell/login_key.h"
 #include "shell/sftp.h"
+#include "wire/session_tag.h"
 
 static const char usage[] = "usage: sbsh [-c LINE [NAME [ARGUMENT...]]]\n"
 			    "Run LINE with bash in a fresh container, if the policy allows it.\n"
@@ -27,6 +28,8 @@ static int connect_to_daemon(const void *context, struct error *err)
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	(void)context;
+	if (fd >= 0)
+		session_tag_bind(fd, getenv("SBSH_SESSION") ?: "");
 	if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
 		return take_fd(&fd);
 

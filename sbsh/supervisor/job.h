@@ -33,9 +33,8 @@ struct job {
 
 	struct client_request *client_request;
 	char *session;
-	char *workspace; /* Canonical. Only set where `writes` is. */
-	bool is_ahead;   /* It was made before its command came. */
-	bool parks_no_next;
+	char *workspace;         /* Canonical. Only set where `writes` is. */
+	bool is_ahead;           /* It was made before its command came. */
 	struct buf expected_env; /* The runner's, which only another runner reads. */
 
 	struct logger_client logger;

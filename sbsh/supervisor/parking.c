@@ -44,15 +44,21 @@ static bool is_worth_repeating(const struct job *job)
 	                       : job->was_refused;
 }
 
+static bool keeps_files(const struct job *job)
+{
+	return job->profile->options->writes == WRITES_KEEP;
+}
+
 void park_request_send(const struct job *job)
 {
 	auto_buf struct buf body = { 0 };
 
-	if (job->engine->park_request_fd < 0 || job->parks_no_next || !is_worth_repeating(job) ||
+	if (job->engine->park_request_fd < 0 || !is_worth_repeating(job) ||
 	    job->profile->parked == 0)
 		return;
 	pack_u32(&body, (uint32_t)job->profile->parked);
 	pack_str(&body, job->session);
+	pack_u32(&body, keeps_files(job));
 	pack_bytes(&body, job->expected_env.data, job->expected_env.len);
 	tell_daemon(job->engine, MESSAGE_PARK_REQUEST, &body);
 }
@@ -63,6 +69,7 @@ bool park_request_unpack(const struct message *message, struct park_request *ret
 
 	ret_park_request->parked_max = reader_u32(&in);
 	ret_park_request->session = reader_str(&in);
+	ret_park_request->keeps_files = reader_u32(&in);
 	ret_park_request->expected_env = reader_bytes(&in);
 	return reader_finish(&in) && message->type == MESSAGE_PARK_REQUEST &&
 	       strlen(ret_park_request->session) <= SESSION_BYTES_MAX;
@@ -129,6 +136,7 @@ static bool announce(struct job *job)
 		return false;
 	session_client_settle(&job->session_client);
 	monitor_client_prepare_seal();
+	json_object_seed(0); /* The first record would have to. */
 	return tell_daemon(job->engine, MESSAGE_READY, NULL) == 0 &&
 	       prctl(PR_SET_NAME, "sbsh-parked") == 0;
 }
@@ -205,12 +213,7 @@ bool parking_is_current(const struct parking *parking, const struct account *acc
 	        monitor_client_check(job->monitor, MONITOR_CHECK_IMAGE));
 }
 
-static bool keeps_files(const struct job *job)
-{
-	return job->profile->options->writes == WRITES_KEEP;
-}
-
-bool parking_is_for(const struct parking *parking, const char *session)
+static bool is_for(const struct parking *parking, const char *session)
 {
 	return !keeps_files(&parking->job) || streq(session, parking->job.session);
 }
@@ -230,7 +233,7 @@ bool parking_offer(struct parking *parking, struct client_request *client_reques
 	struct error ignored;
 
 	if (client_request_check(client_request, &ignored) < 0 || is_lost(parking) ||
-	    !parking_is_for(parking, client_request->request.session) || !takes_layer(job) ||
+	    !is_for(parking, client_request->request.session) || !takes_layer(job) ||
 	    job_take_slot(job, client_request->request.line, &ignored) < 0)
 		return false;
 	job->client_request = client_request;

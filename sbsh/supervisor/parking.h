@@ -13,6 +13,7 @@ struct park_request {
 	uid_t uid;
 	uint32_t parked_max; /* For the account. */
 	const char *session;
+	bool keeps_files; /* The container then serves only that session. */
 	struct bytes expected_env;
 };
 
@@ -41,7 +42,5 @@ void parking_give_head_start(struct parking *parking, struct channel *client);
 bool parking_is_current(const struct parking *parking, const struct account *account);
 /* Passes the request on, unless it cannot run here; then no stream has been touched. */
 bool parking_offer(struct parking *parking, struct client_request *client_request);
-
-bool parking_is_for(const struct parking *parking, const char *session);
 
 void parking_free(struct parking *parking);

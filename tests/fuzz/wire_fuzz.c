@@ -126,6 +126,7 @@ static bool echo_park_request(struct message *message, struct buf *out)
 		return false;
 	pack_u32(out, park_request.parked_max);
 	pack_str(out, park_request.session);
+	pack_u32(out, park_request.keeps_files);
 	pack_bytes(out, park_request.expected_env.data, park_request.expected_env.len);
 	return true;
 }

@@ -7,6 +7,7 @@
 #include "daemon/admit.h"
 #include "daemon/children.h"
 #include "unit.h"
+#include "wire/session_tag.h"
 
 #define AGENT 1001
 #define OTHER 1002
@@ -49,6 +50,7 @@ static bool send_park_request(int session_len)
 
 	pack_u32(&body, 8);
 	pack_str(&body, session);
+	pack_u32(&body, true);
 	pack_bytes(&body, "", 0);
 	return channel_send(&daemon, MESSAGE_PARK_REQUEST, &body, NULL) == 0;
 }
@@ -110,6 +112,33 @@ START_TEST(a_session_past_the_limit_is_not_parked_for)
 	ck_assert_uint_eq(parked_for(AGENT), 1);
 }
 
+static size_t parked_for_session(int session_len)
+{
+	auto_free char *session = xasprintf("%*s", session_len, "");
+	size_t count = 0;
+
+	for (size_t i = 0; i < children.len; i++)
+		count += children.items[i].parked.fd >= 0 &&
+		         children.items[i].session_tag == session_tag_of(session);
+	return count;
+}
+
+START_TEST(only_a_session_that_has_none_parked_displaces_the_oldest)
+{
+	child_asks(OTHER, 1, 1);
+	for (int session_len = 1; session_len <= 8; session_len++)
+		child_asks(AGENT, 1, session_len);
+	child_asks(AGENT, 1, 8);
+	ck_assert_uint_eq(parked_for(AGENT), 8);
+	ck_assert_uint_eq(parked_for_session(1), 2);
+	ck_assert_uint_eq(parked_for_session(8), 1);
+	child_asks(AGENT, 1, 9);
+	ck_assert_uint_eq(parked_for(AGENT), 8);
+	ck_assert_uint_eq(parked_for(OTHER), 1);
+	ck_assert_uint_eq(parked_for_session(1), 1);
+	ck_assert_uint_eq(parked_for_session(9), 1);
+}
+
 START_TEST(nothing_is_parked_in_a_rush)
 {
 	children.rush_size = 1;
@@ -130,5 +159,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_child_asks_to_park_once);
 	tcase_add_test(tests, a_stranger_has_none);
 	tcase_add_test(tests, a_session_past_the_limit_is_not_parked_for);
+	tcase_add_test(tests, only_a_session_that_has_none_parked_displaces_the_oldest);
 	tcase_add_test(tests, nothing_is_parked_in_a_rush);
 }
