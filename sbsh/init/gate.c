@@ -13,7 +13,7 @@
 int gate_attach(pid_t pid, struct error *err)
 {
 	const long options = PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK |
-	                     PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
+	                     PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD;
 
 	if (ptrace(PTRACE_SEIZE, pid, 0L, options) == 0)
 		return 0;

@@ -5,10 +5,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "init/listener.h"
 #include "init/tracee.h"
 
@@ -16,6 +18,7 @@
 /* It is ud2 on x86-64 and udf on arm64: SIGILL, with the program counter still at this word. */
 #define ILLEGAL_WORD 0x0b0fL
 #define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
+#define CALL_STOP (SIGTRAP | 0x80)
 
 static char line[LINE_ROOM];
 
@@ -37,6 +40,45 @@ static bool run_to(pid_t pid, uintptr_t address)
 	return errno == 0 && ptrace(PTRACE_POKETEXT, pid, address, ILLEGAL_WORD) == 0 &&
 	       ptrace(PTRACE_CONT, pid, 0L, 0L) == 0 && stops_with(pid, SIGILL) &&
 	       ptrace(PTRACE_POKETEXT, pid, address, word) == 0;
+}
+
+/* With these, setlocale() reads files of the agent's choice, and may load code. */
+static bool steers_locale(const struct strv *env)
+{
+	for (size_t i = 0; i < env->len; i++) {
+		const char *variable = env->items[i];
+		bool names_locale = text_after(variable, "LANG") || text_after(variable, "LC_");
+
+		if (text_after(variable, "LOCPATH=") || text_after(variable, "GCONV_PATH=") ||
+		    (names_locale && strchr(variable, '/')))
+			return true;
+	}
+	return false;
+}
+
+/* Bash first tries its terminal and loads its locale. Its next call is getuid(). */
+static bool is_part_of_loading(uint64_t call)
+{
+	static const uint64_t calls[] = { SYS_openat, SYS_fstat, SYS_newfstatat, SYS_read,
+		                          SYS_close,  SYS_ioctl, SYS_mmap,       SYS_munmap,
+		                          SYS_brk,    SYS_futex, SYS_getrandom };
+
+	for (size_t i = 0; i < ARRAY_LEN(calls); i++)
+		if (calls[i] == call)
+			return true;
+	return false;
+}
+
+static bool run_past_locale(pid_t pid)
+{
+	struct __ptrace_syscall_info info;
+
+	do {
+		if (ptrace(PTRACE_SYSCALL, pid, 0L, 0L) < 0 || !stops_with(pid, CALL_STOP) ||
+		    ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(info), &info) < 0)
+			return false;
+	} while (info.op == PTRACE_SYSCALL_INFO_EXIT || is_part_of_loading(info.entry.nr));
+	return true;
 }
 
 /* The kernel lays out the arguments, the environment and the program's path end to end. */
@@ -78,7 +120,9 @@ static bool load(struct preloaded_bash *preloaded_bash)
 
 	return tracee_auxv(proc_fd, AT_EXECFN, &path_address) == 0 &&
 	       tracee_auxv(proc_fd, AT_ENTRY, &entry) == 0 &&
-	       find_line(preloaded_bash, path_address) && run_to(preloaded_bash->bash.pid, entry);
+	       find_line(preloaded_bash, path_address) && run_to(preloaded_bash->bash.pid, entry) &&
+	       (steers_locale(&preloaded_bash->expected_env.env) ||
+	        run_past_locale(preloaded_bash->bash.pid));
 }
 
 static void end(struct preloaded_bash *preloaded_bash)

@@ -1,8 +1,8 @@
 /*
  * A bash that is loaded before its command comes. It is started as `bash -c BLANKS`, with the
- * environment and the kinds of streams that the command is expected to have, and stopped where the
- * loader hands over to it. None of bash's own code has run by then, so once the line is written
- * over the blanks, it cannot tell that it was early.
+ * environment and the kinds of streams that the command is expected to have, and stopped once it
+ * has its libraries and its locale. It has not looked at its arguments, the time or its directory
+ * by then, so once the line is written over the blanks, it cannot tell that it was early.
  */
 #pragma once
 

@@ -9,6 +9,8 @@ setup() {
 	reset_host 'allow = *'
 }
 
+has_parked() { (($(pgrep -c -P "$(pid_of sbshd)" -x sbsh-parked) == $1)); }
+
 @test "a command runs in the container that was parked, and the next in another" {
 	park 'touch /tmp/left'
 	spare=$(awk '/^NSpid/ { print $NF }' "/proc/$(spare)/status")
@@ -89,6 +91,33 @@ setup() {
 	policy 'allow = *' 'env = LD_LIBRARY_PATH=/tmp'
 	park
 	not spare
+}
+
+@test "a bash that was loaded early has its locale, unless the agent chooses the files" {
+	[[ $BACKEND != docker ]] || skip "not for this way: Docker's image has no locale"
+	local setting
+	policy 'allow = *' 'env = LC_ALL=C.UTF-8'
+	park
+	grep /locale/ "/proc/$(spare)/maps"
+	agent 'word=é; echo ${#word}'
+	ran_parked
+	gives 1
+	for setting in LOCPATH=/usr/lib/locale GCONV_PATH=/tmp LC_TIME=/tmp/own; do
+		policy 'allow = *' "env = LC_ALL=C.UTF-8, $setting"
+		park
+		grep /libc "/proc/$(spare)/maps"
+		not grep /locale/ "/proc/$(spare)/maps"
+	done
+}
+
+@test "a locale that is installed while a container is parked is seen" {
+	[[ $BACKEND != docker ]] || skip "not for this way: Docker's image has no locale"
+	policy 'allow = *' 'env = LC_ALL=xx_XX.UTF-8'
+	park 'word=é; echo ${#word}'
+	out_is 2
+	cp -r /usr/lib/locale/C.utf8 /usr/lib/locale/xx_XX.utf8
+	agent 'word=é; echo ${#word}'
+	gives 1
 }
 
 @test "files that change while a container is parked are seen" {
@@ -264,6 +293,21 @@ os.setxattr("/srv/outer", "system.posix_acl_access",
 	SBSH_SESSION=one agent 'sbsh reset'
 	SBSH_SESSION=one agent 'cat mine'
 	status_is 1
+}
+
+@test "sessions that take turns each have a container parked" {
+	local name waiting
+	policy 'allow = *' 'writes = keep'
+	SBSH_SESSION=one park 'echo one >mine'
+	for name in two three four; do SBSH_SESSION=$name agent "echo $name >mine"; done
+	await has_parked 4
+	await has_containers 4
+	waiting=$(container_ids)
+	for name in one two three four; do
+		SBSH_SESSION=$name agent 'cat mine'
+		gives "$name"
+		grep -x "$(last_id)" <<<"$waiting"
+	done
 }
 
 @test "a parked container that is killed costs the next command nothing" {

@@ -244,8 +244,11 @@ int image_fingerprint(const struct profile *profile, struct buf *out)
 		return tree ? fingerprint_identity(tree, out) : -ENOENT;
 	}
 
-	/* A preloaded bash is stale if bash changes. Its libraries change with ld.so.cache. */
+	/* A preloaded bash is stale if bash or a locale changes. Its libraries change with
+	 * ld.so.cache. */
 	TRY(fingerprint_file("/bin/bash", out));
+	TRY(fingerprint_times("/usr/lib/locale", out));
+	TRY(fingerprint_file("/usr/lib/locale/locale-archive", out));
 	for (size_t i = 0; i < ARRAY_LEN(host_paths); i++)
 		TRY(fingerprint_file(host_paths[i], out));
 	return etc_copy_fingerprint(out);
