@@ -1,5 +1,6 @@
 /* sbsh-proxy: the way from one container to the services that its policy approves. */
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #include "proxy/proxy.h"
 
 #define HEAP_SLACK_BYTES (2 * 1024 * 1024)
+#define LINGER_MS 100
 
 static int prepare_process(struct error *err)
 {
@@ -58,6 +60,8 @@ int main(void)
 
 	if (result < 0)
 		(void)network_text_send(&supervisor, NETWORK_FAILED, err.text);
+	else /* Clearing up now would take the processor from the command's answer. */
+		(void)poll(&(struct pollfd){ .fd = PROXY_CHANNEL_FD }, 1, LINGER_MS);
 	proxy_free(&proxy);
 	return result < 0 ? STATUS_FAILED : 0;
 }

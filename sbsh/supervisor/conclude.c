@@ -185,6 +185,7 @@ void job_conclude(struct job *job)
 		logger_client_close(&job->logger);
 	if (answers_early)
 		job_answer(job);
+	proxy_client_stop(&job->proxy_client);
 	approvals_start_notifier(job);
 	logger_client_close(&job->logger);
 	/* Without MONITOR_REMOVE, the monitor has the logger write the `end` before it cleans up.

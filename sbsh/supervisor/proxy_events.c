@@ -220,6 +220,8 @@ int proxy_events_finish(struct job *job, struct error *err)
 		                 ? error_msg(err,
 		                             "the command's proxy hangs; its last records are lost")
 		                 : proxy_events_hear(job, err);
-	stop_proxy(job);
+	/* One that is done has closed its sockets, and the caller need not wait for its exit. */
+	if (!proxy_client->done || json_object_size(proxy_client->under_way) > 0)
+		stop_proxy(job);
 	return result;
 }

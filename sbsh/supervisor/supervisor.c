@@ -20,7 +20,8 @@ static void see_through(struct job *job, const char *refusal)
 		job_end(job, ENDING_FAILED, STATUS_FAILED, refusal);
 	else
 		job_oversee(job);
-	proxy_client_stop(&job->proxy_client);
+	if (!job->proxy_client.done)
+		proxy_client_stop(&job->proxy_client);
 	kept_drop_next(job);
 	job_conclude(job);
 }

@@ -211,7 +211,7 @@ signal.pause()'
 	agent 'read -r line < <(curl -sN https://api.test/events); echo "$line"'
 	gives 'data: first'
 	logged http '.status == 200 and .response_body == "data: first\n\n" and .reason'
-	not pgrep -x sbsh-proxy
+	await not pgrep -x sbsh-proxy
 }
 
 @test "without network there is no proxy" {
