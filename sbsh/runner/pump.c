@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
@@ -12,7 +13,7 @@
 
 #include "base/fd.h"
 
-#define COPY_BYTES (64 * 1024)
+#define COPY_BYTES (64UL * 1024)
 #define PREVIEW_BYTES 4096
 #define PAUSE_US 50000
 #define LINE_FIRST_PAUSE_US 100
@@ -168,11 +169,11 @@ static bool write_input(const struct input_pump *pump, const char *data, size_t 
 static void *pump_input(void *argument)
 {
 	struct input_pump *pump = argument;
-	char data[COPY_BYTES];
+	auto_free char *data = xmalloc(COPY_BYTES);
 	size_t len = 0;
 
 	if (await_reader(pump))
-		while ((len = read_input(pump, data, sizeof(data))) > 0 &&
+		while ((len = read_input(pump, data, COPY_BYTES)) > 0 &&
 		       write_input(pump, data, len))
 			await_line_read(pump);
 	if (pump->end_of_file < 0)
@@ -199,7 +200,8 @@ static void let_output_gather(const struct output_pump *pump)
 {
 	int waiting;
 
-	if (pump->is_bulk && ioctl(pump->from, FIONREAD, &waiting) == 0 && waiting < COPY_BYTES)
+	if (pump->is_bulk && ioctl(pump->from, FIONREAD, &waiting) == 0 &&
+	    (size_t)waiting < COPY_BYTES)
 		usleep(GATHER_US);
 }
 
@@ -253,7 +255,7 @@ void output_pump_mark(struct output_pump *pump)
 
 	if (pump->is_tracked && !pump->has_ended)
 		ioctl(pump->from, FIONREAD, &unread);
-	pump->mark = pump->total + (uint64_t)unread + 3 * (uint64_t)COPY_BYTES;
+	pump->mark = pump->total + (uint64_t)unread + 3 * COPY_BYTES;
 }
 
 /* The mark serves where a job keeps the pump from ever being idle. */
@@ -277,11 +279,12 @@ static int deliver(struct output_pump *pump, const char *data, size_t len)
 static void *pump_output(void *argument)
 {
 	struct output_pump *pump = argument;
-	char data[COPY_BYTES];
+	auto_free char *data =
+		xmalloc(COPY_BYTES); /* On the stack, each of its pages would be probed. */
 	int result = 0;
 	size_t len;
 
-	while (result == 0 && (len = read_output(pump, data, sizeof(data))) > 0) {
+	while (result == 0 && (len = read_output(pump, data, COPY_BYTES)) > 0) {
 		bool has_room = capture_add(pump->capture, pump->stream, data, len);
 
 		if (pump->screen)
@@ -330,11 +333,15 @@ static void *stand_by(void *argument)
 	struct standby *self = argument;
 
 	TEMP_FAILURE_RETRY(sem_wait(&self->called));
-	return self->work(self->argument);
+	self->work(self->argument);
+	/* It ends with the runner, after the caller has its status. */
+	TEMP_FAILURE_RETRY(sem_wait(&self->called));
+	return NULL;
 }
 
 void pumps_prepare(void)
 {
+	mallopt(M_ARENA_MAX, 1); /* A heap for each thread takes longer to map than it saves. */
 	while (standby_count < STANDBY_COUNT &&
 	       sem_init(&standbys[standby_count].called, 0, 0) == 0 &&
 	       create_thread(stand_by, &standbys[standby_count]) == 0)
