@@ -4,6 +4,8 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -15,7 +17,8 @@
 #include "base/alloc.h"
 
 #define USAGE \
-	"usage: interleave [OPTION...] ROUNDS [NAME PROGRAM ARG... ';']...\n" \
+	"usage: interleave [OPTION...] ROUNDS [NAME [VARIABLE=VALUE...] PROGRAM ARG... ';']...\n" \
+	"Variables are set untimed, and stay. If root sets USER, the row runs as that account.\n" \
 	"  -w ROUNDS  rounds that come first and do not count (5)\n" \
 	"  -n COUNT   a run starts the program this many times, back to back (1)\n" \
 	"  -j COUNT   this many at once (1)\n" \
@@ -41,6 +44,7 @@ struct row {
 	const char *program;
 	char **argv;
 	double *times;
+	char **variables; /* Up to argv. */
 };
 
 static double now_ms(void)
@@ -104,11 +108,31 @@ static void run_silenced(const struct plan *plan, const struct row *row)
 	}
 }
 
+/* Root stays the saved user, which the program loses at its exec. */
+static void become(const char *name)
+{
+	const struct passwd *user = getpwnam(name);
+
+	if (!user || seteuid(0) < 0 || initgroups(name, user->pw_gid) < 0 ||
+	    setgid(user->pw_gid) < 0 || setresuid(user->pw_uid, user->pw_uid, 0) < 0)
+		errx(EXIT_FAILURE, "cannot become %s", name);
+}
+
+static void set_variables(const struct row *row)
+{
+	for (char **variable = row->variables; variable < row->argv; variable++) {
+		putenv(*variable);
+		if (strncmp(*variable, "USER=", strlen("USER=")) == 0)
+			become(getenv("USER"));
+	}
+}
+
 static double time_once(const struct plan *plan, const struct row *row)
 {
+	set_variables(row);
 	if (plan->before) {
 		struct row before = { plan->before, plan->before, (char *[]){ plan->before, NULL },
-			              NULL };
+			              NULL, NULL };
 
 		start(&before, -1);
 		await_one(&before);
@@ -150,8 +174,13 @@ static size_t read_rows(char **words, size_t rounds, struct row *rows)
 	for (char **first = words; *words; words++) {
 		if (strcmp(*words, ";") != 0 || words - first < 2)
 			continue;
-		rows[count++] = (struct row){ first[0], first[1], first + 1,
-			                      xcalloc(rounds, sizeof(double)) };
+
+		char **argv = first + 1;
+
+		while (argv + 1 < words && strchr(*argv, '='))
+			argv++;
+		rows[count++] = (struct row){ first[0], *argv, argv,
+			                      xcalloc(rounds, sizeof(double)), first + 1 };
 		*words = NULL;
 		first = words + 1;
 	}

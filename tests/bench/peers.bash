@@ -17,9 +17,10 @@ install_peers() {
 
 bwrap_has_overlays() { bwrap --help | grep -e --ro-overlay >/dev/null; }
 
-# The same namespaces and mounts, and no cgroup, filter, gate or log.
+# The same namespaces and mounts, and no cgroup, filter, gate or log. $bwrap_bind binds the
+# workspace instead, and so pays nothing for files.
 set_up_bwrap() {
-	local path
+	local path last=(--remount-ro / --chdir "$WORKSPACE")
 	bwrap=(bwrap --unshare-all --unshare-user --die-with-parent --new-session --cap-drop ALL
 		--ro-bind /usr /usr --proc /proc --remount-ro /proc --dev /dev --tmpfs /dev/shm --tmpfs /tmp)
 	for path in /bin /sbin /lib /lib64 /etc/localtime /etc/os-release; do
@@ -29,13 +30,13 @@ set_up_bwrap() {
 	for path in /proc/{cmdline,keys,key-users,locks,timer_list}; do
 		[[ ! -e $path ]] || bwrap+=(--ro-bind /dev/null "$path")
 	done
+	bwrap_bind=("${bwrap[@]}" --ro-bind "$WORKSPACE" "$WORKSPACE" "${last[@]}")
 	if bwrap_has_overlays; then
 		mkdir -p /srv/empty
-		bwrap+=(--overlay-src "$WORKSPACE" --overlay-src /srv/empty --ro-overlay "$WORKSPACE")
+		bwrap+=(--overlay-src "$WORKSPACE" --overlay-src /srv/empty --ro-overlay "$WORKSPACE" "${last[@]}")
 	else
-		bwrap+=(--ro-bind "$WORKSPACE" "$WORKSPACE")
+		bwrap=("${bwrap_bind[@]}")
 	fi
-	bwrap+=(--remount-ro / --chdir "$WORKSPACE")
 }
 
 # set_up_runc PROGRAM ARG...: its own rootless defaults. The program is part of the bundle.

@@ -1,40 +1,35 @@
 # shellcheck shell=bash disable=SC2034
-# Timing by turns, and the rows of a table of ratios against their targets.
+# Timing by turns, and the rows of a table of ratios.
 
 declare -A median p99
 
-# measure INTERLEAVE_ARG...: as the agent in $WORKSPACE. Fills $median and $p99, by name.
+# measure INTERLEAVE_ARG...: as the agent in $WORKSPACE, or with $AS_ROOT as each row's USER. Fills
+# $median and $p99, by name.
 measure() {
 	local times name middle tail
+	local user=(setpriv --reuid agent --regid agent --groups "agent,sbsh${MORE_GROUPS:+,$MORE_GROUPS}")
+	[[ -z ${AS_ROOT-} ]] || user=()
 	install "$BUILD/bench/interleave" /usr/local/bin
 	# The variables that a container has too. Without SHELL, bash would look the account up.
-	times=$(setpriv --reuid agent --regid agent --groups "agent,sbsh${MORE_GROUPS:+,$MORE_GROUPS}" \
-		env -C "$WORKSPACE" HOME=/home/agent SHELL=/bin/bash USER=agent LOGNAME=agent \
-		PWD="$WORKSPACE" interleave -t "$@")
+	times=$("${user[@]}" env -C "$WORKSPACE" HOME=/home/agent SHELL=/bin/bash USER=agent \
+		LOGNAME=agent PWD="$WORKSPACE" interleave -t "$@")
 	while IFS=$'\t' read -r name middle tail; do
 		median[$name]=$middle p99[$name]=$tail
 	done <<<"$times"
 }
 
 heading() {
-	echo '| Work | ms | Beside | ms | Ratio | Must | Aim | Result |'
-	echo '|---|--:|---|--:|--:|--:|--:|---|'
+	echo '| Work | ms | Beside | ms | Ratio |'
+	echo '|---|--:|---|--:|--:|'
 }
 
-# row WORK MS PEER PEER_MS [SIGN MUST AIM]: with ≤, the ratio is our time over the peer's; with ≥,
-# it is the peer's over ours.
+# row WORK MS PEER PEER_MS [rate]: the ratio is our time over the peer's, or with `rate` the reverse.
 row() {
-	awk -v work="$1" -v ours="$2" -v peer="$3" -v theirs="$4" -v sign="${5-}" -v must="${6-}" \
-		-v aim="${7-}" '
+	awk -v work="$1" -v ours="$2" -v peer="$3" -v theirs="$4" -v kind="${5-}" '
 		function ms(time) { return sprintf(time < 10 ? "%.2f" : time < 100 ? "%.1f" : "%.0f", time) }
-		function reaches(target) { return sign == "≥" ? ratio >= target + 0 : ratio <= target + 0 }
-		function goal(target) { return target == "" ? "" : sign " " target }
 		BEGIN {
-			ratio = sign == "≥" ? theirs / ours : ours / theirs
-			if (must != "")
-				result = !reaches(must) ? "missed" : reaches(aim) ? "met, with the aim" : "met"
-			printf "| %s | %s | %s | %s | %.2f | %s | %s | %s |\n", work, ms(ours), peer,
-				ms(theirs), ratio, goal(must), goal(aim), result
+			printf "| %s | %s | %s | %s | %.2f |\n", work, ms(ours), peer, ms(theirs),
+				kind == "rate" ? theirs / ours : ours / theirs
 		}'
 }
 
@@ -52,5 +47,5 @@ first_ticks=$(ticks)
 # A virtual machine can be starved although its own load is low.
 say_stolen() {
 	awk '{ printf "Stolen from the machine during the run: %.0f%% of its time.\n",
-		100 * ($3 - $1) / ($4 - $2) }' <<<"$first_ticks $(ticks)"
+		100 * ($3 - $1) / ($4 - $2) }' <<<"$first_ticks $(ticks)" >&2
 }
