@@ -2,7 +2,12 @@
  * The shell's state, for a command of a prompt or a script. Bash reads it from one file before the
  * line, and writes it to another after it. The command can change both, which gains it nothing
  * that the line itself could not do; where the line can do less, as with `shell = plain`, only the
- * directory and $? are carried.
+ * directory and $? are carried. The runner passes the state on to the client, so no supervisor or
+ * monitor reads it, and only the next container's bash evaluates it.
+ *
+ * A script's bash reads its commands from a file that init extends. `bash -c` and `eval` differ
+ * from a script in their errors and statuses, and with a pipe, a command that bash takes for
+ * unfinished would hang.
  *
  * state_enter(), state_context() for the line check, state_prepare(), and state_begin() once bash
  * has been forked. After the line bash pauses: state_pause(). If a script's container is then kept,

@@ -2,6 +2,9 @@
  * A TCP connection, plain or under TLS, that never blocks. Its owner is woken when the socket has
  * news, and must then read until stream_peek() gives nothing or it has no room for more.
  * A zeroed struct stream is closed.
+ *
+ * It drives OpenSSL itself, without libevent's bufferevents, in order to read only while the other
+ * side has room, send many TLS records in one system call, and wipe its own buffers.
  */
 #pragma once
 

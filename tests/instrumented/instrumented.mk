@@ -1,5 +1,9 @@
 # Builds that watch themselves, each in a folder of $(BUILD): sanitised, fuzzed and counted.
 # What they add is linked in from this folder, so the sources have no switch for them.
+#
+# A sanitiser's report from any process fails the test file. These are not watched: leaks in a process
+# that ends by _exit or has a seccomp filter; and pam_sbsh.so, which is loaded into programs that lack
+# the runtime. From within Docker or sbsh-editor a report's text is lost, but the process still dies.
 
 SANITISERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
