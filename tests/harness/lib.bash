@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What tests use inside a throwaway host. docs/testing.md has the overview.
+# What tests use inside a throwaway host. docs/maintainers/testing.md has the overview.
 
 SOURCE=/run/test/source
 [[ -d $SOURCE ]] || { echo "this needs a throwaway host: use make test" >&2; exit 1; }

@@ -83,7 +83,7 @@ got() { [[ $(jq -c "select($1)" "$GOT") ]]; }
 	notifier
 	daemon python3 "$SCRATCH/chat.py" "$GOT"
 	await is_listening -t src 127.0.0.1:8099
-	sed -n '/^#!\/bin\/sh/,/^```/p' "$SOURCE/docs/approvals.md" | sed '$d' >"${NOTIFY#* = }"
+	sed -n '/^#!\/bin\/sh/,/^```/p' "$SOURCE/docs/guides/server.md" | sed '$d' >"${NOTIFY#* = }"
 	echo 'url = "http://127.0.0.1:8099/hook"' >/etc/sbsh/chat.curl
 	policy 'ask = cat' "$NOTIFY"
 	hold 'cat "<!channel> \`id\`"'
