@@ -9,13 +9,13 @@ CLAUDE=/home/agent/.local/bin/claude
 CHECK='python3 test_calc.py'
 MEND="sed -i 's/a - b/a + b/' calc.py"
 
-# A mount, since a copy would take memory.
+# install_claude ACCOUNT: a mount, since a copy would take memory.
 install_claude() {
-	local version=/home/agent/.local/share/claude/versions/1
-	as agent install -D /dev/null "$version"
+	local version=/home/$1/.local/share/claude/versions/1
+	as "$1" install -D /dev/null "$version"
 	mount --bind "$BUILD"/npm/claude/node_modules/@anthropic-ai/claude-code-linux-*/claude "$version"
-	as agent mkdir -p "${CLAUDE%/*}"
-	ln -s "$version" "$CLAUDE"
+	as "$1" mkdir -p "/home/$1/.local/bin"
+	ln -s "$version" "/home/$1/.local/bin/claude"
 }
 
 install_codex() {
@@ -29,7 +29,7 @@ setup_file() {
 	NAMES=(api.openai.com "${NAMES[@]}")
 	prepare_network
 	daemon "$SOURCE/tests/harness/model.py" "$SERVICE"
-	[[ ! -d $BUILD/npm/claude/node_modules ]] || install_claude
+	[[ ! -d $BUILD/npm/claude/node_modules ]] || install_claude agent
 	[[ ! -d $BUILD/npm/codex/node_modules ]] || install_codex
 	await is_listening -t src 127.0.0.1:8080
 }
