@@ -16,6 +16,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/socket_file.h"
+#include "monitor/capabilities.h"
 #include "monitor/root.h"
 #include "wire/daemon.h"
 
@@ -111,6 +112,7 @@ static int run(char *config, const char *log_path, struct error *err)
 
 	if (geteuid() != 0)
 		return error_msg(err, "sbshd needs root; agent-sandbox does without");
+	TRY(capabilities_require(err));
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);

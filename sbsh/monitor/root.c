@@ -13,6 +13,7 @@
 #include "base/detach.h"
 #include "base/fd.h"
 #include "base/signals.h"
+#include "monitor/capabilities.h"
 #include "monitor/cleanup_list.h"
 
 /* Room for a session's name, which is the most that a sealed supervisor has to say. */
@@ -51,6 +52,7 @@ static int answer(struct monitor *monitor, struct channel *supervisor,
 		return result;
 	if (result == 0)
 		return channel_send(supervisor, MONITOR_DONE, &reply.body, &reply.fds);
+	capabilities_advise(&err);
 	buf_resize(&reply.body, 0);
 	pack_u32(&reply.body, (uint32_t)-result);
 	pack_str(&reply.body, err.text);

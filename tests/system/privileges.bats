@@ -152,3 +152,37 @@ has_left_root() {
 	logged end '.why == "lost"'
 	nothing_left
 }
+
+# start_without CAPABILITY
+start_without() {
+	daemon setpriv --bounding-set "-$1" --inh-caps "-$1" sbshd
+	mv /run/test/{setpriv,sbshd}.pid
+	await is_listening -x src /run/sbsh/sbshd.sock
+}
+
+@test "sbshd names the capabilities that it cannot start without" {
+	local name
+	stop sbshd
+	for name in chown dac_read_search kill setgid setuid sys_chroot; do
+		try setpriv --bounding-set "-$name" --inh-caps "-$name" sbshd
+		stopped 125 "sbshd lacks CAP_${name^^};"
+	done
+	try setpriv --bounding-set -kill,-chown --inh-caps -kill,-chown sbshd
+	stopped 125 'sbshd lacks CAP_CHOWN, CAP_KILL;'
+}
+
+@test "without those that only writes need, commands run, and a session names what is missing" {
+	local name
+	chown -R other: "$WORKSPACE"
+	for name in dac_override sys_admin setfcap; do
+		stop sbshd
+		start_without "$name"
+		policy 'allow = *'
+		agent ls
+		gives notes.txt
+		policy 'allow = *' 'writes = keep'
+		agent ls
+		stopped 125 "sbshd lacks CAP_${name^^},"
+	done
+	stop sbshd
+}
