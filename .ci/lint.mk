@@ -3,7 +3,7 @@
 LINT = $(BUILD)/lint
 C_SOURCES = $(wildcard sbsh/*/*.c sbsh/*/*/*.c tests/*/*.c)
 C_HEADERS = $(wildcard sbsh/*/*.h sbsh/*/*/*.h tests/*/*.h)
-SCRIPTS = $(shell grep -rlIE '^\#(!/.*(sh|bats)$$| shellcheck shell=)' .ci install tests)
+SCRIPTS = $(shell grep -rlIE '^\#(!/.*(sh|bats)$$| shellcheck shell=)' .ci debian install tests)
 CLANG_FLAGS = $(ALL_CPPFLAGS) -U_FORTIFY_SOURCE -std=gnu11
 
 .PHONY: lint lint-checks lint-layers

@@ -53,6 +53,8 @@ install -D -m $(call field,1,$(1)) $(call field,2,$(1)) $(call installed_path,$(
 
 endef
 
+# People apply their own sessions with it, and have no sbin on their PATH.
+USERS_SBSHCTL = "$(DESTDIR)$(BINDIR)/sbshctl"
 COMPLETIONS = $(patsubst %,"$(DESTDIR)$(COMPLETIONDIR)/%",agent-sandbox sbshctl sbshd)
 PAM_PROFILE = "$(DESTDIR)/usr/share/pam-configs/sbsh"
 ACCOUNT_HOOKS = $(patsubst %,"$(DESTDIR)/etc/shadow-maint/%-post.d/sbsh",useradd userdel)
@@ -76,6 +78,7 @@ run:
 install: all
 	$(if $(DESTDIR),,install/save-sessions)
 	$(foreach row,$(INSTALLED),$(call install_row,$(row)))
+	test "$(DESTDIR)$(BINDIR)" -ef "$(DESTDIR)$(SBINDIR)" || ln -sf ../sbin/sbshctl $(USERS_SBSHCTL)
 	sed 's|@SBINDIR@|$(SBINDIR)|; s|@KILL_MODE@|$(KILL_MODE)|; $(UNIT_EDITS)' install/sbshd.service.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/sbshd.service"
 	sed 's|@HELPERDIR@|$(HELPERDIR)|' install/pam-profile.in | install -D -m 644 /dev/stdin $(PAM_PROFILE)
@@ -118,7 +121,7 @@ ifeq ($(DESTDIR),)
 	! grep -qs pam_sbsh /etc/pam.d/common-account || \
 		PATH="$$PATH:/usr/sbin" DEBIAN_FRONTEND=noninteractive pam-auth-update --package --remove sbsh
 endif
-	rm -f $(PAM_PROFILE) $(COMPLETIONS) $(ACCOUNT_HOOKS)
+	rm -f $(USERS_SBSHCTL) $(PAM_PROFILE) $(COMPLETIONS) $(ACCOUNT_HOOKS)
 	! cmp -s install/logrotate.conf $(LOGROTATE_FILE) || rm $(LOGROTATE_FILE)
 	! cmp -s install/rsyslog.conf $(RSYSLOG_FILE) || rm $(RSYSLOG_FILE)
 	rm -f "$(DESTDIR)$(UNITDIR)/sbsh-image.service"
@@ -131,5 +134,4 @@ endif
 
 deb:
 	@install/setup build deb
-	@$(MAKE) -s $(PARALLEL) all
-	@BUILD=$(BUILD) install/make-deb $(BUILD)
+	@install/make-deb $(BUILD)

@@ -1,7 +1,7 @@
 /* The statuses, limits and paths that the manual promises. */
 #pragma once
 
-#define SBSH_VERSION "0.1.0"
+#define SBSH_VERSION "0.2.0"
 
 enum {
 	STATUS_SYNTAX = 2,

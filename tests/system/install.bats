@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # make install, uninstall and run.
 load ../harness/lib
+load ../harness/clone
 
 DROP_IN=/etc/ssh/sshd_config.d/10-sbsh.conf
 
@@ -98,18 +99,13 @@ run_make() { try make -s -C "$SOURCE" -o all BUILD="$BUILD" "$@"; }
 }
 
 @test "installed from a clone, it confines and records an account with the checkout gone" {
-	local origin=$SCRATCH/origin clone=$SCRATCH/clone
+	local clone=$SCRATCH/clone
 	stop sbshd
 	run_make uninstall
-	mkdir "$origin"
-	cp -r "$SOURCE"/{.ci,.gitignore,Makefile,apparmor.d,conf,install,man,sbsh,tests} "$origin"
-	git -C "$origin" init -q
-	git -C "$origin" add .
-	git -C "$origin" -c user.name=test -c user.email=test@example.com commit -qm All
-	git clone -q "file://$origin" "$clone"
+	clone_source "$clone"
 	try env -u BUILD make -s -C "$clone" -j2 CFLAGS=-O0 install
 	status_is 0
-	rm -rf "$origin" "$clone"
+	rm -rf "$clone"
 	cd /
 	umount -l "$BUILD"
 	start_sbshd

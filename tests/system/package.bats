@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The Debian package under real dpkg, and the files it brings. Each test goes on from the last.
 load ../harness/lib
+load ../harness/clone
 
 DEBS=/srv/debs
 DROP_IN=/etc/ssh/sshd_config.d/10-sbsh.conf
@@ -22,7 +23,12 @@ setup_file() {
 	cat /etc/pam.d/common-{account,session,session-noninteractive} >"$BATS_FILE_TMPDIR/pam"
 	stop sshd
 	start_sshd
-	"$SOURCE/install/make-deb" "$DEBS"
+	install -d -o other "$DEBS"
+	clone_source "$DEBS/sbsh"
+	chown -R other: "$DEBS/sbsh"
+	as other env -C "$DEBS/sbsh" -u BUILD dpkg-buildpackage --no-sign
+	as other git -C "$DEBS/sbsh" status --porcelain >"$DEBS/untracked"
+	rm -r "$DEBS/sbsh"
 	mv "$DEBS"/sbsh_*.deb "$DEBS/first.deb"
 	dpkg-deb -R "$DEBS/first.deb" "$DEBS/next"
 	sed -i 's/^Version: .*/&+1/' "$DEBS/next/DEBIAN/control"
@@ -47,9 +53,16 @@ complete_line() {
 		printf "%s\n" "${COMPREPLY[@]}"' bash "$@"
 }
 
-@test "lintian has nothing to say" {
-	try as other lintian --fail-on error,warning "$DEBS/first.deb"
+@test "lintian has nothing to say, and the build leaves the clone clean" {
+	try as other lintian --fail-on error,warning "$DEBS/first.deb" "$DEBS"/*.dsc
 	gives
+	same "$(<"$DEBS/untracked")" ''
+}
+
+@test "it has the programs' version, and its build depends on what make run installs" {
+	same "$(sed -nE '/^Build-Depends:/,/^[A-Z]/s/^ (.*),$/\1/p' "$SOURCE/debian/control" | grep -v debhelper)" \
+		"$(grep -vxE '#.*|gcc|git|libc6-dev|make' "$SOURCE/install/packages/build.txt")"
+	same "sbshd $(dpkg-deb -f "$DEBS/first.deb" Version)" "$("$BUILD/bin/sbshd" --version)"
 }
 
 @test "installed, it confines and records an account, with the build out of reach" {
@@ -65,6 +78,7 @@ complete_line() {
 	status_is 255
 	same "$(stat -c %a "${LOG%/*}")" 700
 	not grep sbsh /etc/shells
+	as other env PATH=/usr/bin sbshctl sessions
 	id sbsh-proxy
 	id sbsh-daemon
 	id sbsh-logger

@@ -2,6 +2,7 @@
 # Upgrading from the released sbsh, whose sessions live only in memory. It is built from git.
 load ../harness/lib
 load ../harness/editing
+load ../harness/image
 
 RELEASE=c0fea0c
 RELEASED=/srv/released
@@ -81,8 +82,51 @@ both_are_saved() {
 	end_clients
 }
 
-@test "the package saves them before it unpacks" {
-	skip_if_sanitised "the package holds the programs as they are shipped"
-	try dpkg --unpack "$("$SOURCE/install/make-deb" "$SCRATCH")"
+@test "from package to package, with a session open, the policy, log, image and work stay whole" {
+	local package chain
+	export DEBIAN_FRONTEND=noninteractive
+	package=$(DEB_BUILD_OPTIONS=noopt "$SOURCE/install/make-deb" "$SCRATCH")
+	stop sbshd
+	make -s -C "$SOURCE" -o all BUILD="$BUILD" uninstall >/dev/null
+	rm -r /etc/sbsh "${LOG%/*}" /etc/dpkg/dpkg.cfg.d/*
+	rm -f /var/lib/man-db/auto-update
+	dpkg -i "$(BUILD=$RELEASED/build "$RELEASED/install/make-deb" "$SCRATCH")"
+	hash -r
+	usermod -s /usr/bin/sbsh agent
+	write_policy 'allow = *' 'writes = keep'
+	printf '%s\n' '[user agent]' 'deny = rm' >/etc/sbsh/conf.d/agent.conf
+	cp -r /etc/sbsh "$SCRATCH/policy"
+	make_root "$SCRATCH/root" bash
+	echo imported >"$SCRATCH/root/etc/origin"
+	tar -c -C "$SCRATCH/root" . >"$SCRATCH/layer.tar"
+	make_oci "$SCRATCH/layer.tar" >"$SCRATCH/image.tar"
+	sbshctl image import small "$SCRATCH/image.tar"
+	start_sbshd
+	mark_log
+	in_session 'a/b "é"' agent 'echo new >new.txt'
+	spawn 'echo delta >>notes.txt; echo ready; sleep 600'
+	chain=$(records start .chain | uniq)
+	cp "$LOG" "$SCRATCH/log"
+
+	try dpkg -i "$package"
 	both_are_saved
+	stop sbshd
+	finish
+	start_sbshd
+
+	same "$(sbshd --version)" "sbshd $(dpkg-deb -f "$package" Version)"
+	diff -r "$SCRATCH/policy" /etc/sbsh
+	agent 'tail -qn 1 notes.txt new.txt'
+	gives delta new
+	agent 'rm notes.txt'
+	stopped 126 'refused: rm'
+	policy 'allow = *' 'image = small'
+	agent 'echo "$(</etc/origin)"'
+	gives imported
+	cmp -n "$(stat -c %s "$SCRATCH/log")" "$SCRATCH/log" "$LOG"
+	same "$(records end .why | xargs)" 'exit stopped exit exit'
+	same "$(jq -r .chain "$LOG" | uniq)" "$chain"
+	sbshctl verify
+	try sbshctl log --user agent
+	out_has 'echo delta'
 }
