@@ -24,13 +24,24 @@ int existing_paths_list(const char *dir, struct strv *names, struct error *err)
 	return failure ? error_set(err, failure, "cannot list %s", dir) : 0;
 }
 
+struct sifting {
+	const struct index *index;
+	struct index_list paths;
+	struct strv *kept;
+};
+
+static const char *path_at(const struct sifting *self, size_t at)
+{
+	return index_text(self->index, self->paths, at);
+}
+
 /* The first path that does not sort before the text. */
-static char **first_from(char **low, char **high, const char *text)
+static size_t first_from(const struct sifting *self, size_t low, size_t high, const char *text)
 {
 	while (low < high) {
-		char **middle = low + (high - low) / 2;
+		size_t middle = low + (high - low) / 2;
 
-		if (strcmp(*middle, text) < 0)
+		if (strcmp(path_at(self, middle), text) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -49,42 +60,44 @@ static char *common_dir(const char *one, const char *other)
 	return xstrndup(one, len);
 }
 
-static void sift(char **low, char **high, struct strv *kept);
+static void sift(const struct sifting *self, size_t low, size_t high);
 
-static void sift_name(char **low, char **high, const char *dir, const char *name, struct strv *kept)
+static void sift_name(const struct sifting *self, size_t low, size_t high, const char *dir,
+                      const char *name)
 {
 	auto_buf struct buf path = { 0 };
 
 	buf_add_str(&path, dir);
 	buf_add_str(&path, name);
-	low = first_from(low, high, path.data);
-	if (low < high && streq(*low, path.data))
-		strv_add(kept, *low);
+	low = first_from(self, low, high, path.data);
+	if (low < high && streq(path_at(self, low), path.data))
+		strv_add(self->kept, path.data);
 	buf_add_char(&path, '/');
-	low = first_from(low, high, path.data);
+	low = first_from(self, low, high, path.data);
 	path.data[path.len - 1] = '/' + 1;
-	sift(low, first_from(low, high, path.data), kept);
+	sift(self, low, first_from(self, low, high, path.data));
 }
 
-static void sift(char **low, char **high, struct strv *kept)
+static void sift(const struct sifting *self, size_t low, size_t high)
 {
-	auto_free char *dir = high - low > PATHS_WORTH_LISTING ? common_dir(*low, high[-1]) : NULL;
+	auto_free char *dir = high - low > PATHS_WORTH_LISTING
+	                              ? common_dir(path_at(self, low), path_at(self, high - 1))
+	                              : NULL;
 	auto_strv struct strv names = { 0 };
 	struct error ignored;
 
 	/* A directory that cannot be read may still be passed through. */
 	if (!dir || existing_paths_list(dir, &names, &ignored) < 0) {
 		while (low < high)
-			strv_add(kept, *low++);
+			strv_add(self->kept, path_at(self, low++));
 		return;
 	}
 	strv_add(&names, ""); /* For the directory itself. */
 	for (size_t i = 0; i < names.len; i++)
-		sift_name(low, high, dir, names.items[i], kept);
+		sift_name(self, low, high, dir, names.items[i]);
 }
 
-void existing_paths_find(const struct strv *paths, struct strv *kept)
+void existing_paths_find(const struct index *index, struct index_list paths, struct strv *kept)
 {
-	if (paths->len > 0)
-		sift(paths->items, paths->items + paths->len, kept);
+	sift(&(struct sifting){ index, paths, kept }, 0, paths.count);
 }

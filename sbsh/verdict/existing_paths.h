@@ -1,11 +1,10 @@
 /* Finds which of many paths exist by reading their directories, rather than by trying each. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strv.h"
+#include "verdict/index/index.h"
 
 /* Adds the names in a directory, "." and ".." too. One that is absent has none. */
 int existing_paths_list(const char *dir, struct strv *names, struct error *err);
 
 /* paths are absolute and sorted. Adds all that exist to kept, and perhaps some that do not. */
-void existing_paths_find(const struct strv *paths, struct strv *kept);
+void existing_paths_find(const struct index *index, struct index_list paths, struct strv *kept);

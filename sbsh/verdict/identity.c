@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "verdict/format.h"
-#include "verdict/index.h"
+#include "verdict/index/index.h"
 #include "verdict/line/words.h"
 #include "verdict/resolve.h"
 #include "verdict/rule_scope.h"

@@ -1,11 +1,11 @@
 #include "verdict/judge.h"
 
 #include "base/text.h"
-#include "verdict/index.h"
+#include "verdict/index/index.h"
+#include "verdict/index/shortlist.h"
 #include "verdict/line/words.h"
 #include "verdict/options.h"
 #include "verdict/resolve.h"
-#include "verdict/shortlist.h"
 
 /* A search for the best match among the rules of one kind. */
 struct search {
@@ -88,25 +88,29 @@ static void try_rule(struct search *search, const struct rule *rule)
 	}
 }
 
-static void search_shortlist(struct search *search, const struct shortlist *list)
+static void search_shortlist(struct search *search, struct index_list list)
 {
-	auto_free const struct rule **picked = shortlist_pick(list, subject_of(search));
+	const struct ruleset *rules = search->identity->rules;
+	auto_free uint32_t *picked =
+		shortlist_pick(index_items(rules->index, list, 1), subject_of(search));
 
 	for (size_t i = 0; picked[i] && search->best != MATCH_YES; i++)
-		try_rule(search, picked[i]);
+		try_rule(search, table_rule(rules, picked[i]));
 }
 
 static void search_entry(struct search *search, const struct entry *entry)
 {
 	if (!entry)
 		return;
-	if (entry->shortlists[search->kind]) {
+	if (entry->shortlists[search->kind].count > 0) {
 		search_shortlist(search, entry->shortlists[search->kind]);
 		return;
 	}
-	for (const struct rule *rule = entry->rules[search->kind];
-	     rule && search->best != MATCH_YES; rule = rule->next_in_entry)
+	FOR_EACH_IN_ENTRY(rule, search->identity->rules, entry->rules[search->kind]) {
+		if (search->best == MATCH_YES)
+			break;
 		try_rule(search, rule);
+	}
 }
 
 static void search_name(struct search *search, struct name *name)
@@ -139,8 +143,7 @@ static void search_nameless(struct search *search)
 
 	if (!entry || search->best == MATCH_YES)
 		return;
-	for (const struct rule *rule = entry->rules[search->kind]; rule;
-	     rule = rule->next_in_entry) {
+	FOR_EACH_IN_ENTRY(rule, search->identity->rules, entry->rules[search->kind]) {
 		if (rule->is_everything && in_force(search, rule)) {
 			search->best = MATCH_YES;
 			search->rule = rule;
@@ -200,8 +203,8 @@ static const struct lineage *inherit(struct identity *identity, const struct lin
 		    !identity_vouch(identity, name))
 			continue;
 		options_read(name->entry, &name->arguments, &view);
-		for (const struct rule *grant = name->entry->runs; grant;
-		     grant = grant->next_of_tool)
+		for (const struct rule *grant = table_rule(identity->rules, name->entry->runs);
+		     grant; grant = table_rule(identity->rules, grant->next_of_tool))
 			if (grant_applies(grant, &view))
 				lineage_add_grant(&draft, grant);
 		options_view_free(&view);

@@ -154,9 +154,9 @@ static char *offer_text(const struct offer *offer, const struct rule *rule)
 static void add_offers(struct buf *out, const struct offer *offer, enum closeness closeness)
 {
 	auto_strv struct strv items = { 0 };
-	const struct rule *rule = offer->rules->rules;
+	const struct rule *rule = table_rule(offer->rules, 1);
 
-	for (; rule; rule = rule->next) {
+	for (; rule; rule = table_rule(offer->rules, rule->number + 1)) {
 		if (rule->is_everything || !is_close(offer, rule, closeness) ||
 		    !refusal_may_offer(offer->rules, rule) || was_just_refused(offer, rule))
 			continue;

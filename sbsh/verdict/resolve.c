@@ -3,7 +3,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "verdict/index.h"
+#include "verdict/index/index.h"
 
 static int stat_program(const char *path, struct stat *ret_st)
 {

@@ -95,7 +95,7 @@ static void review_open_grant(const struct ruleset *rules, const struct rule *gr
 
 	if (table_denies_whole(rules, &whole_tool))
 		return;
-	for (const struct rule *rule = rules->rules; rule; rule = rule->next) {
+	FOR_EACH_RULE(rule, rules) {
 		const char *first = rule->arguments.len > 0 ? rule->arguments.bytes + 1 : "";
 
 		if (rule->kind != KIND_ALLOW || rule->never || rule->is_everything ||
@@ -120,7 +120,7 @@ void ruleset_review(const struct ruleset *rules, struct strv *warnings)
 		strv_add(warnings,
 		         "mode = untraced checks the line alone: a program that is computed, "
 		         "or started by another, is neither checked nor recorded");
-	for (const struct rule *rule = rules->rules; rule; rule = rule->next) {
+	FOR_EACH_RULE(rule, rules) {
 		if (rule->is_implied)
 			continue;
 		if (rule->never && rule->kind == KIND_DENY)

@@ -13,8 +13,8 @@ enum rule_kind {
 };
 
 struct rule {
-	struct rule *next;          /* In the order of the policy. */
-	struct rule *next_in_entry; /* The next rule of the same kind for the same program. */
+	uint32_t number;        /* From 1, in the order of the policy. 0 stands for no rule. */
+	uint32_t next_in_entry; /* The next rule of the same kind for the same program. */
 	enum rule_kind kind;
 	const char *text;
 	struct rule_source source;
@@ -29,7 +29,7 @@ struct rule {
 
 	/* For KIND_RUNS. */
 	const char *tool;
-	struct rule *next_of_tool;
+	uint32_t next_of_tool;
 	const char
 		*subcommands; /* Each FIRST or FIRST/SECOND, with spaces between; NULL for any. */
 	size_t grant;         /* The rule's number in a lineage. */

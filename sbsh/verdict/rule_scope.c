@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "verdict/existing_paths.h"
-#include "verdict/index.h"
+#include "verdict/index/index.h"
 #include "verdict/resolve.h"
 
 /* With more names than this, reading the PATH's directories costs less than trying each name. */
@@ -25,16 +25,26 @@ static void add_entry(struct candidates *candidates, struct entry *entry)
 	candidates->entries[candidates->count++] = entry;
 }
 
+static void add_key(struct candidates *candidates, const char *key, enum rule_scope rule_scope)
+{
+	struct entry *entry = table_find(candidates->rules, key);
+
+	if (entry && !strchr(entry->key, WILDCARD) && entry_in_rule_scope(entry, rule_scope))
+		add_entry(candidates, entry);
+}
+
 static void add_keys(struct candidates *candidates, const struct strv *keys,
                      enum rule_scope rule_scope)
 {
-	for (size_t i = 0; i < keys->len; i++) {
-		struct entry *entry = table_find(candidates->rules, keys->items[i]);
+	for (size_t i = 0; i < keys->len; i++)
+		add_key(candidates, keys->items[i], rule_scope);
+}
 
-		if (entry && !strchr(entry->key, WILDCARD) &&
-		    entry_in_rule_scope(entry, rule_scope))
-			add_entry(candidates, entry);
-	}
+static void add_enrolled(struct candidates *candidates, struct index_list keys,
+                         enum rule_scope rule_scope)
+{
+	for (size_t i = 0; i < keys.count; i++)
+		add_key(candidates, index_text(candidates->index, keys, i), rule_scope);
 }
 
 static int list_path(struct candidates *candidates, struct error *err)
@@ -94,7 +104,7 @@ static int expand_denied_globs(struct candidates *candidates, struct error *err)
 	int result = candidates->index->denies_on_path ? list_path(candidates, err) : 0;
 
 	add_denied(candidates, "", &candidates->on_path);
-	existing_paths_find(&candidates->index->denied_dirs, &dirs);
+	existing_paths_find(candidates->index, candidates->index->denied_dirs, &dirs);
 	for (size_t i = 0; i < dirs.len && result == 0; i++) {
 		auto_strv struct strv names = { 0 };
 
@@ -109,12 +119,16 @@ static void call_roll(struct candidates *candidates, enum rule_scope rule_scope)
 	const struct roll *roll = &candidates->index->rolls[rule_scope];
 	auto_strv struct strv paths = { 0 };
 	struct error ignored;
-	bool listed = roll->names.len > NAMES_WORTH_LISTING && list_path(candidates, &ignored) == 0;
+	bool listed =
+		roll->names.count > NAMES_WORTH_LISTING && list_path(candidates, &ignored) == 0;
 
-	existing_paths_find(&roll->paths, &paths);
-	add_keys(candidates, listed ? &candidates->on_path : &roll->names, rule_scope);
+	existing_paths_find(candidates->index, roll->paths, &paths);
+	if (listed)
+		add_keys(candidates, &candidates->on_path, rule_scope);
+	else
+		add_enrolled(candidates, roll->names, rule_scope);
 	add_keys(candidates, &paths, rule_scope);
-	add_keys(candidates, &roll->tools, rule_scope);
+	add_enrolled(candidates, roll->tools, rule_scope);
 }
 
 static int newest_first(const void *left, const void *right)

@@ -1,18 +1,13 @@
 #include "verdict/ruleset.h"
 
 #include <strings.h>
+#include <sys/mman.h>
 
 #include "base/contract.h"
 #include "base/text.h"
 #include "verdict/deny.h"
-#include "verdict/index.h"
+#include "verdict/index/index.h"
 #include "verdict/line/words.h"
-
-/* The kinds of call in a journal: a rule_effect, or one of these. */
-enum {
-	CALL_TOOL = RULE_ASK + 1,
-	CALL_END,
-};
 
 struct ruleset *ruleset_new(const struct ruleset_options *options)
 {
@@ -35,7 +30,11 @@ void ruleset_free(struct ruleset *rules)
 	ruleset_free(rules->asks);
 	index_drop(rules);
 	arena_free(&rules->arena);
-	buf_free(&rules->journal);
+	buf_free(&rules->tool_calls);
+	buf_free(&rules->compound_rules);
+	if (rules->mapping.data)
+		munmap((void *)rules->mapping.data, rules->mapping.len);
+	free(rules->rules);
 	free(rules->buckets);
 	free(rules);
 }
@@ -50,17 +49,6 @@ void ruleset_set_path(struct ruleset *rules, const char *path)
 	rules->options.path = arena_strdup(&rules->arena, path);
 	if (rules->asks)
 		ruleset_set_path(rules->asks, path);
-}
-
-static void record_call(struct ruleset *rules, uint32_t call, const char *text,
-                        const struct rule_source *source)
-{
-	index_drop(rules);
-	pack_u32(&rules->journal, call);
-	pack_str(&rules->journal, text);
-	pack_str(&rules->journal, source->file ? source->file : "");
-	pack_u32(&rules->journal, source->line);
-	pack_str(&rules->journal, source->set ? source->set : "");
 }
 
 static int read_rule(struct ruleset *rules, const char *text, const struct rule_source *source,
@@ -79,7 +67,7 @@ static void add_grant(struct ruleset *rules, struct entry *tool, struct rule rul
 	rule.tool = tool->key;
 	rule.grant = rules->grant_count++;
 	rule.next_of_tool = tool->runs;
-	tool->runs = table_add_rule(rules, &rule);
+	tool->runs = table_add_rule(rules, &rule)->number;
 }
 
 /* Bash(xargs cat:*) would be of no use if xargs could not then start cat. */
@@ -117,21 +105,41 @@ static void add_claude_wrappers(struct ruleset *rules, const struct rule *cause)
 	rules->has_claude_wrappers = true;
 }
 
-static bool replay_call(struct ruleset *rules, uint32_t call, bool only_tools, struct reader *in);
+static void record_tool_call(struct ruleset *rules, const char *name, const char *key,
+                             const char *item, const struct rule_source *source)
+{
+	pack_str(&rules->tool_calls, name);
+	pack_str(&rules->tool_calls, key);
+	pack_str(&rules->tool_calls, item);
+	pack_str(&rules->tool_calls, source->file ?: "");
+	pack_u32(&rules->tool_calls, source->line);
+	pack_str(&rules->tool_calls, source->set ?: "");
+}
+
+static int replay_tool_call(struct ruleset *rules, struct reader *in, struct error *err)
+{
+	const char *name = reader_str(in);
+	const char *key = reader_str(in);
+	const char *item = reader_str(in);
+	struct rule_source source = { .file = reader_str(in) };
+
+	source.line = reader_u32(in);
+	source.set = reader_str(in);
+	return ruleset_add_tool(rules, name, key, item, &source, err);
+}
 
 static int add_ask(struct ruleset *rules, const char *text, const struct rule_source *source,
                    struct error *err)
 {
-	struct reader earlier = reader_of(rules->journal.data, rules->journal.len);
+	struct reader earlier = reader_of(rules->tool_calls.data, rules->tool_calls.len);
 
 	if (!rules->asks) {
 		rules->asks = ruleset_new(&rules->options);
 		TRY(ruleset_add(rules->asks, RULE_ALLOW, "*", source, err));
-		while (earlier.left > 0 && !earlier.bad)
-			replay_call(rules->asks, reader_u32(&earlier), true, &earlier);
+		while (earlier.left > 0)
+			TRY(replay_tool_call(rules->asks, &earlier, err));
 	}
 	TRY(ruleset_add(rules->asks, RULE_DENY, text, source, err));
-	record_call(rules, RULE_ASK, text, source);
 	rules->has_claude_rules |= rules->asks->has_claude_rules;
 	return 0;
 }
@@ -141,10 +149,10 @@ int ruleset_add(struct ruleset *rules, enum rule_effect effect, const char *text
 {
 	struct rule rule = { .kind = effect == RULE_DENY ? KIND_DENY : KIND_ALLOW };
 
+	index_drop(rules);
 	if (effect == RULE_ASK)
 		return add_ask(rules, text, source, err);
 	TRY(read_rule(rules, text, source, &rule, err));
-	record_call(rules, effect, text, source);
 	rules->has_claude_rules |= rule.is_claude;
 
 	const struct rule *added = table_add_rule(rules, &rule);
@@ -263,10 +271,9 @@ int ruleset_add_tool(struct ruleset *rules, const char *name, const char *key, c
 
 	struct entry *tool = table_get(rules, path.data ? path.data : name);
 
+	index_drop(rules);
 	TRY(tool_adders[i](&(struct tool_item){ rules, tool, item, source }, err));
-	record_call(rules, CALL_TOOL, item, source);
-	pack_str(&rules->journal, name);
-	pack_str(&rules->journal, key);
+	record_tool_call(rules, name, key, item, source);
 	return rules->asks ? ruleset_add_tool(rules->asks, name, key, item, source, err) : 0;
 }
 
@@ -280,33 +287,6 @@ void ruleset_options_pack(const struct ruleset_options *options, struct buf *out
 	pack_u32(out, options->exec_writable);
 	pack_u32(out, options->traces_on_need);
 	pack_u32(out, options->keeps_jobs);
-}
-
-void ruleset_pack(const struct ruleset *rules, struct buf *out)
-{
-	ruleset_options_pack(&rules->options, out);
-	buf_add(out, rules->journal.data, rules->journal.len);
-	pack_u32(out, CALL_END);
-}
-
-static bool replay_call(struct ruleset *rules, uint32_t call, bool only_tools, struct reader *in)
-{
-	const char *text = reader_str(in);
-	struct rule_source source;
-	struct error err;
-
-	source.file = reader_str(in);
-	source.line = reader_u32(in);
-	source.set = reader_str(in);
-	if (call != CALL_TOOL && only_tools)
-		return true;
-	if (call != CALL_TOOL)
-		return call < CALL_TOOL && ruleset_add(rules, call, text, &source, &err) == 0;
-
-	const char *name = reader_str(in);
-	const char *key = reader_str(in);
-
-	return ruleset_add_tool(rules, name, key, text, &source, &err) == 0;
 }
 
 struct ruleset_options ruleset_options_unpack(struct reader *in)
@@ -323,22 +303,60 @@ struct ruleset_options ruleset_options_unpack(struct reader *in)
 	return options;
 }
 
+struct bytes ruleset_index(struct ruleset *rules)
+{
+	const struct index *index = index_of(rules);
+
+	return (struct bytes){ (const char *)index, index->size };
+}
+
+void ruleset_pack(struct ruleset *rules, struct buf *out)
+{
+	struct bytes index = ruleset_index(rules);
+
+	ruleset_options_pack(&rules->options, out);
+	pack_bytes(out, index.data, index.len);
+}
+
+static struct ruleset *load(struct ruleset *rules, struct bytes block)
+{
+	if (rules->options.mode <= MODE_UNTRACED && index_load(rules, block))
+		return rules;
+	ruleset_free(rules);
+	return NULL;
+}
+
 struct ruleset *ruleset_unpack(struct reader *in)
 {
 	struct ruleset_options options = ruleset_options_unpack(in);
+	struct bytes block = reader_bytes(in);
 	struct ruleset *rules = ruleset_new(&options);
 
-	while (!in->bad && options.mode <= MODE_UNTRACED) {
-		uint32_t call = reader_u32(in);
+	block.data = arena_copy(&rules->arena, block.data, block.len);
+	rules = load(rules, block);
+	in->bad |= !rules;
+	return rules;
+}
 
-		if (call == CALL_END) {
-			index_of(rules); /* Now, since a parked container has the time. */
-			return rules;
-		}
-		if (!replay_call(rules, call, false, in))
-			break;
-	}
-	in->bad = true;
-	ruleset_free(rules);
-	return NULL;
+struct ruleset *ruleset_map(const struct ruleset_options *options, int fd, struct bytes *ret_rest)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0 || st.st_size == 0)
+		return NULL;
+
+	struct bytes file = { mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_PRIVATE, fd, 0),
+		              (size_t)st.st_size };
+
+	if (file.data == MAP_FAILED)
+		return die_if_short(errno), NULL;
+
+	struct ruleset *rules = ruleset_new(options);
+
+	rules->mapping = file;
+	rules = load(rules, file);
+	if (rules && ret_rest)
+		*ret_rest = (struct bytes){ file.data + rules->index->size,
+			                    file.len - rules->index->size };
+	return rules;
 }

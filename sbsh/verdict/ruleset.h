@@ -1,6 +1,7 @@
 /*
- * The rules of one account. Build one with ruleset_new() and the ruleset_add*() calls, or receive
- * one with ruleset_unpack(); then ask verdict/line/line.h and verdict/exec.h.
+ * The rules of one account. Build one with ruleset_new() and the ruleset_add*() calls, or load
+ * one, to which nothing can be added, with ruleset_map() or ruleset_unpack(); then ask
+ * verdict/line/line.h and verdict/exec.h.
  */
 #pragma once
 
@@ -65,11 +66,20 @@ extern const char *const ruleset_tool_keys[];
 int ruleset_add_tool(struct ruleset *rules, const char *name, const char *key, const char *item,
                      const struct rule_source *source, struct error *err);
 
-void ruleset_pack(const struct ruleset *rules, struct buf *out);
+/* The rules without their options, ready for look-up. The bytes last until the rules change. */
+struct bytes ruleset_index(struct ruleset *rules);
+/*
+ * Loads the index at the start of a sealed file, or gives NULL. The options must have the workspace
+ * that it was made with. ret_rest, unless NULL, borrows the bytes after it from the result.
+ */
+struct ruleset *ruleset_map(const struct ruleset_options *options, int fd, struct bytes *ret_rest);
+
+/* The options and the index. */
+void ruleset_pack(struct ruleset *rules, struct buf *out);
 void ruleset_options_pack(const struct ruleset_options *options, struct buf *out);
 /* The result borrows from the reader's input. */
 struct ruleset_options ruleset_options_unpack(struct reader *in);
-/* NULL if the bytes are malformed. */
+/* NULL if the bytes are cut short or of another version. Their sender must be trusted. */
 struct ruleset *ruleset_unpack(struct reader *in);
 
 /* Appends what is allowed, asked about and denied, in a few short lines for `sbsh help`. */

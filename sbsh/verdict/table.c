@@ -1,6 +1,25 @@
 #include "verdict/table.h"
 
+#include <assert.h>
+
 #include "base/text.h"
+#include "verdict/index/index.h"
+#include "verdict/tracing.h"
+
+/* What is read out of the index is kept, which changes nothing that a caller can see. */
+static struct ruleset *as_cache(const struct ruleset *rules)
+{
+	return (struct ruleset *)rules;
+}
+
+const struct rule *table_rule(const struct ruleset *rules, uint32_t number)
+{
+	if (number == 0 || number > rules->rule_count)
+		return NULL;
+	if (!rules->rules[number - 1])
+		rules->rules[number - 1] = index_read_rule(as_cache(rules), number);
+	return rules->rules[number - 1];
+}
 
 size_t table_hash(const void *bytes, size_t len)
 {
@@ -14,15 +33,6 @@ size_t table_hash(const void *bytes, size_t len)
 static struct entry **bucket_of(const struct ruleset *rules, const char *key)
 {
 	return &rules->buckets[table_hash(key, strlen(key)) % rules->bucket_count];
-}
-
-struct entry *table_find(const struct ruleset *rules, const char *key)
-{
-	struct entry *entry = rules->bucket_count ? *bucket_of(rules, key) : NULL;
-
-	while (entry && !streq(entry->key, key))
-		entry = entry->next_in_bucket;
-	return entry;
 }
 
 static void link_entry(struct ruleset *rules, struct entry *entry)
@@ -42,21 +52,37 @@ static void grow(struct ruleset *rules)
 		link_entry(rules, entry);
 }
 
+static struct entry *keep_entry(struct ruleset *rules, struct entry *entry)
+{
+	if (rules->entries_in_memory++ >= rules->bucket_count)
+		grow(rules);
+	entry->next = rules->entries;
+	rules->entries = entry;
+	link_entry(rules, entry);
+	return entry;
+}
+
+struct entry *table_find(const struct ruleset *rules, const char *key)
+{
+	struct entry *entry = rules->bucket_count ? *bucket_of(rules, key) : NULL;
+
+	while (entry && !streq(entry->key, key))
+		entry = entry->next_in_bucket;
+	if (!entry && rules->is_loaded && (entry = index_read_entry(as_cache(rules), key)))
+		keep_entry(as_cache(rules), entry);
+	return entry;
+}
+
 struct entry *table_get(struct ruleset *rules, const char *key)
 {
 	struct entry *entry = table_find(rules, key);
 
 	if (entry)
 		return entry;
-	if (rules->entry_count++ >= rules->bucket_count)
-		grow(rules);
 	entry = arena_alloc(&rules->arena, sizeof(*entry));
 	entry->key = arena_strdup(&rules->arena, key);
-	entry->number = rules->entry_count;
-	entry->next = rules->entries;
-	rules->entries = entry;
-	link_entry(rules, entry);
-	return entry;
+	entry->number = ++rules->entry_count;
+	return keep_entry(rules, entry);
 }
 
 static void index_rule(struct ruleset *rules, struct rule *rule)
@@ -65,22 +91,28 @@ static void index_rule(struct ruleset *rules, struct rule *rule)
 	size_t len = wildcard ? (size_t)(wildcard - rule->program) + 1 : strlen(rule->program);
 	auto_free char *key = xstrndup(rule->program, len);
 	struct entry *entry = table_get(rules, key);
-	struct rule *last = entry->last_rules[rule->kind];
+	uint32_t last = entry->last_rules[rule->kind];
 
 	if (wildcard && len > rules->longest_glob_key)
 		rules->longest_glob_key = len;
-	*(last ? &last->next_in_entry : &entry->rules[rule->kind]) = rule;
-	entry->last_rules[rule->kind] = rule;
+	*(last ? &rules->rules[last - 1]->next_in_entry : &entry->rules[rule->kind]) = rule->number;
+	entry->last_rules[rule->kind] = rule->number;
 }
 
 struct rule *table_add_rule(struct ruleset *rules, const struct rule *rule)
 {
 	struct rule *copy = arena_alloc(&rules->arena, sizeof(*copy));
 
+	assert(!rules->is_loaded);
+	if ((rules->rule_count & (rules->rule_count + 1)) == 0)
+		rules->rules = xreallocarray(rules->rules, 2 * (rules->rule_count + 1UL),
+		                             sizeof(struct rule *));
+	rules->rules[rules->rule_count++] = copy;
 	*copy = *rule;
-	*(rules->last_rule ? &rules->last_rule->next : &rules->rules) = copy;
-	rules->last_rule = copy;
+	copy->number = rules->rule_count;
+	copy->next_in_entry = 0;
 	index_rule(rules, copy);
+	tracing_note_rule(rules, copy);
 	return copy;
 }
 
@@ -108,8 +140,7 @@ bool table_denies_whole(const struct ruleset *rules, const struct rule *rule)
 {
 	const struct entry *entry = table_find(rules, rule->program);
 
-	for (const struct rule *deny = entry ? entry->rules[KIND_DENY] : NULL; deny;
-	     deny = deny->next_in_entry)
+	FOR_EACH_IN_ENTRY(deny, rules, entry ? entry->rules[KIND_DENY] : 0)
 		if (streq(deny->program, rule->program) && covers(deny, rule))
 			return true;
 	return false;

@@ -1,4 +1,7 @@
-/* The inside of a ruleset: its rules and tools, indexed by the program they name. */
+/*
+ * The inside of a ruleset: its rules and tools, by the program they name. One that is loaded from
+ * an index has in memory only those that have been asked for.
+ */
 #pragma once
 
 #include "verdict/path_trust.h"
@@ -7,6 +10,12 @@
 struct text_list {
 	struct text_list *next;
 	const char *text;
+};
+
+/* Items within an index. */
+struct index_list {
+	uint32_t at; /* In bytes, from its start. */
+	uint32_t count;
 };
 
 struct file_list {
@@ -31,12 +40,12 @@ struct entry {
 	struct entry *next;
 	struct entry *next_in_bucket;
 	const char *key;
-	size_t number; /* In the order of their making. */
-	struct rule *rules[KIND_COUNT];
-	struct rule *last_rules[KIND_COUNT];
-	struct shortlist *shortlists[KIND_COUNT]; /* After index_of(); NULL for few rules. */
+	uint32_t number; /* In the order of their making. */
+	uint32_t rules[KIND_COUNT];
+	uint32_t last_rules[KIND_COUNT];
+	struct index_list shortlists[KIND_COUNT]; /* Bytes, after index_of(); none for few rules. */
 
-	struct rule *runs;
+	uint32_t runs;
 	struct text_list *options;
 	struct text_list *value_options;
 	struct text_list *other_files;
@@ -65,9 +74,11 @@ struct entry_list {
 struct ruleset {
 	struct arena arena;
 	struct ruleset_options options;
-	struct buf journal; /* The calls that built it, for ruleset_pack(). */
-	struct rule *rules;
-	struct rule *last_rule;
+	struct buf tool_calls; /* Of ruleset_add_tool(), for the asks. */
+	struct rule **rules;   /* For table_rule(). */
+	uint32_t rule_count;
+	uint32_t first_restriction; /* These two are for verdict/tracing.h. */
+	bool allows_everything;
 	/* Denies each ask and allows all else, so that an ask matches as a deny does. Or NULL. */
 	struct ruleset *asks;
 	bool has_claude_rules;
@@ -75,13 +86,17 @@ struct ruleset {
 	size_t grant_count;
 	struct compound *compounds;
 	size_t compound_count;
+	struct buf compound_rules; /* Their numbers, oldest first. */
 
-	struct entry *entries;
+	struct entry *entries; /* Those in memory. */
+	size_t entries_in_memory;
 	struct entry **buckets;
 	size_t bucket_count;
-	size_t entry_count;
+	uint32_t entry_count;
 	size_t longest_glob_key;
-	struct index *index;
+	const struct index *index;
+	bool is_loaded;       /* From the index, so no rule can be added. */
+	struct bytes mapping; /* Of the file that has the index, if any. */
 
 	/* Learned from the file system, when first needed. */
 	path_trust_test *path_trust_test;
@@ -96,6 +111,16 @@ struct ruleset {
 	size_t lineage_count;
 };
 
+#define FOR_EACH_RULE(item, rules) \
+	for (const struct rule *(item) = table_rule(rules, 1); (item); \
+	     (item) = table_rule(rules, (item)->number + 1))
+/* first is one of an entry's `rules`. */
+#define FOR_EACH_IN_ENTRY(item, rules, first) \
+	for (const struct rule *(item) = table_rule(rules, first); (item); \
+	     (item) = table_rule(rules, (item)->next_in_entry))
+
+/* NULL for 0, and past the last rule. */
+const struct rule *table_rule(const struct ruleset *rules, uint32_t number);
 size_t table_hash(const void *bytes, size_t len);
 struct entry *table_find(const struct ruleset *rules, const char *key);
 /* Finds the entry, or adds an empty one. */

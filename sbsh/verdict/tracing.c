@@ -21,25 +21,21 @@ static bool is_for_network(const struct rule *rule)
 	return isupper((unsigned char)*text) && net_is_method(text, len, RULE_ALLOW);
 }
 
+void tracing_note_rule(struct ruleset *rules, const struct rule *rule)
+{
+	if (!rules->first_restriction && rule->kind == KIND_DENY && !is_for_network(rule))
+		rules->first_restriction = rule->number;
+	rules->allows_everything |= rule->kind == KIND_ALLOW && rule->is_everything;
+}
+
 static const struct rule *first_restriction(const struct ruleset *rules)
 {
-	for (const struct rule *rule = rules->rules; rule; rule = rule->next)
-		if (rule->kind != KIND_ALLOW && rule->kind != KIND_RUNS && !is_for_network(rule))
-			return rule;
-	return NULL;
+	return table_rule(rules, rules->first_restriction);
 }
 
 static const struct rule *first_ask(const struct ruleset *rules)
 {
 	return rules->asks ? first_restriction(rules->asks) : NULL;
-}
-
-static bool allows_everything(const struct ruleset *rules)
-{
-	for (const struct rule *rule = rules->rules; rule; rule = rule->next)
-		if (rule->kind == KIND_ALLOW && rule->is_everything)
-			return true;
-	return false;
 }
 
 enum tracing tracing_of(const struct ruleset *rules)
@@ -49,7 +45,7 @@ enum tracing tracing_of(const struct ruleset *rules)
 	if (!rules->options.traces_on_need)
 		return TRACING_ALWAYS;
 	/* The gate is what keeps a program in a memfd from getting round exec_writable = no. */
-	return rules->options.exec_writable && allows_everything(rules) &&
+	return rules->options.exec_writable && rules->allows_everything &&
 	                       !first_restriction(rules) && !first_ask(rules)
 	               ? TRACING_UNNEEDED
 	               : TRACING_NEEDED;

@@ -14,3 +14,8 @@ enum tracing tracing_of(const struct ruleset *rules);
 
 /* For TRACING_NEEDED: the part of the policy that needs the gate. The caller frees it. */
 char *tracing_cause(const struct ruleset *rules);
+
+struct rule;
+
+/* For table.c, with each rule that it adds. */
+void tracing_note_rule(struct ruleset *rules, const struct rule *rule);

@@ -298,7 +298,7 @@ END_TEST
 
 START_TEST(a_large_policy_is_not_looked_up_whole)
 {
-	struct ruleset *rules = fixture_rules("ls,python3,cat,!awk,mawk");
+	struct ruleset *rules = fixture_build_rules("%/ws", "ls,python3,cat,!awk,mawk");
 	size_t resolved = 0;
 
 	for (unsigned i = 0; i < 10000; i++) {
@@ -306,6 +306,7 @@ START_TEST(a_large_policy_is_not_looked_up_whole)
 
 		fixture_add(rules, item, i);
 	}
+	rules = fixture_load(rules);
 	ck_assert(chain_runs(rules, "ls"));
 	ck_assert(chain_runs(rules, "python3.11"));
 	ck_assert(!chain_runs(rules, "mawk"));
@@ -329,7 +330,7 @@ START_TEST(a_deny_holds_in_a_crowd_of_absent_paths)
 		                              "*,!./sub/../cat", "*,!r*" };
 
 	for (size_t i = 0; i < ARRAY_LEN(denies); i++) {
-		struct ruleset *rules = fixture_rules(denies[i]);
+		struct ruleset *rules = fixture_build_rules("%/ws", denies[i]);
 		size_t resolved = 0;
 
 		for (unsigned n = 0; n < 10000; n++) {
@@ -337,6 +338,7 @@ START_TEST(a_deny_holds_in_a_crowd_of_absent_paths)
 
 			fixture_add(rules, item, n);
 		}
+		rules = fixture_load(rules);
 		ck_assert(chain_runs(rules, "ls"));
 		ck_assert_msg(!chain_runs(rules, "./cat"), "%s", denies[i]);
 		ck_assert_msg(!chain_runs(rules, "rm"), "%s", denies[i]);

@@ -144,7 +144,7 @@ static inline void fixture_create(void)
 	ck_assert_int_eq(chdir("ws"), 0);
 }
 
-/* "RULE" allows, "!RULE" denies, and "[NAME KEY ITEM" describes a tool. */
+/* "RULE" allows, "!RULE" denies, "?RULE" asks, and "[NAME KEY ITEM" describes a tool. */
 static inline void fixture_add(struct ruleset *rules, char *item, unsigned line)
 {
 	struct rule_source source = { "test.conf", line, NULL };
@@ -156,6 +156,8 @@ static inline void fixture_add(struct ruleset *rules, char *item, unsigned line)
 		const char *key = strsep(&item, " ");
 
 		result = ruleset_add_tool(rules, name, key, item, &source, &err);
+	} else if (*item == '?') {
+		result = ruleset_add(rules, RULE_ASK, item + 1, &source, &err);
 	} else {
 		result = ruleset_add(rules, *item == '!' ? RULE_DENY : RULE_ALLOW,
 		                     item + (*item == '!'), &source, &err);
@@ -164,7 +166,7 @@ static inline void fixture_add(struct ruleset *rules, char *item, unsigned line)
 }
 
 /* A policy is such items between commas. It may start with "plain:", "learn:" or "untraced:". */
-static inline struct ruleset *fixture_rules_in(const char *workspace, const char *policy)
+static inline struct ruleset *fixture_build_rules(const char *workspace, const char *policy)
 {
 	static const char tools[] =
 		"[git multicall subcommands,[git files %/lib/git,"
@@ -196,6 +198,27 @@ static inline struct ruleset *fixture_rules_in(const char *workspace, const char
 			fixture_add(rules, item, line++);
 	path_trust_set_test(rules, fixture_place);
 	return rules;
+}
+
+/* Frees the rules, and gives them as init has them: loaded from their index. */
+static inline struct ruleset *fixture_load(struct ruleset *rules)
+{
+	auto_buf struct buf packed = { 0 };
+
+	ruleset_pack(rules, &packed);
+	ruleset_free(rules);
+
+	struct reader in = reader_of(packed.data, packed.len);
+
+	rules = ruleset_unpack(&in);
+	ck_assert_ptr_nonnull(rules);
+	path_trust_set_test(rules, fixture_place);
+	return rules;
+}
+
+static inline struct ruleset *fixture_rules_in(const char *workspace, const char *policy)
+{
+	return fixture_load(fixture_build_rules(workspace, policy));
 }
 
 static inline struct ruleset *fixture_rules(const char *policy)

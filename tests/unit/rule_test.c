@@ -53,7 +53,7 @@ START_TEST(bad_rules_are_errors)
 		{ "x", "options", "C" },   { "x", "multicall", "no" },
 		{ "x", "files", "lib/x" }, { "x", "subcommand_runs", "ls" },
 	};
-	struct ruleset *rules = fixture_rules("");
+	struct ruleset *rules = fixture_build_rules("%/ws", "");
 	struct rule_source source = { "test.conf", 1, NULL };
 	struct error err;
 

@@ -158,7 +158,8 @@ static void split(struct ruleset *rules, const char *body, struct compound *comp
 	if (!all_are_rules || count == 0 || (count == 1 && compound->spans_commands))
 		return;
 	if (count == 1) {
-		table_add_rule(rules, &parts[0]);
+		if (!rules->is_loaded) /* Its index has that rule already. */
+			table_add_rule(rules, &parts[0]);
 		return;
 	}
 	compound->parts = (struct rule *)arena_alloc(&rules->arena, count * sizeof(*parts));
@@ -179,6 +180,7 @@ void compound_add(struct ruleset *rules, const struct rule *deny)
 	split(rules, body, compound);
 	rules->compounds = compound;
 	rules->compound_count++;
+	pack_u32(&rules->compound_rules, deny->number);
 }
 
 static bool part_matches(const struct ruleset *rules, const struct rule *part, const char *path,

@@ -18,8 +18,7 @@ static bool allows_any_arguments(const struct ruleset *rules, const char *progra
 {
 	const struct entry *entry = table_find(rules, program);
 
-	for (const struct rule *rule = entry ? entry->rules[KIND_ALLOW] : NULL; rule;
-	     rule = rule->next_in_entry)
+	FOR_EACH_IN_ENTRY(rule, rules, entry ? entry->rules[KIND_ALLOW] : 0)
 		if (rule_takes_any_arguments(rule) && refusal_may_offer(rules, rule))
 			return true;
 	return false;
@@ -37,7 +36,7 @@ static void add_rule(struct strv *list, const struct ruleset *rules, const struc
 
 static void summarise(const struct ruleset *rules, struct summary *summary)
 {
-	for (const struct rule *rule = rules->rules; rule; rule = rule->next) {
+	FOR_EACH_RULE(rule, rules) {
 		if (rule->kind == KIND_DENY && !rule->is_implied)
 			add_rule(&summary->denied, rules, rule);
 		else if (!refusal_may_offer(rules, rule))

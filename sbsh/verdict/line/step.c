@@ -142,7 +142,7 @@ static void judge_file(struct hearing *hearing, const char *asked)
 /* Whether the name could mean an allowed file in a directory that is not on the fixed PATH. */
 static bool is_allowed_elsewhere(const struct ruleset *rules, const char *name)
 {
-	for (const struct rule *rule = rules->rules; rule; rule = rule->next) {
+	FOR_EACH_RULE(rule, rules) {
 		const char *last = path_name(rule->program);
 
 		if (rule->kind == KIND_ALLOW && rule->program[0] == '/' &&
