@@ -224,7 +224,7 @@ static int policy_new(enum policy_trust trust, struct policy **ret_policy, struc
 		if (key->initial)
 			TRY(add_value(policy, defaults, "the defaults", key->name, key->initial,
 			              err));
-	TRY(add_shipped(policy, "built-in tools.conf", shipped_tools, err));
+	TRY(add_shipped(policy, RULE_SOURCE_TOOLS, shipped_tools, err));
 	TRY(add_shipped(policy, RULE_SOURCE_PRESETS, shipped_presets, err));
 	*ret_policy = take_ptr(&policy);
 	return 0;

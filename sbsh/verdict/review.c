@@ -66,6 +66,27 @@ static bool is_open_wrapper(const struct rule *rule)
 	       words_contain(WORDS_WRAPPERS, rule->program);
 }
 
+/*
+ * For a rule that lets the agent run code of its own: whether it needs a warning of its own. With
+ * every program allowed that is no news, and a built-in set, which an admin takes or leaves whole,
+ * gets one warning here for all its rules.
+ */
+static bool warn_singly(const struct ruleset *rules, const struct rule *rule, struct strv *warnings)
+{
+	if (rules->allows_everything)
+		return false;
+	if (!rule->source.set || !streq(rule->source.file, RULE_SOURCE_TOOLS))
+		return true;
+
+	auto_free char *text = xasprintf("%s holds an interpreter or a tool with runs = *, which "
+	                                 "can do whatever the container permits",
+	                                 rule->source.set);
+
+	if (!strv_contains(warnings, text))
+		strv_add(warnings, text);
+	return false;
+}
+
 static void review_allow(const struct ruleset *rules, const struct rule *rule,
                          struct strv *warnings)
 {
@@ -75,13 +96,13 @@ static void review_allow(const struct ruleset *rules, const struct rule *rule,
 		warn(warnings, rule, "allows every program: only the container confines the agent");
 	else if (!rule->source.set && table_denies_whole(rules, rule))
 		warn(warnings, rule, "can never match: a deny covers all of it");
-	else if (rule->program[0] == WILDCARD)
+	else if (rule->program[0] == WILDCARD && !rules->allows_everything)
 		warn(warnings, rule,
 		     "starts with a wildcard, so it can allow any program on the PATH");
-	else if (is_interpreter(rule))
+	else if (is_interpreter(rule) && warn_singly(rules, rule, warnings))
 		warn(warnings, rule,
 		     "allows an interpreter, which can do whatever the container permits");
-	else if (is_open_wrapper(rule))
+	else if (is_open_wrapper(rule) && !rules->allows_everything)
 		warn(warnings, rule,
 		     "allows less than in Claude Code: what %s starts needs its own rule",
 		     rule->program);
@@ -105,9 +126,11 @@ static void review_open_grant(const struct ruleset *rules, const struct rule *gr
 		if (grant->subcommands && !rule_takes_any_arguments(rule) &&
 		    !strchr(first, WILDCARD) && !words_contain(grant->subcommands, first))
 			continue;
-		warn(warnings, rule,
-		     "lets %s start any program that is not denied: it has runs = * (%s:%u)",
-		     grant->tool, grant->source.file, grant->source.line);
+		if (warn_singly(rules, rule, warnings))
+			warn(warnings, rule,
+			     "lets %s start any program that is not denied: it has runs = * "
+			     "(%s:%u)",
+			     grant->tool, grant->source.file, grant->source.line);
 		return;
 	}
 }

@@ -40,6 +40,7 @@ struct ruleset_options {
 };
 
 #define RULE_SOURCE_PRESETS "built-in presets.conf"
+#define RULE_SOURCE_TOOLS "built-in tools.conf"
 
 /* Where a rule was written: a file and a line, or a flag and 0. */
 struct rule_source {

@@ -30,6 +30,21 @@ check() { try timeout "$PATIENCE" "$BUILD/bin/sbshctl" check --config "$CONF" "$
 	done
 }
 
+@test "a built-in set gets one warning at most, and none where every program is allowed" {
+	local sets
+	sets=$(sed -n 's/^\[set \(.*\)]$/@\1,/p' conf/tools.conf | xargs)
+	conf '[default]' "allow = $sets"
+	check
+	same "$(grep warning: "$OUT" | cut -d' ' -f3 | xargs)" '@c @go @node @python'
+	conf '[default]' 'preset = dev' "allow = $sets python3, make test, Bash(time:*)"
+	check
+	status_is 0
+	out_lacks warning:
+	conf '[default]' 'allow = @own' '[set own]' 'allow = perl'
+	check
+	out_has "warning: .*:4: 'perl' .from @own. allows an interpreter"
+}
+
 @test "each trade that sbsh(7) lists gets its warning" {
 	local trades trade
 	mapfile -t trades < <(sed -n '/^.Ss Trades/,/^.El/s/^.It \([^\t]*\)\t.*/\1/p' man/sbsh.7)
