@@ -69,18 +69,19 @@ run_make() { try make -s -C "$SOURCE" -o all BUILD="$BUILD" "$@"; }
 	cmp "$DROP_IN" "$SCRATCH/before"
 }
 
-@test "make run shows commands, a refusal and their records" {
+@test "make run shows commands, a refusal and their transcript" {
 	cp -r "$SOURCE"/{.ci,Makefile,install,sbsh,tests} "$WORKSPACE"
 	try make -s -C "$WORKSPACE" BUILD="$BUILD" MAKE=: run
 	status_is 0
 	err_has '^sbsh: refused: rm'
-	out_has '"event": ?"end"'
-	out_has '"event": ?"refuse"'
+	out_has ' 0 +[0-9.]+m?s +ls$'
+	tail -n 1 "$OUT" | grep -E ' 126 refused +- +ls; rm -r sbsh$'
+	out_lacks '"event"'
 	try make -s -C "$WORKSPACE" BUILD="$BUILD" MAKE=: run CMD='x=$(echo "a  b"); echo "<$x>" '\''$$ $('\'
 	out_has '^<a  b> \$\$ \$\($'
 }
 
-@test "make run on a terminal ends in a prompt" {
+@test "make run on a terminal opens a prompt, whose commands join the transcript" {
 	cp -r "$SOURCE"/{.ci,Makefile,install,sbsh,tests} "$WORKSPACE"
 	mkfifo "$SCRATCH/keys"
 	script -qec "make -s -C $WORKSPACE BUILD=$BUILD MAKE=: run" /dev/null <>"$SCRATCH/keys" >"$OUT" 2>"$ERR" 3>&- &
@@ -88,6 +89,7 @@ run_make() { try make -s -C "$SOURCE" -o all BUILD="$BUILD" "$@"; }
 	printf 'echo "$((6 * 7)) in $HOSTNAME"\rexit\r' >"$SCRATCH/keys"
 	wait $!
 	out_has '^42 in sandbox'
+	out_has ' 0 +[0-9.]+m?s +echo "\$\(\(6 '
 }
 
 @test "uninstall leaves the policy and the log, and sshd in order" {
