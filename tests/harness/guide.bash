@@ -44,10 +44,11 @@ check_output() {
 
 # run_as ACCOUNT LINE: with both streams in $OUT.
 run_as() {
-	local home state=/run/test/guide/$1
+	local home state=/run/test/guide/$1 path=/usr/local/bin:/usr/bin:/bin
+	[[ $1 != root ]] || path=$PATH
 	home=$(getent passwd "$1" | cut -d: -f6)
 	[[ -f $state ]] || install -D -o "$1" <(echo cd) "$state"
-	try timeout $((4 * PATIENCE)) runuser -u "$1" -- env -i HOME="$home" LANG=C.UTF-8 PATH="/run/test/stand-ins:$PATH" \
+	try timeout $((4 * PATIENCE)) runuser -u "$1" -- env -i HOME="$home" LANG=C.UTF-8 PATH="/run/test/stand-ins:$path" \
 		bash -c "exec 2>&1; . $state; $2"$'\n'"status=\$?; { export -p; echo cd \"\${PWD@Q}\"; } >$state; exit \$status" </dev/null
 	tried=$2
 }
