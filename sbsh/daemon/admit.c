@@ -7,6 +7,7 @@
 #include "base/detach.h"
 #include "base/text.h"
 #include "container/filter.h"
+#include "daemon/local_groups.h"
 #include "supervisor/supervisor.h"
 
 static bool is_closed_shell(const char *shell)
@@ -98,18 +99,28 @@ static void seal_and_serve(struct parking *parking, struct channel *client)
 		run_in_new_container(parking, &client_request);
 }
 
-static void admit_to(struct parking *parking, uid_t uid, struct channel *client)
+static bool is_as_parked(const struct account *account, const struct buf *groups_fingerprint)
 {
+	struct error ignored; /* The whole look-up meets it again. */
+
+	return local_groups_are_unchanged(groups_fingerprint) &&
+	       account_entry_is_current(account) && check_account(account, &ignored) == 0;
+}
+
+static void admit_to(struct parking *parking, const struct buf *groups_fingerprint,
+                     struct channel *client)
+{
+	const struct account *parked = parking->job.account;
+	struct caller caller = { parking->job.monitor, parked->name, parked, NULL };
 	auto_account struct account account = { 0 };
-	auto_free char *number = xasprintf("%u", uid);
+	auto_free char *number = xasprintf("%u", parked->uid);
 	struct error err;
 
 	prctl(PR_SET_NAME, SUPERVISOR_NAME);
 	parking_give_head_start(parking, client);
-
-	struct caller caller = identify(parking->job.monitor, uid, number, &account, &err);
-
-	if (!caller.refusal && parking_is_current(parking, &account)) {
+	if (!is_as_parked(parked, groups_fingerprint))
+		caller = identify(caller.monitor, parked->uid, number, &account, &err);
+	if (!caller.refusal && parking_is_current(parking, caller.account)) {
 		seal_and_serve(parking, client);
 		return;
 	}
@@ -124,11 +135,13 @@ void admit_ahead(const struct engine *engine, const struct park_request *park_re
 	auto_account struct account account = { 0 };
 	auto_channel struct channel client = channel_of(-1);
 	auto_monitor_client struct monitor_client monitor;
+	auto_buf struct buf groups_fingerprint = { 0 };
 	struct parking parking;
 	struct error ignored;
 
 	monitor_client_open(&monitor, engine);
 	become_supervisor(PARKING_NAME);
+	local_groups_fingerprint(&groups_fingerprint);
 	if (admit_look_up(park_request->uid, &account, &ignored) < 0)
 		return;
 	if (parking_prepare(&monitor, &account, park_request, &parking))
@@ -137,6 +150,6 @@ void admit_ahead(const struct engine *engine, const struct park_request *park_re
 	if (client.fd < 0)
 		job_abandon(&parking.job);
 	else
-		admit_to(&parking, park_request->uid, &client);
+		admit_to(&parking, &groups_fingerprint, &client);
 	parking_free(&parking);
 }

@@ -227,6 +227,17 @@ void account_stand_in(const char *name, struct account *ret_account)
 	};
 }
 
+bool account_entry_is_current(const struct account *account)
+{
+	auto_scratch struct scratch scratch = { 0 };
+	struct passwd entry;
+
+	return look_up(getpwuid_r, account->uid, &entry, &scratch) == 0 &&
+	       entry.pw_gid == account->gid && streq(entry.pw_name, account->name) &&
+	       streq(entry.pw_dir ?: "", account->home) &&
+	       streq(entry.pw_shell ?: "", account->shell);
+}
+
 bool account_equal(const struct account *one, const struct account *other)
 {
 	return one->uid == other->uid && one->gid == other->gid && streq(one->name, other->name) &&

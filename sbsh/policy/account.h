@@ -29,6 +29,8 @@ int account_by_name(const char *name, struct account *ret_account, struct error 
 int account_of_process(struct account *ret_account, struct error *err);
 /* An account that NSS does not know, in no group, for asking what the policy would give it. */
 void account_stand_in(const char *name, struct account *ret_account);
+/* Whether its own entry, which does not list its groups, is as it was. */
+bool account_entry_is_current(const struct account *account);
 /* In all that a container is made from. */
 bool account_equal(const struct account *one, const struct account *other);
 void account_free(struct account *account);

@@ -9,6 +9,8 @@ setup() {
 	reset_host 'allow = *'
 }
 
+# From then on a parked supervisor goes by the file's attributes.
+groups_have_settled() { (($(stat -c %Z /etc/group) + 1 < EPOCHSECONDS)); }
 has_parked() { (($(pgrep -c -P "$(pid_of sbshd)" -x sbsh-parked) == $1)); }
 
 @test "a command runs in the container that was parked, and the next in another" {
@@ -236,19 +238,43 @@ os.setxattr("/srv/outer", "system.posix_acl_access",
 	put closed text
 	chown root:readers "$WORKSPACE/closed"
 	chmod 640 "$WORKSPACE/closed"
+	await groups_have_settled
 	park
 	gpasswd -a agent readers
 	agent 'cat closed'
 	gives text
+	await groups_have_settled
 	park
 	gpasswd -d agent readers
 	agent 'cat closed'
 	status_is 1
+	await groups_have_settled
 	park
 	chage -E 1 agent
 	try as agent sbsh -c true
 	chage -E -1 agent
 	stopped 125 expired
+	park
+	usermod -s /usr/sbin/nologin agent
+	try as agent sbsh -c true
+	usermod -s "$(command -v sbsh)" agent
+	stopped 125 nologin
+}
+
+@test "a group that systemd's user database adds while a container is parked counts" {
+	groupadd -f barred
+	policy 'allow = *' '[group barred]' 'deny = cat'
+	await groups_have_settled
+	park 'cat notes.txt'
+	status_is 0
+	mkdir /run/userdb
+	echo '{}' >/run/userdb/agent:barred.membership
+	local groups
+	groups=$(id -nG agent)
+	agent 'cat notes.txt'
+	rm -r /run/userdb
+	[[ $groups == *barred* ]] || skip 'the name service does not use nss-systemd'
+	stopped 126 cat
 }
 
 @test "an account can be removed while its container is parked" {
