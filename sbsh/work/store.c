@@ -11,7 +11,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "git/repository.h"
-#include "work/git_sandbox.h"
 #include "work/state.h"
 
 #define STATE "state"
@@ -283,12 +282,4 @@ int work_remove(int dir_fd, struct error *err)
 	unlinkat(dir_fd, NEW_STATE, 0);
 	remove_data(dir_fd, "");
 	return 0;
-}
-
-int work_memory_dir(struct error *err)
-{
-	auto_git_sandbox struct git_sandbox sandbox = GIT_SANDBOX_NONE;
-
-	TRY(git_sandbox_open(NULL, 0, &sandbox, err));
-	return take_fd(&sandbox.scratch_fd);
 }

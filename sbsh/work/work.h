@@ -146,9 +146,6 @@ int work_place(const struct work *work, const struct work_content *content, int 
 /* Opens the directory that holds path, through no symlink, and makes it if asked to. */
 int work_open_parent(int top_fd, const char *path, bool make);
 
-/* A directory in memory, for work that may not reach a disk. Returns its descriptor. */
-int work_memory_dir(struct error *err);
-
 /* The new file is zeroed but for its path, and valid until the next. Call work_sort() after. */
 struct work_file *work_append_file(struct work *work, const char *path);
 void work_append_ref(struct work *work, const struct work_ref *ref);

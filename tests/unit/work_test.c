@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "unit.h"
+#include "work/git_sandbox.h"
 #include "work/work.h"
 
 #define FILES 3
@@ -18,8 +19,10 @@ static int dir_fd;
 
 static void make_dir(void)
 {
-	dir_fd = work_memory_dir(&err);
-	ck_assert_msg(dir_fd >= 0, "%s", err.text);
+	auto_git_sandbox struct git_sandbox sandbox = GIT_SANDBOX_NONE;
+
+	ck_assert_msg(git_sandbox_open(NULL, 0, &sandbox, &err) == 0, "%s", err.text);
+	dir_fd = take_fd(&sandbox.scratch_fd);
 }
 
 /* Gives each of a few files the same content: size times the byte. */
