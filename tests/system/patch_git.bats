@@ -121,11 +121,21 @@ add_submodule() {
 @test "a submodule goes by its own rules, and its commits are named" {
 	add_submodule
 	edit 'cd lib; echo new | tee a.gen b.gen >c.o; git checkout -q --detach; git -c user.name=A -c user.email=a@b commit -qam Bump'
-	same "$(patched)" 'lib/a.gen lib/b.gen'
+	same "$(patched)" 'lib/a.gen lib/b.gen lib'
 	err_has 'as ignored: lib/c.o$'
 	err_has 'carries no commits; .*sbshctl apply.*: HEAD in lib$'
 	take
 	same "$(<"$WORKSPACE/lib/a.gen")" new
+}
+
+@test "a submodule's bump is in the patch, and a nested repository has none" {
+	add_submodule
+	on_host 'git clone -q /srv/library nested; git -C /srv/library commit -q --allow-empty -m Second
+		git -C lib fetch -q; git -C nested fetch -q'
+	edit 'git -C lib checkout -q origin/HEAD; git -C nested checkout -q origin/HEAD; git add lib'
+	same "$(patched)" lib
+	on_host "git apply --index $PATCH; git rev-parse :lib; git -C /srv/library rev-parse HEAD"
+	same "$(sed -n 1p "$OUT")" "$(sed -n 2p "$OUT")"
 }
 
 @test "commits on a branch that was left are named, with how to have them" {

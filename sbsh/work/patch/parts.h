@@ -7,6 +7,8 @@
 #define PATCH_REPOSITORY GIT_SCRATCH "/patch"
 #define PATCH_BASE "refs/heads/base"
 #define PATCH_WORK "refs/heads/work"
+#define PATCH_BASE_SUBMODULES "refs/heads/base-submodules"
+#define PATCH_WORK_SUBMODULES "refs/heads/work-submodules"
 
 /* `git apply` cleans the host's file before it patches it, so a patch is against the clean form. */
 enum conversion {
@@ -43,6 +45,10 @@ int patch_find_conversions(struct patch *patch, struct error *err);
 void patch_find_moves(struct patch *patch);
 /* Makes the commits PATCH_BASE and PATCH_WORK. */
 int patch_import(const struct patch *patch, struct error *err);
+/* Whether the ref is the HEAD of an inner repository, which the agent has moved. */
+bool patch_moves_head(const struct work *work, const struct work_ref *ref);
+/* Makes the commits PATCH_BASE_SUBMODULES and PATCH_WORK_SUBMODULES. */
+int patch_import_submodules(const struct patch *patch, struct error *err);
 /* Appends `sbsh diff --stat`, made from the output of `git diff-tree --numstat -z`. */
 void patch_summarise(const struct work *work, struct bytes numstat, struct buf *out);
 /* Appends a path in git's quoted form, if it needs that. */

@@ -174,24 +174,43 @@ static int relay(int git_fd, bool for_terminal, int out_fd, struct error *err)
 	}
 }
 
-static int write_patch(struct patch *patch, bool for_terminal, int out_fd, struct error *err)
+static int write_diff(const struct patch *patch, const char *base, const char *work,
+                      bool for_terminal, int out_fd, struct error *err)
 {
 	const struct git_command diff = { .args = GIT_ARGS(DIFF_TREE, "--binary", "--abbrev=12",
-		                                           PATCH_BASE, PATCH_WORK),
+		                                           base, work),
 		                          .git_dir = PATCH_REPOSITORY };
 	struct git_process git;
 	struct error ignored;
 
-	TRY(patch_find_conversions(patch, err));
-	patch_find_moves(patch);
-	TRY(patch_import(patch, err));
-	unlinkat(patch->sandbox.root_fd, &PATCH_REPOSITORY "/info/attributes"[1], 0);
 	TRY(git_start(&patch->sandbox, &diff, &git, err));
 
 	int result = relay(git.fd, for_terminal, out_fd, err);
 	int status = git_finish(&git, result < 0 ? &ignored : err);
 
 	return result < 0 ? result : status;
+}
+
+static bool has_moved_head(const struct work *work)
+{
+	FOR_EACH(ref, work->refs, work->ref_count)
+		if (patch_moves_head(work, ref))
+			return true;
+	return false;
+}
+
+static int write_patch(struct patch *patch, bool for_terminal, int out_fd, struct error *err)
+{
+	TRY(patch_find_conversions(patch, err));
+	patch_find_moves(patch);
+	TRY(patch_import(patch, err));
+	unlinkat(patch->sandbox.root_fd, &PATCH_REPOSITORY "/info/attributes"[1], 0);
+	TRY(write_diff(patch, PATCH_BASE, PATCH_WORK, for_terminal, out_fd, err));
+	if (!has_moved_head(patch->work))
+		return 0;
+	TRY(patch_import_submodules(patch, err));
+	return write_diff(patch, PATCH_BASE_SUBMODULES, PATCH_WORK_SUBMODULES, for_terminal, out_fd,
+	                  err);
 }
 
 static int write_summary(struct patch *patch, int out_fd, struct error *err)
@@ -238,7 +257,7 @@ int work_patch(const struct work *work, const struct patch_options *options, int
 {
 	auto_strv struct strv contested = { 0 };
 
-	if (work_count_changes(work) > 0)
+	if (work_count_changes(work) > 0 || (!options->summary && has_moved_head(work)))
 		TRY(write_changes(work, options, out_fd, &contested, err));
 	work_note_omissions(work, notes);
 	add_note(notes,
