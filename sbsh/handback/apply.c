@@ -21,12 +21,14 @@
 #include "handback/handback.h"
 #include "handback/owner.h"
 #include "handback/saved.h"
+#include "work/apply/checkout.h"
 
 #define RECORDED_NAMES_MAX 100
 
 struct job {
 	const struct session_entry *session;
 	const char *log_path;
+	bool only_finishes; /* What a killed apply has begun. */
 	struct owner_task task;
 	struct owner owner;
 	struct apply_report report;
@@ -184,21 +186,37 @@ static int apply_saved(struct job *job, const struct saved *saved, struct error 
 	return job->report.conflicts.len ? STATUS_CONFLICT : 0;
 }
 
+/* An apply of no work finishes a killed one, if there is any. */
+static int apply_nothing(struct job *job, struct error *err)
+{
+	struct work none = WORK_NONE;
+
+	none.workspace = job->session->workspace;
+	none.prefix = "";
+	job->task.request.work = &none;
+
+	int result = checkout_has_begun(none.workspace) ? merge(job, err) : 0;
+
+	job->task.request.work = NULL;
+	if (result == 0 && (!job->only_finishes || job->report.files.len > 0))
+		print_report(job);
+	return result;
+}
+
 static int run(struct job *job, struct error *err)
 {
 	auto_saved struct saved saved = SAVED_NONE;
 	auto_buf struct buf notes = { 0 };
 
 	TRY(owner_find(job->session->workspace, &job->owner, err));
+	if (job->only_finishes)
+		return apply_nothing(job, err);
 
 	int result = saved_open(job->session, &saved, &notes, err);
 
 	fputs(buf_str(&notes), stderr);
 	TRY(result);
-	if (saved.work.workspace)
-		result = apply_saved(job, &saved, err);
-	else
-		print_report(job);
+	result = saved.work.workspace ? apply_saved(job, &saved, err) : apply_nothing(job, err);
 	/* After a loss, an empty session is no proof that the agent did nothing. */
 	return result == 0 && job->session->loss && work_is_empty(&saved.work) ? STATUS_FAILED
 	                                                                       : result;
@@ -218,8 +236,7 @@ static _Noreturn void run_detached(struct job *job)
 	_exit(result < 0 ? STATUS_FAILED : result);
 }
 
-int handback_apply(const struct session_entry *session, const char *log_path, bool markers,
-                   struct error *err)
+static int start(struct job *job, struct error *err)
 {
 	int lifeline[2];
 	int status;
@@ -235,14 +252,26 @@ int handback_apply(const struct session_entry *session, const char *log_path, bo
 
 	if (pid == 0) {
 		fd_close(&held_fd);
-		run_detached(&(struct job){
-			.session = session,
-			.log_path = log_path,
-			.task.request = { .markers = markers, .cancel_fd = cancel_fd },
-			.owner.workspace_fd = -1 });
+		job->task.request.cancel_fd = cancel_fd;
+		job->owner.workspace_fd = -1;
+		run_detached(job);
 	}
 	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
 		return error_set(err, errno, "cannot run the apply");
 	return WIFEXITED(status) ? WEXITSTATUS(status)
 	                         : error_msg(err, "the apply was killed; run it again");
+}
+
+int handback_apply(const struct session_entry *session, const char *log_path, bool markers,
+                   struct error *err)
+{
+	return start(&(struct job){ session, log_path, .task.request.markers = markers }, err);
+}
+
+int handback_finish_killed(const struct session_entry *session, const char *log_path,
+                           struct error *err)
+{
+	if (!checkout_has_begun(session->workspace))
+		return 0;
+	return start(&(struct job){ session, log_path, .only_finishes = true }, err);
 }

@@ -16,6 +16,10 @@ int handback_diff(const struct session_entry *session, bool summary, struct erro
 int handback_write_patch(const struct session_entry *session, int fd, struct error *err);
 int handback_apply(const struct session_entry *session, const char *log_path, bool markers,
                    struct error *err);
+/* Finishes an apply in the session's workspace all of whose processes were killed, if there is one.
+ */
+int handback_finish_killed(const struct session_entry *session, const char *log_path,
+                           struct error *err);
 int handback_reset(const struct session_entry *session, const char *log_path, struct error *err);
 
 /*

@@ -49,7 +49,14 @@ static int run_reset(const struct session_flags *flags, struct error *err)
 
 	TRY(target_find(flags, &target, err));
 	TRY(find_log(flags, &log_path, err));
-	return handback_reset(&target.session, log_path, err);
+
+	int status = target_check_workspace(flags, &target, err) < 0
+	                     ? 0
+	                     : handback_finish_killed(&target.session, log_path, err);
+
+	TRY(status);
+	TRY(handback_reset(&target.session, log_path, err));
+	return status;
 }
 
 int ctl_diff(int argc, char **argv)

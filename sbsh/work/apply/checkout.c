@@ -133,16 +133,19 @@ static char *first_staging_dir(int top_fd)
 	return fd < 0 ? staging_dir_of(top_fd, ".") : xstrdup("./" STAGING_NAME);
 }
 
+bool checkout_has_begun(const char *top)
+{
+	auto_close int top_fd = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_free char *dir = first_staging_dir(top_fd);
+
+	return faccessat(top_fd, dir, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 bool checkout_is_under_way(const char *top)
 {
 	auto_close int top_fd = open(top, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (top_fd < 0 || flock(top_fd, LOCK_SH | LOCK_NB) == 0)
-		return false;
-
-	auto_free char *dir = first_staging_dir(top_fd);
-
-	return faccessat(top_fd, dir, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+	return top_fd >= 0 && flock(top_fd, LOCK_SH | LOCK_NB) < 0 && checkout_has_begun(top);
 }
 
 int checkout_resume(int top_fd, struct checkout *ret_checkout, struct error *err)

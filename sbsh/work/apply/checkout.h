@@ -36,7 +36,9 @@ struct checkout {
 int checkout_lock(int top_fd, struct checkout *ret_checkout, struct error *err);
 /* In its place, for a checkout whose process died after checkout_swap(): to commit, or close. */
 int checkout_resume(int top_fd, struct checkout *ret_checkout, struct error *err);
-/* Whether a live checkout has begun to change the tree at this path, and may yet put it back. */
+/* Whether a checkout, live or dead, has begun to change the tree at this path. */
+bool checkout_has_begun(const char *top);
+/* Whether a live one has, and may yet put it back. */
 bool checkout_is_under_way(const char *top);
 /* Does all that needs free space. The files are in git's order. */
 int checkout_stage(struct checkout *checkout, const struct checkout_file *files, size_t count,
