@@ -120,6 +120,7 @@ static void unpack_file(struct reader *in, struct work *work)
 	file->base_stamp = reader_u64(in);
 	file->work_stamp = reader_u64(in);
 	if (kind >= WORK_KIND_COUNT || !is_valid_path(file) ||
+	    file->dir_len >= strlen(file->path) ||
 	    (file > work->files && strcmp(file[-1].path, file->path) >= 0))
 		in->bad = true;
 }

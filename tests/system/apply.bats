@@ -172,17 +172,50 @@ refused() {
 	ctl diff
 	person 'git mv docs manual'
 	work 'echo more >>docs/agents'
-	refused 1 'docs/agents is new in a directory' 'conflict in docs/agents' 'nothing has changed'
+	refused 1 'docs/agents added in agent inside a directory that was renamed' 'conflict in manual/agents' 'nothing has changed'
 	work 'mv docs/agents manual'
 	ctl apply
 	gives 'applied  fresh/file' 'applied  manual/agents'
 	person 'echo "*.pyc" >.gitignore; touch manual/old.pyc; git add -A; git commit -qm Second'
 	work 'git mv manual book'
 	person 'echo new >manual/persons; touch manual/new.pyc'
-	refused 1 'manual/persons is new in a directory' 'conflict in manual/persons' 'nothing has changed'
+	refused 1 'manual/persons added in host inside a directory that was renamed' 'conflict in book/persons' 'nothing has changed'
 	person 'mv manual/persons .'
 	ctl apply
 	status_is 0
+}
+
+@test "--markers puts it in the renamed directory, as git does" {
+	work 'echo new >docs/agents'
+	person 'git mv docs manual; git commit -qm Move'
+	ctl apply --markers
+	status_is 1
+	person 'git status -s'
+	out_is '?? manual/agents'
+}
+
+@test "a new file in a directory that the other side has deleted, or has moved a part of, is merged" {
+	person 'mkdir old part; seq 200 230 >old/a; seq 300 330 >part/a; seq 400 430 >part/b; git add -A; git commit -qm More'
+	work 'echo new | tee docs/agents part/agents; rm -r old; echo other >other'
+	person 'git rm -rq docs; mkdir piece; git mv part/a piece; git commit -qm Less; echo new | tee old/persons todo'
+	ctl apply
+	gives 'applied  '{docs/agents,old/a,other,part/agents}
+	person 'git add -A; git commit -qm Taken'
+	work 'mkdir whole; mv part/b whole; echo more >>piece/a'
+	person 'echo new >part/persons; git mv piece bit'
+	ctl apply
+	gives 'applied  '{bit/a,part/b,whole/b}
+}
+
+@test "a directory that was split evenly, or that no commit has, is a conflict for a new file in it" {
+	person 'seq 200 230 >docs/more; git add -A; git commit -qm More; mkdir draft; seq 300 330 >draft/a'
+	work 'echo new >docs/agents'
+	person 'mkdir one two; git mv docs/guide one; git mv docs/more two'
+	refused 1 'where to rename docs to' 'conflict in docs$'
+	ctl reset
+	work 'echo new >draft/agents'
+	person 'mv draft final'
+	refused 1 'no commit tells' 'conflict in draft/agents'
 }
 
 @test "the commits of a repository that the host lacks are still work after apply" {
@@ -284,6 +317,19 @@ kill_apply() {
 	person 'git status -s'
 	out_is ' D lines' '?? a'
 	same "$(find "$WORKSPACE" -name '.sbsh-*')" ''
+}
+
+@test "so does reset" {
+	start_stuck_apply
+	kill_apply "$CALLER" "$RECORDER" "$WRITER"
+	ctl reset
+	status_is 0
+	out_is 'applied  a' 'applied  lines'
+	logged apply '.paths == ["a", "lines"]'
+	person 'git status -s; find -name ".sbsh-*"'
+	out_is ' D lines' '?? a'
+	work 'sbsh diff'
+	gives
 }
 
 @test "a linked worktree, SHA-256, and no repository at all" {

@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include "work/apply/branches.h"
-#include "work/apply/host_renames.h"
 #include "work/apply/merge.h"
 
 struct apply {
@@ -26,38 +25,6 @@ static int prepare_branches(struct apply *self, struct error *err)
 		TRY(branches_prepare(&self->branches[i], &self->repositories.sandbox, repository,
 		                     self->request->work, &self->report.notes, err));
 	}
-	return 0;
-}
-
-static void add_strays(struct apply *self, const struct sides *sides, struct merge *merge)
-{
-	auto_strv struct strv strays = { 0 };
-
-	host_renames_find_strays(sides, &strays);
-	for (size_t i = 0; i < strays.len; i++)
-		strv_push(
-			&self->report.notes,
-			xasprintf(
-				"%s is new in a directory that the other side has moved or removed",
-				strays.items[i]));
-	strv_add_all(&merge->conflicts, &strays);
-	strv_sort_unique(&merge->conflicts);
-}
-
-static int merge_files(struct apply *self, struct merge *merge, struct error *err)
-{
-	__attribute__((cleanup(sides_free))) struct sides sides = {
-		.sandbox = &self->repositories.sandbox,
-		.repository = &self->repositories.items[0],
-		.work = self->request->work,
-		.workspace_fd = self->request->workspace_fd,
-	};
-
-	if (work_count_changes(sides.work) == 0)
-		return 0;
-	TRY(sides_write(&sides, err));
-	TRY(merge_sides(&sides, merge, err));
-	add_strays(self, &sides, merge);
 	return 0;
 }
 
@@ -104,7 +71,8 @@ static int run(struct apply *self, struct error *err)
 		         "an earlier apply was killed, and has now been finished");
 	TRY(host_repositories_open(request->work, &self->repositories, err));
 	TRY(prepare_branches(self, err));
-	TRY(merge_files(self, &merge, err));
+	TRY(merge_work(&self->repositories, request->work, request->workspace_fd, &merge, err));
+	strv_add_all(&self->report.notes, &merge.notes);
 	strv_add_all(&self->report.conflicts, &merge.conflicts);
 	if (merge.conflicts.len == 0 || request->markers)
 		TRY(change_workspace(self, &merge, err));

@@ -1,6 +1,7 @@
 /*
  * Saved work holds only the files that the agent changed. Where the host no longer has one of them,
- * git needs more to see that it was renamed: what else has come and gone since it was last there.
+ * or the directory of a new one, git needs more to see that it was renamed: what else has come and
+ * gone since it was last there.
  */
 #pragma once
 
@@ -9,19 +10,18 @@
 /* Paths are relative to the workspace. */
 struct host_renames {
 	struct strv added;
-	struct strv gone; /* Those that the agent has not changed. */
-	struct strv gone_blobs;
+	struct strv gone;         /* Those that the agent has not changed. */
+	struct strv gone_entries; /* For each, "MODE BLOB". */
+	/* New files of the agent's, in a directory that is gone and of which no commit tells. */
+	struct strv strays;
 };
 
-/* Finds nothing where the repository cannot tell, and the merge then reports a conflict. */
+/*
+ * missing has the changed files that the host lacks. Finds nothing where the repository cannot
+ * tell, and the merge then reports a conflict.
+ */
 void host_renames_find(const struct sides *sides, const struct strv *missing,
                        struct host_renames *renames);
 void host_renames_free(struct host_renames *renames);
-
-/*
- * Adds the files that one side has made in a directory that the other has emptied, perhaps by
- * renaming it. `git merge` takes those of a renamed directory for conflicts.
- */
-void host_renames_find_strays(const struct sides *sides, struct strv *strays);
 
 #define auto_host_renames __attribute__((cleanup(host_renames_free)))

@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "work/apply/sides.h"
 
 #define STAGE_HOST 2
 #define STAGE_AGENT 3
@@ -55,6 +56,8 @@ static int add_differences(const struct sides *sides, const char *tree, struct m
 		struct checkout_file file = { .path = in_workspace(sides, fields.items[i + 1]) };
 		char *rest = fields.items[i] + 1;
 
+		if (streq(path_name(file.path), SIDES_MARKER))
+			continue;
 		file.old_stamp = sides_stamp(sides, file.path);
 		file.old_mode = take_number(&rest, 8);
 		file.new_mode = take_number(&rest, 8);
@@ -82,15 +85,16 @@ static void keep_agents_side(struct merge *merge, struct stage host, struct stag
 
 	for (size_t i = 0; i < merge->paths.len; i++)
 		if (streq(merge->paths.items[i], host.path) &&
-		    !streq(merge->blobs.items[i], host.blob))
+		    !streq(merge->blobs.items[i], host.blob)) {
+			strv_add(&merge->marked, host.path);
 			return;
+		}
 	if (!streq(host.blob, agent.blob))
 		add_file(merge, (struct checkout_file){ .path = beside, .new_mode = agent.mode },
 		         agent.blob);
 }
 
-/* Where a file meets a directory, git moves the file to a name that ends with its side. */
-static char *without_side(const char *path)
+char *merge_without_side(const char *path)
 {
 	const char *tilde = strrchr(path, '~');
 	bool has_side = tilde && (streq(tilde, "~host") || streq(tilde, "~agent"));
@@ -98,20 +102,63 @@ static char *without_side(const char *path)
 	return xstrndup(path, has_side ? (size_t)(tilde - path) : strlen(path));
 }
 
-static void add_conflicts(const struct sides *sides, char **entries, struct merge *merge)
+/* Returns the entries that follow. Lists the paths that have a single stage. */
+static char **add_conflicts(const struct sides *sides, char **entries, struct strv *single,
+                            struct merge *merge)
 {
 	struct stage previous = { .path = "" };
 
 	for (; *entries && **entries; entries++) {
 		struct stage stage = parse_stage(sides, *entries);
+		const char *next = strchrnul(entries[1] ?: "", '\t');
+		bool is_first = !streq(stage.path, previous.path);
 
-		if (!streq(stage.path, previous.path))
-			strv_push(&merge->conflicts, without_side(stage.path));
+		if (is_first && (!*next || !streq(in_workspace(sides, next + 1), stage.path)))
+			strv_add(single, stage.path);
+		if (is_first)
+			strv_push(&merge->conflicts, merge_without_side(stage.path));
 		else if (previous.number == STAGE_HOST && stage.number == STAGE_AGENT)
 			keep_agents_side(merge, previous, stage);
 		previous = stage;
 	}
-	strv_sort_unique(&merge->conflicts);
+	return entries + (*entries != NULL);
+}
+
+/* Each message has a count, so many paths, a type and a text. Some of these come with no stage. */
+static void add_messages(const struct sides *sides, char **fields, char **end,
+                         const struct strv *single, struct merge *merge)
+{
+	while (end - fields > 3) {
+		size_t count = strtoul(*fields, NULL, 10);
+		char **paths = fields + 1;
+
+		if (count == 0 || count > (size_t)(end - paths) - 2)
+			return;
+		fields = paths + count + 2;
+		if (!text_after(paths[count], "CONFLICT") ||
+		    !strstr(paths[count], "directory rename"))
+			continue;
+		strv_add(&merge->conflicts, in_workspace(sides, *paths));
+		if (strstr(paths[count], "suggested") &&
+		    strv_contains(single, in_workspace(sides, *paths)))
+			strv_add(&merge->moved, in_workspace(sides, *paths));
+
+		const char *text = text_after(strchrnul(paths[count + 1], ':'), ": ") ?: "";
+
+		strv_push(&merge->notes, xstrndup(text, strcspn(text, "\n")));
+	}
+}
+
+static void add_strays(const struct strv *strays, struct merge *merge)
+{
+	for (size_t i = 0; i < strays->len; i++)
+		strv_push(
+			&merge->notes,
+			xasprintf(
+				"%s is new in a directory that the host has moved or removed, and "
+				"no commit tells which",
+				strays->items[i]));
+	strv_add_all(&merge->conflicts, strays);
 }
 
 /* Git writes each size as a line, then the content and a newline. */
@@ -148,26 +195,31 @@ static int fetch_contents(const struct sides *sides, struct merge *merge, struct
 	return 0;
 }
 
-int merge_sides(const struct sides *sides, struct merge *merge, struct error *err)
+static int merge_sides(const struct sides *sides, struct merge *merge, struct error *err)
 {
 	auto_buf struct buf output = { 0 };
 	auto_strv struct strv fields = { 0 };
-	/* Git has too few files in sight to judge directories: host_renames_find_strays() does. */
-	int status = sides_git(
-		sides,
-		(struct git_command){ .args = GIT_ARGS("-c", "merge.directoryRenames=false",
-	                                               "merge-tree", "--write-tree",
-	                                               "--no-messages", "-z", "host", "agent"),
-	                              .output = &output,
-	                              .status_max = 1 },
-		err);
+	auto_strv struct strv single = { 0 };
+	int status = sides_git(sides,
+	                       (struct git_command){ .args = GIT_ARGS("merge-tree", "--write-tree",
+	                                                              "-z", "host", "agent"),
+	                                             .output = &output,
+	                                             .status_max = 1 },
+	                       err);
 
 	TRY(status);
 	git_output_split(&output, '\0', &fields);
 	if (fields.len <= (size_t)status)
 		return error_msg(err, "git cannot merge the files");
 	TRY(add_differences(sides, fields.items[0], merge, err));
-	add_conflicts(sides, fields.items + 1, merge);
+	add_messages(sides, add_conflicts(sides, fields.items + 1, &single, merge),
+	             fields.items + fields.len, &single, merge);
+	if (status > 0 && merge->conflicts.len == 0)
+		return error_msg(err, "git reports a conflict, and names no file");
+	add_strays(&sides->strays, merge);
+	strv_sort_unique(&merge->conflicts);
+	strv_sort_unique(&merge->marked);
+	strv_sort_unique(&merge->moved);
 	for (size_t i = 0; i < merge->paths.len; i++)
 		if (work_leaves_out(sides->work, merge->paths.items[i]))
 			return error_msg(err,
@@ -176,8 +228,27 @@ int merge_sides(const struct sides *sides, struct merge *merge, struct error *er
 	return fetch_contents(sides, merge, err);
 }
 
+int merge_work(const struct host_repositories *repositories, const struct work *work,
+               int workspace_fd, struct merge *merge, struct error *err)
+{
+	__attribute__((cleanup(sides_free))) struct sides sides = {
+		.sandbox = &repositories->sandbox,
+		.repository = &repositories->items[0],
+		.work = work,
+		.workspace_fd = workspace_fd,
+	};
+
+	if (work_count_changes(work) == 0)
+		return 0;
+	TRY(sides_write(&sides, err));
+	return merge_sides(&sides, merge, err);
+}
+
 void merge_free(struct merge *merge)
 {
+	strv_free(&merge->notes);
+	strv_free(&merge->marked);
+	strv_free(&merge->moved);
 	strv_free(&merge->conflicts);
 	strv_free(&merge->paths);
 	strv_free(&merge->blobs);

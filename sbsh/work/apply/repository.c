@@ -40,7 +40,7 @@ static void read_object_format(struct host_repository *repository)
 	repository->sha256 = format && streq(format, "sha256");
 }
 
-static void fill_env(struct host_repository *repository)
+void host_repository_fill_env(struct host_repository *repository)
 {
 	auto_free char *shallow = xasprintf("%s/shallow", repository->common_dir);
 	struct buf entry = { 0 };
@@ -71,7 +71,7 @@ static void find_git_dirs(struct host_repository *repository)
 		return;
 	repository->git_dir = xrealpath(git_dir);
 	read_object_format(repository);
-	fill_env(repository);
+	host_repository_fill_env(repository);
 }
 
 static void add_repository(struct host_repositories *all, const struct work *work, const char *name)

@@ -26,6 +26,9 @@ int host_repositories_open(const struct work *work, struct host_repositories *re
                            struct error *err);
 void host_repositories_close(struct host_repositories *repositories);
 
+/* Sets env from common_dir, for a repository that the caller has found by itself. */
+void host_repository_fill_env(struct host_repository *repository);
+
 /* Runs git in the person's repository, and adds each line of its output to lines, unless NULL. */
 int host_repository_git(const struct git_sandbox *sandbox, const struct host_repository *repository,
                         const char *const *args, const char *input, struct strv *lines,

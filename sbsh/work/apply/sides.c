@@ -103,21 +103,72 @@ PRINTF(2, 3) static void send_text(int fd, const char *format, ...)
 	fd_write_all(fd, text.data, text.len);
 }
 
-static void send_entry(const struct sides *sides, int fd, unsigned mode, const char *source,
-                       const char *path)
+static void send_entry(const struct sides *sides, int fd, const char *entry, const char *path)
 {
 	auto_free char *whole = xasprintf("%s%s", sides->repository->prefix, path);
 	auto_buf struct buf quoted = { 0 };
 
 	for (const char *next = whole; *next; next++)
 		buf_printf(&quoted, "\\%03o", (unsigned char)*next);
-	send_text(fd, "M %o %s \"%s\"\n", mode, source, buf_str(&quoted));
+	send_text(fd, "M %s \"%s\"\n", entry, buf_str(&quoted));
 }
 
-static void send_commit(int fd, const char *branch)
+/* The content has to follow. */
+static void send_inline(const struct sides *sides, int fd, unsigned mode, const char *path)
+{
+	auto_free char *entry = xasprintf("%o inline", mode);
+
+	send_entry(sides, fd, entry, path);
+}
+
+bool sides_host_has_dir(const struct sides *sides, const char *dir)
+{
+	int result = journal_check_holds_no_file(sides->workspace_fd, dir);
+
+	return result != 0 && result != -ENOENT;
+}
+
+static bool agent_has_dir(const struct sides *sides, const char *dir)
+{
+	for (size_t i = 0; i < sides->emptied.len; i++)
+		if (path_below(dir, sides->emptied.items[i]))
+			return false;
+	return true;
+}
+
+static void add_parents(const char *path, struct strv *dirs)
+{
+	for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+		strv_push(dirs, xstrndup(path, (size_t)(slash - path)));
+}
+
+/* The directories from which a side may have removed all that git has in sight. */
+static void list_base_dirs(const struct work *work, const struct host_renames *renames,
+                           struct strv *dirs)
+{
+	FOR_EACH(file, work->files, work->file_count)
+		if (work_is_change(file) && file->base.mode)
+			add_parents(file->path, dirs);
+	for (size_t i = 0; i < renames->gone.len; i++)
+		add_parents(renames->gone.items[i], dirs);
+	strv_sort_unique(dirs);
+}
+
+/* The markers come first, so that a file in the place of their directory replaces them. */
+static void send_commit(const struct sides *sides, int fd, const char *branch,
+                        const struct strv *dirs)
 {
 	send_text(fd, "commit refs/heads/%s\ncommitter <> 0 +0000\ndata 0\n%s", branch,
 	          streq(branch, "base") ? "" : "from refs/heads/base\ndeleteall\n");
+	for (size_t i = 0; i < dirs->len; i++) {
+		auto_free char *marker = xasprintf("%s/" SIDES_MARKER, dirs->items[i]);
+
+		if ((streq(branch, "agent") && !agent_has_dir(sides, dirs->items[i])) ||
+		    (streq(branch, "host") && !sides_host_has_dir(sides, dirs->items[i])))
+			continue;
+		send_inline(sides, fd, 0100644, marker);
+		send_text(fd, "data 0\n");
+	}
 }
 
 static int send_saved(const struct sides *sides, int fd, bool is_base,
@@ -125,16 +176,14 @@ static int send_saved(const struct sides *sides, int fd, bool is_base,
 {
 	const struct work *work = sides->work;
 
-	send_commit(fd, is_base ? "base" : "agent");
 	for (size_t i = 0; i < renames->gone.len; i++)
-		send_entry(sides, fd, 0100644, renames->gone_blobs.items[i],
-		           renames->gone.items[i]);
+		send_entry(sides, fd, renames->gone_entries.items[i], renames->gone.items[i]);
 	FOR_EACH(file, work->files, work->file_count) {
 		const struct work_content *content = is_base ? &file->base : &file->work;
 
 		if (!work_is_change(file) || !content->mode)
 			continue;
-		send_entry(sides, fd, work_git_mode(content), "inline", file->path);
+		send_inline(sides, fd, work_git_mode(content), file->path);
 		send_text(fd, "data %" PRIu64 "\n", content->size);
 		TRY(work_copy(work, content, fd, err));
 	}
@@ -171,8 +220,7 @@ static int send_host_file(const struct sides *sides, int fd, const char *path,
 	*ret_stamp = journal_stamp_of(&st);
 	if (!S_ISREG(st.st_mode) && !S_ISLNK(st.st_mode))
 		return -EOPNOTSUPP;
-	send_entry(sides, fd, work_git_mode(&(struct work_content){ .mode = st.st_mode }), "inline",
-	           path);
+	send_inline(sides, fd, work_git_mode(&(struct work_content){ .mode = st.st_mode }), path);
 	if (S_ISREG(st.st_mode))
 		return send_regular(sides, fd, path, st.st_size);
 	if (readlinkat(path_fd, "", target, sizeof(target) - 1) < 0)
@@ -184,9 +232,14 @@ static int send_host_file(const struct sides *sides, int fd, const char *path,
 static int send_sides(struct sides *sides, int fd, const struct host_renames *renames,
                       struct error *err)
 {
+	auto_strv struct strv dirs = { 0 };
+
+	list_base_dirs(sides->work, renames, &dirs);
+	send_commit(sides, fd, "base", &dirs);
 	TRY(send_saved(sides, fd, true, renames, err));
+	send_commit(sides, fd, "agent", &dirs);
 	TRY(send_saved(sides, fd, false, renames, err));
-	send_commit(fd, "host");
+	send_commit(sides, fd, "host", &dirs);
 	sides->stamps = xcalloc(sides->host_paths.len + 1, sizeof(*sides->stamps));
 	for (size_t i = 0; i < sides->host_paths.len; i++) {
 		const char *path = sides->host_paths.items[i];
@@ -224,10 +277,16 @@ int sides_write(struct sides *sides, struct error *err)
 	auto_host_renames struct host_renames renames = { 0 };
 	auto_strv struct strv missing = { 0 };
 
-	for (size_t i = 0; i < work->file_count; i++)
-		if (work_is_change(&work->files[i]))
-			TRY(list_counterpart(sides, &work->files[i], &missing, err));
+	FOR_EACH(file, work->files, work->file_count) {
+		if (!work_is_change(file))
+			continue;
+		TRY(list_counterpart(sides, file, &missing, err));
+		if (!file->work.mode && file->dir_len > 0)
+			strv_push(&sides->emptied, xstrndup(file->path, file->dir_len));
+	}
+	strv_sort_unique(&sides->emptied);
 	host_renames_find(sides, &missing, &renames);
+	strv_add_all(&sides->strays, &renames.strays);
 	strv_add_all(&sides->host_paths, &renames.added);
 	strv_sort_unique(&sides->host_paths);
 	return import_sides(sides, &renames, err);
@@ -243,5 +302,7 @@ struct journal_stamp sides_stamp(const struct sides *sides, const char *path)
 void sides_free(struct sides *sides)
 {
 	strv_free(&sides->host_paths);
+	strv_free(&sides->emptied);
+	strv_free(&sides->strays);
 	free(take_ptr(&sides->stamps));
 }
