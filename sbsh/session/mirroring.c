@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "session/session.h"
 #include "work/apply/checkout.h"
+#include "work/work.h"
 
 /* A host that goes on committing is not waited for. */
 #define PASSES_MAX 3
@@ -127,13 +128,26 @@ int mirroring_follow(struct session *self, struct error *err)
 	return 0;
 }
 
+static int save_and_open(void *context, struct work *work, struct error *err)
+{
+	struct session *self = context;
+
+	saver_flush(self);
+	if (self->storage.is_outdated)
+		return error_msg(err, "%s", self->storage.failure);
+
+	int result = work_open(storage_work_fd(self), work, err);
+
+	return result == -ENOENT ? 0 : result;
+}
+
 int mirroring_sync(struct session *self, struct buf *out, struct error *err)
 {
 	mirror_note_activity(self->mirror);
 	mirror_is_stale(self->mirror);
 	TRY(prepare_pass(self, err));
 
-	int status = mirror_sync(self->mirror, out, err);
+	int status = mirror_sync(self->mirror, save_and_open, self, out, err);
 
 	mirroring_fit(self);
 	layer_mark_indexes(&self->layer, false);

@@ -228,13 +228,44 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	same "$(cd "$COPY" && grep -s '[a-z]' moved renamed lines second | xargs)" 'moved:person renamed:agent'
 }
 
+@test "so it does without a commit of the agent's, and marks a conflict under the new name" {
+	lasting
+	put second {101..140}
+	put third {201..240}
+	on_host 'git add -A; git commit -qm Second'
+	agent 'mv lines moved; sed -i 2s/.*/agent/ second third'
+	on_host 'git mv second renamed; git mv third other; sed -i 30s/.*/person/ lines; sed -i 2s/.*/person/ other'
+	agent 'sbsh sync || grep "^[ap]" moved renamed other lines second third -s'
+	out_is moved:person renamed:agent other:person other:agent
+	err_is 'sbsh: resolve the conflicts that are marked in: other'
+	agent 'sbsh sync && sbsh diff | grep ^diff'
+	gives 'diff --git a/lines b/moved' 'diff --git a/other b/other' 'diff --git a/renamed b/renamed'
+}
+
+@test "sbsh sync moves a new file into a directory that the other side has renamed, as git does" {
+	lasting
+	put lib/a {101..140}
+	put old/a {201..240}
+	on_host 'git add -A; git commit -qm Second'
+	agent 'echo agent | tee docs/agents old/agents >>docs/guide.md; git mv lib src'
+	on_host 'git mv docs manual; git rm -rq old; echo person >lib/persons'
+	agent 'sbsh sync || find docs lib manual old src -type f 2>/dev/null | sort; tail -n 1 manual/guide.md'
+	out_is manual/agents manual/guide.md old/agents src/a src/persons agent
+	err_has 'where git has put them: manual/agents, src/persons$'
+	agent 'sbsh sync'
+	gives
+	try sbshctl apply --user agent
+	status_is 0
+	same "$(cat "$WORKSPACE"/{manual/agents,src/persons} | xargs)" 'agent person'
+}
+
 @test "sbsh sync marks a conflict in a file, and keeps a binary one" {
 	lasting
 	printf '\0base' | as agent tee "$WORKSPACE/binary" >/dev/null
 	agent 'sed -i 2s/.*/agent/ lines; printf "\0agent" >binary'
 	on_host 'sed -i 2s/.*/person/ lines; printf "\0person" >binary'
 	agent 'sbsh sync || sed -n 2,6p lines; tail -c 5 binary; echo'
-	out_is '<<<<<<< yours' agent ======= person '>>>>>>> host' agent
+	out_is '<<<<<<< host' person ======= agent '>>>>>>> agent' agent
 	err_has 'marked in: lines$'
 	err_has 'which stay, in: binary$'
 }

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "session/view/replace.h"
 
 #define LFS_POINTER_BYTES_MAX 1024
 #define LFS_POINTER "version https://git-lfs.github.com/spec/v1\noid sha256:"
@@ -105,23 +104,4 @@ int checkout_put(const struct history *history, const char *side, const char *fi
 		result = put(history->mirror, path, &version, targets);
 	store_release(&history->mirror->store, &version);
 	return result < 0 ? error_set(history->err, -result, "cannot check out %s", path) : 0;
-}
-
-bool checkout_matches_view(const struct history *history, const char *side, const char *file)
-{
-	auto_free char *path = find_shown(history, file);
-	struct store *store = &history->mirror->store;
-	struct version version = { 0 };
-
-	if (!path)
-		return false;
-
-	const struct tree *tree = tree_of(history->mirror, path);
-	auto_close int upper_fd = tree_open_parent(tree, tree->upper_fd, path);
-	const struct stat st = upper_stat(upper_fd, path_name(path));
-	bool matches = read_version(history, side, file, &version) == 0 &&
-	               store_matches(store, &version, upper_fd, path_name(path), &st);
-
-	store_release(store, &version);
-	return matches;
 }

@@ -19,5 +19,3 @@ enum checkout_target {
 /* Passes over a file that is hidden, or that has something of the agent's in its way. */
 int checkout_put(const struct history *history, const char *side, const char *file,
                  unsigned targets);
-/* Whether the view has the file as it is there. */
-bool checkout_matches_view(const struct history *history, const char *side, const char *file);

@@ -224,12 +224,11 @@ int history_save_objects(const struct history *history)
 }
 
 int history_diff(const struct history *history, const char *from, const char *to,
-                 const char *filter, struct strv *files)
+                 struct strv *files)
 {
-	auto_free char *option = xasprintf("--diff-filter=%s", filter);
 	auto_buf struct buf output = { 0 };
 
-	TRY(history_run(history, GIT_ARGS("diff-tree", "-r", "-z", "--name-only", option, from, to),
+	TRY(history_run(history, GIT_ARGS("diff-tree", "-r", "-z", "--name-only", from, to),
 	                &output));
 	split_names(&output, files);
 	strv_sort_unique(files);

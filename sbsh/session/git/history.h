@@ -42,8 +42,8 @@ int history_save_file(const struct history *history, const char *from, const cha
 /* Copies the objects that git has made to the view. */
 int history_save_objects(const struct history *history);
 
-/* Lists, sorted, the files that differ between two trees, by git's --diff-filter. */
+/* Lists, sorted, the files that differ between two trees. */
 int history_diff(const struct history *history, const char *from, const char *to,
-                 const char *filter, struct strv *files);
+                 struct strv *files);
 /* Adds each name of git's output under -z. */
 void split_names(const struct buf *output, struct strv *names);

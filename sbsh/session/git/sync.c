@@ -1,11 +1,12 @@
 /*
  * `sbsh sync`. The host's HEAD is merged into that of each held repository, and the staged changes
  * are carried over. All of that is worked out first, so a conflict between commits changes nothing.
+ * The files are merged apart from that, with the host's as they are.
  */
 #include "base/text.h"
 #include "session/git/checkout.h"
 #include "session/git/hold.h"
-#include "session/git/renames.h"
+#include "session/git/work_merge.h"
 #include "session/view/changes.h"
 #include "session/view/follow.h"
 
@@ -76,9 +77,8 @@ static int merge_trees(const struct plan *plan, const char *one, const char *oth
                        struct buf *output)
 {
 	return history_run(&plan->history,
-	                   GIT_ARGS("-c", "merge.directoryRenames=false", "merge-tree",
-	                            "--write-tree", "--allow-unrelated-histories", "--name-only",
-	                            "--no-messages", "-z", one, other),
+	                   GIT_ARGS("merge-tree", "--write-tree", "--allow-unrelated-histories",
+	                            "--name-only", "--no-messages", "-z", one, other),
 	                   output);
 }
 
@@ -90,6 +90,8 @@ static int report_conflict(const struct plan *plan, struct buf *output, struct b
 	split_names(output, &files);
 	buf_add_str(out,
 	            "sbsh: nothing has changed, since your commits and the host's conflict in: ");
+	if (files.len == 0)
+		strv_add(&files, "a directory that was renamed");
 	add_path_list(plan->history.mirror, &files, out);
 	buf_printf(out, "sbsh: run `git merge %s` in ", plan->hosts);
 	text_add_visible(out, plan->history.repository->paths.work_tree,
@@ -215,7 +217,9 @@ static int adopt_merged(const struct plan *plan)
 {
 	auto_strv struct strv files = { 0 };
 
-	TRY(history_diff(&plan->history, plan->base, plan->hosts, "ADMT", &files));
+	if (!plan->was_merged || !*plan->base || !*plan->hosts)
+		return 0;
+	TRY(history_diff(&plan->history, plan->base, plan->hosts, &files));
 	TRY(checkout_files(&plan->history, "hosts", plan->hosts, &files));
 	for (size_t i = 0; i < files.len; i++)
 		TRY(checkout_put(&plan->history, "hosts", files.items[i], CHECKOUT_BASE));
@@ -230,14 +234,7 @@ static int prepare(const struct plan *plan)
 	struct version none = { 0 };
 
 	base_set_at(mirror, index, &none);
-	TRY(history_save_objects(&plan->history));
-	if (!*plan->base || !*plan->hosts || streq(plan->base, plan->hosts))
-		return 0;
-	if (plan->was_merged)
-		return adopt_merged(plan);
-	return renames_follow(
-		&plan->history,
-		&(struct rename_sides){ plan->base, plan->hosts, plan->was_staged, plan->staged });
+	return history_save_objects(&plan->history);
 }
 
 static int write_line(const struct history *history, const char *dir, const char *name,
@@ -282,8 +279,24 @@ static int finish(const struct plan *plan)
 	return 0;
 }
 
-static int report(const struct pass *pass, struct buf *out)
+/* The pass sees no conflict between a rename and a deletion, or between two renames. */
+static void add_unseen_conflicts(struct pass *pass, const struct merge *merge)
 {
+	if (pass->marked.len == 0 && pass->unmerged.len == 0 && merge->notes.len == 0)
+		strv_add_all(&pass->unmerged, &merge->conflicts);
+}
+
+static int report(const struct pass *pass, const struct merge *merge, struct buf *out)
+{
+	for (size_t i = 0; i < merge->notes.len; i++) {
+		auto_free char *line = said(merge->notes.items[i]);
+
+		buf_add_str(out, line);
+	}
+	if (merge->moved.len > 0 && pass->unmerged.len == 0) {
+		buf_add_str(out, "sbsh: check that these belong where git has put them: ");
+		add_path_list(pass->mirror, &merge->moved, out);
+	}
 	if (pass->marked.len > 0) {
 		buf_add_str(out, "sbsh: resolve the conflicts that are marked in: ");
 		add_path_list(pass->mirror, &pass->marked, out);
@@ -292,11 +305,14 @@ static int report(const struct pass *pass, struct buf *out)
 		buf_add_str(out, "sbsh: the host's changes conflict with yours, which stay, in: ");
 		add_path_list(pass->mirror, &pass->unmerged, out);
 	}
-	return pass->marked.len > 0 || pass->unmerged.len > 0;
+	return pass->marked.len > 0 || pass->unmerged.len > 0 || merge->notes.len > 0;
 }
 
-int mirror_sync(struct mirror *mirror, struct buf *out, struct error *err)
+int mirror_sync(struct mirror *mirror, mirror_save_work *save, void *context, struct buf *out,
+                struct error *err)
 {
+	auto_work struct work work = WORK_NONE;
+	auto_merge struct merge merge = { .content_fd = -1 };
 	auto_pass struct pass pass = pass_begin(mirror, true, err);
 	auto_plans struct plans plans = { 0 };
 	int status = make_plans(mirror, &plans, out, err);
@@ -304,10 +320,18 @@ int mirror_sync(struct mirror *mirror, struct buf *out, struct error *err)
 	if (status != 0)
 		return status;
 	for (size_t i = 0; i < plans.len; i++)
+		TRY(adopt_merged(&plans.items[i]));
+	/* A lazy mirror lacks the base of what the host has changed. */
+	if (!mirror->lazy.is_on)
+		TRY(save(context, &work, err));
+	TRY(work_merge_find(&pass, &work, &merge));
+	for (size_t i = 0; i < plans.len; i++)
 		TRY(prepare(&plans.items[i]));
+	TRY(work_merge_take(&pass, &work, &merge));
 	TRY(follow_host(&pass));
 	for (size_t i = 0; i < plans.len; i++)
 		TRY(finish(&plans.items[i]));
 	buf_free(&mirror->notice);
-	return report(&pass, out);
+	add_unseen_conflicts(&pass, &merge);
+	return report(&pass, &merge, out);
 }

@@ -59,39 +59,6 @@ void mirror_detach(struct mirror *mirror)
 		tree_detach(mirror->trees[i]);
 }
 
-static void tree_free(struct tree *tree)
-{
-	tree_detach(tree);
-	node_remove(tree->root);
-	strv_free(&tree->hidden);
-	strv_free(&tree->replaced);
-	free(tree->path);
-	free(tree->scope);
-	free(tree);
-}
-
-void mirror_free(struct mirror *mirror)
-{
-	if (!mirror)
-		return;
-	while (mirror->repositories.len > 0)
-		repository_remove(mirror, mirror->repositories.items[0]->paths.work_tree);
-	free(mirror->repositories.items);
-	for (size_t i = 0; i < mirror->tree_count; i++)
-		tree_free(mirror->trees[i]);
-	free(mirror->trees);
-	store_close(&mirror->store);
-	watch_close(&mirror->host_watch);
-	watch_close(&mirror->view_watch);
-	strv_free(&mirror->deferred);
-	strv_free(&mirror->linked);
-	strv_free(&mirror->changed);
-	written_free(&mirror->written);
-	strv_free(&mirror->restored);
-	buf_free(&mirror->notice);
-	free(mirror);
-}
-
 static struct tree *tree_new(const char *path)
 {
 	struct tree *tree = xmalloc(sizeof(*tree));

@@ -21,6 +21,7 @@
 #define MIRROR_BYTES_MAX (2ULL << 30)
 
 struct mirror;
+struct work;
 
 /* A path at which the view may differ from the base. */
 struct mirror_change {
@@ -78,7 +79,6 @@ enum mirror_doubt {
 };
 
 int mirror_new(struct mirror **ret_mirror, struct error *err);
-void mirror_free(struct mirror *mirror);
 
 /* For a session of one command: call it before the first copy, and when the command begins. */
 void mirror_make_lazy(struct mirror *mirror);
@@ -113,8 +113,12 @@ bool mirror_doubt_view(struct mirror *mirror, enum mirror_doubt when);
 bool mirror_has_closed_dir(const struct mirror *mirror);
 struct mirror_size mirror_size(const struct mirror *mirror);
 
+/* Saves the work as it is now, and opens it. If there is none, work stays as it is. */
+typedef int mirror_save_work(void *context, struct work *work, struct error *err);
+
 /* `sbsh sync`. Appends lines for the agent. Returns 0, 1 after a conflict, or a negative errno. */
-int mirror_sync(struct mirror *mirror, struct buf *out, struct error *err);
+int mirror_sync(struct mirror *mirror, mirror_save_work *save, void *context, struct buf *out,
+                struct error *err);
 
 /* The view of the innermost tree that holds a path, and the rest of the path; or NULL. */
 const char *mirror_view_top(const struct mirror *mirror, const char *path, const char **ret_rest);

@@ -57,12 +57,6 @@ int store_open(struct store *ret_store)
 	return ret_store->fd < 0 ? -errno : 0;
 }
 
-void store_close(struct store *store)
-{
-	fd_close(&store->fd);
-	buf_free(&store->released);
-}
-
 static ssize_t read_chunk(struct position from, uint64_t done, uint64_t size, char *chunk)
 {
 	return pread(from.fd, chunk, MIN(size - done, CHUNK_BYTES), (off_t)(from.offset + done));

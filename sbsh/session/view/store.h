@@ -20,7 +20,6 @@ struct store {
 
 /* The file lies in the working directory, and has no name. */
 int store_open(struct store *ret_store);
-void store_close(struct store *store);
 
 /* Copies the file or symlink that st describes. Of a file that has grown, only st's size. */
 int store_add_file(struct store *store, int dir_fd, const char *name, const struct stat *st,

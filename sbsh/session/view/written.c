@@ -39,15 +39,6 @@ void written_note_scan(struct written *written, const struct strv *changed, uint
 	written->scanned_at = began_at;
 }
 
-void written_free(struct written *written)
-{
-	if (written->root)
-		node_remove(written->root);
-	strv_free(&written->reported);
-	strv_free(&written->doubted);
-	strv_free(&written->skipped);
-}
-
 static void add_file(struct listing *self, const char *path, bool is_in_new_dir)
 {
 	struct strv *list = is_in_new_dir ? &self->in_new_dirs : &self->files->paths;

@@ -21,4 +21,3 @@ struct written {
 void written_note_events(struct written *written, const struct strv *paths);
 /* Takes note of the changes that a scan of the whole view has found. */
 void written_note_scan(struct written *written, const struct strv *changed, uint64_t began_at);
-void written_free(struct written *written);
