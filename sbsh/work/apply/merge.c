@@ -128,7 +128,7 @@ static char **add_conflicts(const struct sides *sides, char **entries, struct st
 static void add_messages(const struct sides *sides, char **fields, char **end,
                          const struct strv *single, struct merge *merge)
 {
-	while (end - fields > 3) {
+	while (end - fields > 3 && *fields) {
 		size_t count = strtoul(*fields, NULL, 10);
 		char **paths = fields + 1;
 

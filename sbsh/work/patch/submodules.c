@@ -6,7 +6,7 @@
 #include "work/patch/parts.h"
 #include "work/rules.h"
 
-#define GITMODULES GIT_SCRATCH "/gitmodules"
+#define GITMODULES "gitmodules" /* Within GIT_SCRATCH, where git runs. */
 #define SHA1_DIGITS 40
 
 bool patch_moves_head(const struct work *work, const struct work_ref *ref)
@@ -26,12 +26,12 @@ static int list_submodules(const struct patch *patch, struct strv *paths, struct
 	auto_free char *file = xasprintf("%.*s/.gitmodules", top_len, work->workspace);
 	auto_buf struct buf output = { 0 };
 	auto_strv struct strv settings = { 0 };
-	const struct git_command read = { .args = GIT_ARGS("config", "--file=" GITMODULES, "-z",
+	const struct git_command read = { .args = GIT_ARGS("config", "--file", GITMODULES, "-z",
 		                                           "--get-regexp",
 		                                           "^submodule\\..*\\.path$"),
 		                          .output = &output,
 		                          .status_max = 128 };
-	int copied = rules_copy(&patch->sandbox, AT_FDCWD, file, GITMODULES, err);
+	int copied = rules_copy(&patch->sandbox, AT_FDCWD, file, GIT_SCRATCH "/" GITMODULES, err);
 
 	if (copied <= 0)
 		return copied;
