@@ -1,4 +1,4 @@
-# test and its kin, coverage, fuzz, soak and bench. See docs/testing.md.
+# test and its kin, coverage, fuzz, soak and bench. See docs/maintainers/testing.md.
 
 FUZZERS = $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 30
@@ -74,6 +74,7 @@ bench:
 	@$(MAKE) -s $(PARALLEL) all $(BENCHES)
 	@BUILD=$(BUILD) tests/bench/commands $(if $(ROUNDS),-r $(ROUNDS)) $(T)
 ifndef T
+	@BUILD=$(BUILD) tests/bench/mix
 	@BUILD=$(BUILD) tests/bench/scale
 	@BUILD=$(BUILD) tests/harness/host tests/bench/editing
 	@BUILD=$(BUILD) tests/harness/host tests/bench/base

@@ -1,4 +1,4 @@
-# soak: what takes too long for CI. See docs/robustness.md.
+# soak: what takes too long for CI. See docs/maintainers/robustness.md.
 
 # Libraries that make things fail, which the tests preload.
 PRELOADS = $(patsubst tests/soak/%.c,$(BUILD)/probes/%.so,$(wildcard tests/soak/*.c))
