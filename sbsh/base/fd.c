@@ -58,6 +58,21 @@ int fd_read_all(int fd, size_t max, struct buf *out)
 	return -EFBIG;
 }
 
+int fd_read_shared(int fd, struct buf *out)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return -errno;
+
+	ssize_t got = pread(fd, buf_reserve(out, (size_t)st.st_size), (size_t)st.st_size, 0);
+
+	if (got != st.st_size)
+		return got < 0 ? -errno : -EIO;
+	buf_resize(out, out->len + (size_t)got);
+	return 0;
+}
+
 int file_read(int dir_fd, const char *path, size_t max, struct buf *out)
 {
 	auto_close int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);

@@ -27,6 +27,8 @@ int fd_write_at(int fd, const void *data, size_t len, off_t offset);
 int fd_lock(int fd, int operation);
 /* Appends what is left to read; -EFBIG as soon as that exceeds max. */
 int fd_read_all(int fd, size_t max, struct buf *out);
+/* Appends a whole file, and leaves alone the offset, which other processes may share. */
+int fd_read_shared(int fd, struct buf *out);
 
 int file_read(int dir_fd, const char *path, size_t max, struct buf *out);
 /* Writes to a file that exists, such as a control file of the kernel. */

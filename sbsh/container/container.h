@@ -16,6 +16,7 @@ struct container_spec {
 	const struct hide_spec *hide;
 	const struct cgroup *cgroup;
 	int layer_fd;     /* From layer_share(), or -1 if only /tmp takes writes. */
+	int kept_view_fd; /* See views_open(), or -1. */
 	int init_fd;      /* The program sbsh-init. */
 	int proxy_fd;     /* To the proxy, or -1 if there is none. */
 	const char *help; /* That of `sbsh help`. */

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "container/mount.h"
 
-static char *find_mount_below(const char *source)
+static char *find_mount_below(const struct strv *sources)
 {
 	FILE *table = setmntent("/proc/self/mounts", "re");
 	char *found = NULL;
@@ -19,25 +19,34 @@ static char *find_mount_below(const char *source)
 	if (!table)
 		return NULL;
 	for (const struct mntent *entry; !found && (entry = getmntent(table));) {
-		const char *below = path_below(entry->mnt_dir, source);
+		for (size_t i = 0; i < sources->len && !found; i++) {
+			const char *below = path_below(entry->mnt_dir, sources->items[i]);
 
-		if (below && *below)
-			found = xstrdup(entry->mnt_dir);
+			if (below && *below)
+				found = xstrdup(entry->mnt_dir);
+		}
 	}
 	endmntent(table);
 	return found;
 }
 
-bool overlay_has_mounts(const char *source)
+#define ONLY(source) (&(struct strv){ .items = (char **)&(source), .len = 1 })
+
+bool overlay_any_has_mounts(const struct strv *sources)
 {
-	auto_free char *inner = find_mount_below(source);
+	auto_free char *inner = find_mount_below(sources);
 
 	return inner;
 }
 
+bool overlay_has_mounts(const char *source)
+{
+	return overlay_any_has_mounts(ONLY(source));
+}
+
 int overlay_refuse_mounts(const char *source, struct error *err)
 {
-	auto_free char *inner = find_mount_below(source);
+	auto_free char *inner = find_mount_below(ONLY(source));
 
 	if (inner)
 		return error_msg(err,
@@ -51,12 +60,8 @@ int overlay_refuse_mounts(const char *source, struct error *err)
 /* Mounts come and go all the time on some hosts, and only those within a source matter. */
 bool overlay_gained_mount(int mounts_fd, const struct strv *sources)
 {
-	if (poll(&(struct pollfd){ mounts_fd, POLLPRI, 0 }, 1, 0) == 0)
-		return false;
-	for (size_t i = 0; i < sources->len; i++)
-		if (overlay_has_mounts(sources->items[i]))
-			return true;
-	return false;
+	return poll(&(struct pollfd){ mounts_fd, POLLPRI, 0 }, 1, 0) != 0 &&
+	       overlay_any_has_mounts(sources);
 }
 
 int overlay_explain(const char *source, int errnum, struct error *err)

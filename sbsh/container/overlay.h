@@ -19,6 +19,7 @@ int overlay_forget(const char *path, bool is_read_only);
 /* Whether something is mounted within the canonical path source. The second fails if so. */
 bool overlay_has_mounts(const char *source);
 int overlay_refuse_mounts(const char *source, struct error *err);
+bool overlay_any_has_mounts(const struct strv *sources);
 /* Whether one of them has a mount now, if any has come or gone since /proc/self/mounts was opened.
  */
 bool overlay_gained_mount(int mounts_fd, const struct strv *sources);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -112,6 +111,7 @@ static void pack_config(const struct runner_config *runner_config, struct buf *o
 	hide_pack_rules(&runner_config->hide, out);
 	hide_pack_results(&runner_config->hide, out);
 	pack_session(&runner_config->session, out);
+	pack_u32(out, runner_config->keeps_view);
 	pack_u32(out, runner_config->has_secrets);
 	pack_u32(out, runner_config->wants_expected_env);
 	pack_bytes(out, runner_config->expected_env.data, runner_config->expected_env.len);
@@ -129,23 +129,13 @@ int runner_config_store(const struct runner_config *runner_config, struct error 
 	return take_fd(&fd);
 }
 
-/* Several processes share the descriptor, and so its offset. */
-static int read_from_start(int fd, struct buf *out, struct error *err)
-{
-	struct stat st;
-
-	if (fstat(fd, &st) < 0 ||
-	    pread(fd, buf_reserve(out, (size_t)st.st_size), (size_t)st.st_size, 0) != st.st_size)
-		return error_set(err, errno, "cannot read the container's description");
-	buf_resize(out, (size_t)st.st_size);
-	return 0;
-}
-
 int runner_config_load(int fd, struct runner_config *ret_config, struct error *err)
 {
 	struct runner_config *runner_config = memset(ret_config, 0, sizeof(*ret_config));
+	int result = fd_read_shared(fd, &runner_config->packed);
 
-	TRY(read_from_start(fd, &runner_config->packed, err));
+	if (result < 0)
+		return error_set(err, -result, "cannot read the container's description");
 
 	struct reader in = reader_of(runner_config->packed.data, runner_config->packed.len);
 
@@ -159,6 +149,7 @@ int runner_config_load(int fd, struct runner_config *ret_config, struct error *e
 	hide_unpack_rules(&in, &runner_config->hide);
 	hide_unpack_results(&in, &runner_config->hide);
 	unpack_session(&in, &runner_config->session);
+	runner_config->keeps_view = reader_u32(&in);
 	runner_config->has_secrets = reader_u32(&in);
 	runner_config->wants_expected_env = reader_u32(&in);
 	runner_config->expected_env = reader_bytes(&in);
@@ -187,6 +178,7 @@ struct container_spec runner_config_container(const struct runner_config *runner
 		                        .account = &runner_config->account,
 		                        .hide = &runner_config->hide,
 		                        .layer_fd = -1,
+		                        .kept_view_fd = -1,
 		                        .init_fd = -1,
 		                        .proxy_fd = -1,
 		                        .help = runner_config->help };

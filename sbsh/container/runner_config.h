@@ -31,9 +31,10 @@ struct runner_config {
 	const char *help;
 	struct hide_spec hide;
 	struct session_config session;
-	bool has_secrets;               /* MESSAGE_SECRETS follows, which skips the monitor. */
-	bool wants_expected_env;        /* There is an sbshd to park the next container. */
-	struct bytes expected_env;      /* For this one, should it be parked. It may be empty. */
+	bool keeps_view;           /* MESSAGE_VIEW comes first, with a container's kept_view_fd. */
+	bool has_secrets;          /* MESSAGE_SECRETS follows, which skips the monitor. */
+	bool wants_expected_env;   /* There is an sbshd to park the next container. */
+	struct bytes expected_env; /* For this one, should it be parked. It may be empty. */
 	struct ruleset_options options; /* Where an unpacked profile keeps them. */
 	struct buf packed;              /* What a loaded config borrows from. */
 };

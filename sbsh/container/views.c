@@ -18,6 +18,7 @@
 #include "container/worktree.h"
 #include "container/writable.h"
 #include "wire/home_files.h"
+#include "wire/messages.h"
 
 /* A view at or above one of these would cover what the container is made of. */
 static const char *const needed_inside[] = { "/usr/bin", "/etc/passwd", "/dev/shm", INSIDE_HOME,
@@ -104,15 +105,44 @@ static int open_in_parts(const struct plan *plan, struct view_parts whole, struc
 	return mount_copy(skeleton, MOUNT_READ_ONLY, err);
 }
 
+static int receive_kept_view(int socket_fd)
+{
+	auto_channel struct channel keeper = channel_of(fcntl(socket_fd, F_DUPFD_CLOEXEC, 0));
+	struct message message;
+
+	TRY(channel_wait(&keeper, 0, &message));
+	return message.fd_count == 1 ? channel_take_fds(&keeper, &message).fds[0] : -EPROTO;
+}
+
+/* Takes the mount over, and returns a copy. Older kernels copy only a mount that is attached. */
+static int keep_view(int socket_fd, int mount_fd, const char *free_path, struct error *err)
+{
+	struct channel keeper = channel_of(socket_fd);
+	auto_close int fd = mount_fd;
+
+	TRY(mount_attach(fd, free_path, err));
+
+	auto_close int copy_fd = mount_copy(free_path, MOUNT_READ_ONLY, err);
+
+	if (copy_fd >= 0)
+		channel_send(&keeper, MESSAGE_VIEW, NULL, &(struct fd_list){ { copy_fd }, 1 });
+	return mount_copy(free_path, MOUNT_READ_ONLY, err);
+}
+
 static int open_directory(const struct plan *plan, const struct view_parts *parts,
                           struct error *err)
 {
-	TRY(make_layer(plan, parts, false, err));
+	int socket_fd = plan->views->len == 0 ? plan->spec->kept_view_fd : -1;
+	int fd = socket_fd < 0 ? -1 : receive_kept_view(socket_fd);
+	auto_free char *free_path = xasprintf("%s.kept", parts->layer);
 
-	int fd = mount_view(plan->views, parts, err);
-
-	return fd == -EINVAL && overlay_has_mounts(parts->path) ? open_in_parts(plan, *parts, err)
-	                                                        : fd;
+	if (fd < 0) {
+		TRY(make_layer(plan, parts, false, err));
+		fd = mount_view(plan->views, parts, err);
+	}
+	if (fd == -EINVAL && overlay_has_mounts(parts->path))
+		return open_in_parts(plan, *parts, err);
+	return fd < 0 || socket_fd < 0 ? fd : keep_view(socket_fd, fd, free_path, err);
 }
 
 /* Git's settings are shown as a copy, at the free path copy, if they hold credentials. */

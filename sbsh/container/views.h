@@ -34,7 +34,10 @@ struct views {
 /* Whether a view at this canonical path would cover what the container is made of. */
 bool views_is_reserved(const char *path);
 
-/* layers is an empty directory on a tmpfs. Call views_free() whatever happens. */
+/*
+ * layers is an empty directory on a tmpfs. Call views_free() whatever happens. A MESSAGE_VIEW that
+ * waits in the spec's kept_view_fd has the workspace's overlay, and a copy of that is sent back.
+ */
 int views_open(const struct container_spec *spec, const char *layers, struct views *views,
                struct error *err);
 /* Takes over a detached mount. */

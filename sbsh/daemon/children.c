@@ -30,7 +30,9 @@ struct children children_new(void)
 	long processors = sysconf(_SC_NPROCESSORS_ONLN);
 
 	return (struct children){ .rush_size = 2 * (size_t)(processors > 2 ? processors : 2) + 1,
-		                  .dies_with = is_systemd_service() ? getpid() : 0 };
+		                  .dies_with = is_systemd_service() ? getpid() : 0,
+		                  .caches_fd = -1,
+		                  .publish_fd = -1 };
 }
 
 static void die_with(pid_t parent)
@@ -39,15 +41,13 @@ static void die_with(pid_t parent)
 		_exit(STATUS_FAILED);
 }
 
-pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
-                    int keep_fd)
+static pid_t fork_keeping(struct children *children, uid_t caller, const int *keep, size_t count)
 {
-	const int keep[] = { keep_fd, engine->park_request_fd, engine->root_fd };
 	pid_t pid = fork();
 
 	if (pid == 0 && children->dies_with)
 		die_with(children->dies_with);
-	if (pid == 0 && fd_close_others(keep, ARRAY_LEN(keep)) < 0)
+	if (pid == 0 && fd_close_others(keep, count) < 0)
 		_exit(STATUS_FAILED);
 	if (pid == 0)
 		account_bound_waits(LOOK_UP_PATIENCE_SECONDS);
@@ -63,6 +63,35 @@ pid_t children_fork(struct children *children, const struct engine *engine, uid_
 			                                           .parked = channel_of(-1),
 			                                           .review = channel_of(-1) };
 	}
+	return pid;
+}
+
+pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
+                    int keep_fd)
+{
+	const int keep[] = { keep_fd, engine->park_request_fd, engine->root_fd };
+
+	return fork_keeping(children, caller, keep, ARRAY_LEN(keep));
+}
+
+pid_t children_fork_supervisor(struct children *children, const struct engine *engine, uid_t caller,
+                               int keep_fd)
+{
+	struct hide_cache cache;
+	struct kept_view view;
+
+	warm_store_lend(&children->warm, caller, &cache, &view);
+
+	const int keep[] = {
+		keep_fd, engine->park_request_fd, engine->root_fd, cache.results_fd, cache.watch_fd,
+		view.fd, children->publish_fd
+	};
+	pid_t pid = fork_keeping(children, caller, keep, ARRAY_LEN(keep));
+
+	if (pid == 0)
+		warm_inherit(cache, view, children->publish_fd);
+	else
+		fd_close(&view.fd);
 	return pid;
 }
 
@@ -142,7 +171,7 @@ static void park(struct children *children, const struct engine *engine,
 	if (!make_room(children, park_request, session_tag) || channel_pair(&outer, &inner) < 0)
 		return;
 
-	pid_t pid = children_fork(children, engine, park_request->uid, inner.fd);
+	pid_t pid = children_fork_supervisor(children, engine, park_request->uid, inner.fd);
 
 	if (pid == 0) {
 		admit_ahead(engine, park_request, &inner);
@@ -184,7 +213,13 @@ void children_hear(struct children *children, const struct engine *engine, int p
 		packet.fd = -1;
 		if (!is_whole || !child)
 			continue;
-		if (message.type == MESSAGE_READY) {
+		if (park_requests_fd == children->caches_fd) {
+			warm_store_put_cache(&children->warm, child->caller, &message,
+			                     channel_take_fds(&packet, &message));
+		} else if (message.type == MESSAGE_VIEW) {
+			warm_store_put_view(&children->warm, child->caller, &message,
+			                    channel_take_fds(&packet, &message));
+		} else if (message.type == MESSAGE_READY) {
 			child->is_ready = true;
 		} else if (message.type == MESSAGE_DETACHED) {
 			if (message.fd_count == 1 && child->review.fd < 0)
@@ -226,4 +261,5 @@ void children_drain(struct children *children)
 {
 	for (size_t i = 0; i < children->len; i++)
 		channel_close(&children->items[i].parked);
+	warm_store_expire(&children->warm, NO_DEADLINE);
 }

@@ -1,6 +1,7 @@
 /* The processes that sbshd has forked, and which of them wait with a parked container. */
 #pragma once
 
+#include "daemon/warm_store.h"
 #include "supervisor/parking.h"
 
 /* Stands for the caller of a child that serves none. */
@@ -29,6 +30,11 @@ struct children {
 	 * that sessions last, and no later stop would reach the commands that a crash had left.
 	 */
 	pid_t dies_with;
+	struct warm_store warm;
+	/* The two ends of a socket for MESSAGE_HIDE_CACHE. A supervisor closes its end at its seal.
+	 */
+	int caches_fd;
+	int publish_fd;
 };
 
 struct children children_new(void);
@@ -36,6 +42,9 @@ struct children children_new(void);
 /* Returns as fork() does. The child keeps one descriptor, and the engine's. */
 pid_t children_fork(struct children *children, const struct engine *engine, uid_t caller,
                     int keep_fd);
+/* The same for a supervisor of commands, which also inherits what is warm for its account. */
+pid_t children_fork_supervisor(struct children *children, const struct engine *engine, uid_t caller,
+                               int keep_fd);
 /* Removes a child that has ended, if it is known. */
 void children_forget(struct children *children, pid_t pid);
 size_t children_of(const struct children *children, uid_t caller);
@@ -47,5 +56,5 @@ size_t children_of(const struct children *children, uid_t caller);
 void children_hear(struct children *children, const struct engine *engine, int park_requests_fd);
 /* Gives the client to one of the caller's that is ready for its session, if there is any. */
 bool children_hand_over(struct children *children, uid_t caller, int client_fd);
-/* Has all that are parked leave. */
+/* Has all that are parked leave, and drops what is kept warm. */
 void children_drain(struct children *children);

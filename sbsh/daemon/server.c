@@ -3,11 +3,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/fd.h"
 #include "base/signals.h"
@@ -32,11 +34,18 @@ struct server {
 	int park_requests_fd;
 };
 
+/* A cache comes before the views that go by it. */
+static void hear_children(struct server *server)
+{
+	children_hear(&server->children, server->engine, server->children.caches_fd);
+	children_hear(&server->children, server->engine, server->park_requests_fd);
+}
+
 static void reap(struct server *server, int flags)
 {
-	for (pid_t pid; server->children.len > 0 && (pid = waitpid(-1, NULL, flags)) > 0;) {
-		/* A park request counts only while its sender is known. */
-		children_hear(&server->children, server->engine, server->park_requests_fd);
+	for (pid_t pid; (flags == WNOHANG || server->children.len > 0) &&
+	                (pid = waitpid(-1, NULL, flags)) > 0;) {
+		hear_children(server); /* A message counts only while its sender is known. */
 		children_forget(&server->children, pid);
 	}
 }
@@ -97,7 +106,7 @@ static void serve(struct server *server, struct channel *client, uid_t caller)
 	if (children_hand_over(&server->children, caller, client->fd))
 		return;
 
-	pid_t pid = children_fork(&server->children, server->engine, caller, client->fd);
+	pid_t pid = children_fork_supervisor(&server->children, server->engine, caller, client->fd);
 
 	if (pid < 0)
 		failure_send(client, MESSAGE_ANSWER, "sbshd cannot fork; try again");
@@ -131,14 +140,14 @@ static void accept_one(struct server *server, int listen_fd)
 	(listen_fd == DAEMON_APPROVE_FD ? serve_approver : serve)(server, &client, peer.uid);
 }
 
-static int open_park_requests(struct server *server, struct error *err)
+static int open_socket_from_children(int *ret_own_fd, int *ret_their_fd, struct error *err)
 {
 	int fds[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) < 0)
 		return error_set(err, errno, "cannot make a socket for the supervisors");
-	server->park_requests_fd = fds[0];
-	server->engine->park_request_fd = fds[1];
+	*ret_own_fd = fds[0];
+	*ret_their_fd = fds[1];
 	if (setsockopt(fds[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
 		return error_set(err, errno, "cannot ask the kernel which supervisor speaks");
 	return 0;
@@ -158,22 +167,33 @@ static bool take_signals(struct server *server, int signal_fd)
 	return true;
 }
 
+/* Does what is due, and returns how long poll() may wait. */
+static int advance(struct server *server)
+{
+	struct warm_store *warm = &server->children.warm;
+	unsigned expiry_ms = (unsigned)clock_ms_until(warm_store_expire(warm, clock_us()));
+	unsigned review_ms = (unsigned)job_review_advance(&server->children, server->engine);
+
+	warm_store_close_unwanted(warm);
+	return (int)MIN(expiry_ms, review_ms); /* Unsigned, the -1 for no deadline is the most. */
+}
+
 static int loop(struct server *server, int listen_fd, int signal_fd, struct error *err)
 {
 	struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
 		                { listen_fd, POLLIN, 0 },
 		                { server->park_requests_fd, POLLIN, 0 },
 		                { server->engine->root_fd, POLLIN, 0 },
-		                { DAEMON_APPROVE_FD, POLLIN, 0 } };
+		                { DAEMON_APPROVE_FD, POLLIN, 0 },
+		                { server->children.caches_fd, POLLIN, 0 } };
 
 	for (;;) {
-		if (poll(fds, ARRAY_LEN(fds),
-		         job_review_advance(&server->children, server->engine)) < 0)
+		if (poll(fds, ARRAY_LEN(fds), advance(server)) < 0)
 			continue;
 		if (fds[3].revents)
 			return error_msg(err, "sbsh-root has died; start sbshd again");
-		if (fds[2].revents)
-			children_hear(&server->children, server->engine, server->park_requests_fd);
+		if (fds[2].revents || fds[5].revents)
+			hear_children(server);
 		/* Signals come first, so a command that follows SIGHUP gets the new policy. */
 		if (!take_signals(server, signal_fd))
 			return 0;
@@ -205,7 +225,9 @@ static void stop_all(struct server *server)
 	for (int sent;
 	     (sent = channel_send(&root, ROOT_STOP, NULL, NULL)) == -ENOMEM || sent == -ENOBUFS;)
 		usleep(SHORTAGE_PAUSE_US);
-	wait(NULL);
+	/* A child that closes descriptors may end before root does. */
+	while (wait(NULL) > 0 && poll(&(struct pollfd){ root.fd, POLLIN, 0 }, 1, 0) == 0)
+		continue;
 }
 
 /* This is all of sd_notify() that is needed, and spares every fork the library. */
@@ -236,7 +258,9 @@ int server_run(struct engine *engine, int listen_fd, const char *config, struct 
 
 	if (signal_fd < 0)
 		return error_set(err, -signal_fd, "cannot watch for signals");
-	TRY(open_park_requests(&server, err));
+	TRY(open_socket_from_children(&server.park_requests_fd, &engine->park_request_fd, err));
+	TRY(open_socket_from_children(&server.children.caches_fd, &server.children.publish_fd,
+	                              err));
 	warm_up();
 	load_policy(&server);
 	tell_systemd();

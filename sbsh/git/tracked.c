@@ -32,8 +32,10 @@ static void leave(struct git_tracked *tracked)
 	free(level);
 }
 
-static const struct git_index *index_of(int dir_fd, struct git_level *level)
+static const struct git_index *index_of(const struct git_tracked *tracked, struct git_level *level)
 {
+	int dir_fd = tracked->dir_fd;
+
 	if (level->is_read)
 		return &level->index;
 	level->is_read = true;
@@ -41,6 +43,10 @@ static const struct git_index *index_of(int dir_fd, struct git_level *level)
 	auto_free char *dir = git_dir_of(dir_fd, *level->prefix ? level->prefix : ".");
 	auto_close int git_fd = dir ? openat(dir_fd, dir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 
+	if (tracked->consulted)
+		strv_push(tracked->consulted, xasprintf("%s.git", level->prefix));
+	if (tracked->consulted && dir)
+		strv_push(tracked->consulted, xasprintf("%s/index", dir));
 	if (git_fd >= 0)
 		die_if_short(-git_index_read(git_fd, &level->index));
 	return &level->index;
@@ -67,7 +73,7 @@ bool git_tracks(struct git_tracked *tracked, const char *path)
 {
 	enter_dir_of(tracked, path);
 	for (struct git_level *level = tracked->innermost; level; level = level->outer) {
-		const struct git_index *index = index_of(tracked->dir_fd, level);
+		const struct git_index *index = index_of(tracked, level);
 
 		if (index->len > 0 && git_index_has(index, path + strlen(level->prefix)))
 			return true;

@@ -1,6 +1,7 @@
 /* Whether git tracks a path, by the index of each repository that holds it. */
 #pragma once
 
+#include "base/strv.h"
 #include "git/index.h"
 
 /*
@@ -10,6 +11,7 @@
 struct git_tracked {
 	int dir_fd;
 	struct git_level *innermost;
+	struct strv *consulted; /* If set, gets the paths on which the answers have depended. */
 };
 
 /*

@@ -79,12 +79,28 @@ static int enter_workspace(struct runner *runner, struct error *err)
 	return 0;
 }
 
+static int receive_view_socket(struct run *run, int *ret_fd, struct error *err)
+{
+	struct message message;
+
+	if (channel_wait(&run->supervisor, NO_DEADLINE, &message) < 0 ||
+	    message.type != MESSAGE_VIEW)
+		return error_msg(err, "the runner got no view");
+	if (message.fd_count == 1)
+		*ret_fd = channel_take_fds(&run->supervisor, &message).fds[0];
+	return 0;
+}
+
 static int open_container(const struct runner *runner, struct run *run, struct error *err)
 {
 	const int *fds = runner->fds;
 	auto_close int proxy_fd = fds[RUNNER_PROXY_FD];
+	auto_close int kept_view_fd = -1;
 	struct container_spec spec = runner_config_container(&runner->config);
 
+	if (runner->config.keeps_view)
+		TRY(receive_view_socket(run, &kept_view_fd, err));
+	spec.kept_view_fd = kept_view_fd;
 	spec.workspace = runner->workspace;
 	spec.cgroup = &runner->cgroup;
 	spec.layer_fd = fds[RUNNER_LAYER_FD];

@@ -69,7 +69,7 @@ static void grant(struct session *self, struct client *client, const struct fd_l
 	if (client->question.type != SESSION_RESERVE)
 		clients_share_changes(self, NULL, self->is_busy ? clock_us() : 0);
 	client->state = client->question.type == SESSION_RESERVE ? CLIENT_RESERVED : CLIENT_RUNNING;
-	client->may_look = self->overlays.dentry_cache_stale = true;
+	client->may_look = self->overlays.has_dentries = true;
 	if (client->state == CLIENT_RUNNING) {
 		saver_begin_command(self);
 		self->is_busy = self->is_attended = true;
@@ -277,6 +277,27 @@ static void on_stop(struct session *self, struct client *client)
 	client->state = CLIENT_AWAITING_END;
 }
 
+static void on_get_hide_cache(struct session *self, struct client *client)
+{
+	const struct hide_cache *cache = &self->hide_cache;
+
+	channel_send(&client->channel, SESSION_DONE, NULL,
+	             &(struct fd_list){ { cache->results_fd, cache->watch_fd },
+	                                cache->watch_fd < 0 ? 0 : 2 });
+	client->state = CLIENT_SEARCHING;
+}
+
+static void on_put_hide_cache(struct session *self, struct client *client)
+{
+	auto_fd_list struct fd_list fds = channel_take_fds(&client->channel, &client->question);
+
+	channel_close(&client->channel);
+	if (fds.len != 2)
+		return;
+	hide_cache_close(&self->hide_cache);
+	self->hide_cache = (struct hide_cache){ take_fd(&fds.fds[0]), take_fd(&fds.fds[1]) };
+}
+
 /* Any other question closes the connection. */
 static const struct handler {
 	uint32_t type;
@@ -291,6 +312,8 @@ static const struct handler {
 	{ SESSION_APPLIED, CLIENT_NEW, on_applied },
 	{ SESSION_RESET, CLIENT_NEW, on_reset },
 	{ SESSION_STOP, CLIENT_NEW, on_stop },
+	{ SESSION_GET_HIDE_CACHE, CLIENT_NEW, on_get_hide_cache },
+	{ SESSION_PUT_HIDE_CACHE, CLIENT_SEARCHING, on_put_hide_cache },
 	/* From a supervisor, whose monitor has chosen the config. */
 	{ SESSION_BEGIN, CLIENT_RESERVED, on_begin },
 	{ SESSION_RELEASE, CLIENT_RESERVED, on_unused },

@@ -52,7 +52,7 @@ static void note_close(struct session *self, struct client *client)
 		TEMP_FAILURE_RETRY(waitpid(client->answerer, NULL, 0));
 	jobs_note_end(self, client->job_id, "its supervisor was killed");
 	self->lost_client |= client->state == CLIENT_RUNNING;
-	self->overlays.dentry_cache_stale |= client->state <= CLIENT_LEAVING;
+	self->overlays.has_dentries |= client->state <= CLIENT_LEAVING;
 }
 
 void clients_forget_closed(struct session *self)

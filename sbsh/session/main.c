@@ -159,6 +159,8 @@ int main(void)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	self.overlays.watch_fd = -1;
+	self.hide_cache = HIDE_CACHE_NONE;
 	self.hub.channel = channel_of(-1);
 	self.log = logger_client_of(-1);
 	self.idle_until = self.saver.next_save = NO_DEADLINE;

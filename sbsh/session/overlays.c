@@ -1,6 +1,8 @@
 /* When a session's overlays are mounted, updated and refreshed. */
 #include <string.h>
+#include <unistd.h>
 
+#include "base/fd.h"
 #include "session/session.h"
 
 static bool bufs_equal(const struct buf *one, const struct buf *other)
@@ -19,23 +21,53 @@ void overlays_invalidate(struct session *self)
 {
 	clients_revoke_reservations(self);
 	buf_free(&self->overlays.config);
-	self->overlays.is_outdated = self->overlays.dentry_cache_stale = false;
+	self->overlays.is_outdated = self->overlays.has_dentries = false;
+	self->overlays.needs_no_watch = false;
+}
+
+static bool forget(struct session *self)
+{
+	if (self->overlays.has_dentries && !layer_forget(&self->layer))
+		return false;
+	self->overlays.has_dentries = clients_may_look(self);
+	return true;
 }
 
 bool overlays_refresh(struct session *self)
 {
-	if (layer_gained_mount(&self->layer) ||
-	    (self->overlays.dentry_cache_stale && !layer_forget(&self->layer)))
+	if (layer_gained_mount(&self->layer))
 		return false;
-	self->overlays.dentry_cache_stale = clients_may_look(self);
-	return true;
+	return tree_watch_is_quiet(self->overlays.watch_fd) || forget(self);
+}
+
+/* The overlays have to forget next, since the new watch knows nothing of earlier changes. */
+static void renew_watch(struct session *self)
+{
+	struct overlays *overlays = &self->overlays;
+
+	fd_close(&overlays->watch_fd);
+	if (overlays->needs_no_watch || !session_is_kept(self))
+		return;
+
+	auto_tree_watch struct tree_watch watch = tree_watch_open();
+	int result = 0;
+
+	watch.skips_closed_dirs = geteuid() == self->account_uid;
+	for (size_t i = 0; i < self->layer.views.len && result == 0; i++)
+		result = tree_watch_add_tree(&watch, self->layer.sources[i].host.fd);
+	overlays->needs_no_watch = result < 0 || watch.names < TREE_WATCH_NAMES_MIN;
+	if (!overlays->needs_no_watch)
+		overlays->watch_fd = take_fd(&watch.fd);
 }
 
 /* Forgetting waits for every processor, so it is done before the next command comes. */
 void overlays_refresh_early(struct session *self)
 {
-	if (self->overlays.config.len > 0 && self->overlays.dentry_cache_stale &&
-	    !self->lost_client && !clients_may_look(self) && !overlays_refresh(self))
+	if (self->overlays.config.len == 0 || !self->overlays.has_dentries || self->lost_client ||
+	    clients_may_look(self) || tree_watch_is_quiet(self->overlays.watch_fd))
+		return;
+	renew_watch(self);
+	if (layer_gained_mount(&self->layer) || !forget(self))
 		overlays_invalidate(self);
 }
 
@@ -57,6 +89,7 @@ static int remount(struct session *self, const struct layer_spec *spec, struct e
 {
 	saver_flush(self);
 	overlays_invalidate(self);
+	fd_close(&self->overlays.watch_fd);
 	if (self->mirror)
 		mirror_detach(self->mirror);
 	layer_unmount(&self->layer);

@@ -3,12 +3,14 @@
  * each container its mounts. wire/session.h has its messages. It has the ids that the agent has on
  * the host, in namespaces of its own.
  *
- * Its overlays last as long as the config that they were made from. Whenever the session is idle
- * they forget what they have seen of the host. While it is busy they can only come to hide more.
+ * Its overlays last as long as the config that they were made from. When the session is idle they
+ * forget what they have seen of the host, unless a watch vouches for it. While it is busy they can
+ * only come to hide more.
  */
 #pragma once
 
 #include "audit/logger_client.h"
+#include "container/hide/cache.h"
 #include "container/layer/layer.h"
 #include "container/runner_config.h"
 #include "session/view/mirror.h"
@@ -23,6 +25,7 @@ enum client_state {
 	CLIENT_AWAITING_END,
 	CLIENT_AWAITING_SAVE,
 	CLIENT_AWAITING_NO_JOBS, /* It is then closed, and its monitor asks again. */
+	CLIENT_SEARCHING,        /* For hidden paths. */
 	/* The rest are in a container. */
 	CLIENT_INSIDE,
 	CLIENT_AWAITING_DIFF,
@@ -91,8 +94,10 @@ struct overlays {
 	struct buf config; /* What they were made from; empty if there are none. */
 	struct buf fixed;  /* The part of that in which even a busy session takes no difference. */
 	bool is_outdated;  /* The next command of an idle session gets new ones. */
-	bool dentry_cache_stale;
-	bool has_copy; /* The mirror has copied the workspace. */
+	bool has_dentries; /* They may have looked at the host since they last forgot. */
+	int watch_fd; /* Of all the host's directories, since before they last forgot; or -1. */
+	bool needs_no_watch; /* The host's tree is too small for one, or cannot have one. */
+	bool has_copy;       /* The mirror has copied the workspace. */
 };
 
 struct background_job {
@@ -128,7 +133,8 @@ struct session {
 
 	struct layer layer;
 	struct overlays overlays;
-	struct mirror *mirror; /* NULL until the first overlays are mounted. */
+	struct mirror *mirror;        /* NULL until the first overlays are mounted. */
+	struct hide_cache hide_cache; /* Only held, for the supervisors of agent-sandbox. */
 	struct saver saver;
 	struct storage storage;
 	struct buf notice; /* Lines for the next command that ends. */

@@ -9,6 +9,7 @@
 #include "supervisor/job.h"
 #include "supervisor/parking.h"
 #include "supervisor/records.h"
+#include "supervisor/warm.h"
 
 #define COURTESY_MS 2
 #define JOBS_ENDED \
@@ -172,6 +173,8 @@ void job_conclude(struct job *job)
 	keyring_mask(&job->keyring, job->reason);
 	if (!job->outcome.only_init_left)
 		await_container(job);
+	if (job->outcome.only_init_left)
+		warm_return_view(job);
 	if (job->background.is_detached)
 		job_blame_memory(job);
 	if (session_client_release(&job->session_client, job->reason) < 0 && job->started_at)

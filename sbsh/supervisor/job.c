@@ -3,7 +3,7 @@
 
 #include "base/fd.h"
 #include "sessions/directory.h"
-#include "supervisor/withhold.h"
+#include "supervisor/warm.h"
 #include "wire/messages.h"
 
 void job_init(struct job *job, struct monitor_client *monitor, const struct account *account,
@@ -24,7 +24,7 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
 int job_resolve(struct job *job, struct error *err)
 {
 	TRY(policy_resolve(job->engine->policy, job->account, &job->profile, err));
-	return withhold_search(job->engine, job->profile, job->is_ahead, &job->hide, err);
+	return warm_search(job, err);
 }
 
 static void take_resources(struct job *job, struct reply *reply)
@@ -84,6 +84,7 @@ int job_start(struct job *job, struct error *err)
 	job->has_resources = true;
 	TRY(monitor_client_ask(job->monitor, MONITOR_START, &body, &reply, err));
 	take_resources(job, &reply);
+	warm_send_view(job);
 	if (!job->monitor->is_remote)
 		send_rules(job);
 	if (job->keyring.len > 0)

@@ -13,6 +13,7 @@
 #include "container/runner_config.h"
 #include "container/workspace_path.h"
 #include "supervisor/job.h"
+#include "supervisor/warm.h"
 
 /* NSS takes a source that fails for one without the entry, so one "no" is not believed. */
 static void choose_user(const char *name, uid_t *ret_uid, gid_t *ret_gid)
@@ -86,6 +87,7 @@ static int store_runner_config(const struct job *job, struct error *err)
 			.help = help,
 			.hide = job->hide,
 			.session = describe_session(job, &fingerprint),
+			.keeps_view = warm_plan_view(job),
 			.has_secrets = job->keyring.len > 0,
 			.wants_expected_env = job->engine->park_request_fd >= 0,
 			.expected_env = { buf_str(&job->expected_env), job->expected_env.len } },

@@ -6,6 +6,7 @@
 #include "base/contract.h"
 #include "base/fd.h"
 #include "container/capability.h"
+#include "supervisor/warm.h"
 
 void monitor_client_renew(struct monitor_client *monitor)
 {
@@ -68,6 +69,7 @@ void monitor_client_prepare_seal(void)
 
 void monitor_client_seal(struct monitor_client *monitor)
 {
+	warm_seal();
 	if (!monitor->is_remote)
 		return;
 	/* A monitor without a config would still take one. */

@@ -18,6 +18,7 @@
 #include "container/image/image.h"
 #include "container/network.h"
 #include "container/overlay.h"
+#include "supervisor/warm.h"
 #include "supervisor/withhold.h"
 
 enum {
@@ -205,8 +206,8 @@ bool parking_is_current(const struct parking *parking, const struct account *acc
 	const struct job *job = &parking->job;
 	auto_buf struct buf now = { 0 };
 
-	return account_equal(account, job->account) && fingerprint_job_again(job, &now) == 0 &&
-	       now.len == parking->fingerprint.len &&
+	return !warm_view_is_stale() && account_equal(account, job->account) &&
+	       fingerprint_job_again(job, &now) == 0 && now.len == parking->fingerprint.len &&
 	       memcmp(now.data, parking->fingerprint.data, now.len) == 0 &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
 	       (job_backend(job)->image_is_on_host ||

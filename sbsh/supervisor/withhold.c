@@ -108,12 +108,28 @@ static void set_rules(const struct engine *engine, const struct profile *profile
 	withhold_list(engine, profile, &hide->withheld);
 }
 
-int withhold_search(const struct engine *engine, const struct profile *profile, bool is_ahead,
+int withhold_search(const struct engine *engine, const struct profile *profile, bool takes_stamps,
                     struct hide_spec *hide, struct error *err)
 {
 	set_rules(engine, profile, hide);
-	hide->takes_stamps = is_ahead;
+	hide->takes_stamps = takes_stamps;
 	return hide_search(hide, err);
+}
+
+struct hide_cache_facts withhold_load(const struct engine *engine, const struct profile *profile,
+                                      const struct hide_cache *cache, struct hide_spec *hide)
+{
+	if (!tree_watch_is_quiet(cache->watch_fd))
+		return (struct hide_cache_facts){ 0 };
+	set_rules(engine, profile, hide);
+
+	struct hide_cache_facts facts = hide_cache_load(cache, hide);
+
+	if (!facts.id) {
+		hide_spec_free(hide);
+		*hide = (struct hide_spec){ 0 };
+	}
+	return facts;
 }
 
 bool withhold_is_current(const struct engine *engine, const struct profile *profile,

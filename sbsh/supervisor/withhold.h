@@ -1,15 +1,18 @@
 /* What a job keeps out of its container: what the policy hides, the logs and the secrets' files. */
 #pragma once
 
-#include "container/hide/hide.h"
+#include "container/hide/cache.h"
 #include "supervisor/engine.h"
 
 /*
  * The spec borrows from the profile. Call hide_spec_free() whatever the result. Only a search that
- * is made ahead of its command can prove current later.
+ * takes stamps can prove current later.
  */
-int withhold_search(const struct engine *engine, const struct profile *profile, bool is_ahead,
+int withhold_search(const struct engine *engine, const struct profile *profile, bool takes_stamps,
                     struct hide_spec *hide, struct error *err);
+/* In its place, as hide_cache_load(). The spec is left empty unless the cache holds. */
+struct hide_cache_facts withhold_load(const struct engine *engine, const struct profile *profile,
+                                      const struct hide_cache *cache, struct hide_spec *hide);
 /* Whether that search is sure to find the same now. */
 bool withhold_is_current(const struct engine *engine, const struct profile *profile,
                          const struct hide_spec *hide);

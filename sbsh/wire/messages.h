@@ -65,6 +65,11 @@ enum message_type {
 	/* For a line that leaves jobs (supervisor/background.h). FINISHED follows when they end. */
 	MESSAGE_DETACHED, /* struct outcome. The runner adds its output. To sbshd, only a socket. */
 	MESSAGE_REVIEW,   /* Over that socket: why the account is refused, and its terms. */
+	/* For what is kept between an account's commands (supervisor/warm.h). */
+	MESSAGE_HIDE_CACHE, /* To sbshd: its id and how long to keep it, with a struct hide_cache.
+	                     */
+	MESSAGE_VIEW, /* A mount. To sbshd, with its cache's id and its key. To a runner, a socket.
+	               */
 };
 
 /* All of it is the caller's claim. */

@@ -57,4 +57,8 @@ enum session_message {
 	/* max_jobs and the line, with wire/job_output.h. The status is the job's number, or 0. */
 	SESSION_DETACH,
 	SESSION_END_JOB, /* To a job's supervisor, unasked: the reason. */
+
+	/* From a supervisor of agent-sandbox, about a struct hide_cache. */
+	SESSION_GET_HIDE_CACHE, /* Answered by DONE, with the two descriptors or none. */
+	SESSION_PUT_HIDE_CACHE, /* It may follow on that connection, and is not answered. */
 };

@@ -29,7 +29,7 @@ static const char daemon_syscalls[] =
 	/* Waiting */
 	"poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2 "
 	"signalfd4 timerfd_create timerfd_settime futex nanosleep clock_nanosleep alarm setitimer "
-	"sched_yield restart_syscall "
+	"sched_yield restart_syscall inotify_init1 inotify_add_watch "
 	/* Memory */
 	"brk mmap munmap mremap mprotect madvise mlock mlock2 munlock "
 	/* Processes, signals, and giving up rights */

@@ -305,6 +305,7 @@ int hide_search(struct hide_spec *spec, struct error *err)
 		if (!holds_any(search.views.items[i], &search.failed))
 			strv_add(&spec->searched, search.views.items[i]);
 	keep_homes(&search, &spec->homes);
+	spec->names_listed = spec->names_max - search.walk.names_left;
 	return search_end(spec, err);
 }
 

@@ -38,7 +38,8 @@ struct hide_spec {
 	struct strv repositories; /* Each .git, bare repository and untracked .gitconfig* met. */
 	struct strv homes;        /* Those within the views that the name service has named. */
 
-	/* For hide_is_current(). These are not packed. */
+	/* For hide_is_current() and container/hide/cache.h. These are not packed. */
+	size_t names_listed;
 	struct buf resolved_rules;
 	struct hide_stamps stamps;
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/fd.h"
 #include "base/pack.h"
 #include "git/tracked.h"
 
@@ -43,13 +44,14 @@ void hide_stamps_begin(struct hide_stamps *stamps)
 
 void hide_stamps_add(struct hide_stamps *stamps, const char *path, int fd)
 {
+	struct buf *list = fd < 0 ? &stamps->files : &stamps->dirs;
 	struct stamp stamp;
 
 	if (!stamps->is_complete)
 		return;
 	stamps->is_complete = take(path, fd, &stamp) && is_settled(&stamp, stamps->began);
-	pack_str(&stamps->files, path);
-	pack_bytes(&stamps->files, &stamp, sizeof(stamp));
+	pack_str(list, path);
+	pack_bytes(list, &stamp, sizeof(stamp));
 }
 
 void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool may_have_git,
@@ -62,33 +64,93 @@ void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool m
 	pack_u32(&stamps->answers, is_tracked);
 }
 
+static bool is_unchanged(const char *path, int fd, struct bytes then)
+{
+	struct stamp now;
+
+	return take(path, fd, &now) && then.len == sizeof(now) &&
+	       memcmp(then.data, &now, sizeof(now)) == 0;
+}
+
+static bool all_are_unchanged(const struct buf *packed)
+{
+	for (struct reader in = reader_of(packed->data, packed->len); in.left > 0;) {
+		const char *path = reader_str(&in);
+
+		if (!is_unchanged(path, -1, reader_bytes(&in)))
+			return false;
+	}
+	return true;
+}
+
+/* consulted may be NULL. */
+static bool answers_hold(const struct buf *packed, struct strv *consulted)
+{
+	auto_git_tracked struct git_tracked tracked = { .dir_fd = AT_FDCWD,
+		                                        .consulted = consulted };
+
+	for (struct reader in = reader_of(packed->data, packed->len); in.left > 0;) {
+		const char *path = reader_str(&in);
+
+		if (!reader_u32(&in))
+			git_tracked_skip_dir_of(&tracked, path);
+		if (git_tracks(&tracked, path) != (reader_u32(&in) != 0))
+			return false;
+	}
+	return true;
+}
+
 bool hide_stamps_hold(const struct hide_stamps *stamps)
 {
-	auto_git_tracked struct git_tracked tracked = { .dir_fd = AT_FDCWD };
-	struct reader files = reader_of(stamps->files.data, stamps->files.len);
-	struct reader answers = reader_of(stamps->answers.data, stamps->answers.len);
-	bool holds = stamps->is_complete;
+	return stamps->is_complete &&
+	       (!stamps->is_watched || tree_watch_is_quiet(stamps->watch_fd)) &&
+	       all_are_unchanged(&stamps->files) && all_are_unchanged(&stamps->dirs) &&
+	       answers_hold(&stamps->answers, NULL);
+}
 
-	while (holds && files.left > 0) {
-		const char *path = reader_str(&files);
-		struct bytes then = reader_bytes(&files);
-		struct stamp now;
+/* A stamp is checked once its directory is watched, so no change falls between the two. */
+static bool watch_dirs(const struct buf *packed, struct tree_watch *watch)
+{
+	for (struct reader in = reader_of(packed->data, packed->len); in.left > 0;) {
+		const char *path = reader_str(&in);
+		auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-		holds = take(path, -1, &now) && then.len == sizeof(now) &&
-		        memcmp(then.data, &now, sizeof(now)) == 0;
+		if (fd < 0 || tree_watch_add_dir(watch, fd) < 0 ||
+		    !is_unchanged(path, fd, reader_bytes(&in)))
+			return false;
 	}
-	while (holds && answers.left > 0) {
-		const char *path = reader_str(&answers);
+	return true;
+}
 
-		if (!reader_u32(&answers))
-			git_tracked_skip_dir_of(&tracked, path);
-		holds = git_tracks(&tracked, path) == (reader_u32(&answers) != 0);
+bool hide_stamps_watch(struct hide_stamps *stamps, const struct strv *tops,
+                       struct tree_watch *watch)
+{
+	struct hide_stamps watched = { .began = stamps->began,
+		                       .is_complete = stamps->is_complete,
+		                       .is_watched = true,
+		                       .watch_fd = watch->fd };
+	auto_strv struct strv paths = { 0 };
+
+	if (!watch_dirs(&stamps->dirs, watch) || !answers_hold(&stamps->answers, &paths))
+		return false;
+	strv_add_all(&paths, tops);
+	strv_sort_unique(&paths);
+	buf_add(&watched.files, buf_str(&stamps->files), stamps->files.len);
+	for (size_t i = 0; i < paths.len; i++)
+		hide_stamps_add(&watched, paths.items[i], -1);
+	/* A top that was replaced before it was stamped again is not the one that is watched. */
+	if (!watched.is_complete || !all_are_unchanged(&stamps->dirs)) {
+		hide_stamps_free(&watched);
+		return false;
 	}
-	return holds;
+	hide_stamps_free(stamps);
+	*stamps = watched;
+	return true;
 }
 
 void hide_stamps_free(struct hide_stamps *stamps)
 {
 	buf_free(&stamps->files);
+	buf_free(&stamps->dirs);
 	buf_free(&stamps->answers);
 }

@@ -7,19 +7,31 @@
 #include <time.h>
 
 #include "base/buf.h"
+#include "base/strv.h"
+#include "container/hide/tree_watch.h"
 
 struct hide_stamps {
 	struct timespec began;
 	bool is_complete;
 	struct buf files;   /* Packed: each path, with its identity and time of change. */
+	struct buf dirs;    /* The same for the directories that were walked. */
 	struct buf answers; /* Packed: each path that git_tracks() was asked of, with the answer. */
+	bool is_watched;
+	int watch_fd; /* Borrowed. It stands in for dirs. */
 };
 
 void hide_stamps_begin(struct hide_stamps *stamps);
-/* Call it before reading the file or directory, which need not exist. fd is that file's, or -1. */
+/* Call it before reading the file or directory, which need not exist. fd is a walked one's, or -1.
+ */
 void hide_stamps_add(struct hide_stamps *stamps, const char *path, int fd);
 /* may_have_git is false if the stamped directory that holds path has no .git. */
 void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool may_have_git,
                             bool is_tracked);
 bool hide_stamps_hold(const struct hide_stamps *stamps);
+/*
+ * Puts the watch in place of the stamps of the directories below tops, and stamps of git's indexes
+ * in place of the answers. Returns false, and changes nothing, if they hold no more or it cannot.
+ */
+bool hide_stamps_watch(struct hide_stamps *stamps, const struct strv *tops,
+                       struct tree_watch *watch);
 void hide_stamps_free(struct hide_stamps *stamps);

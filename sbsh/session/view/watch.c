@@ -1,23 +1,15 @@
 #include "session/view/watch.h"
 
-#include <linux/magic.h>
 #include <search.h>
 #include <sys/inotify.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "container/hide/tree_watch.h"
 
 #define EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB)
 #define PATHS_MAX 65536
-#define ZFS_SUPER_MAGIC 0x2fc12fc1
-
-/* On others, such as NFS and FUSE, files change without this kernel's knowledge. */
-static const long local_file_systems[] = { EXT4_SUPER_MAGIC,     XFS_SUPER_MAGIC,
-	                                   BTRFS_SUPER_MAGIC,    TMPFS_MAGIC,
-	                                   F2FS_SUPER_MAGIC,     ZFS_SUPER_MAGIC,
-	                                   OVERLAYFS_SUPER_MAGIC };
 
 struct watched_dir {
 	int descriptor;
@@ -63,25 +55,12 @@ static void forget_dir(struct watch *watch, int descriptor)
 		tdelete(dir, &watch->dirs, compare_dirs);
 }
 
-static bool is_local(int dir_fd)
-{
-	struct statfs fs;
-
-	if (fstatfs(dir_fd, &fs) < 0)
-		return false;
-	for (size_t i = 0; i < ARRAY_LEN(local_file_systems); i++)
-		if ((uint32_t)fs.f_type == (uint32_t)local_file_systems[i])
-			return true;
-	return false;
-}
-
 void watch_add(struct watch *watch, int dir_fd, const char *path)
 {
 	if (watch->fd < 0)
 		return;
 
-	auto_free char *link = xasprintf("/proc/self/fd/%d", dir_fd);
-	int descriptor = is_local(dir_fd) ? inotify_add_watch(watch->fd, link, EVENTS) : -1;
+	int descriptor = inotify_add_local(watch->fd, dir_fd, EVENTS);
 
 	if (descriptor < 0) {
 		watch_close(watch);

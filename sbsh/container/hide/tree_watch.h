@@ -1,0 +1,37 @@
+/*
+ * Tells whether a name, or a file's mode or owner, has changed in any of a set of directories. The
+ * kernel queues an event before the changing call returns, and nobody reads the queue, so any
+ * number of processes can ask. It says nothing of contents, or of mounts.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Looking at fewer names anew costs too little to be worth an inotify instance. */
+#define TREE_WATCH_NAMES_MIN 200
+
+struct tree_watch {
+	int fd;
+	size_t dirs_left;
+	size_t names; /* How many tree_watch_add_tree() has listed. */
+	/* Whoever relies on the watch cannot enter a directory that the caller cannot. */
+	bool skips_closed_dirs;
+};
+
+/* If this fails, so does each addition. */
+struct tree_watch tree_watch_open(void);
+void tree_watch_close(struct tree_watch *watch);
+
+#define auto_tree_watch __attribute__((cleanup(tree_watch_close)))
+
+/* Each fails on NFS or FUSE and past the bound on directories, and the second also at a mount. */
+int tree_watch_add_dir(struct tree_watch *watch, int dir_fd);
+int tree_watch_add_tree(struct tree_watch *watch, int dir_fd);
+
+/* False for -1. */
+bool tree_watch_is_quiet(int fd);
+
+/* inotify_add_watch(), where that reports every change. Returns its result, or a negative errno. */
+int inotify_add_local(int inotify_fd, int dir_fd, uint32_t events);
