@@ -1,11 +1,9 @@
 #include "monitor/capabilities.h"
 
 #include <linux/capability.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/prctl.h>
 
 #include "base/buf.h"
-#include "base/spawn.h"
 
 #define NAMED(capability) [capability] = #capability
 
@@ -15,15 +13,11 @@ static const char *const for_all[32] = { NAMED(CAP_CHOWN),  NAMED(CAP_DAC_READ_S
 static const char *const for_mounts[32] = { NAMED(CAP_DAC_OVERRIDE), NAMED(CAP_SYS_ADMIN),
 	                                    NAMED(CAP_SETFCAP) };
 
-/* Returns whether any is missing. */
+/* Returns whether any is missing. capget() would also leave out those that AppArmor forbids. */
 static bool list_missing(const char *const wanted[32], struct buf *names)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct sets[2] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
 	for (int number = 0; number < 32; number++)
-		if (wanted[number] && !(sets[0].effective & CAPABILITY(number)))
+		if (wanted[number] && prctl(PR_CAPBSET_READ, number) == 0)
 			buf_printf(names, "%s%s", names->len ? ", " : "", wanted[number]);
 	return names->len > 0;
 }
