@@ -124,7 +124,8 @@ both_are_saved() {
 	agent 'echo "$(</etc/origin)"'
 	gives imported
 	cmp -n "$(stat -c %s "$SCRATCH/log")" "$SCRATCH/log" "$LOG"
-	same "$(records end .why | xargs)" 'exit stopped exit exit'
+	# The released sbshctl runs a command for each patch.
+	same "$(records end .why | xargs)" 'exit exit exit stopped exit exit'
 	same "$(jq -r .chain "$LOG" | uniq)" "$chain"
 	sbshctl verify
 	try sbshctl log --user agent
