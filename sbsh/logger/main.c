@@ -4,30 +4,22 @@
  */
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/rlimit.h"
 #include "container/filter.h"
 #include "logger/logger.h"
-
-/* The logger serves others than the process whose limits it has inherited. */
-static void raise_limit(int resource)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit) == 0)
-		setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
 
 static int confine(struct error *err)
 {
 	TRY(spawn_begin(LOGGER_NAME, 0, err));
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	raise_limit(RLIMIT_NOFILE);
-	raise_limit(RLIMIT_FSIZE);
+	/* The logger serves others than the process whose limits it has inherited. */
+	rlimit_raise(RLIMIT_NOFILE);
+	rlimit_raise(RLIMIT_FSIZE);
 	if (fcntl(LOGGER_FD_LISTENER, F_SETFL, O_NONBLOCK) < 0)
 		return error_set(err, errno, LOGGER_NAME " is started by sbshd and agent-sandbox");
 	return filter_load(FILTER_LOGGER, err);

@@ -156,7 +156,8 @@ static int send_question(const struct session_request *request, struct channel *
 	pack_u32(&body, !request->own_dir);
 	pack_u32(&body, request->writer_uid);
 	pack_u32(&body, request->writer_gid);
-	return channel_send(session, request->is_ahead ? SESSION_RESERVE : SESSION_LEASE, &body,
+	return channel_send(session,
+	                    request->is_ahead ? SESSION_RESERVE : SESSION_RESERVE_AND_BEGIN, &body,
 	                    &fds);
 }
 

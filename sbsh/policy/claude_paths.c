@@ -128,8 +128,12 @@ static void expand_braces(const char *path, struct strv *paths)
 	}
 }
 
-int claude_path_patterns(const char *path, const char *file, struct strv *patterns,
-                         struct error *err)
+/*
+ * Adds a pattern for each reading of the path within a rule such as Read(PATH). file is the
+ * settings file that has the rule, or whatever else names its place.
+ */
+static int claude_path_patterns(const char *path, const char *file, struct strv *patterns,
+                                struct error *err)
 {
 	auto_strv struct strv paths = { 0 };
 	size_t len = strlen(path += strspn(path, BLANKS));

@@ -7,13 +7,6 @@
 /* Starts the rule for an item of denyRead, in settings whose allowRead has the project. */
 #define READ_OUTSIDE "ReadOutside("
 
-/*
- * Adds a pattern for each reading of the path within a rule such as Read(PATH). file is the
- * settings file that has the rule, or whatever else names its place.
- */
-int claude_path_patterns(const char *path, const char *file, struct strv *patterns,
-                         struct error *err);
-
 /* Whether a rule names a tool that reads or edits files, as Read(.env) and Write(ci) do. */
 bool claude_is_file_rule(const char *text);
 /* Adds what such a deny comes to: settings of `hide`, or the profile's edit_denies. */

@@ -2,11 +2,11 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
+#include "base/rlimit.h"
 #include "base/spawn.h"
 #include "container/filter.h"
 #include "proxy/proxy.h"
@@ -16,15 +16,10 @@
 
 static int prepare_process(struct error *err)
 {
-	struct rlimit files;
-
 	if (geteuid() == 0)
 		return error_msg(err, "the proxy never runs as root");
 	TRY(spawn_begin("sbsh-proxy", 0, err));
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-		files.rlim_cur = files.rlim_max;
-		(void)setrlimit(RLIMIT_NOFILE, &files);
-	}
+	rlimit_raise(RLIMIT_NOFILE);
 	(void)signal(SIGPIPE, SIG_IGN);
 	/* Buffers come and go all the time; fresh pages for each would cost more than the copying.
 	 */

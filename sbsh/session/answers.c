@@ -15,7 +15,7 @@
 /* Kept files count in whole steps, so that a small edit leaves a reserved container its limit. */
 #define KEPT_STEP_BYTES (1UL << 20)
 
-/* A monitor's SESSION_RESERVE or SESSION_LEASE. */
+/* A monitor's SESSION_RESERVE or SESSION_RESERVE_AND_BEGIN. */
 struct join_request {
 	const char *version;
 	const char *name;
@@ -140,7 +140,8 @@ static int share_tree(struct session *self, struct client *client, struct error 
 	else
 		TRY(result < 0 ? result : settle_in(self, &request, err));
 	storage_follow_config(self, &request.config.session);
-	TRY(overlays_prepare(self, &request.config, client->question.type == SESSION_LEASE, err));
+	TRY(overlays_prepare(self, &request.config,
+	                     client->question.type == SESSION_RESERVE_AND_BEGIN, err));
 	TRY(restore_work(self, err));
 	client->limits = request.config.session.limits;
 	return layer_share(err);
@@ -157,7 +158,7 @@ static void on_join(struct session *self, struct client *client)
 	} else if (tree_fd == -ESTALE && !is_first) {
 		lifetime_leave(self, "stopped");
 		client->state = CLIENT_AWAITING_END;
-	} else if (tree_fd == -EBUSY && client->question.type == SESSION_LEASE &&
+	} else if (tree_fd == -EBUSY && client->question.type == SESSION_RESERVE_AND_BEGIN &&
 	           lifetime_has_only_jobs(self)) {
 		/* Not even `sbsh kill` could run. */
 		jobs_end_all(self, "`mounts`, the account's groups or sbsh itself have changed");
@@ -306,7 +307,7 @@ static const struct handler {
 } handlers[] = {
 	/* Through the session's directory, which no container shows. */
 	{ SESSION_RESERVE, CLIENT_NEW, on_join },
-	{ SESSION_LEASE, CLIENT_NEW, on_join },
+	{ SESSION_RESERVE_AND_BEGIN, CLIENT_NEW, on_join },
 	{ SESSION_YIELD, CLIENT_NEW, on_yield },
 	{ SESSION_SAVE, CLIENT_NEW, on_save },
 	{ SESSION_APPLIED, CLIENT_NEW, on_applied },

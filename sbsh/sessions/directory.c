@@ -6,13 +6,13 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/rlimit.h"
 #include "base/text.h"
 #include "wire/session.h"
 
@@ -197,7 +197,7 @@ int session_dir_list(int account_dir_fd, const char *user, struct session_list *
 	TRY(dir_list(account_dir_fd, ".", &names));
 	/* Each entry holds a descriptor, and a month's unnamed runs can be thousands. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && names.len > files.rlim_cur / 2)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+		rlimit_raise(RLIMIT_NOFILE);
 	for (size_t i = 0; i < names.len; i++)
 		TRY(session_dir_add(account_dir_fd, names.items[i], user, list));
 	if (list->len > 0)

@@ -35,10 +35,10 @@ enum session_message {
 	 * the tree of mounts, or FAILED.
 	 */
 	SESSION_RESERVE = 100,
-	SESSION_SETTLE,   /* The container is made, and looks at no file until it begins. */
-	SESSION_BEGIN,    /* The command of a reservation has come. Answered by GRANT. */
-	SESSION_LEASE,    /* RESERVE and BEGIN in one, with one answer. */
-	SESSION_GRANT,    /* The bytes that the account's sessions hold. */
+	SESSION_SETTLE, /* The container is made, and looks at no file until it begins. */
+	SESSION_BEGIN,  /* The command of a reservation has come. Answered by GRANT. */
+	SESSION_RESERVE_AND_BEGIN, /* It has one answer. */
+	SESSION_GRANT,             /* The bytes that the account's sessions hold. */
 	SESSION_RETURNED, /* A line has ended, and its container goes on. Answered by DONE. */
 	SESSION_RELEASE,  /* The command has ended, with any reason. Answered by DONE. Closing says
 	                     that its mounts are gone. */

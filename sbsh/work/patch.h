@@ -17,5 +17,3 @@ struct patch_options {
  */
 int work_patch(const struct work *work, const struct patch_options *options, int out_fd,
                struct buf *notes, struct error *err);
-/* Appends just the lines on what is left out. */
-void work_note_omissions(const struct work *work, struct buf *notes);

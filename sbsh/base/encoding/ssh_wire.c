@@ -18,7 +18,7 @@ struct bytes ssh_read_string(struct reader *in)
 	return reader_raw(in, ssh_read_u32(in));
 }
 
-void ssh_add_u32(struct buf *out, uint32_t value)
+static void ssh_add_u32(struct buf *out, uint32_t value)
 {
 	pack_u32(out, htonl(value));
 }

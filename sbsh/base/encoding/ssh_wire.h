@@ -8,7 +8,6 @@ uint32_t ssh_read_u32(struct reader *in);
 /* Borrows from the reader's input. No NUL follows. */
 struct bytes ssh_read_string(struct reader *in);
 
-void ssh_add_u32(struct buf *out, uint32_t value);
 void ssh_add_string(struct buf *out, const void *data, size_t len);
 
 bool bytes_equal(struct bytes one, struct bytes other);

@@ -25,7 +25,9 @@ static bool is_plain(char byte)
 	return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\t';
 }
 
-void html_text(const char *text, size_t len)
+/* Prints any bytes as the content of an element. Control characters but \n and \t become visible.
+ */
+static void html_text(const char *text, size_t len)
 {
 	auto_buf struct buf visible = { 0 };
 

@@ -3,9 +3,6 @@
 
 #include "audit/read/entry.h"
 
-/* Prints any bytes as the content of an element. Control characters but \n and \t become visible.
- */
-void html_text(const char *text, size_t len);
 /* <TAG class="CLASS">TEXT</TAG>. Only text may come from the log. */
 void html_element(const char *tag, const char *class, const char *text);
 /* The same for a string field of a record, if it has any text. */

@@ -1,12 +1,12 @@
 #include "session/loopback/hub.h"
 
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/rlimit.h"
 #include "session/loopback/bridge.h"
 #include "session/loopback/mirrors.h"
 
@@ -169,10 +169,8 @@ static void step(struct hub *hub)
 _Noreturn void hub_run(struct channel session)
 {
 	static struct hub hub = { .pause_ms = LONGEST_PAUSE_MS, .next_update = NO_DEADLINE };
-	struct rlimit files;
 
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	rlimit_raise(RLIMIT_NOFILE);
 	hub.session = session;
 	for (;;)
 		step(&hub);

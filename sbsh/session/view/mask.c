@@ -17,7 +17,8 @@ static int white_out(int mask_fd, const char *name)
 	return mknodat(mask_fd, name, S_IFCHR, 0) < 0 && errno != EEXIST ? -errno : 0;
 }
 
-int mask_fill(const struct tree *tree, const struct node *dir, const char *path)
+/* Covers all that the host has in a merged directory, but for live nodes and the ways to them. */
+static int mask_fill(const struct tree *tree, const struct node *dir, const char *path)
 {
 	auto_close int mask_fd = tree_open(tree, tree->mask_fd, path);
 	auto_close int host_fd = tree_open(tree, tree->host_fd, path);

@@ -7,9 +7,7 @@
 
 #include "session/view/state.h"
 
-/* Covers all that the host has in a merged directory, but for live nodes and the ways to them. */
-int mask_fill(const struct tree *tree, const struct node *dir, const char *path);
-/* The same for it and for each merged directory below it. */
+/* In a merged directory and those below, covers all the host has but live nodes and their ways. */
 void mask_fill_all(const struct tree *tree, const struct node *dir, const char *path);
 
 /* These three take a name in the directory dir, and the name's absolute path. */

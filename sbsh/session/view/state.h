@@ -71,8 +71,6 @@ int tree_open(const struct tree *tree, int layer_fd, const char *path);
 int tree_open_parent(const struct tree *tree, int layer_fd, const char *path);
 /* Opens the directory that has the host's file as the agent is to see it. */
 int tree_open_source(const struct tree *tree, const char *path);
-/* Makes the directories that lead to path in the overlay, and opens the last. */
-int tree_make_parents(const struct tree *tree, const char *path);
 /* Puts a version in the view, whatever the agent has there. */
 int tree_put(struct mirror *mirror, const char *path, const struct version *version);
 

@@ -88,7 +88,8 @@ int tree_open_source(const struct tree *tree, const char *path)
 		path);
 }
 
-int tree_make_parents(const struct tree *tree, const char *path)
+/* Makes the directories that lead to path in the overlay, and opens the last. */
+static int tree_make_parents(const struct tree *tree, const char *path)
 {
 	auto_free char *copy = xstrdup(path_below(path, tree->path));
 	auto_close int fd = tree_open(tree, tree->view_fd, tree->path);

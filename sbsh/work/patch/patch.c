@@ -38,7 +38,8 @@ static void add_note(struct buf *notes, const char *note, const struct strv *pat
 	buf_add_str(notes, line);
 }
 
-void work_note_omissions(const struct work *work, struct buf *notes)
+/* Appends the lines on what is left out. */
+static void work_note_omissions(const struct work *work, struct buf *notes)
 {
 	for (size_t i = 0; i < OMISSION_COUNT; i++)
 		add_note(notes, omission_notes[i], &work->omitted[i]);
