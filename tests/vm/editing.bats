@@ -13,7 +13,7 @@ setup() {
 	chown -R other: "$WORKSPACE"
 	agent 'echo more >>notes.txt && rm -r dir && mkdir dir && cp /usr/bin/echo /tmp && ls -A'
 	gives dir notes.txt
-	same "$(<"/proc/$(pgrep -nx sbsh-session)/attr/apparmor/current")" 'sbshd//session (enforce)'
+	same "$(<"/proc/$(pgrep -ox sbsh-session)/attr/apparmor/current")" 'sbshd//session (enforce)'
 	same "$(</sys/fs/cgroup/system.slice/sbshd.service/memory.swap.max)" 0
 	agent '/tmp/echo kept'
 	gives kept
