@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/contract.h"
@@ -12,6 +13,8 @@
 #include "supervisor/warm.h"
 
 #define COURTESY_MS 2
+/* From when a caller closes its socket until its parent has its status. */
+#define CALLER_EXIT_US 500
 #define JOBS_ENDED \
 	"a background job was ended with its command; with background = keep in the policy, jobs " \
 	"go on"
@@ -136,6 +139,7 @@ void job_answer(struct job *job)
 	            &(struct answer){ job->outcome.status, "", buf_str(&message) });
 	/* What is left to do would take the processors from a caller that is about to exit. */
 	poll(&(struct pollfd){ job->client_request->client->fd, POLLIN, 0 }, 1, COURTESY_MS);
+	usleep(CALLER_EXIT_US);
 	park_request_send(job);
 }
 
