@@ -106,7 +106,6 @@ static void pack_config(const struct runner_config *runner_config, struct buf *o
 	pack_account(&runner_config->account, out);
 	pack_profile(&runner_config->profile, out);
 	ruleset_options_pack(runner_config->profile.options, out);
-	pack_bytes(out, runner_config->rules.data, runner_config->rules.len);
 	pack_str(out, runner_config->help);
 	hide_pack_rules(&runner_config->hide, out);
 	hide_pack_results(&runner_config->hide, out);
@@ -144,7 +143,6 @@ int runner_config_load(int fd, struct runner_config *ret_config, struct error *e
 	runner_config->profile.home = runner_config->account.home;
 	runner_config->options = ruleset_options_unpack(&in);
 	runner_config->profile.options = &runner_config->options;
-	runner_config->rules = reader_bytes(&in);
 	runner_config->help = reader_str(&in);
 	hide_unpack_rules(&in, &runner_config->hide);
 	hide_unpack_results(&in, &runner_config->hide);

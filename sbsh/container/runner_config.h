@@ -26,8 +26,6 @@ struct runner_config {
 	struct account account; /* Without its shell. */
 	/* Without its ruleset. Of its network it has only the rules. */
 	struct profile profile;
-	/* For init. If empty, MESSAGE_RULES follows: a caller's `ulimit -f` bounds a memfd too. */
-	struct bytes rules;
 	const char *help;
 	struct hide_spec hide;
 	struct session_config session;

@@ -26,7 +26,7 @@ static int hand_over_logger(const struct engine *engine, const struct buf *scope
 	struct reader answer;
 
 	monitor_client_open(&monitor, engine);
-	monitor_client_configure(&monitor, &(struct monitor_config){ 0 }, NULL, -1);
+	monitor_client_configure(&monitor, &(struct monitor_config){ 0 }, NULL, -1, -1);
 	monitor_client_seal(&monitor);
 
 	auto_logger_client struct logger_client logger = monitor_client_logger(&monitor);

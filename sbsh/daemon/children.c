@@ -77,6 +77,7 @@ pid_t children_fork(struct children *children, const struct engine *engine, uid_
 pid_t children_fork_supervisor(struct children *children, const struct engine *engine, uid_t caller,
                                int keep_fd)
 {
+	int rules_fd = rules_cache_choose(engine->rules_cache, caller, clock_us() / 1000);
 	struct hide_cache cache;
 	struct kept_view view;
 
@@ -84,14 +85,16 @@ pid_t children_fork_supervisor(struct children *children, const struct engine *e
 
 	const int keep[] = {
 		keep_fd, engine->park_request_fd, engine->root_fd, cache.results_fd, cache.watch_fd,
-		view.fd, children->publish_fd
+		view.fd, children->publish_fd,    rules_fd
 	};
 	pid_t pid = fork_keeping(children, caller, keep, ARRAY_LEN(keep));
 
-	if (pid == 0)
+	if (pid == 0) {
 		warm_inherit(cache, view, children->publish_fd);
-	else
+		engine->rules_cache->own_fd = rules_fd;
+	} else {
 		fd_close(&view.fd);
+	}
 	return pid;
 }
 

@@ -11,7 +11,10 @@
 
 static int run(const char *log_path, const char *config, struct error *err)
 {
-	static struct engine engine = { .park_request_fd = -1, .root_fd = DAEMON_ROOT_FD };
+	static struct rules_cache rules_cache = { .own_fd = -1 };
+	static struct engine engine = { .rules_cache = &rules_cache,
+		                        .park_request_fd = -1,
+		                        .root_fd = DAEMON_ROOT_FD };
 
 	engine.log_path = xstrdup(log_path);
 	/* The right to read is for the policy, the secrets and /etc/shadow. */

@@ -58,6 +58,7 @@ static bool load_policy(struct server *server)
 	if (policy_load(server->config, POLICY_ROOT_ONLY, &policy, err) == 0) {
 		policy_free(server->engine->policy);
 		server->engine->policy = policy;
+		rules_cache_clear(server->engine->rules_cache);
 		return true;
 	}
 	error_advise(
@@ -76,7 +77,7 @@ static _Noreturn void record_reload(const struct server *server, bool ok)
 	monitor_client_open(&monitor, server->engine);
 	record_set(record, "ok", json_boolean(ok));
 	record_text(record, "reason", ok ? NULL : server->policy_error.text);
-	monitor_client_configure(&monitor, &(struct monitor_config){ 0 }, NULL, -1);
+	monitor_client_configure(&monitor, &(struct monitor_config){ 0 }, NULL, -1, -1);
 	monitor_client_seal(&monitor);
 
 	struct logger_client logger = monitor_client_logger(&monitor);

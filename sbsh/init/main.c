@@ -72,15 +72,25 @@ static bool take_command(struct message message)
 	return command_unpack(&message, &command);
 }
 
+static struct ruleset *take_rules(const struct message *message)
+{
+	auto_fd_list struct fd_list files = channel_take_fds(&runner, message);
+	struct reader in = message_reader(message);
+
+	if (files.len == 0)
+		return ruleset_unpack(&in);
+
+	struct ruleset_options options = ruleset_options_unpack(&in);
+
+	return reader_finish(&in) ? ruleset_map(&options, files.fds[0], NULL) : NULL;
+}
+
 static int receive_job(struct error *err)
 {
 	struct message message;
 
 	TRY(expect(MESSAGE_RULES, &message, err));
-
-	struct reader in = message_reader(&message);
-
-	gate.rules = ruleset_unpack(&in);
+	gate.rules = take_rules(&message);
 	TRY(receive(&message, err));
 	if (gate.rules && message.type == MESSAGE_EXPECTED_ENV) {
 		if (tracing_of(gate.rules) != TRACING_OFF)

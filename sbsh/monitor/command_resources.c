@@ -70,6 +70,7 @@ static int start_runner(struct monitor *monitor, int workspace_fd, struct error 
 		                                 resources->parks ? RUNNER_PARKS : RUNNER_RUNS };
 	int fds[RUNNER_FD_END] = {
 		[RUNNER_CONFIG_FD] = monitor->runner_config_fd,
+		[RUNNER_RULES_FD] = monitor->rules_fd,
 		[RUNNER_INIT_FD] = spawn_pin("sbsh-init", err),
 		[RUNNER_WORKSPACE_FD] = workspace_fd,
 		[RUNNER_PROXY_FD] = resources->proxy_fd,

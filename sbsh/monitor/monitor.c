@@ -49,7 +49,8 @@ static int on_config(struct monitor *monitor, struct call *call)
 	if (call->in.bad || config.user[sizeof(config.user) - 1] ||
 	    config.notify[sizeof(config.notify) - 1] ||
 	    config.workspace[sizeof(config.workspace) - 1] || config.backend >= BACKEND_COUNT ||
-	    (call->fds->len > 0 && !is_sealed_memfd(call->fds->fds[0])))
+	    (call->fds->len > 0 && !is_sealed_memfd(call->fds->fds[0])) ||
+	    (call->fds->len > 1 && !is_sealed_memfd(call->fds->fds[1])))
 		return broke_protocol(call);
 	monitor->config = config;
 	buf_add(&monitor->groups, call->in.next, call->in.left);
@@ -57,6 +58,8 @@ static int on_config(struct monitor *monitor, struct call *call)
 		                              monitor->groups.len / sizeof(gid_t) };
 	if (call->fds->len > 0)
 		monitor->runner_config_fd = take_fd(&call->fds->fds[0]);
+	if (call->fds->len > 1)
+		monitor->rules_fd = take_fd(&call->fds->fds[1]);
 	monitor->log.role = config.user[0] ? LOGGER_COMMAND : LOGGER_DAEMON;
 	monitor->log.user = config.user[0] ? monitor->config.user : NULL;
 	monitor->log.has_share_limit = config.has_log_share;
@@ -154,7 +157,7 @@ static const struct handler {
 	 * The one request that is trusted. It is taken once, and the supervisor sends it before it
 	 * reads the agent's request. No later request names an account, a limit or a host's path.
 	 */
-	{ MONITOR_CONFIG, STAGE_NEW, 1, on_config },
+	{ MONITOR_CONFIG, STAGE_NEW, 2, on_config },
 	/* The connection adds records only under the config's account and an id of root's choice.
 	 */
 	{ MONITOR_CONNECT_LOG, STAGE_IDLE | STAGE_STARTED, 0, on_connect_log },
@@ -178,6 +181,7 @@ void monitor_init(struct monitor *monitor, const struct monitor_host *host)
 	*monitor = (struct monitor){ .host = host,
 		                     .stage = STAGE_NEW,
 		                     .runner_config_fd = -1,
+		                     .rules_fd = -1,
 		                     .state_fd = -1,
 		                     .resources = resources_none() };
 	record_new_id(monitor->log.id);

@@ -50,6 +50,7 @@ struct monitor {
 	struct buf groups;
 	struct user_ids account;
 	int runner_config_fd;      /* A sealed memfd, which root passes on and never reads. */
+	int rules_fd;              /* Likewise, or -1. */
 	struct logger_binding log; /* Its id is the command's. */
 	int state_fd;              /* The directory beside the log. */
 	struct command_resources resources;

@@ -30,7 +30,10 @@ static void add_running(struct buf *out, const struct profile *profile)
 	const struct ruleset_options *options = profile->options;
 
 	buf_add_str(out, "\nRun\n");
-	ruleset_describe(profile->rules, out);
+	if (profile->rules_description.len > 0)
+		buf_add_str(out, profile->rules_description.data);
+	else
+		ruleset_describe(profile->rules, out);
 	if (options->plain)
 		buf_add_str(out,
 		            "Write literal commands joined by |, &&, || or ; only: no variables, "

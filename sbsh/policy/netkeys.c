@@ -94,6 +94,7 @@ static void spell_limit(const struct setting *item, struct network_profile *netw
 int netkeys_limit(const struct setting *item, enum rule_effect effect,
                   struct network_profile *network, struct error *err)
 {
+	struct idle_rules *idle = effect == RULE_ASK ? &network->idle_asks : &network->idle_denies;
 	auto_strv struct strv texts = { 0 };
 
 	spell_limit(item, network, &texts);
@@ -101,9 +102,10 @@ int netkeys_limit(const struct setting *item, enum rule_effect effect,
 		int is_idle = net_rules_add_limit(&network->rules, effect, texts.items[i], err);
 
 		TRY(is_idle);
-		if (is_idle)
-			strv_add(effect == RULE_ASK ? &network->idle_asks : &network->idle_denies,
-			         texts.items[i]);
+		if (is_idle) {
+			buf_add(&idle->texts, texts.items[i], strlen(texts.items[i]) + 1);
+			idle->count++;
+		}
 	}
 	return 0;
 }

@@ -42,25 +42,26 @@ void network_profile_free(struct network_profile *network)
 	strv_free(&network->known_hosts_files);
 	net_rules_free(&network->rules);
 	strv_free(&network->waiting_methods);
-	strv_free(&network->idle_denies);
-	strv_free(&network->idle_asks);
+	buf_free(&network->idle_denies.texts);
+	buf_free(&network->idle_asks.texts);
 	free(network->upstream_proxy);
 	strv_free(&network->ca_files);
 	strv_free(&network->secret_files);
 }
 
-static void add_all(struct net_rules *rules, enum rule_effect effect, const struct strv *texts)
+static void add_all(struct net_rules *rules, enum rule_effect effect, const struct idle_rules *idle)
 {
+	const char *text = idle->texts.data;
 	struct error ignored; /* Each has been read before, and the caller has seen to the room. */
 
-	for (size_t i = 0; i < texts->len; i++)
-		(void)net_rules_add(rules, effect, texts->items[i], &ignored);
+	for (size_t i = 0; i < idle->count; i++, text += strlen(text) + 1)
+		(void)net_rules_add(rules, effect, text, &ignored);
 }
 
 void network_add_granted(struct network_profile *network, const struct strv *hosts)
 {
 	struct net_rules *rules = &network->rules;
-	size_t needed = hosts->len + network->idle_denies.len + network->idle_asks.len;
+	size_t needed = hosts->len + network->idle_denies.count + network->idle_asks.count;
 	struct error ignored;
 
 	if (hosts->len == 0 || rules->len + needed > NET_RULES_MAX + NET_DENIES_MAX)

@@ -21,11 +21,16 @@ struct secret {
 	bool is_ssh_key;
 };
 
+struct idle_rules {
+	struct buf texts; /* A NUL ends each. */
+	size_t count;
+};
+
 struct network_profile {
 	struct net_rules rules;
-	struct strv waiting_methods; /* While `GET,POST host` is being applied: GET. */
-	struct strv idle_denies;     /* These two have the rules that no allow overlaps. */
-	struct strv idle_asks;
+	struct strv waiting_methods;   /* While `GET,POST host` is being applied: GET. */
+	struct idle_rules idle_denies; /* These two have the rules that no allow overlaps. */
+	struct idle_rules idle_asks;
 	char *upstream_proxy; /* As it was written, or NULL. */
 	struct strv ca_files;
 	struct secret secrets[SECRETS_MAX];

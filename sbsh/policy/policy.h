@@ -52,6 +52,13 @@ void policy_offer_repository(struct policy *policy, const char *top);
 int policy_resolve(const struct policy *policy, const struct account *account,
                    struct profile **ret_profile, struct error *err);
 
+/*
+ * The same, with the rules from an earlier call's `compiled` in the sealed file fd, if they were
+ * made from the same. If not, or if fd is -1, it compiles them and appends that to compiled.
+ */
+int policy_resolve_compiled(const struct policy *policy, const struct account *account, int fd,
+                            struct profile **ret_profile, struct buf *compiled, struct error *err);
+
 /* Appends every section but the built-in ones, as a clean policy file. */
 void policy_print(const struct policy *policy, struct buf *out);
 

@@ -17,6 +17,7 @@ struct profile {
 	uid_t uid;
 	struct ruleset *rules;
 	const struct ruleset_options *options; /* Those of the rules. */
+	struct buf rules_description;          /* Empty, or what ruleset_describe() gives. */
 	struct strv hide; /* Globs without "." or "..": relative, or starting with ~/ or //. */
 	struct strv show; /* Likewise. */
 	struct strv edit_denies;    /* What stays out of patches; see claude_edit_pattern(). */

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "policy/claude_paths.h"
+#include "policy/compiled.h"
 #include "policy/netkeys.h"
 #include "policy/rules.h"
 #include "policy/toolchain.h"
@@ -359,6 +360,44 @@ static int apply_rules(const struct policy *policy, const struct layers *layers,
 	return 0;
 }
 
+/* All that apply_rules() depends on. */
+static void pack_rules_key(const struct layers *layers, const struct profile *profile,
+                           struct buf *out)
+{
+	pack_str(out, profile->digest);
+	pack_str(out, profile->workspace);
+	pack_u64(out, layers->len);
+	for (size_t i = 0; i < layers->len; i++) {
+		const struct section *section = layers->sections[i];
+
+		pack_u32(out, section->kind);
+		pack_str(out, section->name);
+		pack_str(out, section->position.file ?: "");
+		pack_u32(out, section->position.line);
+	}
+	net_rules_pack(&profile->network.rules, out);
+}
+
+static int find_rules(const struct draft *draft, const struct layers *layers, int fd,
+                      struct buf *compiled, struct error *err)
+{
+	struct profile *profile = draft->profile;
+	size_t first_limit = profile->network.rules.len;
+	auto_buf struct buf key = { 0 };
+
+	pack_rules_key(layers, profile, &key);
+
+	int is_loaded = fd >= 0 ? compiled_load(fd, &key, &draft->options, profile, err) : 0;
+
+	if (is_loaded)
+		return is_loaded;
+	profile->rules = ruleset_new(&draft->options);
+	TRY(apply_rules(draft->policy, layers, profile, err));
+	if (compiled)
+		compiled_pack(profile, &key, first_limit, compiled);
+	return 0;
+}
+
 void policy_offer_repository(struct policy *policy, const char *top)
 {
 	policy->repository = arena_strdup(&policy->arena, top);
@@ -377,6 +416,12 @@ static void add_repository(const struct policy *policy, const struct layers *lay
 int policy_resolve(const struct policy *policy, const struct account *account,
                    struct profile **ret_profile, struct error *err)
 {
+	return policy_resolve_compiled(policy, account, -1, ret_profile, NULL, err);
+}
+
+int policy_resolve_compiled(const struct policy *policy, const struct account *account, int fd,
+                            struct profile **ret_profile, struct buf *compiled, struct error *err)
+{
 	__attribute__((cleanup(layers_free))) struct layers layers = { 0 };
 	auto_profile struct profile *profile = xcalloc(1, sizeof(*profile));
 	struct draft draft = {
@@ -392,11 +437,10 @@ int policy_resolve(const struct policy *policy, const struct account *account,
 
 	strv_sort_unique(&profile->mounts);
 	draft.options.path = path;
-	profile->rules = ruleset_new(&draft.options);
-	profile->options = ruleset_options(profile->rules);
-	TRY(apply_rules(policy, &layers, profile, err));
-	TRY(deny_published_ports(policy, &profile->network.rules, err));
 	SHA256End(&digest, profile->digest);
+	TRY(find_rules(&draft, &layers, fd, compiled, err));
+	profile->options = ruleset_options(profile->rules);
+	TRY(deny_published_ports(policy, &profile->network.rules, err));
 	profile->policy_read_ms = policy->read_ms;
 	*ret_profile = take_ptr(&profile);
 	return 0;
@@ -431,6 +475,7 @@ void profile_free(struct profile *profile)
 	strv_free(&profile->home_items);
 	if (profile->rules)
 		ruleset_free(profile->rules);
+	buf_free(&profile->rules_description);
 	strv_free(&profile->hide);
 	strv_free(&profile->show);
 	strv_free(&profile->edit_denies);

@@ -128,14 +128,21 @@ static int confine_self(struct runner *runner, struct error *err)
 	return filter_load(FILTER_RUNNER, err);
 }
 
+/* If a send fails, init has died, and await_verdict() learns why. */
 static int pass_rules_on(const struct runner *runner, struct run *run, struct error *err)
 {
-	struct message rules = { .type = MESSAGE_RULES, .body = runner->config.rules };
+	auto_close int fd = runner->fds[RUNNER_RULES_FD];
+	auto_buf struct buf options = { 0 };
+	struct message rules;
 
-	if (rules.body.len == 0 && (channel_wait(&run->supervisor, NO_DEADLINE, &rules) < 0 ||
-	                            rules.type != MESSAGE_RULES))
+	if (fd >= 0) {
+		ruleset_options_pack(&runner->config.options, &options);
+		channel_send(&run->container.channel, MESSAGE_RULES, &options,
+		             &(struct fd_list){ { fd }, 1 });
+		return 0;
+	}
+	if (channel_wait(&run->supervisor, NO_DEADLINE, &rules) < 0 || rules.type != MESSAGE_RULES)
 		return error_msg(err, "the runner got no rules");
-	/* If this fails, init has died, and await_verdict() learns why. */
 	channel_forward(&run->container.channel, &rules);
 	return 0;
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "container/cgroup.h"
-#include "policy/policy.h"
+#include "supervisor/rules_cache.h"
 
 struct engine {
 	struct policy *policy;
-	char *log_path;   /* Absolute. */
+	struct rules_cache *rules_cache; /* sbshd's; otherwise NULL. */
+	char *log_path;                  /* Absolute. */
 	char *patch_path; /* Canonical, or NULL. An agent that removed it would spoil the patch. */
 	struct cgroup_home cgroups;
 	int park_request_fd; /* To sbshd, for parking; -1 where there is none. */

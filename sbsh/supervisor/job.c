@@ -14,6 +14,7 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
 		             .account = account,
 		             .user = user,
 		             .logger = monitor_client_logger(monitor),
+		             .rules_fd = -1,
 		             .cgroup = cgroup_none(),
 		             .runner = channel_of(-1),
 		             .session_client = SESSION_CLIENT_NONE,
@@ -23,7 +24,9 @@ void job_init(struct job *job, struct monitor_client *monitor, const struct acco
 
 int job_resolve(struct job *job, struct error *err)
 {
-	TRY(policy_resolve(job->engine->policy, job->account, &job->profile, err));
+	TRY(rules_cache_resolve(job->engine->rules_cache, job->engine->policy, job->account,
+	                        &job->profile, &job->rules_fd, err));
+	job->sends_rules = job->rules_fd < 0;
 	return warm_search(job, err);
 }
 
@@ -85,7 +88,7 @@ int job_start(struct job *job, struct error *err)
 	TRY(monitor_client_ask(job->monitor, MONITOR_START, &body, &reply, err));
 	take_resources(job, &reply);
 	warm_send_view(job);
-	if (!job->monitor->is_remote)
+	if (job->sends_rules)
 		send_rules(job);
 	if (job->keyring.len > 0)
 		send_secrets(job);
@@ -126,6 +129,7 @@ void job_free(struct job *job)
 	background_free(&job->background);
 	keyring_close(&job->keyring);
 	profile_free(job->profile);
+	fd_close(&job->rules_fd);
 	hide_spec_free(&job->hide);
 	strv_free(&job->kept.git_credentials);
 	cgroup_free(&job->cgroup);

@@ -39,6 +39,8 @@ struct job {
 
 	struct logger_client logger;
 	struct profile *profile;
+	int rules_fd;     /* From rules_cache_resolve(), until the monitor has it. */
+	bool sends_rules; /* There is no such file, so the runner gets them as a message. */
 	struct hide_spec hide;
 	bool has_resources;   /* The monitor has something to remove. */
 	struct cgroup cgroup; /* Only to be read. */

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/contract.h"
+#include "base/fd.h"
 #include "container/image/etc_cache.h"
 #include "container/image/host_fingerprint.h"
 #include "container/image/store.h"
@@ -74,16 +75,12 @@ static struct session_config describe_session(const struct job *job, struct buf 
 static int store_runner_config(const struct job *job, struct error *err)
 {
 	auto_free char *help = profile_help(job->profile, job->account->name);
-	auto_buf struct buf rules = { 0 };
 	auto_buf struct buf fingerprint = { 0 };
 
-	if (job->monitor->is_remote)
-		ruleset_pack(job->profile->rules, &rules);
 	return runner_config_store(
 		&(struct runner_config){
 			.account = *job->account,
 			.profile = *job->profile,
-			.rules = { rules.data, rules.len },
 			.help = help,
 			.hide = job->hide,
 			.session = describe_session(job, &fingerprint),
@@ -130,7 +127,8 @@ static int send_config(struct job *job, bool has_network, struct error *err)
 		set_field(config.workspace, sizeof(config.workspace), profile->workspace);
 	if (has_network && (job->monitor->is_remote || geteuid() == 0))
 		choose_user(PROXY_USER, &config.proxy_uid, &config.proxy_gid);
-	monitor_client_configure(job->monitor, &config, job->account, runner_config_fd);
+	monitor_client_configure(job->monitor, &config, job->account, runner_config_fd,
+	                         take_fd(&job->rules_fd));
 	return 0;
 }
 
@@ -158,5 +156,5 @@ void job_configure_refusal(struct job *job)
 	struct monitor_config config = { 0 };
 
 	describe_log(job, &config);
-	monitor_client_configure(job->monitor, &config, NULL, -1);
+	monitor_client_configure(job->monitor, &config, NULL, -1, -1);
 }

@@ -46,9 +46,10 @@ static int call_own(struct monitor_client *monitor, enum monitor_message type,
 }
 
 void monitor_client_configure(struct monitor_client *monitor, const struct monitor_config *config,
-                              const struct account *account, int runner_config_fd)
+                              const struct account *account, int runner_config_fd, int rules_fd)
 {
-	auto_fd_list struct fd_list fds = { { runner_config_fd }, runner_config_fd >= 0 };
+	auto_fd_list struct fd_list fds = { { runner_config_fd, rules_fd },
+		                            (size_t)(runner_config_fd >= 0) + (rules_fd >= 0) };
 	auto_buf struct buf body = { 0 };
 	struct error ignored;
 
@@ -76,6 +77,7 @@ void monitor_client_seal(struct monitor_client *monitor)
 	if (!monitor->is_configured)
 		channel_close(&monitor->channel);
 	fd_close(&monitor->root_fd);
+	rules_cache_seal(monitor->engine->rules_cache);
 	if (capabilities_hold("=") < 0)
 		_exit(STATUS_FAILED);
 }

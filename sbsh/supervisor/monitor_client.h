@@ -36,14 +36,15 @@ void monitor_client_close(struct monitor_client *monitor);
 #define auto_monitor_client __attribute__((cleanup(monitor_client_close)))
 
 /*
- * Sends the one request that a monitor trusts. It takes over runner_config_fd. Where no command may
- * run, that is -1 and account is NULL. A failure shows at the next request.
+ * Sends the one request that a monitor trusts. It takes over both descriptors. Where no command may
+ * run, they are -1 and account is NULL. A failure shows at the next request.
  */
 void monitor_client_configure(struct monitor_client *monitor, const struct monitor_config *config,
-                              const struct account *account, int runner_config_fd);
+                              const struct account *account, int runner_config_fd, int rules_fd);
 /*
- * Gives up the means to have another monitor, and the right to read root's files. Call it before
- * reading anything of the agent's. It does not return if it fails.
+ * Gives up the means to have another monitor, those to fill the cache of rules, and the right to
+ * read root's files. Call it before reading anything of the agent's. It does not return if it
+ * fails.
  */
 void monitor_client_seal(struct monitor_client *monitor);
 /* Takes the page faults of monitor_client_seal() ahead of time, and changes nothing. */

@@ -37,7 +37,7 @@ enum message_type {
 	                        shell state */
 	MESSAGE_ANSWER,      /* struct answer */
 	MESSAGE_SIGNAL,      /* A number. */
-	MESSAGE_RULES,       /* A packed ruleset. */
+	MESSAGE_RULES,       /* A packed ruleset, or its options with a file that has its index. */
 	MESSAGE_COMMAND,     /* struct command */
 	MESSAGE_ACCEPTED,    /* AppArmor label and directory. Init adds streams, a runner the
 	                        environment. */

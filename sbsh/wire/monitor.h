@@ -18,7 +18,8 @@ enum root_message {
 };
 
 enum monitor_message {
-	/* struct monitor_config and its groups. With the runner's config, if a command may run. */
+	/* struct monitor_config and its groups. If a command may run, with the runner's config and
+	 * the rules. */
 	MONITOR_CONFIG = 200,
 	MONITOR_CONNECT_LOG, /* Gives a connection to the logger. */
 	MONITOR_START_NOTIFIER,

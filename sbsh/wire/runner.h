@@ -18,6 +18,7 @@
 enum runner_fd {
 	RUNNER_SUPERVISOR_FD = SPAWN_FIRST_FD,
 	RUNNER_CONFIG_FD,    /* container/runner_config.h */
+	RUNNER_RULES_FD,     /* For init. If `ulimit -f` forbids it, MESSAGE_RULES follows. */
 	RUNNER_INIT_FD,      /* The program sbsh-init. */
 	RUNNER_WORKSPACE_FD, /* Where root has chosen a workspace that the account cannot reach. */
 	RUNNER_PROXY_FD,

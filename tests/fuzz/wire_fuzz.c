@@ -183,18 +183,6 @@ static bool echo_grant(struct message *message, struct buf *out)
 	return reader_finish(&in);
 }
 
-static bool echo_rules(struct message *message, struct buf *out)
-{
-	struct reader in = message_reader(message);
-	struct ruleset *rules = ruleset_unpack(&in);
-
-	require(rules || in.bad);
-	if (rules)
-		ruleset_pack(rules, out);
-	ruleset_free(rules);
-	return reader_finish(&in);
-}
-
 static bool echo_shell_state(struct message *message, struct buf *out)
 {
 	auto_shell_state struct shell_state shell_state = shell_state_new(true);
@@ -211,10 +199,10 @@ static bool echo_shell_state(struct message *message, struct buf *out)
 
 /* Each packs into out what it has unpacked, or returns false. */
 static bool (*const echoes[])(struct message *message, struct buf *out) = {
-	echo_request,      echo_answer,   echo_signal,  echo_command, echo_exec,
-	echo_exit,         echo_output,   echo_outcome, echo_text,    echo_http,
-	echo_connect,      echo_settings, echo_grant,   echo_rules,   echo_shell_state,
-	echo_park_request, echo_editor,
+	echo_request, echo_answer,      echo_signal,       echo_command,
+	echo_exec,    echo_exit,        echo_output,       echo_outcome,
+	echo_text,    echo_http,        echo_connect,      echo_settings,
+	echo_grant,   echo_shell_state, echo_park_request, echo_editor,
 };
 
 /* A flag comes back as 0 or 1. */
@@ -235,8 +223,7 @@ static void check_bodies(struct bytes body)
 
 		if (!echoes[i](&message, &echo))
 			continue;
-		/* A ruleset respells its workspace. */
-		require(echoes[i] == echo_rules || same_but_for_flags(body, &echo));
+		require(same_but_for_flags(body, &echo));
 		message.body = fuzz_bytes_of(&echo);
 		require(echoes[i](&message, &again) &&
 		        bytes_equal(message.body, fuzz_bytes_of(&again)));
