@@ -23,6 +23,7 @@ enum section_kind {
 /* One item of a list, or one other value, checked and in its clean form. */
 struct setting {
 	struct setting *next;
+	struct setting *next_value;
 	const struct key *key;
 	const char *name; /* The key's; all keys of [tool] share one row. */
 	const char *text;
@@ -39,6 +40,9 @@ struct section {
 	bool drops_grants; /* inherit = no */
 	struct setting *settings;
 	struct setting **settings_end;
+	/* The settings but for `allow` and `deny`, which may be many and only make rules. */
+	struct setting *values;
+	struct setting **values_end;
 };
 
 struct policy {

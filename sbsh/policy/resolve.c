@@ -92,7 +92,7 @@ static void add_layer(struct layers *layers, const struct section *section)
 {
 	layers->sections = xreallocarray(layers->sections, layers->len + 1, sizeof(void *));
 	layers->sections[layers->len++] = section;
-	for (const struct setting *at = section->settings; at; at = at->next)
+	for (const struct setting *at = section->values; at; at = at->next_value)
 		layers->denies_fetching |= at->key->type == KEY_NETWORK && !at->key->grant &&
 		                           streq(at->text, "WebFetch");
 }
@@ -102,7 +102,7 @@ static void add_with_presets(const struct policy *policy, struct layers *layers,
 {
 	if (section->drops_grants)
 		layers->first_granting = layers->len;
-	for (const struct setting *at = section->settings; at; at = at->next)
+	for (const struct setting *at = section->values; at; at = at->next_value)
 		if (at->key->type == KEY_PRESET)
 			add_layer(layers, section_named(policy, SECTION_PRESET, at->text));
 	add_layer(layers, section);
@@ -263,12 +263,12 @@ static int check_notify(const struct profile *profile, struct error *err)
 
 static void note_needs(struct draft *draft, const struct section *section)
 {
-	for (const struct setting *at = section->settings; at; at = at->next) {
+	for (const struct setting *at = section->values; at; at = at->next_value) {
 		if (streq(at->name, "writes") || streq(at->name, "background"))
 			draft->needs_session = draft->needs_jobs = NULL;
 	}
-	for (const struct setting *at = section->settings; at && !section->built_in;
-	     at = at->next) {
+	for (const struct setting *at = section->values; at && !section->built_in;
+	     at = at->next_value) {
 		if (streq(at->name, "background") && at->number)
 			draft->needs_session = at;
 		if (at->key->type == KEY_PORTS)
@@ -301,7 +301,7 @@ static int deny_published_ports(const struct policy *policy, struct net_rules *r
 	static const char *const hosts[] = { LOCALHOST, "127.0.0.1", "[::1]" };
 
 	for (const struct section *section = policy->sections; section; section = section->next)
-		for (const struct setting *at = section->settings; at; at = at->next)
+		for (const struct setting *at = section->values; at; at = at->next_value)
 			for (size_t i = 0; at->key->type == KEY_PORTS && i < ARRAY_LEN(hosts);
 			     i++) {
 				auto_free char *rule = xasprintf("%s:%s", hosts[i], at->text);
@@ -318,7 +318,7 @@ static int apply_values(struct draft *draft, const struct layers *layers, struct
 	for (size_t i = 0; i < layers->len; i++) {
 		const struct section *section = layers->sections[i];
 
-		for (const struct setting *at = section->settings; at; at = at->next)
+		for (const struct setting *at = section->values; at; at = at->next_value)
 			if (!is_dropped(layers, i, at))
 				TRY(apply(draft, at, !section->built_in, err));
 		note_needs(draft, section);

@@ -25,7 +25,11 @@ struct section *section_new(struct policy *policy, enum section_kind kind, const
 	struct section *section = arena_alloc(&policy->arena, sizeof(*section));
 
 	*section = (struct section){
-		.kind = kind, .name = name, .position = position, .settings_end = &section->settings
+		.kind = kind,
+		.name = name,
+		.position = position,
+		.settings_end = &section->settings,
+		.values_end = &section->values,
 	};
 	*policy->sections_end = section;
 	policy->sections_end = &section->next;
@@ -123,6 +127,11 @@ void section_append(struct policy *policy, struct section *section, struct setti
 	*copy = setting;
 	*section->settings_end = copy;
 	section->settings_end = &copy->next;
+	copy->next_value = NULL;
+	if (copy->key->type == KEY_RULES && key_effect(copy->key) != RULE_ASK)
+		return;
+	*section->values_end = copy;
+	section->values_end = &copy->next_value;
 }
 
 /* A blank in front would hide that a rule is a set or a Bash(...). Quoted ones stay as they are. */
