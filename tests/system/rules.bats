@@ -130,3 +130,20 @@ load ../harness/marker
 	try "${sandbox[@]}" --allowedTools=Bash --disallowedTools 'Bash(head:*)' -c "$line"
 	stopped 126 denied
 }
+
+@test "an account's compiled rules are kept, and yet follow its groups at once" {
+	local kept
+	groupadd -f readers
+	policy 'allow = @default, sleep' 'parked = 0' '[group readers]' 'deny = cat'
+	spawn 'echo ready; sleep 600'
+	kept=$(find /proc/"$(pgrep -ox sbshd)"/fd -lname '*sbsh-rules*' -exec stat -L -c %i {} +)
+	same "$(awk '/sbsh-rules/ { print $2, $5 }' /proc/"$(pgrep -nx sbsh-init)"/maps)" "r--p $kept"
+	kill "$CLIENT"
+	finish
+	usermod -aG readers agent
+	agent 'cat notes.txt'
+	gpasswd -d agent readers
+	stopped 126 'refused: cat'
+	like_bash 'cat notes.txt'
+	status_is 0
+}
