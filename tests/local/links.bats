@@ -31,3 +31,11 @@ broken_links() {
 	try broken_links a.md
 	gives 'a.md: b.md' 'a.md: a.md#comment'
 }
+
+@test "every page that the sources name exists" {
+	local file page
+	grep -roIE '\bdocs/[a-z/-]+\.(md|svg)' .ci Makefile conf install man sbsh tests/{bench,harness,mutants,soak,*.mk} >"$OUT"
+	while IFS=: read -r file page; do
+		[[ -e $page ]] || fail "$file names $page"
+	done <"$OUT"
+}
