@@ -20,6 +20,7 @@ soak:
 	$(call SOAK,neighbours 512 100)
 	$(call SOAK,kills 1000)
 	$(call SOAK,handback 1000)
+	$(call SOAK,freshness 100000)
 	$(call SOAK,fail-closed calls)
 	$(call SOAK,fail-closed allocations)
 	$(call SOAK,load 100000 20 200)

@@ -38,6 +38,11 @@ fail_closed() {
 	out_has '^20 rounds, no edit lost: [1-9][0-9]* merged, [1-9][0-9]* conflicts'
 }
 
+@test "a command sees every change that the host has finished" {
+	soak freshness 200
+	out_has '^200 rounds, [1-9][0-9]* after a change'
+}
+
 @test "when a system call or an allocation fails, the command is stopped or confined as ever" {
 	fail_closed calls --only "'pivot_root'"
 	out_has '^plain: .* [1-9] stopped'
