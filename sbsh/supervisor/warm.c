@@ -99,7 +99,8 @@ int warm_search(struct job *job, struct error *err)
 	bool makes_cache = warm.publish_fd >= 0 &&
 	                   (job->is_ahead || !job->monitor->is_remote || job->profile->parked == 0);
 
-	warm.facts = withhold_load(job->engine, job->profile, &warm.cache, &job->hide);
+	warm.facts =
+		withhold_load(job->engine, job->profile, job->is_ahead, &warm.cache, &job->hide);
 	if (warm.facts.id)
 		return 0;
 	TRY(withhold_search(job->engine, job->profile, job->is_ahead || makes_cache, &job->hide,

@@ -117,11 +117,13 @@ int withhold_search(const struct engine *engine, const struct profile *profile, 
 }
 
 struct hide_cache_facts withhold_load(const struct engine *engine, const struct profile *profile,
-                                      const struct hide_cache *cache, struct hide_spec *hide)
+                                      bool takes_stamps, const struct hide_cache *cache,
+                                      struct hide_spec *hide)
 {
 	if (!tree_watch_is_quiet(cache->watch_fd))
 		return (struct hide_cache_facts){ 0 };
 	set_rules(engine, profile, hide);
+	hide->takes_stamps = takes_stamps;
 
 	struct hide_cache_facts facts = hide_cache_load(cache, hide);
 

@@ -12,7 +12,8 @@ int withhold_search(const struct engine *engine, const struct profile *profile, 
                     struct hide_spec *hide, struct error *err);
 /* In its place, as hide_cache_load(). The spec is left empty unless the cache holds. */
 struct hide_cache_facts withhold_load(const struct engine *engine, const struct profile *profile,
-                                      const struct hide_cache *cache, struct hide_spec *hide);
+                                      bool takes_stamps, const struct hide_cache *cache,
+                                      struct hide_spec *hide);
 /* Whether that search is sure to find the same now. */
 bool withhold_is_current(const struct engine *engine, const struct profile *profile,
                          const struct hide_spec *hide);

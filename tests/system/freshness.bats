@@ -10,6 +10,9 @@ export WAY=su
 # session's directories get other inode numbers whenever its overlay forgets.
 VIEW_ID='stat -c "%z" . && stat -c %i node_modules/dir'
 LOOK='for top in src node_modules; do cat $top/dir/file $top/dir/new $top/dir/run; done 2>&1; cat src/id_rsa src/settings.json 2>&1'
+# Prints the size that the overlay knows, and what cp gets.
+READ_WHOLE='copy() { python3 -c "import fcntl, termios; print(*memoryview(fcntl.ioctl(0, termios.FIONREAD, bytes(4))).cast(\"i\"))" <$1
+	if [[ -w . ]]; then cp $1 copy && cat copy; else cat $1; fi; }; copy'
 
 setup() {
 	drop_sessions
@@ -136,6 +139,31 @@ stays_fresh() {
 	stays_fresh sandbox
 }
 
+# An overlay remembers a file's size and mode, by which FIONREAD and copy_file_range() go.
+sees_new_size() {
+	use "$1"
+	ln -f "$WORKSPACE/node_modules/dir/run" /srv/link
+	warm_up
+	on_host 'echo appended >>node_modules/dir/file'
+	ask "$READ_WHOLE node_modules/dir/file"
+	gives 13 old appended
+	warm_up
+	echo linked >>/srv/link
+	ask "$READ_WHOLE node_modules/dir/run"
+	gives 11 old linked
+	chmod 0 /srv/link
+	warm_up
+	chmod 644 /srv/link
+	sees_host 'a change of mode through a link'
+}
+
+@test "a file that has grown has its new size, even if it was written through a link elsewhere" {
+	sees_new_size unparked
+	reset_workspace
+	fill
+	sees_new_size session
+}
+
 @test "a workspace that is replaced as a whole, or mounted over, is seen anew" {
 	use unparked
 	warm_up
@@ -238,8 +266,9 @@ has_no_watches() { ! has_watches "$1"; }
 	status_is 1
 	not grep -qxFf "$OUT" "$SCRATCH/views"
 	gpasswd -d agent readers
-	agent 'head -n 1 src/restricted'
+	agent "{ $VIEW_ID; } | xargs; cat src/restricted"
 	status_is 1
+	not grep -qxFf "$OUT" "$SCRATCH/views"
 	await userdel second
 }
 

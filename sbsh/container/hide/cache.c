@@ -34,6 +34,7 @@ static int store(const struct hide_spec *spec, const struct hide_cache_facts *fa
 	pack_bytes(&out, key.data, key.len);
 	pack_bytes(&out, buf_str(&spec->stamps.files), spec->stamps.files.len);
 	hide_pack_results(spec, &out);
+	pack_bytes(&out, buf_str(&spec->stamps.dirs), spec->stamps.dirs.len);
 	if (fd < 0 || fd_write_all(fd, out.data, out.len) < 0 ||
 	    fcntl(fd, F_ADD_SEALS, CONFIG_SEALS) < 0)
 		return -1;
@@ -74,21 +75,15 @@ static bool equals(struct bytes one, const struct buf *other)
 	return one.len == other->len && memcmp(one.data, buf_str(other), one.len) == 0;
 }
 
-struct hide_cache_facts hide_cache_load(const struct hide_cache *cache, struct hide_spec *spec)
+static struct hide_cache_facts unpack(struct reader in, int watch_fd, struct hide_spec *spec)
 {
 	struct hide_cache_facts facts = { 0 };
-	auto_buf struct buf packed = { 0 };
 	auto_buf struct buf key = { 0 };
 
-	if (!tree_watch_is_quiet(cache->watch_fd) || fd_read_shared(cache->results_fd, &packed) < 0)
-		return facts;
 	hide_resolve_edit_globs(spec);
 	pack_key(spec, &key);
 	strv_free(&spec->globs);
 	strv_free(&spec->edit_globs);
-
-	struct reader in = reader_of(packed.data, packed.len);
-
 	facts.id = reader_u64(&in);
 	facts.watches_tree = reader_u32(&in);
 
@@ -98,14 +93,39 @@ struct hide_cache_facts hide_cache_load(const struct hide_cache *cache, struct h
 
 	spec->stamps = (struct hide_stamps){ .is_complete = true,
 		                             .is_watched = true,
-		                             .watch_fd = cache->watch_fd };
+		                             .watch_fd = watch_fd };
 	buf_add(&spec->stamps.files, files.data, files.len);
 	hide_unpack_results(&in, spec);
-	return reader_finish(&in) && is_young && has_same_rules &&
-	                       hide_stamps_hold(&spec->stamps) &&
-	                       !overlay_any_has_mounts(&spec->searched)
-	               ? facts
-	               : (struct hide_cache_facts){ 0 };
+
+	struct bytes dirs = reader_bytes(&in);
+	bool holds = reader_finish(&in) && is_young && has_same_rules &&
+	             hide_stamps_hold(&spec->stamps) && tree_watch_is_quiet(watch_fd) &&
+	             !overlay_any_has_mounts(&spec->searched);
+
+	/* Only a spec that is checked again later needs these. */
+	if (spec->takes_stamps)
+		buf_add(&spec->stamps.dirs, dirs.data, dirs.len);
+	spec->stamps.is_complete = spec->takes_stamps;
+	return holds ? facts : (struct hide_cache_facts){ 0 };
+}
+
+/* It is mapped, so that the stamps of a large tree cost nothing where they are not read. */
+struct hide_cache_facts hide_cache_load(const struct hide_cache *cache, struct hide_spec *spec)
+{
+	struct hide_cache_facts facts = { 0 };
+	struct stat st;
+
+	if (fstat(cache->results_fd, &st) < 0)
+		return facts;
+
+	size_t len = (size_t)st.st_size;
+	void *packed = mmap(NULL, len, PROT_READ, MAP_PRIVATE, cache->results_fd, 0);
+
+	if (packed == MAP_FAILED)
+		return facts;
+	facts = unpack(reader_of(packed, len), cache->watch_fd, spec);
+	munmap(packed, len);
+	return facts;
 }
 
 void hide_cache_close(struct hide_cache *cache)

@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/pack.h"
+#include "base/text.h"
 #include "git/tracked.h"
 
 /* The coarsest times of any file system. */
@@ -102,24 +103,34 @@ static bool answers_hold(const struct buf *packed, struct strv *consulted)
 
 bool hide_stamps_hold(const struct hide_stamps *stamps)
 {
-	return stamps->is_complete &&
-	       (!stamps->is_watched || tree_watch_is_quiet(stamps->watch_fd)) &&
-	       all_are_unchanged(&stamps->files) && all_are_unchanged(&stamps->dirs) &&
+	return stamps->is_complete && all_are_unchanged(&stamps->files) &&
+	       ((stamps->is_watched && tree_watch_is_quiet(stamps->watch_fd)) ||
+	        all_are_unchanged(&stamps->dirs)) &&
 	       answers_hold(&stamps->answers, NULL);
 }
 
 /* A stamp is checked once its directory is watched, so no change falls between the two. */
-static bool watch_dirs(const struct buf *packed, struct tree_watch *watch)
+static bool watch_dirs(const struct buf *packed, struct tree_watch *watch, struct strv *dirs)
 {
 	for (struct reader in = reader_of(packed->data, packed->len); in.left > 0;) {
 		const char *path = reader_str(&in);
 		auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-		if (fd < 0 || tree_watch_add_dir(watch, fd) < 0 ||
+		if (fd < 0 || tree_watch_add(watch, fd) < 0 ||
 		    !is_unchanged(path, fd, reader_bytes(&in)))
 			return false;
+		strv_add(dirs, path);
 	}
+	strv_sort_unique(dirs);
 	return true;
+}
+
+static bool is_absent_from_watched(const char *path, const struct strv *dirs)
+{
+	auto_free char *dir = xstrndup(path, (size_t)(path_name(path) - path) - 1);
+	struct stat st;
+
+	return strv_find_sorted(dirs, dir) && lstat(path, &st) < 0 && errno == ENOENT;
 }
 
 bool hide_stamps_watch(struct hide_stamps *stamps, const struct strv *tops,
@@ -129,20 +140,23 @@ bool hide_stamps_watch(struct hide_stamps *stamps, const struct strv *tops,
 		                       .is_complete = stamps->is_complete,
 		                       .is_watched = true,
 		                       .watch_fd = watch->fd };
+	auto_strv struct strv dirs = { 0 };
 	auto_strv struct strv paths = { 0 };
 
-	if (!watch_dirs(&stamps->dirs, watch) || !answers_hold(&stamps->answers, &paths))
+	if (!watch_dirs(&stamps->dirs, watch, &dirs) || !answers_hold(&stamps->answers, &paths))
 		return false;
 	strv_add_all(&paths, tops);
 	strv_sort_unique(&paths);
 	buf_add(&watched.files, buf_str(&stamps->files), stamps->files.len);
 	for (size_t i = 0; i < paths.len; i++)
-		hide_stamps_add(&watched, paths.items[i], -1);
+		if (!is_absent_from_watched(paths.items[i], &dirs))
+			hide_stamps_add(&watched, paths.items[i], -1);
 	/* A top that was replaced before it was stamped again is not the one that is watched. */
 	if (!watched.is_complete || !all_are_unchanged(&stamps->dirs)) {
 		hide_stamps_free(&watched);
 		return false;
 	}
+	buf_add(&watched.dirs, buf_str(&stamps->dirs), stamps->dirs.len);
 	hide_stamps_free(stamps);
 	*stamps = watched;
 	return true;

@@ -17,7 +17,7 @@ struct hide_stamps {
 	struct buf dirs;    /* The same for the directories that were walked. */
 	struct buf answers; /* Packed: each path that git_tracks() was asked of, with the answer. */
 	bool is_watched;
-	int watch_fd; /* Borrowed. It stands in for dirs. */
+	int watch_fd; /* Borrowed. While it is quiet, dirs need no look. */
 };
 
 void hide_stamps_begin(struct hide_stamps *stamps);
@@ -29,7 +29,7 @@ void hide_stamps_add_answer(struct hide_stamps *stamps, const char *path, bool m
                             bool is_tracked);
 bool hide_stamps_hold(const struct hide_stamps *stamps);
 /*
- * Puts the watch in place of the stamps of the directories below tops, and stamps of git's indexes
+ * Has the watch vouch for the directories below tops, and puts stamps of git's indexes
  * in place of the answers. Returns false, and changes nothing, if they hold no more or it cannot.
  */
 bool hide_stamps_watch(struct hide_stamps *stamps, const struct strv *tops,

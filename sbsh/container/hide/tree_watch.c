@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -15,9 +16,10 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-/* One event for each directory at most, so the queue stays short. */
-#define EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_ONESHOT | IN_MASK_CREATE)
-#define DIRS_MAX 32768UL
+/* One event for each watch at most, so the queue stays short. */
+#define EVENTS \
+	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_ONESHOT | IN_MASK_CREATE)
+#define WATCHES_MAX 32768UL
 /* The user's other programs, or the other accounts of sbshd, need watches too. */
 #define SHARE_OF_LIMIT 8
 #define LIMIT_FILE "/proc/sys/fs/inotify/max_user_watches"
@@ -66,7 +68,7 @@ struct tree_watch tree_watch_open(void)
 	size_t share = strtoul(buf_str(&limit), NULL, 10) / SHARE_OF_LIMIT;
 
 	return (struct tree_watch){ .fd = inotify_init1(IN_CLOEXEC),
-		                    .dirs_left = MIN(share, DIRS_MAX) };
+		                    .watches_left = MIN(share, WATCHES_MAX) };
 }
 
 void tree_watch_close(struct tree_watch *watch)
@@ -74,18 +76,33 @@ void tree_watch_close(struct tree_watch *watch)
 	fd_close(&watch->fd);
 }
 
-int tree_watch_add_dir(struct tree_watch *watch, int dir_fd)
+int tree_watch_add(struct tree_watch *watch, int fd)
 {
-	if (watch->dirs_left == 0)
+	if (watch->watches_left == 0)
 		return -ENOSPC;
 
-	int result = inotify_add_local(watch->fd, dir_fd, EVENTS);
+	int result = inotify_add_local(watch->fd, fd, EVENTS);
 
-	watch->dirs_left -= result >= 0;
+	watch->watches_left -= result >= 0;
 	return result >= 0 || result == -EEXIST ? 0 : result;
 }
 
-static int list_subdirs(struct tree_watch *watch, int fd, struct strv *names)
+/* A change through another link is reported only to the file's own watch. */
+static int add_if_linked(struct tree_watch *watch, int dir_fd, const char *name)
+{
+	struct stat st;
+
+	if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0 : -errno;
+	if (!S_ISREG(st.st_mode) || st.st_nlink == 1)
+		return 0;
+
+	auto_close int fd = dir_open(dir_fd, name, O_PATH | O_NOFOLLOW, 0);
+
+	return fd < 0 ? fd : tree_watch_add(watch, fd);
+}
+
+static int add_entries(struct tree_watch *watch, int fd, struct strv *subdirs)
 {
 	static char chunk[LISTING_BYTES] __attribute__((aligned(__alignof__(struct dirent64))));
 	ssize_t got;
@@ -98,8 +115,10 @@ static int list_subdirs(struct tree_watch *watch, int fd, struct strv *names)
 			if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
 				continue;
 			watch->names++;
+			if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN)
+				TRY(add_if_linked(watch, fd, entry->d_name));
 			if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-				strv_add(names, entry->d_name);
+				strv_add(subdirs, entry->d_name);
 		}
 	}
 	return got < 0 ? -errno : 0;
@@ -118,8 +137,8 @@ static int add_tree(struct tree_watch *watch, int parent_fd, const char *name, u
 	    faccessat(parent_fd, name, X_OK, AT_EACCESS) < 0 && errno == EACCES)
 		return 0;
 	TRY(depth > DEPTH_MAX ? -ENAMETOOLONG : fd);
-	TRY(tree_watch_add_dir(watch, fd));
-	TRY(list_subdirs(watch, fd, &subdirs));
+	TRY(tree_watch_add(watch, fd));
+	TRY(add_entries(watch, fd, &subdirs));
 	for (size_t i = 0; i < subdirs.len; i++)
 		TRY(add_tree(watch, fd, subdirs.items[i], depth + 1));
 	return 0;

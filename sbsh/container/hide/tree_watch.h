@@ -1,7 +1,9 @@
 /*
- * Tells whether a name, or a file's mode or owner, has changed in any of a set of directories. The
- * kernel queues an event before the changing call returns, and nobody reads the queue, so any
- * number of processes can ask. It says nothing of contents, or of mounts.
+ * Tells whether a name, or a file's size, mode or owner, has changed in any of a set of
+ * directories: all that an overlay remembers. The kernel queues an event before the changing call
+ * returns, and nobody reads the queue, so any number of processes can ask. It says nothing of
+ * mounts, of writes through a mapping, or of changes through a hard link that is made elsewhere
+ * later.
  */
 #pragma once
 
@@ -14,7 +16,7 @@
 
 struct tree_watch {
 	int fd;
-	size_t dirs_left;
+	size_t watches_left;
 	size_t names; /* How many tree_watch_add_tree() has listed. */
 	/* Whoever relies on the watch cannot enter a directory that the caller cannot. */
 	bool skips_closed_dirs;
@@ -26,8 +28,8 @@ void tree_watch_close(struct tree_watch *watch);
 
 #define auto_tree_watch __attribute__((cleanup(tree_watch_close)))
 
-/* Each fails on NFS or FUSE and past the bound on directories, and the second also at a mount. */
-int tree_watch_add_dir(struct tree_watch *watch, int dir_fd);
+/* Each fails on NFS or FUSE and past the bound on watches, and the second also at a mount. */
+int tree_watch_add(struct tree_watch *watch, int fd);
 int tree_watch_add_tree(struct tree_watch *watch, int dir_fd);
 
 /* False for -1. */
