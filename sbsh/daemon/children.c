@@ -80,17 +80,16 @@ pid_t children_fork_supervisor(struct children *children, const struct engine *e
 	int rules_fd = rules_cache_choose(engine->rules_cache, caller, clock_us() / 1000);
 	struct hide_cache cache;
 	struct kept_view view;
-
-	warm_store_lend(&children->warm, caller, &cache, &view);
-
-	const int keep[] = {
-		keep_fd, engine->park_request_fd, engine->root_fd, cache.results_fd, cache.watch_fd,
-		view.fd, children->publish_fd,    rules_fd
-	};
+	int publish_fd =
+		warm_store_lend(&children->warm, caller, &cache, &view) ? children->publish_fd : -1;
+	const int keep[] = { keep_fd,         engine->park_request_fd,
+		             engine->root_fd, cache.results_fd,
+		             cache.watch_fd,  view.fd,
+		             publish_fd,      rules_fd };
 	pid_t pid = fork_keeping(children, caller, keep, ARRAY_LEN(keep));
 
 	if (pid == 0) {
-		warm_inherit(cache, view, children->publish_fd);
+		warm_inherit(cache, view, publish_fd);
 		engine->rules_cache->own_fd = rules_fd;
 	} else {
 		fd_close(&view.fd);

@@ -54,6 +54,8 @@ void warm_store_put_cache(struct warm_store *store, uid_t uid, const struct mess
 		discard(store, &fds);
 		return;
 	}
+	if (old)
+		account.backoff = old->backoff;
 	if (old || store->len == WARM_ACCOUNTS_MAX)
 		drop(store, old ?: find_first_to_expire(store));
 	store->accounts[store->len++] = account;
@@ -74,7 +76,7 @@ void warm_store_put_view(struct warm_store *store, uid_t uid, const struct messa
 		discard(store, &fds);
 }
 
-void warm_store_lend(struct warm_store *store, uid_t uid, struct hide_cache *ret_cache,
+bool warm_store_lend(struct warm_store *store, uid_t uid, struct hide_cache *ret_cache,
                      struct kept_view *ret_view)
 {
 	struct warm_account *account = find(store, uid);
@@ -82,8 +84,11 @@ void warm_store_lend(struct warm_store *store, uid_t uid, struct hide_cache *ret
 	*ret_cache = account ? account->cache : HIDE_CACHE_NONE;
 	*ret_view = account && account->view_count > 0 ? account->views[--account->view_count]
 	                                               : (struct kept_view){ .fd = -1 };
-	if (account)
-		account->until = clock_deadline(account->keep_ms);
+	if (!account)
+		return true;
+	account->until = clock_deadline(account->keep_ms);
+	return watch_backoff_use(&account->backoff, account->cache.watch_fd) ||
+	       watch_backoff_allows(&account->backoff);
 }
 
 uint64_t warm_store_expire(struct warm_store *store, uint64_t deadline)

@@ -13,6 +13,7 @@ struct warm_account {
 	uid_t uid;
 	uint64_t cache_id;
 	struct hide_cache cache;
+	struct watch_backoff backoff;
 	uint64_t keep_ms;
 	uint64_t until;
 	struct kept_view views[WARM_VIEWS_MAX]; /* Those not lent, the last returned last. */
@@ -32,8 +33,11 @@ void warm_store_put_cache(struct warm_store *store, uid_t uid, const struct mess
 void warm_store_put_view(struct warm_store *store, uid_t uid, const struct message *message,
                          struct fd_list fds);
 
-/* What a new supervisor of the account inherits. The cache is borrowed, and the view is taken. */
-void warm_store_lend(struct warm_store *store, uid_t uid, struct hide_cache *ret_cache,
+/*
+ * What a new supervisor of the account inherits. The cache is borrowed, and the view is taken.
+ * Returns whether the supervisor may make a new cache.
+ */
+bool warm_store_lend(struct warm_store *store, uid_t uid, struct hide_cache *ret_cache,
                      struct kept_view *ret_view);
 
 /* Drops what has gone unused until the deadline. Returns when the next will have. */

@@ -281,8 +281,11 @@ static void on_stop(struct session *self, struct client *client)
 static void on_get_hide_cache(struct session *self, struct client *client)
 {
 	const struct hide_cache *cache = &self->hide_cache;
+	auto_buf struct buf body = { 0 };
 
-	channel_send(&client->channel, SESSION_DONE, NULL,
+	pack_u32(&body, watch_backoff_use(&self->hide_backoff, cache->watch_fd) ||
+	                        watch_backoff_allows(&self->hide_backoff));
+	channel_send(&client->channel, SESSION_DONE, &body,
 	             &(struct fd_list){ { cache->results_fd, cache->watch_fd },
 	                                cache->watch_fd < 0 ? 0 : 2 });
 	client->state = CLIENT_SEARCHING;

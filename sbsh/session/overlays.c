@@ -37,7 +37,7 @@ bool overlays_refresh(struct session *self)
 {
 	if (layer_gained_mount(&self->layer))
 		return false;
-	return tree_watch_is_quiet(self->overlays.watch_fd) || forget(self);
+	return watch_backoff_use(&self->overlays.backoff, self->overlays.watch_fd) || forget(self);
 }
 
 /* The overlays have to forget next, since the new watch knows nothing of earlier changes. */
@@ -46,7 +46,8 @@ static void renew_watch(struct session *self)
 	struct overlays *overlays = &self->overlays;
 
 	fd_close(&overlays->watch_fd);
-	if (overlays->needs_no_watch || !session_is_kept(self))
+	if (overlays->needs_no_watch || !session_is_kept(self) ||
+	    !watch_backoff_allows(&overlays->backoff))
 		return;
 
 	auto_tree_watch struct tree_watch watch = tree_watch_open();

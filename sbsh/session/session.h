@@ -96,6 +96,7 @@ struct overlays {
 	bool is_outdated;  /* The next command of an idle session gets new ones. */
 	bool has_dentries; /* They may have looked at the host since they last forgot. */
 	int watch_fd; /* Of all the host's directories, since before they last forgot; or -1. */
+	struct watch_backoff backoff;
 	bool needs_no_watch; /* The host's tree is too small for one, or cannot have one. */
 	bool has_copy;       /* The mirror has copied the workspace. */
 };
@@ -135,6 +136,7 @@ struct session {
 	struct overlays overlays;
 	struct mirror *mirror;        /* NULL until the first overlays are mounted. */
 	struct hide_cache hide_cache; /* Only held, for the supervisors of agent-sandbox. */
+	struct watch_backoff hide_backoff;
 	struct saver saver;
 	struct storage storage;
 	struct buf notice; /* Lines for the next command that ends. */

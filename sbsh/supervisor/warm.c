@@ -62,10 +62,12 @@ static void ask_session(const struct job *job)
 		return;
 
 	auto_fd_list struct fd_list fds = channel_take_fds(&session, &answer);
+	struct reader in = message_reader(&answer);
 
 	if (fds.len == 2)
 		warm.cache = (struct hide_cache){ take_fd(&fds.fds[0]), take_fd(&fds.fds[1]) };
-	warm.publish_fd = take_fd(&session.fd);
+	if (reader_u32(&in))
+		warm.publish_fd = take_fd(&session.fd);
 }
 
 static bool may_keep_view(const struct job *job)

@@ -59,6 +59,6 @@ enum session_message {
 	SESSION_END_JOB, /* To a job's supervisor, unasked: the reason. */
 
 	/* From a supervisor of agent-sandbox, about a struct hide_cache. */
-	SESSION_GET_HIDE_CACHE, /* Answered by DONE, with the two descriptors or none. */
+	SESSION_GET_HIDE_CACHE, /* DONE has its descriptors, if any, and whether to PUT another. */
 	SESSION_PUT_HIDE_CACHE, /* It may follow on that connection, and is not answered. */
 };

@@ -25,6 +25,7 @@
 #define LIMIT_FILE "/proc/sys/fs/inotify/max_user_watches"
 #define LIMIT_BYTES_MAX 32
 #define DEPTH_MAX 100
+#define PAUSE_MAX 15U
 #define LISTING_BYTES (32UL * 1024)
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 
@@ -152,4 +153,24 @@ int tree_watch_add_tree(struct tree_watch *watch, int dir_fd)
 bool tree_watch_is_quiet(int fd)
 {
 	return fd >= 0 && poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 0;
+}
+
+bool watch_backoff_use(struct watch_backoff *backoff, int fd)
+{
+	bool is_quiet = tree_watch_is_quiet(fd);
+
+	if (is_quiet)
+		*backoff = (struct watch_backoff){ 0 };
+	return is_quiet;
+}
+
+bool watch_backoff_allows(struct watch_backoff *backoff)
+{
+	if (backoff->left > 0) {
+		backoff->left--;
+		return false;
+	}
+	backoff->left = backoff->pause;
+	backoff->pause = MIN(2 * backoff->pause + 1, PAUSE_MAX);
+	return true;
 }

@@ -35,5 +35,17 @@ int tree_watch_add_tree(struct tree_watch *watch, int dir_fd);
 /* False for -1. */
 bool tree_watch_is_quiet(int fd);
 
+/* On a host that changes before each command, a watch is all cost. A zeroed one allows the next. */
+struct watch_backoff {
+	unsigned pause; /* How many chances to let pass after the next watch, should that go unused.
+	                 */
+	unsigned left;
+};
+
+/* As tree_watch_is_quiet(), for a command that then goes by the watch. */
+bool watch_backoff_use(struct watch_backoff *backoff, int fd);
+/* Call it at each chance to replace a watch that is not quiet. Returns whether to take it. */
+bool watch_backoff_allows(struct watch_backoff *backoff);
+
 /* inotify_add_watch(), where that reports every change. Returns its result, or a negative errno. */
 int inotify_add_local(int inotify_fd, int dir_fd, uint32_t events);
