@@ -12,7 +12,8 @@
 #define AGENT 1001
 #define OTHER 1002
 
-static struct engine the_engine = { .root_fd = -1 };
+static struct rules_cache rules_cache = { .own_fd = -1 };
+static struct engine the_engine = { .root_fd = -1, .rules_cache = &rules_cache };
 static struct children children;
 static int park_requests_fd;
 
