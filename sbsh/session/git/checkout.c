@@ -1,7 +1,9 @@
 #include "session/git/checkout.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "work/apply/journal.h"
 
 #define LFS_POINTER_BYTES_MAX 1024
 #define LFS_POINTER "version https://git-lfs.github.com/spec/v1\noid sha256:"
@@ -79,10 +81,21 @@ static char *find_shown(const struct history *history, const char *file)
 	return take_ptr(&path);
 }
 
+static bool remove_empty_dir(const struct mirror *mirror, const char *path)
+{
+	const struct tree *tree = tree_of(mirror, path);
+	auto_close int fd = tree_open_parent(tree, tree->view_fd, path);
+
+	return journal_check_holds_no_file(fd, path_name(path)) == 0 &&
+	       dir_remove(fd, path_name(path)) == 0;
+}
+
 static int put(struct mirror *mirror, const char *path, struct version *version, unsigned targets)
 {
 	int result = targets & CHECKOUT_VIEW ? tree_put(mirror, path, version) : 0;
 
+	if (result == -EISDIR && version->mode && remove_empty_dir(mirror, path))
+		result = tree_put(mirror, path, version);
 	if (result == -ENOTDIR || result == -EISDIR || result == -ELOOP)
 		return 0;
 	TRY(result);

@@ -40,7 +40,7 @@ static void add_unless_saved(const struct mirror *mirror, const struct repositor
 }
 
 static void list_moved_on(const struct mirror *mirror, struct repository *repository,
-                          struct strv *files)
+                          struct strv *files, struct strv *added)
 {
 	const struct git_index *own = repository_view_index(mirror, repository);
 	const struct git_index *hosts = repository_host_index(mirror, repository);
@@ -56,8 +56,9 @@ static void list_moved_on(const struct mirror *mirror, struct repository *reposi
 	}
 	for (size_t i = 0; i < hosts->len; i++)
 		if (!git_index_find(own, hosts->entries[i].path))
-			add_unless_saved(mirror, repository, &hosts->entries[i], files);
+			add_unless_saved(mirror, repository, &hosts->entries[i], added);
 	strv_sort_unique(files);
+	strv_sort_unique(added);
 }
 
 static int restore_repository(struct mirror *mirror, struct repository *repository,
@@ -65,12 +66,16 @@ static int restore_repository(struct mirror *mirror, struct repository *reposito
 {
 	auto_history struct history history = { 0 };
 	auto_strv struct strv files = { 0 };
+	auto_strv struct strv added = { 0 };
 
 	TRY(remove_new_state(mirror, repository, err));
-	list_moved_on(mirror, repository, &files);
-	if (files.len == 0)
+	list_moved_on(mirror, repository, &files, &added);
+	if (files.len + added.len == 0)
 		return 0;
 	TRY(history_open(mirror, repository, &history, err));
+	/* These go first, since their directory may be in the place of a file. */
+	for (size_t i = 0; i < added.len; i++)
+		TRY(checkout_put(&history, "none", added.items[i], CHECKOUT_BASE | CHECKOUT_VIEW));
 	TRY(checkout_files(&history, "staged", NULL, &files));
 	for (size_t i = 0; i < files.len; i++)
 		TRY(checkout_put(&history, "staged", files.items[i],
