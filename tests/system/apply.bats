@@ -218,6 +218,24 @@ refused() {
 	refused 1 'no commit tells' 'conflict in draft/agents'
 }
 
+@test "renames on which git's own merge aborts, or drops a file, lose nothing" {
+	work 'sed -i 2s/$/a/ lines'
+	person 'rm -r docs; mv lines docs; mkdir many; for n in {1..40}; do echo $n >many/$n; done'
+	ctl apply
+	gives 'applied  docs'
+	person 'mkdir -p src/sub; seq 200 230 >src/sub/one; seq 300 330 >src/two; echo >src/three; git add -A; git commit -qm More'
+	work 'mv src/two src/sub'
+	person 'git mv src/sub/one src; rmdir src/sub; echo p >>src/two'
+	ctl apply
+	gives 'applied  src/sub/two' 'applied  src/two'
+	person 'grep -h "[ap]" docs src/sub/two'
+	out_is 2a p
+	person 'mkdir tools; seq 400 430 >tools/a; seq 500 530 >top; git add -A; git commit -qm Tools'
+	work 'mv top tools'
+	person 'git rm -q top; git mv tools/a .'
+	refused 1 'conflict in tools/top$'
+}
+
 @test "the commits of a repository that the host lacks are still work after apply" {
 	work 'git init -qb main tool; cd tool; echo 1 >f; git add f; git commit -qm Tool'
 	ctl apply

@@ -259,6 +259,18 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	same "$(cat "$WORKSPACE"/{manual/agents,src/persons} | xargs)" 'agent person'
 }
 
+@test "sbsh sync keeps a file that git's directory renames would drop" {
+	lasting
+	put src/sub/one {101..140}
+	put src/two {201..240}
+	put src/three stays
+	on_host 'git add -A; git commit -qm Second'
+	agent 'git mv src/two src/sub; git commit -qm Agent'
+	on_host 'git mv src/sub/one src; echo person >>src/two; git commit -qam Person'
+	agent 'sbsh sync && git status --short && git ls-files src && tail -n 1 src/sub/two'
+	out_is src/one src/sub/two src/three person
+}
+
 @test "sbsh sync marks a conflict in a file, and keeps a binary one" {
 	lasting
 	printf '\0base' | as agent tee "$WORKSPACE/binary" >/dev/null
@@ -298,6 +310,20 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	err_has 'the host has moved on'
 	agent 'sbsh sync; git status --short; git log --format=%s'
 	gives 'A  staged' Second First
+}
+
+@test "so it does where the host has swapped files and directories" {
+	lasting
+	local look='git status --short; grep -r . * | sort' before
+	agent "echo >staged; git add staged; $look"
+	before=$(<"$OUT")
+	agent 'sbsh diff'
+	kill -KILL "$(pgrep -xo sbsh-session)"
+	on_host 'rm -r docs lines; echo new >docs; mkdir -p lines/deep; echo new >lines/deep/a; git add -A; git commit -qm Second'
+	agent "$look"
+	same "$(<"$OUT")" "$before"
+	agent 'sbsh sync; git status --short; cat docs lines/deep/a'
+	gives 'A  staged' new new
 }
 
 @test "the agent's commits keep their ancestors when the host rewrites and prunes those" {

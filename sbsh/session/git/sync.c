@@ -72,14 +72,29 @@ static int is_ancestor(const struct plan *plan, const char *ancestor, const char
 	return status == 0;
 }
 
-/* The output has the tree, and then the conflicted files. Returns 1 if there are any. */
+static int run_merge(const struct plan *plan, const char *setting, const char *one,
+                     const char *other, struct buf *output)
+{
+	return history_run(&plan->history,
+	                   GIT_ARGS("-c", setting, "merge-tree", "--write-tree",
+	                            "--allow-unrelated-histories", "--name-only", "--no-messages",
+	                            "-z", one, other),
+	                   output);
+}
+
+/*
+ * The output has the tree, and then the conflicted files. Returns 1 if there are any. With
+ * directory renames git may abort or drop a file, so that merge only serves to find conflicts.
+ */
 static int merge_trees(const struct plan *plan, const char *one, const char *other,
                        struct buf *output)
 {
-	return history_run(&plan->history,
-	                   GIT_ARGS("merge-tree", "--write-tree", "--allow-unrelated-histories",
-	                            "--name-only", "--no-messages", "-z", one, other),
-	                   output);
+	auto_buf struct buf conflicts = { 0 };
+
+	if (run_merge(plan, "merge.directoryRenames=conflict", one, other, &conflicts) != 1)
+		return run_merge(plan, "merge.directoryRenames=false", one, other, output);
+	buf_add(output, conflicts.data, conflicts.len);
+	return 1;
 }
 
 static int report_conflict(const struct plan *plan, struct buf *output, struct buf *out)

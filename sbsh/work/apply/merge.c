@@ -195,20 +195,56 @@ static int fetch_contents(const struct sides *sides, struct merge *merge, struct
 	return 0;
 }
 
-static int merge_sides(const struct sides *sides, struct merge *merge, struct error *err)
+/* Whether a renamed directory has taken a renamed file back to its old name. */
+static bool has_rename_to_self(const struct strv *fields)
+{
+	for (size_t i = 2; i + 1 < fields->len; i++) {
+		if (!streq(fields->items[i], "CONFLICT (directory rename suggested)"))
+			continue;
+
+		auto_free char *start =
+			xasprintf("CONFLICT (file location): %s renamed to ", fields->items[i - 2]);
+
+		if (text_after(fields->items[i + 1], start))
+			return true;
+	}
+	return false;
+}
+
+static int merge_tree(const struct sides *sides, const char *setting, struct strv *fields,
+                      struct error *err)
 {
 	auto_buf struct buf output = { 0 };
+	const struct git_command command = {
+		.args = GIT_ARGS("-c", setting, "merge-tree", "--write-tree", "--messages", "-z",
+		                 "host", "agent"),
+		.output = &output,
+		.status_max = 1,
+	};
+	int status = sides_git(sides, command, err);
+
+	strv_free(fields);
+	git_output_split(&output, '\0', fields);
+	return status;
+}
+
+/* On a file that directory renames take back to its old name, git may abort, or drop the file. */
+static int run_merge(const struct sides *sides, struct strv *fields, struct error *err)
+{
+	int status = merge_tree(sides, "merge.directoryRenames=conflict", fields, err);
+
+	if (status >= 0 && !has_rename_to_self(fields))
+		return status;
+	return merge_tree(sides, "merge.directoryRenames=false", fields, err);
+}
+
+static int merge_sides(const struct sides *sides, struct merge *merge, struct error *err)
+{
 	auto_strv struct strv fields = { 0 };
 	auto_strv struct strv single = { 0 };
-	int status = sides_git(sides,
-	                       (struct git_command){ .args = GIT_ARGS("merge-tree", "--write-tree",
-	                                                              "-z", "host", "agent"),
-	                                             .output = &output,
-	                                             .status_max = 1 },
-	                       err);
+	int status = run_merge(sides, &fields, err);
 
 	TRY(status);
-	git_output_split(&output, '\0', &fields);
 	if (fields.len <= (size_t)status)
 		return error_msg(err, "git cannot merge the files");
 	TRY(add_differences(sides, fields.items[0], merge, err));

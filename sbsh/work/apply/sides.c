@@ -168,6 +168,18 @@ static void send_commit(const struct sides *sides, int fd, const char *branch,
 			continue;
 		send_inline(sides, fd, 0100644, marker);
 		send_text(fd, "data 0\n");
+		if (!streq(branch, "base"))
+			continue;
+
+		/*
+		 * Git skips a directory that one side has left as it was, and then fails an
+		 * assertion if the other has renamed a file to that name. So both sides delete
+		 * something.
+		 */
+		auto_free char *deleted = xasprintf("%s.deleted", marker);
+
+		send_inline(sides, fd, 0100644, deleted);
+		send_text(fd, "data 0\n");
 	}
 }
 
