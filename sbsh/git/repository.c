@@ -49,3 +49,11 @@ char *git_dir_of(int dir_fd, const char *top)
 		return NULL;
 	return S_ISDIR(st.st_mode) ? take_ptr(&path) : git_read_pointer(dir_fd, path, "gitdir: ");
 }
+
+bool git_uses_reftable(int git_fd)
+{
+	auto_buf struct buf head = { 0 };
+
+	return git_file_read(git_fd, "HEAD", PATH_MAX, &head) == 0 &&
+	       streq(buf_str(&head), "ref: refs/heads/.invalid\n");
+}

@@ -23,3 +23,6 @@ char *git_read_pointer(int dir_fd, const char *file, const char *prefix);
  * a submodule or a linked worktree. NULL if top has no .git. The caller frees it.
  */
 char *git_dir_of(int dir_fd, const char *top);
+
+/* Whether a git directory has its refs in "reftable". The file HEAD is then only a placeholder. */
+bool git_uses_reftable(int git_fd);

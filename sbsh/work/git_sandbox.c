@@ -202,6 +202,34 @@ int git_sandbox_init(const struct git_sandbox *sandbox, const char *git_dir, boo
 	return result < 0 ? error_set(err, -result, "cannot make a repository for git") : 0;
 }
 
+/* Git looks for a linked worktree's HEAD in its own tables, and for all else in the common ones. */
+static int link_common_dir(int dir_fd)
+{
+	static const char *const shared[][2] = { { "../config", GIT_COMMON_DIR "/config" },
+		                                 { "../objects", GIT_COMMON_DIR "/objects" },
+		                                 { "../refs", GIT_COMMON_DIR "/refs" } };
+
+	if (faccessat(dir_fd, GIT_COMMON_DIR, F_OK, 0) < 0)
+		return 0;
+	for (size_t i = 0; i < ARRAY_LEN(shared); i++)
+		if (symlinkat(shared[i][0], dir_fd, shared[i][1]) < 0)
+			return -errno;
+	return file_create(dir_fd, "commondir", 0600, GIT_COMMON_DIR "\n");
+}
+
+int git_sandbox_adopt_reftable(int dir_fd, bool sha256)
+{
+	auto_free char *config = xasprintf("[core]\nrepositoryformatversion = 1\n[extensions]\n"
+	                                   "refstorage = reftable\nobjectformat = %s\n",
+	                                   sha256 ? "sha256" : "sha1");
+
+	if (!git_uses_reftable(dir_fd))
+		return 0;
+	TRY(dir_remove(dir_fd, "config"));
+	TRY(file_create(dir_fd, "config", 0600, config));
+	return link_common_dir(dir_fd);
+}
+
 /* Git would wait for ever on a FIFO, so only what is of the right type is linked. */
 static int link_entry(const struct git_sandbox *sandbox, int to_fd, const char *dir,
                       const char *name, mode_t type)

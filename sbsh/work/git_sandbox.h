@@ -47,6 +47,14 @@ int git_sandbox_init(const struct git_sandbox *sandbox, const char *git_dir, boo
 int git_sandbox_borrow(const struct git_sandbox *sandbox, const char *git_dir, bool sha256,
                        const char *own_dir, const char *common_dir, struct error *err);
 
+#define GIT_COMMON_DIR "common"
+
+/*
+ * Call it after putting a HEAD and refs into a new repository, the directory dir_fd, in case these
+ * are in a reftable. For a linked worktree, the common "reftable" goes below GIT_COMMON_DIR.
+ */
+int git_sandbox_adopt_reftable(int dir_fd, bool sha256);
+
 #define GIT_ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* Paths are as git sees them. All but args may be left zero. */

@@ -10,7 +10,7 @@
 
 static const char *const own_state[] = { "HEAD",        "index",        "MERGE_HEAD",
 	                                 "REVERT_HEAD", "rebase-merge", "CHERRY_PICK_HEAD",
-	                                 "sequencer",   "rebase-apply" };
+	                                 "sequencer",   "rebase-apply", "reftable" };
 static const char *const common_state[] = { "refs", "packed-refs", "reftable" };
 
 /* The canonical form of the path that the host's file dir/name holds after prefix, or NULL. */

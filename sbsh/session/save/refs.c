@@ -18,17 +18,19 @@ struct repository {
 	bool sha256;
 };
 
-/* Where a saved file goes in a repository that has nothing but refs, or NULL. */
-static const char *ref_file_name(const struct repository *repository, const char *path)
+/* Where a saved file goes in a repository that has nothing but refs, or NULL. Free it. */
+static char *ref_file_name(const struct repository *repository, const char *path)
 {
 	const char *own = path_below(path, repository->git_dir);
 	const char *common = path_below(path, repository->common_dir);
 
-	if (own && streq(own, "HEAD"))
-		return own;
+	if (own && (streq(own, "HEAD") || text_after(own, "reftable/")))
+		return xstrdup(own);
+	if (common && text_after(common, "reftable/"))
+		return xasprintf(GIT_COMMON_DIR "/%s", common);
 	if (common && (streq(common, "packed-refs") || streq(common, "refs/stash") ||
 	               text_after(common, "refs/heads/") || text_after(common, "refs/tags/")))
-		return common;
+		return xstrdup(common);
 	return NULL;
 }
 
@@ -45,7 +47,7 @@ static int lay_out_refs(const struct scan *scan, const struct work *work,
 
 	FOR_EACH(file, work->files, work->file_count) {
 		const struct work_content *content = is_base ? &file->base : &file->work;
-		const char *name =
+		auto_free char *name =
 			file->kind == WORK_GIT ? ref_file_name(repository, file->path) : NULL;
 
 		if (name && S_ISREG(content->mode)) {
@@ -53,7 +55,10 @@ static int lay_out_refs(const struct scan *scan, const struct work *work,
 			count++;
 		}
 	}
-	return count;
+
+	int result = git_sandbox_adopt_reftable(fd, repository->sha256);
+
+	return result < 0 ? error_set(err, -result, "cannot lay out git's branches") : count;
 }
 
 /* Adds "NAME ID" for each ref, sorted. HEAD counts in a submodule, and wherever it is detached. */
@@ -69,7 +74,8 @@ static int list_refs(struct scan *scan, const struct work *work,
 
 	if (count <= 0)
 		return count;
-	command.args = GIT_ARGS("for-each-ref", "--format=%(refname) %(objectname)");
+	command.args = GIT_ARGS("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads",
+	                        "refs/tags", "refs/stash");
 	TRY(git_run(&scan->sandbox, &command, err));
 	command.args = GIT_ARGS("rev-parse", "HEAD", "--symbolic-full-name", "HEAD");
 	command.output = &head;
@@ -173,10 +179,15 @@ static uint64_t count_commits(const struct scan *scan, const struct repository *
 
 static bool has_changed_refs(const struct work *work, const struct repository *repository)
 {
-	FOR_EACH(file, work->files, work->file_count)
-		if (file->kind == WORK_GIT && !work_same(&file->base, &file->work) &&
-		    ref_file_name(repository, file->path))
+	FOR_EACH(file, work->files, work->file_count) {
+		auto_free char *name =
+			file->kind == WORK_GIT && !work_same(&file->base, &file->work)
+				? ref_file_name(repository, file->path)
+				: NULL;
+
+		if (name)
 			return true;
+	}
 	return false;
 }
 

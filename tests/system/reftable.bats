@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+# Repositories that keep their refs in a reftable, as git can from 2.45.
+load ../harness/lib
+load ../harness/editing
+load ../harness/handback
+
+setup() {
+	git init -q --ref-format=reftable "$BATS_TEST_TMPDIR/trial" || skip "this git has no reftable"
+	start_project
+	person 'rm -rf .git; git init -qb main --ref-format=reftable; git add -A; git commit -qm First'
+}
+
+teardown() { end_clients; }
+
+@test "commits come back as a branch, also from a restored session" {
+	local pids
+	work 'git tag old; echo 41 >>lines; git commit -qam One'
+	mapfile -t pids < <(pgrep -x sbsh-session)
+	kill "${pids[@]}"
+	await has_no_session
+	person 'echo 131 >>docs/guide; git commit -qam Host; git pack-refs --all'
+	work 'echo 42 >>lines; git commit -qam Two'
+	ctl apply
+	status_is 0
+	out_has '^branch   sbsh/main$'
+	person 'git log --format=%s sbsh/main'
+	out_is Two One First
+}
+
+@test "so do those on a detached HEAD of a linked worktree with SHA-256" {
+	rm -rf /srv/main
+	install -d -o other /srv/main
+	person 'rm -rf .git ./*; git init -qb main --ref-format=reftable --object-format=sha256 /srv/main
+		cd /srv/main; seq 9 >lines; git add -A; git commit -qm First; git worktree add -qb side "$OLDPWD"'
+	work 'echo 10 >>lines; git commit -qam Ten; git checkout -q --detach; echo 11 >>lines; git commit -qam Eleven'
+	ctl apply
+	gives 'applied  lines' 'branch   sbsh/detached' 'branch   sbsh/side'
+	person 'git log -1 --format=%s sbsh/side; git log -1 --format=%s sbsh/detached'
+	out_is Ten Eleven
+}
+
+@test "sbsh sync fails, and leaves the agent's commits as they are" {
+	work 'echo 41 >>lines; git commit -qam One'
+	person 'echo 131 >>docs/guide; git commit -qam Host'
+	WAY=su agent 'sbsh sync'
+	status_is 125
+	work 'git log --format=%s; git status --short'
+	out_is One First
+}
