@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "shell/login_key.h"
 #include "shell/sshd_config.h"
@@ -68,15 +69,23 @@ static int search_files(const struct strv *values, line_test *admits, const stru
                         struct admissions *found, struct error *err)
 {
 	auto_strv struct strv patterns = { 0 };
+	auto_strv struct strv paths = { 0 };
 
 	for (size_t i = 0; i < values->len; i++)
 		sshd_config_split(values->items[i], &patterns);
 	for (size_t i = 0; i < patterns.len; i++) {
+		if (streq(patterns.items[i], "none"))
+			continue;
+
 		auto_free char *path = expand_path(patterns.items[i]);
 
-		if (!streq(patterns.items[i], "none"))
-			TRY(search_file(path, admits, key, found, err));
+		/* From OpenSSH 10.0 it is a pattern, and before that a name. */
+		glob_add(path, 0, &paths);
+		strv_add(&paths, path);
 	}
+	strv_sort_unique(&paths);
+	for (size_t i = 0; i < paths.len; i++)
+		TRY(search_file(paths.items[i], admits, key, found, err));
 	return 0;
 }
 

@@ -101,7 +101,13 @@ static enum match match_block(const char *user, const char *criteria, enum match
 	for (char *equals = spaced; (equals = strchr(equals, '='));)
 		*equals = ' ';
 	sshd_config_split(spaced, &words);
-	for (size_t i = 0; i + 1 < words.len; i += 2) {
+	for (size_t i = 0; i < words.len; i += 2) {
+		/* This criterion has no argument, and no account that has logged in meets it. */
+		if (strcasecmp(words.items[i], "invalid-user") == 0)
+			return MATCH_NO;
+		if (i + 1 == words.len)
+			break;
+
 		enum match match = match_criterion(user, words.items[i], words.items[i + 1]);
 
 		outer = match < outer ? match : outer;
@@ -114,6 +120,8 @@ static void take_value(struct config_reader *reader, struct scope scope, size_t 
 {
 	if (scope.match == MATCH_NO || reader->is_settled[key] || streq(value, SSHD_OWN_COMMAND))
 		return;
+	if (strcasecmp(value, "none") == 0)
+		value = "none";
 	if (!scope.is_block) {
 		reader->global[key] = reader->global[key] ?: xstrdup(value);
 		return;

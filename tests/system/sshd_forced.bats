@@ -110,6 +110,23 @@ refused() {
 	both_give only-this
 }
 
+@test "none has any case, and a block for invalid users is passed over" {
+	configure 'ForceCommand echo no' 'Match User agent,other' 'ForceCommand None'
+	both_give anything
+	cp -a "$BATS_FILE_TMPDIR/ssh" /etc
+	configure
+	# Added behind the back of sshd, which knows this criterion only from 9.9.
+	printf '%s\n' 'Match invalid-user' 'ForceCommand echo no' >>/etc/ssh/sshd_config
+	log_in agent
+	gives anything
+}
+
+@test "a key is not widened where a pattern names its file, as from OpenSSH 10.0" {
+	echo "command=\"echo only-this\" $(<"$KEY.pub")" >/etc/ssh/held.keys
+	configure 'AuthorizedKeysFile /etc/ssh/*.keys .ssh/authorized_keys'
+	refused 'with a command= and without'
+}
+
 @test "a key whose command is not certain is refused, never widened" {
 	local key
 	key=$(<"$KEY.pub")
