@@ -221,6 +221,17 @@ members() {
 	EOF
 }
 
+@test "a rule for one subcommand of git's covers the helpers of that" {
+	make_repository
+	unconfined 'git tag -am one v1'
+	policy 'allow = git describe *, git clone *, git worktree add *, git init *, git push *, mktemp, cd'
+	table works <<-'EOF'
+		git describe --broken
+		git clone -q . $T && cd $T && git worktree add -q w
+		git init -q --bare $T && git push -q $T main
+	EOF
+}
+
 @test "@git works with its helpers" {
 	make_repository
 	policy 'allow = @git, mktemp'
