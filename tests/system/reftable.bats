@@ -43,7 +43,7 @@ teardown() { end_clients; }
 	work 'echo 41 >>lines; git commit -qam One'
 	person 'echo 131 >>docs/guide; git commit -qam Host'
 	WAY=su agent 'sbsh sync'
-	status_is 125
+	stopped 125 'keeps its refs in a reftable'
 	work 'git log --format=%s; git status --short'
 	out_is One First
 }

@@ -47,9 +47,14 @@ static void plans_free(struct plans *plans)
 
 #define auto_plans __attribute__((cleanup(plans_free)))
 
-static int check_finished(const struct mirror *mirror, const struct repository *repository,
-                          struct error *err)
+static int check_mergeable(const struct mirror *mirror, const struct repository *repository,
+                           struct error *err)
 {
+	if (repository_view_stat(mirror, repository, "reftable").st_mode)
+		return error_msg(err,
+		                 "`sbsh sync` cannot merge into %s, which keeps its refs in a "
+		                 "reftable; `sbshctl apply` can still take the work",
+		                 repository->paths.git_dir);
 	for (size_t i = 0; i < ARRAY_LEN(unfinished); i++)
 		if (repository_view_stat(mirror, repository, unfinished[i]).st_mode)
 			return error_msg(err,
@@ -216,7 +221,7 @@ static int make_plans(struct mirror *mirror, struct plans *plans, struct buf *ou
 
 		struct plan *plan = &plans->items[plans->len++];
 
-		TRY(check_finished(mirror, repository, err));
+		TRY(check_mergeable(mirror, repository, err));
 		TRY(history_open(mirror, repository, &plan->history, err));
 
 		int status = make_plan(plan, &changes, out);
