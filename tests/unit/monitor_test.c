@@ -150,6 +150,21 @@ START_TEST(the_runners_config_must_be_past_changing)
 	ck_assert_int_eq(ask(MONITOR_CONFIG, &config, sizeof(config), fd), -EPROTO);
 }
 
+START_TEST(the_rules_must_be_past_changing)
+{
+	const struct monitor_config config = config_for(AGENT);
+	const struct message request = { MONITOR_CONFIG,
+		                         { (const char *)&config, sizeof(config) },
+		                         2 };
+	auto_fd_list struct fd_list fds = { { memfd_with(CONFIG_SEALS),
+		                              memfd_with(_i ? CONFIG_SEALS
+		                                            : CONFIG_SEALS & ~F_SEAL_WRITE) },
+		                            2 };
+	auto_reply struct reply reply = { 0 };
+
+	ck_assert_int_eq(monitor_handle(&monitor, &request, &fds, &reply, &err), _i ? 0 : -EPROTO);
+}
+
 START_TEST(nothing_starts_after_a_refusal)
 {
 	const struct monitor_config config = config_for(AGENT);
@@ -230,6 +245,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_config_comes_through_whole_or_not_at_all);
 	tcase_add_loop_test(tests, a_config_has_whole_strings_and_a_known_backend, 0, 3);
 	tcase_add_loop_test(tests, the_runners_config_must_be_past_changing, 0, 2);
+	tcase_add_loop_test(tests, the_rules_must_be_past_changing, 0, 2);
 	tcase_add_test(tests, nothing_starts_after_a_refusal);
 	tcase_add_test(tests, nothing_starts_for_root);
 	tcase_add_test(tests, there_is_no_proxy_without_a_network);
