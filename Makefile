@@ -27,7 +27,7 @@ endif
 # Programs take from this archive, and from LIBS, only what they use.
 LIBRARY = $(BUILD)/libsbsh.a
 LIBRARY_FOLDERS = handback work diff prompt mcp local client supervisor monitor runner session sessions container audit policy wire verdict syntax git base
-LIBS = $(LLHTTP_LIBS) -larchive -liniparser -ljansson -lmd -lcap -lapparmor -lresolv -pthread
+LIBS = $(LLHTTP_LIBS) -larchive -liniparser -ljansson -lmd -lcap -lapparmor -lresolv -lz -pthread
 LINK = mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 
 PROGRAMS = $(addprefix $(BUILD)/,bin/sbsh bin/sbshd bin/agent-sandbox bin/sbshctl libexec/sbsh/sbsh-init)
@@ -73,7 +73,6 @@ $(BUILD)/obj/sbsh/container/filter.o: $(BUILD)/gen/filters.inc
 
 $(BUILD)/bin/agent-sandbox: $(call program,launcher) $(LIBRARY)
 $(BUILD)/bin/sbshctl: $(call program,ctl) $(LIBRARY)
-$(BUILD)/bin/sbshctl: private LIBS += -lz
 $(addprefix $(BUILD)/bin/,agent-sandbox sbshctl):
 	$(LINK) -pie $(LIBS)
 

@@ -3,4 +3,4 @@
 PROGRAMS += $(BUILD)/libexec/sbsh/sbsh-runner
 
 $(BUILD)/libexec/sbsh/sbsh-runner: $(BUILD)/obj/sbsh/runner/main.o $(LIBRARY)
-	$(LINK) $(STANDALONE) -ljansson -lmd -lcap -lapparmor -pthread
+	$(LINK) $(STANDALONE) -ljansson -lmd -lcap -lapparmor -lz -pthread

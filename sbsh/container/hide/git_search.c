@@ -13,9 +13,10 @@
 #include "container/hide/hide.h"
 #include "git/config.h"
 #include "git/credentials.h"
+#include "git/reftable.h"
 #include "git/repository.h"
 
-/* A larger configuration file, reflog or FETCH_HEAD is shown empty. */
+/* A larger configuration file, reflog, reftable or FETCH_HEAD is shown empty. */
 #define KNOWN_BYTES_MAX (64UL * 1024 * 1024)
 /* Other programs keep databases in a git directory. A larger file is taken for one. */
 #define OTHER_BYTES_MAX (64UL * 1024)
@@ -182,6 +183,26 @@ static int visit_texts_below(struct git_search *search, const char *parent, cons
 	return 0;
 }
 
+static int visit_reftables(struct git_search *search, const char *git_dir, struct error *err)
+{
+	auto_free char *spelled = join(git_dir, "reftable");
+	auto_free char *dir = NULL;
+	auto_strv struct strv names = { 0 };
+
+	TRY(locate(search, spelled, &dir, err));
+	if (dir)
+		TRY(list(search, dir, &names, err));
+	for (size_t i = 0; i < names.len; i++) {
+		auto_free char *path = join(dir, names.items[i]);
+		auto_file struct file file = { 0 };
+
+		TRY(read_file(search, path, KNOWN_BYTES_MAX, &file, err));
+		if (file.path)
+			strip(search, &file, git_strip_reftable);
+	}
+	return 0;
+}
+
 /* Only a view that is a home has what "~/" names. */
 static int locate_named(const struct git_search *search, const char *dir, const char *name,
                         char **ret_path, struct error *err)
@@ -308,6 +329,8 @@ static int visit_name(struct git_search *search, struct visit *visit, const char
 		return visit_git_dirs_below(search, visit->dir, name, err);
 	if (streq(name, "remotes") || streq(name, "branches"))
 		return visit_texts_below(search, visit->dir, name, err);
+	if (streq(name, "reftable"))
+		return visit_reftables(search, visit->dir, err);
 	if (streq(name, "lfs"))
 		return visit_texts_below(search, visit->dir, "lfs/logs", err);
 	return visit_text(search, visit->dir, name,

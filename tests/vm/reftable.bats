@@ -5,7 +5,6 @@ load ../harness/editing
 load ../harness/handback
 
 setup() {
-	git init -q --ref-format=reftable "$BATS_TEST_TMPDIR/trial" || skip "this git has no reftable"
 	start_project
 	person 'rm -rf .git; git init -qb main --ref-format=reftable; git add -A; git commit -qm First'
 }
@@ -46,4 +45,28 @@ teardown() { end_clients; }
 	stopped 125 'keeps its refs in a reftable'
 	work 'git log --format=%s; git status --short'
 	out_is One First
+}
+
+@test "a reflog is shown whole, unless its table has a credential" {
+	local format writes
+	for format in sha1 sha256; do
+		for writes in none keep; do
+			policy 'allow = *' "writes = $writes" 'max_sessions = 100'
+			SBSH_SESSION=logs-$format
+			person "rm -rf .git; git init -qb main --ref-format=reftable --object-format=$format
+				git add -A; git commit -qm First"
+			work 'git reflog --format=%gs'
+			out_is 'commit (initial): First'
+			person 'git update-ref -m "pull https://me:TOKEN@git.test/a: Fast-forward" refs/heads/other HEAD
+				git reflog --all'
+			out_has TOKEN
+			work 'git reflog --all | grep -c TOKEN; git log --format=%s other; git status --short
+				python3 -c "import glob, zlib
+for table in (open(name, \"rb\").read() for name in glob.glob(\".git/reftable/*.ref\")):
+	for at in range(len(table)):
+		try: print(zlib.decompressobj().decompress(table[at:]))
+		except zlib.error: pass" | grep -c TOKEN || true'
+			out_is 0 First 0
+		done
+	done
 }
