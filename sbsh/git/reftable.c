@@ -29,13 +29,11 @@ static bool inflate_block(struct bytes *rest, struct buf *out)
 	const Bytef *block = (const Bytef *)rest->data;
 	uLongf size = (uLongf)block[1] << 16 | (uLongf)block[2] << 8 | block[3];
 	uLong used = rest->len - BLOCK_HEADER_BYTES;
-	size_t start = out->len;
+	Bytef *room = (Bytef *)buf_reserve(out, size);
 
-	buf_resize(out, start + size);
-	if (size == 0 || uncompress2((Bytef *)out->data + start, &size, block + BLOCK_HEADER_BYTES,
-	                             &used) != Z_OK)
+	if (uncompress2(room, &size, block + BLOCK_HEADER_BYTES, &used) != Z_OK)
 		return false;
-	buf_resize(out, start + size);
+	buf_resize(out, out->len + size);
 	rest->data += BLOCK_HEADER_BYTES + used;
 	rest->len -= BLOCK_HEADER_BYTES + used;
 	return true;

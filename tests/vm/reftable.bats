@@ -52,7 +52,7 @@ teardown() { end_clients; }
 	for format in sha1 sha256; do
 		for writes in none keep; do
 			policy 'allow = *' "writes = $writes" 'max_sessions = 100'
-			SBSH_SESSION=logs-$format
+			export SBSH_SESSION=logs-$format
 			person "rm -rf .git; git init -qb main --ref-format=reftable --object-format=$format
 				git add -A; git commit -qm First"
 			work 'git reflog --format=%gs'
