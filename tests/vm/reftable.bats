@@ -4,6 +4,13 @@ load ../harness/lib
 load ../harness/editing
 load ../harness/handback
 
+# Prints whatever inflates, from any offset of any table.
+INFLATE='python3 -c "import glob, zlib
+for table in (open(name, \"rb\").read() for name in glob.glob(\".git/reftable/*.ref\")):
+	for at in range(len(table)):
+		try: print(zlib.decompressobj().decompress(table[at:]) or \"\", end=\"\")
+		except zlib.error: pass"'
+
 setup() {
 	start_project
 	person 'rm -rf .git; git init -qb main --ref-format=reftable; git add -A; git commit -qm First'
@@ -57,16 +64,12 @@ teardown() { end_clients; }
 				git add -A; git commit -qm First"
 			work 'git reflog --format=%gs'
 			out_is 'commit (initial): First'
-			person 'git update-ref -m "pull https://me:TOKEN@git.test/a: Fast-forward" refs/heads/other HEAD
-				git reflog --all'
+			person 'git update-ref -m "pull https://me:TOKEN@git.test/a: Merge" refs/heads/other HEAD'
+			person "$INFLATE"
 			out_has TOKEN
-			work 'git reflog --all | grep -c TOKEN; git log --format=%s other; git status --short
-				python3 -c "import glob, zlib
-for table in (open(name, \"rb\").read() for name in glob.glob(\".git/reftable/*.ref\")):
-	for at in range(len(table)):
-		try: print(zlib.decompressobj().decompress(table[at:]))
-		except zlib.error: pass" | grep -c TOKEN || true'
-			out_is 0 First 0
+			work "git log --format=%s other; git reflog --all; $INFLATE"
+			out_has '^First$'
+			out_lacks TOKEN
 		done
 	done
 }
