@@ -26,6 +26,16 @@
 #define APPROVER_CONNECTIONS_MAX 16 /* Each lasts only until it is handed on. */
 #define SHORTAGE_PAUSE_US 10000
 
+enum {
+	FROM_SIGNALS,
+	FROM_CLIENTS,
+	FROM_PARK_REQUESTS,
+	FROM_ROOT,
+	FROM_APPROVERS,
+	FROM_CACHES,
+	FROM_WATCHES /* The first of several. */
+};
+
 struct server {
 	struct engine *engine;
 	const char *config;
@@ -181,26 +191,33 @@ static int advance(struct server *server)
 
 static int loop(struct server *server, int listen_fd, int signal_fd, struct error *err)
 {
-	struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
-		                { listen_fd, POLLIN, 0 },
-		                { server->park_requests_fd, POLLIN, 0 },
-		                { server->engine->root_fd, POLLIN, 0 },
-		                { DAEMON_APPROVE_FD, POLLIN, 0 },
-		                { server->children.caches_fd, POLLIN, 0 } };
+	struct warm_store *warm = &server->children.warm;
+	struct pollfd fds[FROM_WATCHES + WARM_ACCOUNTS_MAX] = {
+		[FROM_SIGNALS] = { signal_fd, POLLIN, 0 },
+		[FROM_CLIENTS] = { listen_fd, POLLIN, 0 },
+		[FROM_PARK_REQUESTS] = { server->park_requests_fd, POLLIN, 0 },
+		[FROM_ROOT] = { server->engine->root_fd, POLLIN, 0 },
+		[FROM_APPROVERS] = { DAEMON_APPROVE_FD, POLLIN, 0 },
+		[FROM_CACHES] = { server->children.caches_fd, POLLIN, 0 },
+	};
 
 	for (;;) {
-		if (poll(fds, ARRAY_LEN(fds), advance(server)) < 0)
+		int timeout_ms = advance(server);
+		size_t watch_count = warm_store_list_watches(warm, fds + FROM_WATCHES);
+
+		if (poll(fds, FROM_WATCHES + watch_count, timeout_ms) < 0)
 			continue;
-		if (fds[3].revents)
+		warm_store_drop_stale_views(warm, fds + FROM_WATCHES);
+		if (fds[FROM_ROOT].revents)
 			return error_msg(err, "sbsh-root has died; start sbshd again");
-		if (fds[2].revents || fds[5].revents)
+		if (fds[FROM_PARK_REQUESTS].revents || fds[FROM_CACHES].revents)
 			hear_children(server);
 		/* Signals come first, so a command that follows SIGHUP gets the new policy. */
 		if (!take_signals(server, signal_fd))
 			return 0;
-		if (fds[1].revents)
+		if (fds[FROM_CLIENTS].revents)
 			accept_one(server, listen_fd);
-		if (fds[4].revents)
+		if (fds[FROM_APPROVERS].revents)
 			accept_one(server, DAEMON_APPROVE_FD);
 	}
 }

@@ -21,12 +21,18 @@ static void discard(struct warm_store *store, const struct fd_list *fds)
 	buf_add(&store->unwanted, fds->fds, fds->len * sizeof(int));
 }
 
+static void drop_views(struct warm_store *store, struct warm_account *account)
+{
+	while (account->view_count > 0)
+		discard(store,
+		        &(struct fd_list){ { account->views[--account->view_count].fd }, 1 });
+}
+
 static void drop(struct warm_store *store, struct warm_account *account)
 {
 	discard(store,
 	        &(struct fd_list){ { account->cache.results_fd, account->cache.watch_fd }, 2 });
-	for (size_t i = 0; i < account->view_count; i++)
-		discard(store, &(struct fd_list){ { account->views[i].fd }, 1 });
+	drop_views(store, account);
 	*account = store->accounts[--store->len];
 }
 
@@ -89,6 +95,24 @@ bool warm_store_lend(struct warm_store *store, uid_t uid, struct hide_cache *ret
 	account->until = clock_deadline(account->keep_ms);
 	return watch_backoff_use(&account->backoff, account->cache.watch_fd) ||
 	       watch_backoff_allows(&account->backoff);
+}
+
+size_t warm_store_list_watches(const struct warm_store *store, struct pollfd *fds)
+{
+	for (size_t i = 0; i < store->len; i++) {
+		const struct warm_account *account = &store->accounts[i];
+
+		fds[i] = (struct pollfd){ account->view_count > 0 ? account->cache.watch_fd : -1,
+			                  POLLIN, 0 };
+	}
+	return store->len;
+}
+
+void warm_store_drop_stale_views(struct warm_store *store, const struct pollfd *fds)
+{
+	for (size_t i = 0; i < store->len; i++)
+		if (fds[i].revents)
+			drop_views(store, &store->accounts[i]);
 }
 
 uint64_t warm_store_expire(struct warm_store *store, uint64_t deadline)

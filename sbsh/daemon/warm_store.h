@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <poll.h>
+
 #include "supervisor/warm.h"
 
 #define WARM_ACCOUNTS_MAX 32
@@ -39,6 +41,13 @@ void warm_store_put_view(struct warm_store *store, uid_t uid, const struct messa
  */
 bool warm_store_lend(struct warm_store *store, uid_t uid, struct hide_cache *ret_cache,
                      struct kept_view *ret_view);
+
+/*
+ * A view keeps the space of each file that it has seen and the host then removes. Poll the watches
+ * that the first lists, WARM_ACCOUNTS_MAX at most, and call the second before the store changes.
+ */
+size_t warm_store_list_watches(const struct warm_store *store, struct pollfd *fds);
+void warm_store_drop_stale_views(struct warm_store *store, const struct pollfd *fds);
 
 /* Drops what has gone unused until the deadline. Returns when the next will have. */
 uint64_t warm_store_expire(struct warm_store *store, uint64_t deadline);

@@ -27,6 +27,7 @@ enum {
 	FROM_INSIDE,
 	FROM_SAVER,
 	FROM_HOST,
+	FROM_HOST_WHILE_IDLE,
 	SOURCE_COUNT
 };
 
@@ -47,6 +48,7 @@ static void list_sources(const struct session *self, struct pollfd *fds)
 	fds[FROM_SIGNALS].fd = self->must_stop ? -1 : self->signal_fd;
 	fds[FROM_MOUNTS].fd = self->must_stop ? -1 : self->layer.mounts.root.fd;
 	fds[FROM_HOST].fd = self->is_busy ? mirror_watch_fd(self->mirror) : -1;
+	fds[FROM_HOST_WHILE_IDLE].fd = overlays_idle_watch_fd(self);
 	fds[FROM_INSIDE].fd =
 		clients_count_inside(self) < INSIDE_CLIENTS_MAX ? self->layer.listener_fd : -1;
 	fds[FROM_SAVER].fd = self->saver.running.pid > 0 ? self->saver.running.channel.fd : -1;
@@ -85,6 +87,8 @@ static bool listen_to_all(struct session *self, int timeout_ms)
 		accept_client(self, fds[FROM_LISTENER].fd, CLIENT_NEW);
 	if (fds[FROM_HOST].revents)
 		mirror_mask_new(self->mirror);
+	if (fds[FROM_HOST_WHILE_IDLE].revents)
+		overlays_forget_early(self);
 	if (fds[FROM_INSIDE].revents)
 		accept_client(self, fds[FROM_INSIDE].fd, CLIENT_INSIDE);
 	if (fds[FROM_SAVER].revents)

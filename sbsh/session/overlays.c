@@ -61,15 +61,30 @@ static void renew_watch(struct session *self)
 		overlays->watch_fd = take_fd(&watch.fd);
 }
 
+static bool may_forget_early(const struct session *self)
+{
+	return self->overlays.config.len > 0 && self->overlays.has_dentries && !self->lost_client &&
+	       !clients_may_look(self);
+}
+
+int overlays_idle_watch_fd(const struct session *self)
+{
+	return may_forget_early(self) ? self->overlays.watch_fd : -1;
+}
+
+void overlays_forget_early(struct session *self)
+{
+	if (layer_gained_mount(&self->layer) || !forget(self))
+		overlays_invalidate(self);
+}
+
 /* Forgetting waits for every processor, so it is done before the next command comes. */
 void overlays_refresh_early(struct session *self)
 {
-	if (self->overlays.config.len == 0 || !self->overlays.has_dentries || self->lost_client ||
-	    clients_may_look(self) || tree_watch_is_quiet(self->overlays.watch_fd))
+	if (!may_forget_early(self) || tree_watch_is_quiet(self->overlays.watch_fd))
 		return;
 	renew_watch(self);
-	if (layer_gained_mount(&self->layer) || !forget(self))
-		overlays_invalidate(self);
+	overlays_forget_early(self);
 }
 
 /* Running commands hold the overlays, so those take on what they can until the session is idle. */

@@ -269,6 +269,12 @@ int overlays_prepare(struct session *self, const struct runner_config *config, b
 /* Returns false if only new overlays can show the host as it is. */
 bool overlays_refresh(struct session *self);
 void overlays_refresh_early(struct session *self);
+/*
+ * Dentries keep the space of files that the host has removed, so call the second once the first is
+ * readable. It makes no new watch, since the host has probably not finished.
+ */
+int overlays_idle_watch_fd(const struct session *self);
+void overlays_forget_early(struct session *self);
 /* Call it before each command, and before the session counts as busy with that. */
 int overlays_begin_command(struct session *self, struct error *err);
 /* The next command gets new overlays. These stay until then, for the work to be saved from. */

@@ -26,6 +26,7 @@ enum {
 	FROM_RUNNER,
 	FROM_SESSION,
 	FROM_SIGNALS,
+	FROM_HOST,
 	SOURCE_COUNT
 };
 
@@ -157,7 +158,8 @@ int parking_await(struct parking *parking, struct channel *daemon)
 	struct pollfd sources[] = { [FROM_DAEMON] = { daemon->fd, POLLIN, 0 },
 		                    [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
 		                    [FROM_SESSION] = { job->session_client.channel.fd, POLLIN, 0 },
-		                    [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } };
+		                    [FROM_SIGNALS] = { signal_fd, POLLIN, 0 },
+		                    [FROM_HOST] = { warm_view_watch_fd(), POLLIN, 0 } };
 	struct message message;
 
 	if (signal_fd >= 0 && hears_runner(sources, deadline) && announce(job))

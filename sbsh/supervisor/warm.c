@@ -170,6 +170,11 @@ void warm_send_view(struct job *job)
 	warm.container_fd = take_fd(&outer.fd);
 }
 
+int warm_view_watch_fd(void)
+{
+	return warm.reuses_view ? warm.cache.watch_fd : -1;
+}
+
 bool warm_view_is_stale(void)
 {
 	return warm.reuses_view && !tree_watch_is_quiet(warm.cache.watch_fd);

@@ -31,7 +31,11 @@ int warm_search(struct job *job, struct error *err);
 /* Returns whether the runner is to wait for warm_send_view(). */
 bool warm_plan_view(const struct job *job);
 void warm_send_view(struct job *job);
-/* For a container that was made ahead: whether its overlay may remember what is no longer so. */
+/*
+ * For a container that was made ahead: whether its overlay may remember what is no longer so. The
+ * descriptor is readable from then on, or -1.
+ */
+int warm_view_watch_fd(void);
 bool warm_view_is_stale(void);
 /* A supervisor that has read a request must be able neither to drain the watch nor to publish. */
 void warm_seal(void);

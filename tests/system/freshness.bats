@@ -34,13 +34,21 @@ fill() {
 		echo {} >src/settings.json'
 }
 
-# use parked|unparked|session|sandbox
+# fill_new TYPE: the workspace is a file system of its own.
+fill_new() {
+	mount -t "$1" -o mode=755 "$1" "$WORKSPACE"
+	chown agent: "$WORKSPACE"
+	fill
+}
+
+# use parked|unparked|session|sandbox [SETTING...]
 use() {
 	kind=$1
+	shift
 	case $kind in
-	unparked) policy 'allow = *' 'parked = 0' ;;
-	session) policy 'allow = *' 'writes = keep' ;;
-	*) policy 'allow = *' ;;
+	unparked) policy 'allow = *' 'parked = 0' "$@" ;;
+	session) policy 'allow = *' 'writes = keep' "$@" ;;
+	*) policy 'allow = *' "$@" ;;
 	esac
 }
 
@@ -53,15 +61,15 @@ ask() {
 }
 
 meets_known_view() {
-	ask "{ $LOOK; } >/dev/null; { $VIEW_ID; } | xargs"
+	ask "{ $LOOK; ${1-:}; } >/dev/null; { $VIEW_ID; } | xargs"
 	status_is 0
 	grep -qxFf "$OUT" "$SCRATCH/views" || ! cat "$OUT" >>"$SCRATCH/views"
 }
 
-# Runs commands until one has a view in which an earlier one has looked at the files.
+# warm_up [LINE]: runs commands until one has a view in which an earlier one has looked at the files.
 warm_up() {
 	: >"$SCRATCH/views"
-	await meets_known_view
+	await meets_known_view "$@"
 }
 
 # after CHANGE: from a warm view, the next command sees what bash sees.
@@ -164,6 +172,50 @@ sees_new_size() {
 	sees_new_size session
 }
 
+@test "a secret that is written through a mapping is hidden" {
+	fill_new tmpfs
+	on_host 'printf %200s >src/settings.json'
+	use unparked
+	warm_up
+	# On a tmpfs, a write to a page that has been read leaves the file's times as they are.
+	python3 - "$WORKSPACE/src/settings.json" <<-'END'
+		import mmap, sys
+		with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+		    assert mapped.read(1) == b" "
+		    mapped.write(b'{"private_key": "-----BEGIN PRIVATE KEY-----\\n%064d"}' % 7)
+	END
+	on_host 'grep -q PRIVATE src/settings.json'
+	ask 'cat src/settings.json'
+	status_is 1
+}
+
+uses_under_kb() { (($(df --output=used "$WORKSPACE" | tail -n 1) < $1)); }
+
+frees_removed_file() {
+	fill_new tmpfs
+	use "$1" 'park_for = 1h'
+	on_host 'head -c 16M /dev/zero >node_modules/large'
+	warm_up 'test -s node_modules/large'
+	[[ $1 == unparked ]] || await is_parked
+	# A session that still has a save to make would be woken for that.
+	[[ $1 != session ]] || sbshctl diff --user agent
+	not uses_under_kb 16000
+	on_host 'rm node_modules/large'
+	await uses_under_kb 16000
+}
+
+@test "sbshd does not keep the space of a file that the host has removed" {
+	frees_removed_file unparked
+}
+
+@test "nor does a parked container" {
+	frees_removed_file parked
+}
+
+@test "nor does an idle session" {
+	frees_removed_file session
+}
+
 @test "a workspace that is replaced as a whole, or mounted over, is seen anew" {
 	use unparked
 	warm_up
@@ -216,16 +268,22 @@ has_new_view_each_time() {
 
 # As NFS and FUSE, ramfs is not among the file systems that are known to report every change.
 @test "on a file system that may not report its changes, each command gets a new view" {
-	mount -t ramfs -o mode=755 ramfs "$WORKSPACE"
-	chown agent: "$WORKSPACE"
-	fill
+	fill_new ramfs
 	has_new_view_each_time
 }
 
 @test "so does each in a tree with more directories than may be watched" {
 	on_host 'mkdir -p node_modules/{a..z}/{1..1300}'
 	has_new_view_each_time
-	(($(watches_of "$(pid_of sbshd)") <= 32768))
+	use unparked
+	await holds_after_a_command
+	# Only those are left that the search has a use for.
+	(($(watches_of "$(pid_of sbshd)") < 100))
+}
+
+@test "so does each in a tree with too many names to go through" {
+	on_host 'mkdir node_modules/data && cd node_modules/data && seq 200000 | xargs touch'
+	has_new_view_each_time
 }
 
 watches_of() { cat "/proc/$1"/fdinfo/* | grep -c '^inotify wd' || true; }

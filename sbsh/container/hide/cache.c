@@ -41,12 +41,20 @@ static int store(const struct hide_spec *spec, const struct hide_cache_facts *fa
 	return take_fd(&fd);
 }
 
-/* The search's stamps vouch that the path still leads to the directory that it has searched. */
+/*
+ * The search's stamps will vouch that the path leads to the directory that it has searched. A
+ * failure leaves the watch empty, since a part of the tree would only use up the watches of other
+ * accounts.
+ */
 static bool watch_workspace(const struct hide_spec *spec, struct tree_watch *watch)
 {
 	auto_close int fd = open(spec->tops.items[0], O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	return fd >= 0 && tree_watch_add_tree(watch, fd) == 0;
+	if (fd >= 0 && tree_watch_add_tree(watch, fd) == 0)
+		return true;
+	tree_watch_close(watch);
+	*watch = tree_watch_open();
+	return false;
 }
 
 struct hide_cache_facts hide_cache_make(struct hide_spec *spec, bool wants_tree,
@@ -60,12 +68,14 @@ struct hide_cache_facts hide_cache_make(struct hide_spec *spec, bool wants_tree,
 
 	auto_tree_watch struct tree_watch watch = tree_watch_open();
 
-	if (!hide_stamps_watch(&spec->stamps, &spec->searched, &watch))
+	if (spec->stamps.dir_count > watch.watches_left)
 		return none;
 
 	const struct hide_cache_facts facts = { clock_us(),
 		                                wants_tree && watch_workspace(spec, &watch) };
 
+	if (!hide_stamps_watch(&spec->stamps, &spec->searched, &watch))
+		return none;
 	*ret_cache = (struct hide_cache){ store(spec, &facts), take_fd(&watch.fd) };
 	return ret_cache->results_fd < 0 ? none : facts;
 }

@@ -51,6 +51,7 @@ void hide_stamps_add(struct hide_stamps *stamps, const char *path, int fd)
 	if (!stamps->is_complete)
 		return;
 	stamps->is_complete = take(path, fd, &stamp) && is_settled(&stamp, stamps->began);
+	stamps->dir_count += fd >= 0;
 	pack_str(list, path);
 	pack_bytes(list, &stamp, sizeof(stamp));
 }

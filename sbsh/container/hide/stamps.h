@@ -16,6 +16,7 @@ struct hide_stamps {
 	struct buf files;   /* Packed: each path, with its identity and time of change. */
 	struct buf dirs;    /* The same for the directories that were walked. */
 	struct buf answers; /* Packed: each path that git_tracks() was asked of, with the answer. */
+	size_t dir_count;
 	bool is_watched;
 	int watch_fd; /* Borrowed. While it is quiet, dirs need no look. */
 };

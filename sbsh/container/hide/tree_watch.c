@@ -16,10 +16,13 @@
 #include "base/fd.h"
 #include "base/text.h"
 
+/* Only the close tells of a write through a mapping, or by io_submit(). */
+#define CHANGES (IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB)
 /* One event for each watch at most, so the queue stays short. */
-#define EVENTS \
-	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_ONESHOT | IN_MASK_CREATE)
+#define EVENTS (CHANGES | IN_ONESHOT | IN_MASK_CREATE)
 #define WATCHES_MAX 32768UL
+/* Each file takes a stat(), even one that is hidden or ignored, and a command may be waiting. */
+#define NAMES_MAX 200000
 /* The user's other programs, or the other accounts of sbshd, need watches too. */
 #define SHARE_OF_LIMIT 8
 #define LIMIT_FILE "/proc/sys/fs/inotify/max_user_watches"
@@ -115,7 +118,8 @@ static int add_entries(struct tree_watch *watch, int fd, struct strv *subdirs)
 			next += entry->d_reclen;
 			if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
 				continue;
-			watch->names++;
+			if (++watch->names > NAMES_MAX)
+				return -E2BIG;
 			if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN)
 				TRY(add_if_linked(watch, fd, entry->d_name));
 			if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)

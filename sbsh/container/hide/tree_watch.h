@@ -2,8 +2,8 @@
  * Tells whether a name, or a file's size, mode or owner, has changed in any of a set of
  * directories: all that an overlay remembers. The kernel queues an event before the changing call
  * returns, and nobody reads the queue, so any number of processes can ask. It says nothing of
- * mounts, of writes through a mapping, or of changes through a hard link that is made elsewhere
- * later.
+ * mounts, of writes through a mapping that is still there, or of changes through a hard link that
+ * is made elsewhere later.
  */
 #pragma once
 
@@ -28,7 +28,10 @@ void tree_watch_close(struct tree_watch *watch);
 
 #define auto_tree_watch __attribute__((cleanup(tree_watch_close)))
 
-/* Each fails on NFS or FUSE and past the bound on watches, and the second also at a mount. */
+/*
+ * Each fails on NFS or FUSE and past the bound on watches. The second also fails at a mount and
+ * past the bound on names.
+ */
 int tree_watch_add(struct tree_watch *watch, int fd);
 int tree_watch_add_tree(struct tree_watch *watch, int dir_fd);
 
