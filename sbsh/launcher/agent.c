@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define STATUS_NOT_FOUND 127
+
 struct agent {
 	const char *name;
 	const char *key_variables; /* Inside the container. */
@@ -81,4 +83,11 @@ void agent_check_key(const struct agent *agent, const struct policy *policy,
 	    !has_key(agent, &profile->network))
 		say("%s has no key, since your login stays outside; set %s", agent->name,
 		    agent->key_advice);
+}
+
+void agent_explain_status(const struct agent *agent, int status)
+{
+	if (status == STATUS_NOT_FOUND)
+		say("install %s, or name its place: agent-sandbox --set toolchains=PATH %s",
+		    agent->name, agent->name);
 }

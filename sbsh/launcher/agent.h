@@ -15,3 +15,5 @@ int agent_set_policy(const struct agent *agent, struct policy *policy, struct er
 /* Says how to give the agent a key, if the policy has none for it. */
 void agent_check_key(const struct agent *agent, const struct policy *policy,
                      const struct account *account);
+/* Says how to bring the agent's program in, if its status means that bash did not find it. */
+void agent_explain_status(const struct agent *agent, int status);

@@ -70,7 +70,12 @@ static int run_with(const struct options *options, const char *workspace, struct
 		agent_check_key(options->agent, engine->policy, &account);
 	TRY(run_session_choose(options, workspace, engine, &session, err));
 	TRY(patch_prepare(options->patch, engine, &patch_fd, err));
-	return run_session_finish(&session, patch_fd, run_line(engine, &account, options));
+
+	int status = run_line(engine, &account, options);
+
+	if (options->agent)
+		agent_explain_status(options->agent, status);
+	return run_session_finish(&session, patch_fd, status);
 }
 
 static int run_in(const struct options *options, const char *workspace, const char *log_path,

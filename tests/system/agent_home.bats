@@ -56,6 +56,19 @@ is_saved() { grep -rqs "$1" "$SESSIONS"/*/home; }
 	stopped 0 'claude has no key.*ANTHROPIC_API_KEY'
 }
 
+@test "an agent that is installed elsewhere is not found, and one line says how to name its place" {
+	as agent mkdir -p /home/agent/tools
+	mv /home/agent/.local/bin/codex /home/agent/tools
+	sandbox codex
+	mv "$ERR" "$SCRATCH/missing"
+	local missing=$status
+	sandbox --set toolchains=/home/agent/tools/codex codex hello
+	mv /home/agent/tools/codex /home/agent/.local/bin
+	gives '-c sandbox_mode=danger-full-access hello'
+	same "$missing" 127
+	grep 'install codex, or name its place: .*toolchains=' "$SCRATCH/missing"
+}
+
 @test "each directory has a session of the agent's name, and --session another" {
 	put part/file
 	sandbox claude 'echo a >~/.claude/mine'
