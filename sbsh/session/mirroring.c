@@ -69,6 +69,7 @@ static int attach(struct session *self, const struct layer_source *source, struc
 		                          .mask = source->mask,
 		                          .upper = source->upper,
 		                          .view = source->view,
+		                          .is_rootless = source->host.number < 0,
 		                          .has_lower = !source->host.has_mounts };
 
 	return mirror_attach(self->mirror, &tree, err);

@@ -32,6 +32,27 @@ take_work() {
 	status_is 0
 }
 
+@test "the agent can commit in a repository of one of the account's other groups" {
+	groupadd -f shared
+	gpasswd -a agent shared
+	own sh -c "git init -q -b main --shared && git add . && $COMMIT -m First && chgrp -R shared ."
+	gives
+	sandbox --preset dev -c 'git status --short'
+	gives
+	err_is
+	sandbox --preset dev --session one -c "seq 600 | split -l 1 && git add . && $COMMIT -m Second"
+	gives
+	kill -KILL "$(pgrep -nx sbsh-session)"
+	await has_no_session
+	sandbox --preset dev --session one -c "echo more >>notes.txt && $COMMIT -am Third"
+	gives
+	own sbshctl apply --session one
+	status_is 0
+	own sh -c 'git fsck && git log --format=%s sbsh/main'
+	gpasswd -d agent shared
+	gives Third Second First
+}
+
 @test "--session resumes its files, by name and workspace, also in a new process" {
 	sandbox --session one -c 'echo a >file; echo b >/tmp/f'
 	gives

@@ -113,6 +113,7 @@ int mirror_attach(struct mirror *mirror, const struct mirror_tree *spec, struct 
 	tree->host_path = xstrdup(spec->host);
 	tree->view_path = xstrdup(spec->view);
 	tree->has_lower = spec->has_lower;
+	tree->is_rootless = spec->is_rootless;
 	tree->inode = st.st_ino;
 	tree->device = st.st_dev;
 

@@ -61,8 +61,9 @@ struct mirror_tree {
 	const char *mask;
 	const char *upper;
 	const char *view;
-	bool reads_real; /* Whether real will do in place of host. */
-	bool has_lower;  /* Whether the overlay has the host's directory as a layer. */
+	bool reads_real;  /* Whether real will do in place of host. */
+	bool has_lower;   /* Whether the overlay has the host's directory as a layer. */
+	bool is_rootless; /* Whether the session mounted it, with only its own ids mapped. */
 };
 
 /* What the copies take in the upper layers, as long as the agent has deleted none. */

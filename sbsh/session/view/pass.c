@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 #include <unistd.h>
 
+#include "base/contract.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -227,6 +228,30 @@ static int follow_copied(struct pass *pass, const struct pass_entry *entry, cons
 	return is_dir ? follow_dir(pass, entry, rest) : entry_follow_file(pass, entry);
 }
 
+/*
+ * Without root, the kernel cannot copy up a directory whose owner or group is not mapped, as in a
+ * repository that a group shares. Git can still add objects if the upper layer has the directories.
+ */
+static void make_object_dirs(const struct pass_entry *entry)
+{
+	const struct pass_dir *dir = entry->dir;
+	mode_t mode = entry->st.st_mode & ACCESSPERMS;
+
+	if (!dir->tree->is_rootless || dir->tree->is_copied || !dir->is_git ||
+	    !streq(entry->name, "objects") ||
+	    (entry->st.st_uid != NOBODY && entry->st.st_gid != NOBODY) ||
+	    faccessat(dir->host_fd, "objects/.", R_OK, AT_EACCESS) < 0 ||
+	    !S_ISDIR(entry->st.st_mode) || mkdirat(dir->upper_fd, "objects", mode) < 0)
+		return;
+	mkdirat(dir->upper_fd, "objects/info", mode);
+	mkdirat(dir->upper_fd, "objects/pack", mode);
+	for (unsigned first_byte = 0; first_byte < 256; first_byte++) {
+		auto_free char *path = xasprintf("objects/%02x", first_byte);
+
+		mkdirat(dir->upper_fd, path, mode);
+	}
+}
+
 /* What the agent has changed there stays, and hides the host's. */
 static int follow_live(struct pass *pass, struct pass_entry *entry, int kind)
 {
@@ -246,6 +271,7 @@ static int follow_live(struct pass *pass, struct pass_entry *entry, int kind)
 	if (!node || !node->is_live) {
 		TRY(pass_open_view(entry->dir));
 		TRY(mask_show(entry->dir->tree, parent, entry->path));
+		make_object_dirs(entry);
 	}
 
 	struct node *live = node_child(parent, entry->name);

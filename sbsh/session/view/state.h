@@ -25,6 +25,7 @@ struct tree {
 	int upper_fd;
 	int view_fd;
 	bool has_lower;       /* Without the host's directory below it, nothing can be live. */
+	bool is_rootless;     /* As in struct mirror_tree. */
 	bool is_copied;       /* Until then no command has seen it. */
 	struct strv hidden;   /* These two are sorted, and absolute. */
 	struct strv replaced; /* Files that the hiding layer has its own version of. */
