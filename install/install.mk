@@ -100,7 +100,7 @@ ifeq ($(DESTDIR),)
 			--home-dir /nonexistent --shell /usr/sbin/nologin $$user || exit; \
 	done
 	install/syslog-setup
-	@printf '%s\n' '' 'Next, start the broker, close the ways round the shell, and enrol an account:' \
+	@printf '%s\n' '' 'Next, start sbshd, close the ways round the shell, and enrol an account:' \
 		'    systemctl enable --now sbshd' \
 		'    systemctl reload ssh' \
 		'    pam-auth-update --enable sbsh' \

@@ -69,6 +69,16 @@ run_make() { try make -s -C "$SOURCE" -o all BUILD="$BUILD" "$@"; }
 	cmp "$DROP_IN" "$SCRATCH/before"
 }
 
+@test "make deb gives the package the VERSION that it is asked for" {
+	# This stands in for the build, which system/package runs.
+	install -D /dev/stdin "$SCRATCH/bin/dpkg-buildpackage" <<-'END'
+		#!/bin/sh
+		touch "../sbsh_$(dpkg-parsechangelog -S Version).deb"
+	END
+	try env PATH="$SCRATCH/bin:$PATH" VERSION=1:0.2.0+2 "$SOURCE/install/make-deb" "$SCRATCH"
+	gives "$SCRATCH/sbsh_1:0.2.0+2.deb"
+}
+
 @test "make run shows commands, a refusal and their transcript" {
 	cp -r "$SOURCE"/{.ci,Makefile,install,sbsh,tests} "$WORKSPACE"
 	try make -s -C "$WORKSPACE" BUILD="$BUILD" MAKE=: run
