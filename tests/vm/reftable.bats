@@ -45,6 +45,26 @@ teardown() { end_clients; }
 	out_is Ten Eleven
 }
 
+@test "the agent's commits keep their ancestors when the host prunes those, in a linked worktree too" {
+	local layout
+	for layout in plain linked; do
+		rm -rf /srv/main
+		install -d -o other /srv/main
+		[[ $layout == plain ]] || person 'rm -rf .git ./*; git init -qb main --ref-format=reftable /srv/main
+			cd /srv/main; seq 9 >lines; git add -A; git commit -qm First; git worktree add -qb side "$OLDPWD"'
+		person 'git checkout -qB side; echo >second; git add -A; git commit -qm Second'
+		work 'echo agent >>lines; git commit -qam Agent'
+		work 'sbsh diff'
+		person 'git rm -q second; git commit -q --amend --allow-empty -m Amended
+			git reflog expire --expire=now --all; git gc -q --prune=now'
+		ctl apply
+		status_is 0
+		person 'git fsck --no-dangling; git log --format=%s sbsh/side'
+		out_is Agent Second First
+		ctl reset
+	done
+}
+
 @test "sbsh sync fails, and leaves the agent's commits as they are" {
 	work 'echo 41 >>lines; git commit -qam One'
 	person 'echo 131 >>docs/guide; git commit -qam Host'

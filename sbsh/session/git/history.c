@@ -8,11 +8,11 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "git/repository.h"
 
 #define VIEW "/view"
 /* Within GIT_SCRATCH. */
 #define GIT_DIR "git"
-#define BASE_FILES "base-files"
 #define BASE_DIR "base"
 #define INDEX "index"
 #define SCRATCH(name) GIT_SCRATCH "/" name
@@ -108,8 +108,9 @@ int history_ask(const struct history *history, const char *const *args, char **r
 	return status;
 }
 
+/* That of the repository BASE_DIR. */
 static int resolve_head(const struct history *history, const struct git_sandbox *sandbox,
-                        const char *own, const char *common, char **ret_commit)
+                        char **ret_commit)
 {
 	auto_buf struct buf output = { 0 };
 	const struct git_command command = { .args = GIT_ARGS("rev-parse", "-q", "--verify",
@@ -118,8 +119,6 @@ static int resolve_head(const struct history *history, const struct git_sandbox 
 		                             .output = &output,
 		                             .status_max = 1 };
 
-	TRY(git_sandbox_borrow(sandbox, command.git_dir, history->sha256, own, common,
-	                       history->err));
 	TRY(git_run(sandbox, &command, history->err));
 	*ret_commit = first_line(&output);
 	return 0;
@@ -135,7 +134,9 @@ int history_host_head(const struct history *history, char **ret_commit)
 	auto_git_sandbox struct git_sandbox sandbox = GIT_SANDBOX_NONE;
 
 	TRY(git_sandbox_open(binds, ARRAY_LEN(binds), &sandbox, history->err));
-	return resolve_head(history, &sandbox, "/own", "/common", ret_commit);
+	TRY(git_sandbox_borrow(&sandbox, SCRATCH(BASE_DIR), history->sha256, "/own", "/common",
+	                       history->err));
+	return resolve_head(history, &sandbox, ret_commit);
 }
 
 static int write_base(const struct store *store, const struct node *node, int dir_fd)
@@ -154,29 +155,49 @@ static int write_base(const struct store *store, const struct node *node, int di
 	return 0;
 }
 
+static int write_base_reftables(const struct history *history, const struct node *own,
+                                const struct node *common, int fd)
+{
+	const struct store *store = &history->mirror->store;
+
+	TRY(write_base(store, node_child(own, "reftable"), fd));
+	if (own != common) {
+		TRY(dir_create(fd, GIT_COMMON_DIR, 0700));
+
+		auto_close int common_fd = dir_open(fd, GIT_COMMON_DIR, O_PATH, 0);
+
+		TRY(write_base(store, node_child(common, "reftable"), common_fd));
+	}
+	return git_sandbox_adopt_reftable(fd, history->sha256);
+}
+
 static int write_base_refs(const struct history *history)
 {
 	const struct mirror *mirror = history->mirror;
 	const struct node *own = tree_node(mirror, history->repository->paths.git_dir);
 	const struct node *common = tree_node(mirror, history->repository->paths.common_dir);
+	const struct node *refs = node_child(common, "refs");
+	auto_close int fd = dir_open(history->sandbox.scratch_fd, BASE_DIR, O_PATH, 0);
 
-	TRY(dir_create(history->sandbox.scratch_fd, BASE_FILES, 0700));
-
-	auto_close int fd = dir_open(history->sandbox.scratch_fd, BASE_FILES, O_PATH, 0);
-
+	if (!node_is_file(node_child(own, "HEAD")))
+		return 0;
+	TRY(dir_remove(fd, "HEAD"));
 	TRY(write_base(&mirror->store, node_child(own, "HEAD"), fd));
+	if (git_uses_reftable(fd))
+		return write_base_reftables(history, own, common, fd);
 	TRY(write_base(&mirror->store, node_child(common, "packed-refs"), fd));
-	return write_base(&mirror->store, node_child(common, "refs"), fd);
+	return node_is_dir(refs) ? write_base(&mirror->store, refs, fd) : 0;
 }
 
 int history_base_head(const struct history *history, char **ret_commit)
 {
+	TRY(git_sandbox_init(&history->sandbox, SCRATCH(BASE_DIR), history->sha256, history->err));
+
 	int result = write_base_refs(history);
 
 	if (result < 0)
 		return error_set(history->err, -result, "cannot copy git's branches");
-	return resolve_head(history, &history->sandbox, SCRATCH(BASE_FILES), SCRATCH(BASE_FILES),
-	                    ret_commit);
+	return resolve_head(history, &history->sandbox, ret_commit);
 }
 
 void split_names(const struct buf *output, struct strv *names)
