@@ -40,6 +40,13 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	gives 'R  docs/guide.md -> documentation/guide.md' 'A  lib/main.py' lib/__pycache__/main.pyc lib/main.py
 }
 
+@test "one with a large ignored tree is moved whole by mv, though git mv fails" {
+	large_tree docs/node_modules
+	agent 'git mv docs web; mv docs web; ls web/node_modules | wc -l; sbsh diff --stat'
+	out_is 300 ' docs/guide.md => web/guide.md | +0 -0' ' 1 file changed, 0 insertions(+), 0 deletions(-)'
+	err_has 'cross-device'
+}
+
 @test "a running command sees no change of the host's, and its edits have the base that it saw" {
 	pause 'ls . docs; git log --format=%s; sed -i 2s/.*/agent/ lines; echo agent >>new; sbsh diff'
 	on_host 'sed -i 38s/.*/person/ lines; rm docs/guide.md; mkdir made; echo person | tee new made/f docs/new
@@ -268,7 +275,13 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	agent 'git mv src/two src/sub; git commit -qm Agent'
 	on_host 'git mv src/sub/one src; echo person >>src/two; git commit -qam Person'
 	agent 'sbsh sync && git status --short && git ls-files src && tail -n 1 src/sub/two'
-	out_is src/one src/sub/two src/three person
+	if ((status == 1)); then # A newer git takes it for a conflict.
+		err_has 'nothing has changed.*conflict in: src/two'
+		agent 'git status --short; git ls-files src'
+		out_is src/sub/one src/sub/two src/three
+	else
+		out_is src/one src/sub/two src/three person
+	fi
 }
 
 @test "sbsh sync marks a conflict in a file, and keeps a binary one" {
@@ -324,6 +337,24 @@ large_tree() { on_host "mkdir -p $1 && touch $1/{1..300}"; }
 	same "$(<"$OUT")" "$before"
 	agent 'sbsh sync; git status --short; cat docs lines/deep/a'
 	gives 'A  staged' new new
+}
+
+@test "so it does where what the host has put in the way is untracked or ignored" {
+	lasting
+	local look='git status --short; grep -r . * | sort' before
+	agent "echo >staged; git add staged; $look"
+	before=$(<"$OUT")
+	agent 'sbsh diff'
+	cp "$OUT" "$SCRATCH/before"
+	kill -KILL "$(pgrep -xo sbsh-session)"
+	on_host 'git rm -rq docs lines notes.txt; git commit -qm Second; echo new >docs; mkdir lines; echo new >lines/a.o'
+	large_tree notes.txt/node_modules
+	agent "$look"
+	same "$(<"$OUT")" "$before"
+	agent 'sbsh diff'
+	cmp "$OUT" "$SCRATCH/before"
+	agent 'sbsh sync; git status --short; cat docs lines/a.o'
+	gives 'A  staged' '?? docs' new new
 }
 
 @test "the agent's commits keep their ancestors when the host rewrites and prunes those" {

@@ -3,7 +3,6 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "work/apply/journal.h"
 
 #define LFS_POINTER_BYTES_MAX 1024
 #define LFS_POINTER "version https://git-lfs.github.com/spec/v1\noid sha256:"
@@ -81,21 +80,27 @@ static char *find_shown(const struct history *history, const char *file)
 	return take_ptr(&path);
 }
 
-static bool remove_empty_dir(const struct mirror *mirror, const char *path)
+/* What is in the way is the host's, unless the saved work has a path in it. */
+static void clear_way(const struct mirror *mirror, const char *path)
 {
-	const struct tree *tree = tree_of(mirror, path);
-	auto_close int fd = tree_open_parent(tree, tree->view_fd, path);
+	auto_close int dir_fd = -1;
+	auto_free char *obstacle = mirror_find_obstacle(mirror, path, &dir_fd);
 
-	return journal_check_holds_no_file(fd, path_name(path)) == 0 &&
-	       dir_remove(fd, path_name(path)) == 0;
+	if (!obstacle)
+		return;
+	for (size_t i = 0; i < mirror->restored.len; i++)
+		if (path_below(mirror->restored.items[i], obstacle))
+			return;
+	dir_remove(dir_fd, path_name(obstacle));
 }
 
 static int put(struct mirror *mirror, const char *path, struct version *version, unsigned targets)
 {
+	if (targets & CHECKOUT_VIEW && version->mode)
+		clear_way(mirror, path);
+
 	int result = targets & CHECKOUT_VIEW ? tree_put(mirror, path, version) : 0;
 
-	if (result == -EISDIR && version->mode && remove_empty_dir(mirror, path))
-		result = tree_put(mirror, path, version);
 	if (result == -ENOTDIR || result == -EISDIR || result == -ELOOP)
 		return 0;
 	TRY(result);

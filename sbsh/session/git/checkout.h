@@ -13,7 +13,7 @@ int checkout_files(const struct history *history, const char *side, const char *
 /* What to do with a file from there. One that the tree lacked counts as no file. */
 enum checkout_target {
 	CHECKOUT_BASE = 1,
-	CHECKOUT_VIEW = 2,
+	CHECKOUT_VIEW = 2, /* Only while saved work is restored. */
 };
 
 /* Passes over a file that is hidden, or that has something of the agent's in its way. */

@@ -58,29 +58,18 @@ static int disown(const struct restore *self, int dir_fd, const char *absolute)
 	return 0;
 }
 
-/* Removes a file where the path needs a directory, or a directory where it needs a file. */
-static int clear_way(const struct restore *self, const struct target *target)
+static int clear_way(const struct restore *self, const char *absolute)
 {
-	for (const char *end = target->path; *end;) {
-		end = strchrnul(end + 1, '/');
+	auto_close int dir_fd = -1;
+	auto_free char *obstacle = mirror_find_obstacle(self->mirror, absolute, &dir_fd);
 
-		auto_free char *absolute =
-			xstrndup(target->absolute, (size_t)(end - target->absolute));
-		const char *path = absolute + (target->path - target->absolute);
-		auto_close int dir_fd = work_open_parent(target->top_fd, path, false);
-		struct stat st;
+	if (!obstacle)
+		return 0;
+	TRY(disown(self, dir_fd, obstacle));
 
-		if (dir_fd < 0 || fstatat(dir_fd, path_name(path), &st, AT_SYMLINK_NOFOLLOW) < 0)
-			return 0;
-		if (S_ISDIR(st.st_mode) == (*end == '/'))
-			continue;
-		TRY(disown(self, dir_fd, absolute));
+	int result = dir_remove(dir_fd, path_name(obstacle));
 
-		int result = dir_remove(dir_fd, path_name(path));
-
-		return result < 0 ? error_set(self->err, -result, "cannot replace %s", path) : 0;
-	}
-	return 0;
+	return result < 0 ? error_set(self->err, -result, "cannot replace %s", obstacle) : 0;
 }
 
 /* Like git, it removes the directories that this leaves empty. */
@@ -128,7 +117,7 @@ static int restore_file(const struct restore *self, const struct work_file *file
 	if (target.top_fd < 0)
 		return error_set(self->err, -target.top_fd, "cannot restore %s", target.absolute);
 	if (file->work.mode)
-		TRY(clear_way(self, &target));
+		TRY(clear_way(self, target.absolute));
 	TRY(set_base(self, file));
 	if (!file->work.mode)
 		return remove_file(self, file, &target);

@@ -126,6 +126,11 @@ const char *mirror_view_top(const struct mirror *mirror, const char *path, const
 /* Where this process reaches a path. The caller frees them. The first is NULL outside the trees. */
 char *mirror_view_path(const struct mirror *mirror, const char *path);
 NEVER_NULL char *mirror_host_path(const struct mirror *mirror, const char *path);
+/*
+ * What keeps a file from being put at this path of the view: a directory there, or a file where it
+ * needs a directory. Returns its path, which the caller frees, and opens its parent; or NULL.
+ */
+char *mirror_find_obstacle(const struct mirror *mirror, const char *path, int *ret_dir_fd);
 
 /*
  * Lists what the agent has added, changed or deleted, ignored files included. Each file of a

@@ -127,6 +127,27 @@ int tree_put(struct mirror *mirror, const char *path, const struct version *vers
 	                                                           { .tv_nsec = UTIME_NOW } });
 }
 
+char *mirror_find_obstacle(const struct mirror *mirror, const char *path, int *ret_dir_fd)
+{
+	const struct tree *tree = tree_of(mirror, path);
+
+	for (const char *end = tree ? path + strlen(tree->path) : ""; *end;) {
+		end = strchrnul(end + 1, '/');
+
+		auto_free char *part = xstrndup(path, (size_t)(end - path));
+		auto_close int dir_fd = tree_open_parent(tree, tree->view_fd, part);
+		struct stat st;
+
+		if (dir_fd < 0 || fstatat(dir_fd, path_name(part), &st, AT_SYMLINK_NOFOLLOW) < 0)
+			break;
+		if (S_ISDIR(st.st_mode) != (*end == '/')) {
+			*ret_dir_fd = take_fd(&dir_fd);
+			return take_ptr(&part);
+		}
+	}
+	return NULL;
+}
+
 static uint64_t room_for(const struct version *version)
 {
 	return roundup(version->size, PAGE_BYTES);
