@@ -41,20 +41,21 @@ static int store(const struct hide_spec *spec, const struct hide_cache_facts *fa
 	return take_fd(&fd);
 }
 
-/*
- * The search's stamps will vouch that the path leads to the directory that it has searched. A
- * failure leaves the watch empty, since a part of the tree would only use up the watches of other
- * accounts.
- */
+/* The stamps vouch that the path leads to the directory that was searched. */
 static bool watch_workspace(const struct hide_spec *spec, struct tree_watch *watch)
 {
 	auto_close int fd = open(spec->tops.items[0], O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (fd >= 0 && tree_watch_add_tree(watch, fd) == 0)
-		return true;
+	return fd >= 0 && tree_watch_add_tree(watch, fd) == 0 && hide_stamps_hold(&spec->stamps);
+}
+
+/* A part of the workspace would only use up the watches of other accounts. */
+static bool watch_search_alone(struct hide_spec *spec, struct tree_watch *watch)
+{
+	spec->stamps.is_watched = false;
 	tree_watch_close(watch);
 	*watch = tree_watch_open();
-	return false;
+	return hide_stamps_watch(&spec->stamps, &spec->searched, watch);
 }
 
 struct hide_cache_facts hide_cache_make(struct hide_spec *spec, bool wants_tree,
@@ -68,13 +69,15 @@ struct hide_cache_facts hide_cache_make(struct hide_spec *spec, bool wants_tree,
 
 	auto_tree_watch struct tree_watch watch = tree_watch_open();
 
-	if (spec->stamps.dir_count > watch.watches_left)
+	/* This comes before the long walk, since it may fail for every command. */
+	if (spec->stamps.dir_count > watch.watches_left ||
+	    !hide_stamps_watch(&spec->stamps, &spec->searched, &watch))
 		return none;
 
 	const struct hide_cache_facts facts = { clock_us(),
 		                                wants_tree && watch_workspace(spec, &watch) };
 
-	if (!hide_stamps_watch(&spec->stamps, &spec->searched, &watch))
+	if (wants_tree && !facts.watches_tree && !watch_search_alone(spec, &watch))
 		return none;
 	*ret_cache = (struct hide_cache){ store(spec, &facts), take_fd(&watch.fd) };
 	return ret_cache->results_fd < 0 ? none : facts;
