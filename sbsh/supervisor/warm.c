@@ -10,6 +10,7 @@
 #include "container/image/host_fingerprint.h"
 #include "sessions/directory.h"
 #include "supervisor/withhold.h"
+#include "verdict/tracing.h"
 #include "wire/messages.h"
 #include "wire/session.h"
 
@@ -70,10 +71,11 @@ static void ask_session(const struct job *job)
 		warm.publish_fd = take_fd(&session.fd);
 }
 
+/* A person may mend a script before approving it, and a kept view would run the old one. */
 static bool may_keep_view(const struct job *job)
 {
 	return job->monitor->is_remote && job->profile->options->writes == WRITES_NONE &&
-	       job->profile->backend == BACKEND_NAMESPACE;
+	       job->profile->backend == BACKEND_NAMESPACE && !tracing_may_ask(job->profile->rules);
 }
 
 static void make_cache(struct job *job)

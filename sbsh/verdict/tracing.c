@@ -38,6 +38,11 @@ static const struct rule *first_ask(const struct ruleset *rules)
 	return rules->asks ? first_restriction(rules->asks) : NULL;
 }
 
+bool tracing_may_ask(const struct ruleset *rules)
+{
+	return first_ask(rules);
+}
+
 enum tracing tracing_of(const struct ruleset *rules)
 {
 	if (rules->options.mode == MODE_UNTRACED)

@@ -11,6 +11,8 @@ enum tracing {
 };
 
 enum tracing tracing_of(const struct ruleset *rules);
+/* Whether the gate may hold a program until a person has answered. */
+bool tracing_may_ask(const struct ruleset *rules);
 
 /* For TRACING_NEEDED: the part of the policy that needs the gate. The caller frees it. */
 char *tracing_cause(const struct ruleset *rules);

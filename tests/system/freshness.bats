@@ -2,6 +2,7 @@
 # What is kept warm between commands: the view of the workspace, and the search for hidden paths.
 # shellcheck disable=SC2016
 load ../harness/lib
+load ../harness/approve
 load ../harness/editing
 load ../harness/parking
 
@@ -21,9 +22,10 @@ setup() {
 }
 
 teardown() {
+	stop_watch
 	end_clients
 	drop_sessions
-	while umount -l "$WORKSPACE/node_modules/dir" || umount -l "$WORKSPACE"; do :; done 2>/dev/null
+	while umount -l "$WORKSPACE/node_modules/dir" || umount -l "$WORKSPACE" || umount -l /srv/other; do :; done 2>/dev/null
 }
 
 # Enough names to be worth a watch. A session copies src, and leaves the ignored tree in place.
@@ -229,9 +231,20 @@ frees_removed_file() {
 	rm -r /srv/last
 }
 
-# Whether a command opens a directory of the workspace that it does not name.
-lists_no_directory() {
-	python3 - "$WORKSPACE/many" "$@" <<-'END'
+@test "a program that waits for approval reads its file as the person has left it" {
+	use unparked 'ask = head'
+	for _ in {1..4}; do ask "$LOOK"; done
+	start_watch
+	hold 'head src/dir/file'
+	on_host 'sed -i s/old/mended/ src/dir/file'
+	answer y
+	finish
+	gives ready mended
+}
+
+# never_lists DIRECTORY PROGRAM ARG...: whether nothing opens that directory while the program runs.
+never_lists() {
+	python3 - "$WORKSPACE/$1" "${@:2}" <<-'END'
 		import ctypes, select, subprocess, sys
 		libc, IN_OPEN = ctypes.CDLL(None), 0x20
 		watch = libc.inotify_init()
@@ -243,15 +256,25 @@ lists_no_directory() {
 
 @test "while the host stands still, no command searches the workspace" {
 	use unparked
-	not lists_no_directory su agent -c true
-	await lists_no_directory su agent -c true
+	not never_lists many su agent -c true
+	await never_lists many su agent -c true
 	policy 'allow = *' 'writes = keep' 'parked = 0'
-	not lists_no_directory su agent -c true
-	await lists_no_directory su agent -c true
+	not never_lists many su agent -c true
+	await never_lists many su agent -c true
 	policy 'allow = *'
 	local sandbox=(setpriv --reuid agent --regid agent --init-groups env -C "$WORKSPACE" HOME=/home/agent agent-sandbox)
-	not lists_no_directory "${sandbox[@]}" --session warm -c true
-	await lists_no_directory "${sandbox[@]}" --session warm -c true
+	not never_lists many "${sandbox[@]}" --session warm -c true
+	await never_lists many "${sandbox[@]}" --session warm -c true
+}
+
+# Only the making of a watch lists node_modules.
+@test "the workspace is not walked for a watch that one of the mounts rules out" {
+	mkdir -p /srv/other
+	mount -t ramfs -o mode=755 ramfs /srv/other
+	use unparked 'mounts = /srv/other'
+	for _ in {1..3}; do never_lists node_modules su agent -c true; done
+	umount /srv/other
+	await not never_lists node_modules su agent -c true
 }
 
 has_new_view_each_time() {
