@@ -1,7 +1,10 @@
 #include "docker/requests.h"
 
+#include <poll.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/contract.h"
 #include "base/spawn.h"
 #include "base/text.h"
@@ -12,6 +15,8 @@
 #include "docker/stage.h"
 
 #define CHECK_PATIENCE_MS 2000
+#define BUSY_PATIENCE_MS 20000
+#define BUSY_PAUSE_MS 50
 #define WITHOUT_ROOT "run this as root, or use an image that `sbshctl image import` has imported"
 
 static int get(const struct docker *docker, const char *path, json_t **ret_json, struct error *err)
@@ -27,6 +32,14 @@ static int post(const struct docker *docker, const char *action, const json_t *b
 
 	return docker_call(&(struct docker_request){ docker->socket, "POST", path, body, 0 },
 	                   ret_json, err);
+}
+
+static int create(const struct docker *docker, const json_t *config, struct error *err)
+{
+	auto_free char *path = xasprintf("/containers/create?name=sbsh-%s", docker->id);
+
+	return docker_call(&(struct docker_request){ docker->socket, "POST", path, config, 0 },
+	                   NULL, err);
 }
 
 static const char *text_of(const json_t *object, const char *key)
@@ -153,7 +166,6 @@ static int plan(struct docker *docker, struct reader *in, struct error *err)
 static int start(const struct docker *docker, const char *cgroup_parent, struct error *err)
 {
 	auto_free char *socket = xasprintf("%s/" DOCKER_STAGE_SOCKET, docker->stage);
-	auto_free char *path = xasprintf("/containers/create?name=sbsh-%s", docker->id);
 	/* Docker takes a path, so after an upgrade it is the new init that runs. */
 	json_auto_t *mounts = json_pack("[o,o]", docker_bind(socket, DOCKER_INIT_SOCKET),
 	                                docker_bind(docker->init_path, DOCKER_INIT));
@@ -168,8 +180,7 @@ static int start(const struct docker *docker, const char *cgroup_parent, struct 
 
 	if (!config)
 		out_of_memory();
-	TRY(docker_call(&(struct docker_request){ docker->socket, "POST", path, config, 0 }, NULL,
-	                err));
+	TRY(create(docker, config, err));
 	TRY(post(docker, "start", NULL, NULL, err));
 	return get_state(docker, "Pid", err);
 }
@@ -201,6 +212,7 @@ static int check_memory(const struct docker *docker, struct error *err)
 	return get_state(docker, "OOMKilled", err);
 }
 
+/* Returns whether it was this call that removed the container. */
 static int remove_container(const struct docker *docker, const json_t *container, struct error *err)
 {
 	auto_free char *path = xasprintf("/containers/%s?force=1&v=1", text_of(container, "Id"));
@@ -211,10 +223,13 @@ static int remove_container(const struct docker *docker, const json_t *container
 	int result = docker_call(
 		&(struct docker_request){ docker->socket, "DELETE", path, NULL, 0 }, NULL, err);
 
-	return result == -ENOENT ? 0 : result;
+	if (result == -ENOENT || result == -EBUSY)
+		return 0;
+	return result < 0 ? result : 1;
 }
 
-static int remove_all(const struct docker *docker, struct error *err)
+/* Returns how many it has removed. */
+static int remove_labelled(const struct docker *docker, struct error *err)
 {
 	/* The filter is {"label":["LABEL=ID"]}. */
 	auto_free char *path =
@@ -222,11 +237,58 @@ static int remove_all(const struct docker *docker, struct error *err)
 	                  "%%7B%%22label%%22:%%5B%%22" DOCKER_LABEL "=%s%%22%%5D%%7D",
 	                  docker->id);
 	json_auto_t *found = NULL;
+	int count = 0;
 
-	TRY(docker_ping(docker->socket, err));
 	TRY(get(docker, path, &found, err));
-	for (size_t i = 0; i < json_array_size(found); i++)
-		TRY(remove_container(docker, json_array_get(found, i), err));
+	for (size_t i = 0; i < json_array_size(found); i++) {
+		int removed = remove_container(docker, json_array_get(found, i), err);
+
+		TRY(removed);
+		count += removed;
+	}
+	return count;
+}
+
+/*
+ * A container that the engine is still making is in no list, and shows only as a conflict over its
+ * name. So this asks for another of that name, with an option that the engine rejects just after it
+ * has checked the name. Should an engine accept the option, the label has the container removed.
+ */
+static int name_is_taken(const struct docker *docker, struct error *err)
+{
+	json_auto_t *config =
+		json_pack("{s:[s],s:{s:s},s:{s:[s]}}", "Cmd", DOCKER_INIT, "Labels", DOCKER_LABEL,
+	                  docker->id, "HostConfig", "SecurityOpt", "sbsh-only-checks-the-name");
+	int result = create(docker, config, err);
+
+	if (result == 0 || result == -EBUSY)
+		return 1;
+	return result == -EREMOTEIO || result == -ENOENT ? 0 : result;
+}
+
+/* The engine goes on making or removing a container for a client that has been killed. */
+static int remove_when_ready(const struct docker *docker, struct error *err)
+{
+	uint64_t deadline = clock_deadline(BUSY_PATIENCE_MS);
+
+	do {
+		int removed = remove_labelled(docker, err);
+		int is_left = removed == 0 ? name_is_taken(docker, err) : MIN(removed, 0);
+
+		if (is_left <= 0)
+			return is_left;
+		poll(NULL, 0, BUSY_PAUSE_MS);
+	} while (clock_ms_until(deadline) > 0);
+	return error_msg(
+		err, "Docker is still busy with the container sbsh-%s; see `journalctl -u docker`",
+		docker->id);
+}
+
+static int remove_all(const struct docker *docker, struct error *err)
+{
+	docker_stage_remove_socket(docker->stage);
+	TRY(docker_ping(docker->socket, err));
+	TRY(remove_when_ready(docker, err));
 	/* Only now: the stage holds the whiteouts of a container that might still run. */
 	return docker_stage_remove(docker->stage, err);
 }

@@ -14,13 +14,27 @@
 
 #define WALK (FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV)
 
+/* After a restart of the machine, anyone could have made one of that name. */
+static bool is_own(const char *stage)
+{
+	struct stat st;
+
+	return lstat(stage, &st) == 0 && st.st_uid == geteuid();
+}
+
+void docker_stage_remove_socket(const char *stage)
+{
+	auto_free char *path = xasprintf("%s/" DOCKER_STAGE_SOCKET, stage);
+
+	if (is_own(stage))
+		unlink(path);
+}
+
 int docker_stage_remove(const char *stage, struct error *err)
 {
 	auto_free char *top = xstrdup(stage);
-	struct stat st;
 
-	/* After a restart of the machine, anyone could have made one of that name. */
-	if (lstat(top, &st) < 0 || st.st_uid != geteuid())
+	if (!is_own(stage))
 		return 0;
 
 	FTS *walk = fts_open((char *[]){ top, NULL }, WALK, NULL);

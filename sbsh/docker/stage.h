@@ -11,5 +11,9 @@
 /* Adds the mounts to the array. */
 int docker_stage_fill(const char *stage, const struct container_spec *spec, json_t *mounts,
                       struct error *err);
-/* Does nothing unless the stage exists and is this user's. */
+/*
+ * These do nothing unless the stage exists and is this user's. Without the socket, the engine fails
+ * any request to make the container that it has yet to begin.
+ */
+void docker_stage_remove_socket(const char *stage);
 int docker_stage_remove(const char *stage, struct error *err);

@@ -184,14 +184,17 @@ int docker_remove(const char *socket, const char *id, const char *stage, struct 
 	docker.socket = socket;
 	docker.id = id;
 	docker.stage = xstrdup(stage);
+	/* First, so that the engine fails a request to make the container that it has yet to begin.
+	 */
+	if (geteuid() == 0)
+		unlink(path);
 
 	int result = docker_ask(&docker, DOCKER_REMOVE, NULL, err);
 
 	docker_free(&docker);
 	TRY(result);
-	/* Root's stage has only the socket. Any other user's has gone by now. */
-	if (geteuid() == 0 &&
-	    ((unlink(path) < 0 && errno != ENOENT) || (rmdir(stage) < 0 && errno != ENOENT)))
+	/* Root's stage had only the socket. Any other user's has gone by now. */
+	if (geteuid() == 0 && rmdir(stage) < 0 && errno != ENOENT)
 		return error_set(err, errno, "cannot remove %s", stage);
 	return 0;
 }

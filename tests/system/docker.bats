@@ -173,6 +173,34 @@ socket_holders() { ss -Hxp | awk '$1 == "u_str" && $8 == 0' | grep -o 'pid=[0-9]
 	await nothing_left
 }
 
+# kill_in_creation VICTIM COMMAND...: the engine's directory for a container comes before its listing.
+kill_in_creation() {
+	local client victim
+	kill -STOP "$(pid_of dockerd)"
+	"${@:2}" &>/dev/null 3>&- &
+	client=$!
+	await pgrep -x sbsh-docker
+	victim=$(pgrep -n -x "$1")
+	kill -CONT "$(pid_of dockerd)"
+	timeout 60 bash -c 'until compgen -G "$1" >/dev/null; do :; done; kill -KILL "$2"' - \
+		'/run/test/docker/*/containers/*' "$victim"
+	wait "$client" || true
+}
+
+@test "a container that the engine is still making when its client is killed is removed" {
+	can_remap || skip "the engine's directories are laid out otherwise without userns-remap"
+	policy 'allow = *' 'parked = 0'
+	usermod -aG docker other
+	for _ in 1 2 3 4; do
+		kill_in_creation sbsh-docker send 'sleep 1'
+		await nothing_left
+		kill_in_creation sbsh-monitor send 'sleep 1'
+		await nothing_left
+		kill_in_creation sbsh-docker sandbox_as other 'sleep 1'
+		await nothing_left
+	done
+}
+
 @test "a running sbshd goes on after sbsh is installed again" {
 	make -s -C "$SOURCE" -o all BUILD="$BUILD" install >/dev/null
 	agent ls

@@ -73,6 +73,7 @@ static const struct {
 	{ "SSH-2.0\r\n\r\n", -EIO, "cannot be read" },
 	{ "", -EIO, "restart docker" },
 	{ "HTTP/1.1 404 Not Found\r\n\r\n{\"message\":\"no such\"}", -ENOENT, "says: no such" },
+	{ "HTTP/1.1 409 Conflict\r\n\r\n", -EBUSY, "status 409" },
 	{ "HTTP/1.1 500 Oops\r\n\r\n", -EREMOTEIO, "status 500" },
 	{ NULL, -ETIMEDOUT, "does not answer" },
 };

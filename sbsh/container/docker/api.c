@@ -210,6 +210,8 @@ static int refused(struct docker_reply *reply, int status, struct error *err)
 		error_format(err, 0, "Docker answers with status %d", status);
 	if (status != 404)
 		error_advise(err, "see `journalctl -u docker`");
+	if (status == 409)
+		return -EBUSY;
 	return status == 404 ? -ENOENT : -EREMOTEIO;
 }
 

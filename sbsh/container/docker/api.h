@@ -41,7 +41,8 @@ int docker_ping(const char *socket, struct error *err);
 
 /*
  * Sends a request and reads the reply's head. A status other than success fails with the engine's
- * words, and with -ENOENT if it is 404. Call docker_close() whatever the result.
+ * words: -ENOENT for 404, -EBUSY for 409, and else -EREMOTEIO. Call docker_close() whatever the
+ * result.
  */
 int docker_open(const struct docker_request *request, struct docker_reply *ret_reply,
                 struct error *err);
