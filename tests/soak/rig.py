@@ -1,4 +1,7 @@
-"""What the soak programs share: accounts, an sbshd of their own, and the checks of the log."""
+"""What the soak programs share: accounts, an sbshd of their own, and the checks of the log.
+
+`load` and `kills` also run in a host that was started with WAY=docker or WAY=sandbox.
+"""
 import argparse
 import contextlib
 import glob
@@ -7,6 +10,7 @@ import os
 import pwd
 import random
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -14,6 +18,8 @@ import subprocess
 import sys
 import time
 
+DOCKER = os.environ.get("BACKEND") == "docker"
+SANDBOX = os.environ.get("WAY") == "sandbox"
 SOURCE = "/run/test/source"
 WORKSPACE = "/srv/project"
 JOB_ENDED = ("sbsh: a background job was ended with its command; "
@@ -24,6 +30,11 @@ STATE = "/var/log/agent-sandbox/.audit.log.state"
 SHELL = "/usr/local/bin/sbsh"
 SESSION = ("sbsh-session", "sbsh-overlays")
 PARKED = ("sbsh-parking", "sbsh-parked")
+COMMAND_ID = "[0-9a-f]" * 16
+REMAINS = ["/sys/fs/cgroup/*/sbsh-*", f"{STATE}/{COMMAND_ID}",
+           f"/home/*/.local/state/agent-sandbox/.audit.log.state/{COMMAND_ID}",
+           "/sys/fs/cgroup/*/docker/sbsh-*", "/run/sbsh/sbsh-docker-*",
+           "/run/test/docker/containers/*", "/run/test/docker/[0-9]*/containers/*"]
 # Seconds. Only a failure ever waits this long.
 PATIENCE = 2 * int(os.environ.get("PATIENCE") or 30)
 
@@ -68,8 +79,7 @@ def start_service():
 
 
 def write_policy(*lines):
-    with open("/etc/sbsh/sbsh.conf", "w") as policy:
-        print("[default]", f"workspace = {WORKSPACE}", *lines, sep="\n", file=policy)
+    harness(shlex.join(["write_policy", *lines]))
 
 
 def read(path):
@@ -103,6 +113,7 @@ class Account:
         entry = pwd.getpwnam(name)
         self.name, self.uid, self.gid = name, entry.pw_uid, entry.pw_gid
         self.groups = os.getgrouplist(name, self.gid)
+        self.log = f"/home/{name}/.local/state/agent-sandbox/audit.log" if SANDBOX else LOG
 
     def become(self):
         os.setgroups(self.groups)
@@ -110,11 +121,14 @@ class Account:
         os.setuid(self.uid)
 
     def start(self, line, **options):
-        """Starts the account's login shell, as su would."""
+        """Starts the account's login shell, as su would, or else agent-sandbox."""
         streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         if os.getuid() != self.uid:
             options.update(user=self.uid, group=self.gid, extra_groups=self.groups)
-        return subprocess.Popen([SHELL, "-c", line], env={"WITHHELD": "yes"}, cwd="/",
+        program, cwd, env = SHELL, "/", {"WITHHELD": "yes"}
+        if SANDBOX:
+            program, cwd, env["HOME"] = "/usr/local/bin/agent-sandbox", WORKSPACE, f"/home/{self.name}"
+        return subprocess.Popen([program, "-c", line], env=env, cwd=cwd,
                                 text=True, errors="replace", **{**streams, **options})
 
     def run(self, line, feed=""):
@@ -208,6 +222,16 @@ class Daemon:
         return read(self.OUTPUT)[self.output_from:]
 
 
+class NoDaemon:
+    """In Daemon's place for agent-sandbox, whose loggers and sessions must leave by themselves."""
+
+    def settle(self, spare=()):
+        wait_for("left behind", lambda: strays() or strays())
+
+    def stop(self):
+        self.settle()
+
+
 def processes():
     """Yields the pid, name and uid of each process of the host."""
     for pid in filter(str.isdigit, os.listdir("/proc")):
@@ -224,7 +248,8 @@ def name_of(pid, comm):
 def strays(daemon_pids=(), spare=()):
     """The processes of commands."""
     return [f"{name} ({pid})" for pid, name, uid in processes()
-            if (name.startswith("sbsh") or uid >= 1000) and pid not in daemon_pids and name not in spare]
+            if (name.startswith(("sbsh", "containerd-shim")) or uid >= 1000)
+            and pid not in daemon_pids and name not in spare]
 
 
 def after_sessions():
@@ -237,9 +262,8 @@ def after_sessions():
 
 
 def remains():
-    """The cgroups and cleanup lists of commands."""
-    return [path for pattern in ("/sys/fs/cgroup/*/sbsh-*", f"{STATE}/{'[0-9a-f]' * 16}")
-            for path in glob.glob(pattern)]
+    """The cgroups, cleanup lists, containers and stages of commands."""
+    return [path for pattern in REMAINS for path in glob.glob(pattern)]
 
 
 def clear_up():
@@ -255,23 +279,28 @@ def clear_up():
         wait_for("left behind", strays)
 
 
-def records(start=0):
+def records(start=0, path=LOG):
     """Yields the log's records from a place in it, but for torn lines, which verify judges."""
-    with contextlib.suppress(FileNotFoundError), open(LOG, "rb") as log:
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as log:
         log.seek(start)
         for line in log:
             with contextlib.suppress(ValueError):
                 yield json.loads(line)
 
 
-def log_size():
-    return os.path.getsize(LOG) if os.path.exists(LOG) else 0
+def log_size(path=LOG):
+    return os.path.getsize(path) if os.path.exists(path) else 0
 
 
-def commands(start=0):
+def log_sizes(accounts):
+    """The size of each log that these accounts have between them."""
+    return {account.log: log_size(account.log) for account in accounts}
+
+
+def commands(start=0, path=LOG):
     """Yields the records of each command: one `refuse`, or a `start`, others, and one `end`."""
     under_way, done = {}, set()
-    for record in records(start):
+    for record in records(start, path):
         key, event = record["id"], record["event"]
         if key is None:
             continue
@@ -284,10 +313,17 @@ def commands(start=0):
     expect(not under_way, f"{len(under_way)} without an end: {list(under_way.values())[:1]}")
 
 
+def commands_since(sizes):
+    """The same for all that the logs have gained since log_sizes()."""
+    for path, start in sizes.items():
+        yield from commands(start, path)
+
+
 def output_of(command, stream):
     return "".join(record["data"] for record in command if record.get("stream") == stream)
 
 
-def verify_chain():
-    result = subprocess.run(["sbshctl", "verify"], capture_output=True, text=True)
-    expect(result.returncode == 0, f"the chain is broken: {result.stdout}{result.stderr}")
+def verify_chain(paths=(LOG,)):
+    for path in paths:
+        result = subprocess.run(["sbshctl", "verify", path], capture_output=True, text=True)
+        expect(result.returncode == 0, f"the chain is broken: {result.stdout}{result.stderr}")

@@ -24,6 +24,10 @@ soak:
 	$(call SOAK,fail-closed calls)
 	$(call SOAK,fail-closed allocations)
 	$(call SOAK,load 100000 20 200)
+	WAY=sandbox $(call SOAK,kills 600)
+	WAY=sandbox $(call SOAK,load 12000 20 100)
+	WAY=docker $(call SOAK,kills 40)
+	WAY=docker $(call SOAK,load 1000 6 12)
 	BUILD=$(BUILD) tests/mutants/run
 	$(MAKE) test SANITISED=all
 	$(MAKE) test-arm64

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The programs of `make soak`, at a small size. Each makes its own checks, and starts its own sbshd.
+# ways/soak.bats has `load` and `kills`.
 load ../harness/lib
 
 setup() { :; }
@@ -10,27 +11,14 @@ soak() {
 	status_is 0
 }
 
-needs_real_allocator() { skip_if_sanitised "a sanitiser replaces the allocator"; }
-
 fail_closed() {
-	needs_real_allocator
+	skip_if_sanitised "a sanitiser replaces the allocator"
 	soak fail-closed "$@"
-}
-
-@test "commands of several accounts at once each get their own result, and leave nothing" {
-	needs_real_allocator
-	soak load 48 3 12
-	out_has '^48 commands'
 }
 
 @test "one account's excess does not stop another" {
 	soak neighbours 16 2
 	! grep -q skipped "$OUT" || skip "no cgroups for a fork storm or a memory hog"
-}
-
-@test "whichever process is killed, nothing runs unrecorded or is left" {
-	soak kills 3
-	out_has '^3 kills each'
 }
 
 @test "among edits, commits, kills and restarts, apply gives what git merge gives" {
