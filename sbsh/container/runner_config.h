@@ -43,7 +43,5 @@ int runner_config_store(const struct runner_config *runner_config, struct error 
 int runner_config_load(int fd, struct runner_config *ret_config, struct error *err);
 void runner_config_free(struct runner_config *runner_config);
 
-#define auto_runner_config __attribute__((cleanup(runner_config_free)))
-
 /* Leaves the workspace and the cgroup unset, and every descriptor -1. */
 struct container_spec runner_config_container(const struct runner_config *runner_config);

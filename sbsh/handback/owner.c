@@ -51,12 +51,6 @@ int owner_find(const char *workspace, struct owner *owner, struct error *err)
 	return result < 0 ? error_set(err, -result, "cannot lock %s", workspace) : 0;
 }
 
-void owner_free(struct owner *owner)
-{
-	fd_close(&owner->workspace_fd);
-	account_free(&owner->account);
-}
-
 static int become(const struct owner *owner, struct error *err)
 {
 	const struct account *account = &owner->account;

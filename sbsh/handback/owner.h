@@ -20,9 +20,6 @@ enum owner_message {
 
 /* Locks the workspace. Refuses one of root's, and another's unless the caller is root. */
 int owner_find(const char *workspace, struct owner *owner, struct error *err);
-void owner_free(struct owner *owner);
-
-#define auto_owner __attribute__((cleanup(owner_free)))
 
 struct owner_task {
 	struct apply_request request; /* Its work, markers and cancel_fd count. */

@@ -54,8 +54,6 @@ int mounts_open_host(struct session_mounts *mounts, const char *path, bool stand
                      const char *target, struct host_dir *ret_dir, struct error *err);
 void host_dir_close(struct host_dir *dir);
 
-#define auto_host_dir __attribute__((cleanup(host_dir_close)))
-
 /*
  * Returns a detached mount, or a negative errno. It has no redirect_dir, metacopy or index, and the
  * session may be unable to read or set the attribute that makes a directory opaque.

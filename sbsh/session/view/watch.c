@@ -32,7 +32,8 @@ struct watch watch_open(void)
 	return (struct watch){ .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
 }
 
-void watch_close(struct watch *watch)
+/* From here on, each watch_drain() sets overflowed. */
+static void watch_close(struct watch *watch)
 {
 	fd_close(&watch->fd);
 	tdestroy(take_ptr(&watch->dirs), free);

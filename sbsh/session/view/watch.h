@@ -15,8 +15,6 @@ struct watch {
 };
 
 struct watch watch_open(void);
-/* From here on, each watch_drain() sets overflowed. */
-void watch_close(struct watch *watch);
 
 /* Watches the directory dir_fd, under the name path. Closes the watch if that cannot be done. */
 void watch_add(struct watch *watch, int dir_fd, const char *path);

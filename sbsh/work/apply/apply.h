@@ -29,5 +29,3 @@ int apply_recover(int workspace_fd, bool was_confirmed, struct error *err);
 void apply_report_pack(const struct apply_report *report, struct buf *out);
 void apply_report_unpack(struct reader *in, struct apply_report *report);
 void apply_report_free(struct apply_report *report);
-
-#define auto_apply_report __attribute__((cleanup(apply_report_free)))
