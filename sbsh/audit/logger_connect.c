@@ -29,7 +29,8 @@ static pid_t spawn_logger(const char *log_path, const int *fds, size_t fd_count,
 	const struct passwd *user = geteuid() == 0 ? getpwnam(LOGGER_NAME) : NULL;
 	struct spawn request = {
 		.argv = (char *[]){ LOGGER_NAME, (char *)log_path, NULL },
-		.user = { user ? user->pw_uid : NOBODY, user ? user->pw_gid : NOBODY },
+		.user = { .uid = user ? user->pw_uid : NOBODY,
+		          .gid = user ? user->pw_gid : NOBODY },
 		.fds = fds,
 		.fd_count = fd_count,
 	};

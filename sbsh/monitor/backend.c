@@ -111,6 +111,6 @@ static void stop_docker(struct monitor *monitor)
 }
 
 const struct backend_ops backend_ops[BACKEND_COUNT] = {
-	[BACKEND_NAMESPACE] = { plan_namespace, build_namespace },
+	[BACKEND_NAMESPACE] = { .plan = plan_namespace, .build = build_namespace },
 	[BACKEND_DOCKER] = { plan_docker, build_docker, check_docker, stop_docker },
 };

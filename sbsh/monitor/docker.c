@@ -25,7 +25,7 @@ static int start_client(struct docker *docker, struct error *err)
 
 	const char *argv[] = { "sbsh-docker", docker->id, docker->socket, docker->stage, NULL };
 	const struct spawn request = { .argv = (char *const *)argv,
-		                       .user = { DOCKER_CLIENT_ID, DOCKER_CLIENT_ID },
+		                       .user = { .uid = DOCKER_CLIENT_ID, .gid = DOCKER_CLIENT_ID },
 		                       .fds = (int[]){ inner.fd, docker->config_fd },
 		                       .fd_count = 2 };
 

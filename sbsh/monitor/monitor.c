@@ -84,7 +84,8 @@ static int on_start_notifier(struct monitor *monitor, struct call *call)
 
 	auto_close int fd = logger_connect(monitor->host->log_path, &binding, call->err);
 	const struct spawn notifier = { .argv = (char *[]){ NOTIFIER_NAME, config->notify, NULL },
-		                        .user = { config->notify_uid, config->notify_gid },
+		                        .user = { .uid = config->notify_uid,
+		                                  .gid = config->notify_gid },
 		                        .fds = &fd,
 		                        .fd_count = 1,
 		                        .keeps_context = geteuid() != 0 };

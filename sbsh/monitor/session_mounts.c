@@ -335,7 +335,8 @@ int session_mounts_serve(const struct session_request *request, const struct spa
 		                       .writer = &session->user,
 		                       .noswap = "noswap",
 		                       .log_path = request->log_path,
-		                       .log_binding = { LOGGER_SESSION, request->user } };
+		                       .log_binding = { .role = LOGGER_SESSION,
+		                                        .user = request->user } };
 	struct channel channel;
 
 	setsid();

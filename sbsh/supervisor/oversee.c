@@ -508,8 +508,8 @@ void job_oversee(struct job *job)
 		             [FROM_RUNNER] = { job->runner.fd, POLLIN, 0 },
 		             [FROM_CLIENT] = { job->client_request->client->fd, POLLIN, 0 },
 		             [FROM_SESSION] = { job->session_client.channel.fd, POLLIN, 0 },
-		             [FROM_LOOPBACK] = { -1 },
-		             [FROM_REVIEW] = { -1 },
+		             [FROM_LOOPBACK] = { .fd = -1 },
+		             [FROM_REVIEW] = { .fd = -1 },
 		             [FROM_SIGNALS] = { signal_fd, POLLIN, 0 } },
 		.deadline = timeout_deadline(job),
 	};

@@ -27,9 +27,10 @@ static void check_entry(void *seen, const struct entry *entry)
 
 static void check(json_t *fields, bool has_started)
 {
-	const struct client client = {
-		.state = { .role = LOGGER_COMMAND, .user = "ann", .progress = { ID, has_started } }
-	};
+	const struct client client = { .state = { .role = LOGGER_COMMAND,
+		                                  .user = "ann",
+		                                  .progress = { .id = ID,
+		                                                .has_started = has_started } } };
 	const struct log_file log = { .chain = ID, .head.hash = CHAIN_FIRST_PREV };
 	json_auto_t *record = event_accept(&client, fields);
 	auto_buf struct buf line = { 0 };

@@ -89,9 +89,11 @@ START_TEST(a_writer_that_is_killed_leaves_the_old_or_the_new)
 	for (int round = 0; round < 40; round++) {
 		pid_t pid = fork();
 
-		for (unsigned i = 0; pid == 0; i++)
-			if (save((char)('a' + i % 26), 100000, 0) < 0)
-				_exit(1);
+		if (pid == 0) {
+			for (unsigned i = 0; save((char)('a' + i % 26), 100000, 0) >= 0; i++)
+				continue;
+			_exit(1);
+		}
 		usleep(unit_random(20000));
 		saved_byte();
 		kill(pid, SIGKILL);
