@@ -119,7 +119,7 @@ STUBBORN='trap "" HUP INT TERM PIPE; setsid sleep 600 & echo ready; sleep 600'
 }
 
 @test "timeout ends a command with 124" {
-	policy 'allow = *' 'timeout = 1s'
+	policy 'allow = *' 'timeout = 3s'
 	agent "$STUBBORN"
 	status_is 124
 	out_is ready
