@@ -53,6 +53,11 @@ complete_line() {
 		printf "%s\n" "${COMPREPLY[@]}"' bash "$@"
 }
 
+@test "the package names the libraries that are built into it" {
+	try dpkg-deb -f /srv/debs/first.deb Static-Built-Using
+	out_has 'glibc \(= .*zlib \(= [^,]*$'
+}
+
 @test "lintian has nothing to say, and the build leaves the clone clean" {
 	try as other lintian --fail-on error,warning "$DEBS/first.deb" "$DEBS"/*.dsc
 	gives
