@@ -42,7 +42,8 @@ take_work() {
 	err_is
 	sandbox --preset dev --session one -c "seq 600 | split -l 1 && git add . && $COMMIT -m Second"
 	gives
-	kill -KILL "$(pgrep -nx sbsh-session)"
+	# shellcheck disable=SC2046
+	kill -KILL $(pgrep -x sbsh-session)
 	await has_no_session
 	sandbox --preset dev --session one -c "echo more >>notes.txt && $COMMIT -am Third"
 	gives

@@ -31,12 +31,14 @@ JAVA_CLIENT='public class Get { public static void main(String[] words) throws E
 @test "of Java's and Maven's settings, none that is meant for a password is shown" {
 	local files=(/etc/java-99-openjdk/{management/jmxremote.password,net.properties}
 		/etc/maven/settings.xml /etc/chromium.d/apikeys /etc/java-99-openjdk/security/java.security)
-	for file in "${files[@]}"; do install -D -m 644 /dev/null "$file"; done
-	policy 'allow = ls'
-	unconfined "ls ${files[*]}"
-	status_is 0
+	for file in "${files[@]}"; do install -D -m 644 /dev/stdin "$file" <<<hunter2; done
+	policy 'allow = ls, grep'
+	unconfined "grep -l hunter2 ${files[*]}"
+	gives "${files[@]}"
+	# The copy of /etc is checked once in a second.
+	await send "ls ${files[-1]}"
 	agent "ls ${files[*]}"
-	out_is /etc/java-99-openjdk/security/java.security
+	out_is "${files[-1]}"
 }
 
 @test "Chromium renders a page, under a rule for its name alone" {

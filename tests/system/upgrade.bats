@@ -93,6 +93,7 @@ both_are_saved() {
 	dpkg -i "$(BUILD=$RELEASED/build "$RELEASED/install/make-deb" "$SCRATCH")"
 	hash -r
 	usermod -s /usr/bin/sbsh agent
+	ssh -O exit agent@localhost # An open connection keeps the shell that it began with.
 	write_policy 'allow = *' 'writes = keep'
 	printf '%s\n' '[user agent]' 'deny = rm' >/etc/sbsh/conf.d/agent.conf
 	cp -r /etc/sbsh "$SCRATCH/policy"
