@@ -54,7 +54,7 @@ complete_line() {
 }
 
 @test "the package names the libraries that are built into it" {
-	try dpkg-deb -f /srv/debs/first.deb Static-Built-Using
+	try dpkg-deb -f /srv/debs/first.deb Built-Using
 	out_has 'glibc \(= .*zlib \(= [^,]*$'
 }
 
