@@ -20,6 +20,7 @@ struct container_spec {
 	int init_fd;      /* The program sbsh-init. */
 	int proxy_fd;     /* To the proxy, or -1 if there is none. */
 	const char *help; /* That of `sbsh help`. */
+	bool is_ahead;    /* It is to be parked. */
 };
 
 struct container {

@@ -110,6 +110,7 @@ static void pack_config(const struct runner_config *runner_config, struct buf *o
 	hide_pack_rules(&runner_config->hide, out);
 	hide_pack_results(&runner_config->hide, out);
 	pack_session(&runner_config->session, out);
+	pack_u32(out, runner_config->is_ahead);
 	pack_u32(out, runner_config->keeps_view);
 	pack_u32(out, runner_config->has_secrets);
 	pack_u32(out, runner_config->wants_expected_env);
@@ -147,6 +148,7 @@ int runner_config_load(int fd, struct runner_config *ret_config, struct error *e
 	hide_unpack_rules(&in, &runner_config->hide);
 	hide_unpack_results(&in, &runner_config->hide);
 	unpack_session(&in, &runner_config->session);
+	runner_config->is_ahead = reader_u32(&in);
 	runner_config->keeps_view = reader_u32(&in);
 	runner_config->has_secrets = reader_u32(&in);
 	runner_config->wants_expected_env = reader_u32(&in);
@@ -179,5 +181,6 @@ struct container_spec runner_config_container(const struct runner_config *runner
 		                        .kept_view_fd = -1,
 		                        .init_fd = -1,
 		                        .proxy_fd = -1,
-		                        .help = runner_config->help };
+		                        .help = runner_config->help,
+		                        .is_ahead = runner_config->is_ahead };
 }

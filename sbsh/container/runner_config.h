@@ -29,6 +29,7 @@ struct runner_config {
 	const char *help;
 	struct hide_spec hide;
 	struct session_config session;
+	bool is_ahead;             /* The container is to be parked. */
 	bool keeps_view;           /* MESSAGE_VIEW comes first, with a container's kept_view_fd. */
 	bool has_secrets;          /* MESSAGE_SECRETS follows, which skips the monitor. */
 	bool wants_expected_env;   /* There is an sbshd to park the next container. */

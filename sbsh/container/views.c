@@ -140,7 +140,8 @@ static int open_directory(const struct plan *plan, const struct view_parts *part
 		TRY(make_layer(plan, parts, false, err));
 		fd = mount_view(plan->views, parts, err);
 	}
-	if (fd == -EINVAL && overlay_has_mounts(parts->path))
+	/* Parked, a view in parts would outlast the mount, and nothing would tell. */
+	if (fd == -EINVAL && !plan->spec->is_ahead && overlay_has_mounts(parts->path))
 		return open_in_parts(plan, *parts, err);
 	return fd < 0 || socket_fd < 0 ? fd : keep_view(socket_fd, fd, free_path, err);
 }

@@ -84,6 +84,7 @@ static int store_runner_config(const struct job *job, struct error *err)
 			.help = help,
 			.hide = job->hide,
 			.session = describe_session(job, &fingerprint),
+			.is_ahead = job->is_ahead,
 			.keeps_view = warm_plan_view(job),
 			.has_secrets = job->keyring.len > 0,
 			.wants_expected_env = job->engine->park_request_fd >= 0,

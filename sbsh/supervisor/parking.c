@@ -130,11 +130,23 @@ bool parking_prepare(struct monitor_client *monitor, const struct account *accou
 	       job_start(job, &ignored) == 0;
 }
 
-static bool announce(struct job *job)
+static bool has_fingerprint(const struct parking *parking, const struct hide_spec *hide)
 {
+	auto_buf struct buf now = { 0 };
+
+	return fingerprint_job(&parking->job, hide, &now) == 0 &&
+	       now.len == parking->fingerprint.len &&
+	       memcmp(now.data, parking->fingerprint.data, now.len) == 0;
+}
+
+/* A change that the container has taken in would not show later, if the host undid it. */
+static bool announce(struct parking *parking)
+{
+	struct job *job = &parking->job;
 	struct message message;
 
-	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY)
+	if (channel_wait(&job->runner, 0, &message) < 0 || message.type != MESSAGE_READY ||
+	    !has_fingerprint(parking, &job->hide))
 		return false;
 	session_client_settle(&job->session_client);
 	monitor_client_prepare_seal();
@@ -162,7 +174,7 @@ int parking_await(struct parking *parking, struct channel *daemon)
 		                    [FROM_HOST] = { warm_view_watch_fd(), POLLIN, 0 } };
 	struct message message;
 
-	if (signal_fd >= 0 && hears_runner(sources, deadline) && announce(job))
+	if (signal_fd >= 0 && hears_runner(sources, deadline) && announce(parking))
 		hears_runner(sources, deadline);
 	/* From here on sbshd cannot send a client, but it may have done so just now. */
 	shutdown(daemon->fd, SHUT_RD);
@@ -192,25 +204,24 @@ void parking_give_head_start(struct parking *parking, struct channel *client)
 	                          client_request_forward_unread(client, &job->runner);
 }
 
-static int fingerprint_job_again(const struct job *job, struct buf *out)
+static bool has_fingerprint_still(const struct parking *parking)
 {
+	const struct job *job = &parking->job;
 	auto_hide_spec struct hide_spec hide = { 0 };
 	struct error ignored;
 
 	if (withhold_is_current(job->engine, job->profile, &job->hide))
-		return fingerprint_job(job, &job->hide, out);
-	TRY(withhold_search(job->engine, job->profile, false, &hide, &ignored));
-	return fingerprint_job(job, &hide, out);
+		return has_fingerprint(parking, &job->hide);
+	return withhold_search(job->engine, job->profile, false, &hide, &ignored) == 0 &&
+	       has_fingerprint(parking, &hide);
 }
 
 bool parking_is_current(const struct parking *parking, const struct account *account)
 {
 	const struct job *job = &parking->job;
-	auto_buf struct buf now = { 0 };
 
 	return !warm_view_is_stale() && account_equal(account, job->account) &&
-	       fingerprint_job_again(job, &now) == 0 && now.len == parking->fingerprint.len &&
-	       memcmp(now.data, parking->fingerprint.data, now.len) == 0 &&
+	       has_fingerprint_still(parking) &&
 	       !overlay_gained_mount(parking->mounts_fd, &parking->views) &&
 	       (job_backend(job)->image_is_on_host ||
 	        monitor_client_check(job->monitor, MONITOR_CHECK_IMAGE));
