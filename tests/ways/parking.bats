@@ -166,6 +166,37 @@ has_parked() { (($(pgrep -c -P "$(pid_of sbshd)" -x sbsh-parked) == $1)); }
 	stopped 125 workspace
 }
 
+supervisors() { pgrep -P "$(pid_of sbshd)" "$@" -x 'sbsh-(park.*|supervisor)'; }
+watches_mounts() { find "/proc/$(supervisors -r S)/fd" -lname '*/mounts' | grep .; }
+is_parked_or_gone() { is_parked || ! supervisors -r R,S,D; }
+
+# The supervisor has had its look at the host, and waits for root to make the container.
+hold_parking() {
+	await nothing_left
+	spawn 'trap exit USR1; echo ready; sleep 30 & wait'
+	kill -STOP "$(pid_of sbshd)"
+	kill -USR1 "$(shell_pid)"
+	finish
+	await not supervisors -r R,S,D
+	kill -STOP "$(root_pid)"
+	kill -CONT "$(pid_of sbshd)"
+	await watches_mounts
+}
+
+@test "a mount that comes while a container is made, and goes before its command, leaves no trace" {
+	put dir/file shown
+	local target
+	for target in "$WORKSPACE" "$WORKSPACE/dir"; do
+		hold_parking
+		mount -t tmpfs -o mode=755 cover "$target"
+		kill -CONT "$(root_pid)"
+		await is_parked_or_gone
+		umount -l "$target"
+		agent 'cat dir/file'
+		gives shown
+	done
+}
+
 @test "a file that comes to match a glob while a container is parked is hidden" {
 	policy 'allow = *' 'hide = */*.key'
 	put dir/plain shown
