@@ -218,6 +218,16 @@ refused() {
 	refused 1 'no commit tells' 'conflict in draft/agents'
 }
 
+@test "an edit follows its file to the name of one that the person had removed" {
+	person 'echo old >spare; git add -A; git commit -qm Spare'
+	work 'sed -i 2s/$/a/ lines'
+	person 'git rm -q spare; git commit -qm Remove; git mv lines spare; git commit -qm Rename'
+	ctl apply
+	gives 'applied  spare'
+	person 'grep a spare; test ! -e lines'
+	gives 2a
+}
+
 @test "renames on which git's own merge aborts, or drops a file, lose nothing" {
 	work 'sed -i 2s/$/a/ lines'
 	person 'rm -r docs; mv lines docs; mkdir many; for n in {1..40}; do echo $n >many/$n; done'
