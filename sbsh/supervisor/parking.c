@@ -97,15 +97,6 @@ static int fingerprint_job(const struct job *job, const struct hide_spec *hide, 
 	return network_fingerprint(&job->profile->network, out);
 }
 
-/* The skeleton of such a view (container/split.h) would miss the host's changes. */
-static bool has_mounts_within(const struct strv *views)
-{
-	for (size_t i = 0; i < views->len; i++)
-		if (overlay_has_mounts(views->items[i]))
-			return true;
-	return false;
-}
-
 bool parking_prepare(struct monitor_client *monitor, const struct account *account,
                      const struct park_request *park_request, struct parking *ret_parking)
 {
@@ -119,13 +110,15 @@ bool parking_prepare(struct monitor_client *monitor, const struct account *accou
 	job->session = xstrdup(park_request->session);
 	buf_add(&job->expected_env, park_request->expected_env.data,
 	        park_request->expected_env.len);
-	/* The fingerprint comes first, so that it misses no change that the container has missed.
+	/*
+	 * The fingerprint comes first, so that it misses no change that the container has missed.
+	 * A view that holds a mount has a skeleton (container/split.h), which would miss changes.
 	 */
 	return ret_parking->mounts_fd >= 0 && job_resolve(job, &ignored) == 0 &&
 	       job->profile->parked > 0 &&
 	       fingerprint_job(job, &job->hide, &ret_parking->fingerprint) == 0 &&
 	       fingerprint_list_views(job->profile, &ret_parking->views) == 0 &&
-	       !has_mounts_within(&ret_parking->views) && kept_prepare(job, &ignored) == 0 &&
+	       !overlay_any_has_mounts(&ret_parking->views) && kept_prepare(job, &ignored) == 0 &&
 	       job_configure(job, &ignored) == 0 && logger_reconnect(&job->logger, &ignored) == 0 &&
 	       job_start(job, &ignored) == 0;
 }
