@@ -250,6 +250,12 @@ only() {
 
 skip_if_sanitised() { [[ ${INSTRUMENT-} != sanitised ]] || skip "$1"; }
 
+# soak PROGRAM SIZE...
+soak() {
+	try env PATIENCE="$PATIENCE" "$SOURCE/tests/soak/$1" "${@:2}"
+	status_is 0
+}
+
 # Records
 
 # Makes `records` begin after what the log now holds.

@@ -5,12 +5,6 @@ load ../harness/lib
 
 setup() { :; }
 
-# soak PROGRAM SIZE...
-soak() {
-	try env PATIENCE="$PATIENCE" "$SOURCE/tests/soak/$1" "${@:2}"
-	status_is 0
-}
-
 fail_closed() {
 	skip_if_sanitised "a sanitiser replaces the allocator"
 	soak fail-closed "$@"

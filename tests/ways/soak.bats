@@ -8,15 +8,13 @@ setup() { [[ $BACKEND == docker ]] || only ssh sandbox "they start the login she
 	skip_if_sanitised "a sanitiser replaces the allocator"
 	local commands=48
 	[[ $BACKEND != docker ]] || commands=12
-	try env PATIENCE="$PATIENCE" "$SOURCE/tests/soak/load" "$commands" 3 12
-	status_is 0
+	soak load "$commands" 3 12
 	out_has "^$commands commands"
 }
 
 @test "whichever process is killed, nothing runs unrecorded or is left" {
 	local times=3
 	[[ $BACKEND != docker ]] || times=1
-	try env PATIENCE="$PATIENCE" "$SOURCE/tests/soak/kills" "$times"
-	status_is 0
+	soak kills "$times"
 	out_has "^$times kills each"
 }
