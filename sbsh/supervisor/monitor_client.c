@@ -103,7 +103,7 @@ static int ask_remote(struct channel *channel, enum monitor_message type, const 
                       struct reply *reply, struct error *err)
 {
 	struct message message;
-	int result = channel_send(channel, type, body, NULL);
+	int result = channel->fd < 0 ? -ECONNRESET : channel_send(channel, type, body, NULL);
 
 	if (result == 0)
 		result = channel_wait(channel, NO_DEADLINE, &message);
