@@ -1,8 +1,7 @@
 #include "launcher/agent.h"
 
+#include "base/contract.h"
 #include "base/text.h"
-
-#define STATUS_NOT_FOUND 127
 
 struct agent {
 	const char *name;
@@ -87,7 +86,7 @@ void agent_check_key(const struct agent *agent, const struct policy *policy,
 
 void agent_explain_status(const struct agent *agent, int status)
 {
-	if (status == STATUS_NOT_FOUND)
+	if (status == STATUS_NOT_INSTALLED)
 		say("install %s, or name its place: agent-sandbox --set toolchains=PATH %s",
 		    agent->name, agent->name);
 }
