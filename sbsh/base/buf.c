@@ -76,6 +76,11 @@ const char *buf_str(const struct buf *buf)
 	return buf->data ? buf->data : "";
 }
 
+struct bytes buf_bytes(const struct buf *buf)
+{
+	return (struct bytes){ buf_str(buf), buf->len };
+}
+
 char *buf_take(struct buf *buf)
 {
 	char *text = buf->data ? buf->data : xstrdup("");
@@ -88,4 +93,14 @@ void buf_free(struct buf *buf)
 {
 	free(buf->data);
 	*buf = (struct buf){ 0 };
+}
+
+bool bytes_equal(struct bytes one, struct bytes other)
+{
+	return one.len == other.len && (one.len == 0 || memcmp(one.data, other.data, one.len) == 0);
+}
+
+bool buf_equal(const struct buf *one, const struct buf *other)
+{
+	return bytes_equal(buf_bytes(one), buf_bytes(other));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 
 #include "base/alloc.h"
 
@@ -9,6 +10,12 @@ struct buf {
 	char *data;
 	size_t len;
 	size_t capacity;
+};
+
+/* Bytes that something else owns. */
+struct bytes {
+	const char *data;
+	size_t len;
 };
 
 /* Makes room for len more bytes and returns where they go. buf_resize() then counts them. */
@@ -22,10 +29,14 @@ PRINTF(2, 3) void buf_printf(struct buf *buf, const char *format, ...);
 PRINTF(2, 0) void buf_vprintf(struct buf *buf, const char *format, va_list args);
 void buf_drop_front(struct buf *buf, size_t len);
 
-/* The content as a string, valid until the next change. */
+/* Both give the content, which is valid until the next change. */
 NEVER_NULL const char *buf_str(const struct buf *buf);
+struct bytes buf_bytes(const struct buf *buf);
 /* Hands the content to the caller, who frees it, and leaves the buffer empty. */
 NEVER_NULL char *buf_take(struct buf *buf);
 void buf_free(struct buf *buf);
+
+bool bytes_equal(struct bytes one, struct bytes other);
+bool buf_equal(const struct buf *one, const struct buf *other);
 
 #define auto_buf __attribute__((cleanup(buf_free)))

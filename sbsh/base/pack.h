@@ -13,11 +13,6 @@
 #include "base/buf.h"
 #include "base/strv.h"
 
-struct bytes {
-	const char *data;
-	size_t len;
-};
-
 struct reader {
 	const char *next;
 	size_t left;

@@ -44,8 +44,7 @@ static char *of_submodule(const char *top, const char *own)
 	if (git_file_read(AT_FDCWD, file, CONFIG_BYTES_MAX, &text) < 0)
 		return NULL;
 
-	auto_free char *named =
-		git_config_get((struct bytes){ buf_str(&text), text.len }, "core", "worktree");
+	auto_free char *named = git_config_get(buf_bytes(&text), "core", "worktree");
 	auto_free char *full = named ? xasprintf("%s/%s", *named == '/' ? "" : own, named) : NULL;
 	auto_free char *back = full ? realpath(full, NULL) : NULL;
 

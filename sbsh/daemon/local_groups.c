@@ -102,6 +102,5 @@ bool local_groups_are_unchanged(const struct buf *fingerprint)
 {
 	auto_buf struct buf now = { 0 };
 
-	return fingerprint->len > 0 && take_fingerprint(&now) && now.len == fingerprint->len &&
-	       memcmp(now.data, fingerprint->data, now.len) == 0;
+	return fingerprint->len > 0 && take_fingerprint(&now) && buf_equal(&now, fingerprint);
 }

@@ -48,7 +48,7 @@ static bool logs_are_clean(struct bytes rest)
 		if (logs.len > INFLATED_BYTES_MAX || !inflate_block(&rest, &logs))
 			return false;
 	return (rest.len == 0 || *rest.data == INDEX_BLOCK) &&
-	       !git_strip_urls((struct bytes){ buf_str(&logs), logs.len }, &stripped);
+	       !git_strip_urls(buf_bytes(&logs), &stripped);
 }
 
 bool git_strip_reftable(struct bytes table, struct buf *out)

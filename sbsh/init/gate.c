@@ -154,7 +154,7 @@ static bool is_same_request(const struct approval_request *request, const struct
 	auto_buf struct buf own = { 0 };
 
 	approval_request_pack(0, request, &own);
-	return own.len == packed->len && memcmp(own.data, packed->data, own.len) == 0;
+	return buf_equal(&own, packed);
 }
 
 static void approve(struct exec_verdict *verdict)

@@ -207,8 +207,7 @@ bool action_read(const struct tool_context *context, const json_t *arguments,
 		return false;
 	if (memchr(buf_str(&content), '\0', content.len))
 		return show_binary(&content, result);
-	return passage_show((struct bytes){ buf_str(&content), content.len },
-	                    count_of(arguments, "offset", 1),
+	return passage_show(buf_bytes(&content), count_of(arguments, "offset", 1),
 	                    count_of(arguments, "limit", SHOWN_LINES), SHOWN_BYTES_MAX,
 	                    &result->text, &err) == 0 ||
 	       refuse(&err, &result->text);
@@ -250,12 +249,11 @@ bool action_edit(const struct tool_context *context, const json_t *arguments,
 	if (!await_turn(context, &result->text) || !fetch(context, path, &before, &result->text))
 		return false;
 
-	int count = passage_replace((struct bytes){ buf_str(&before), before.len }, &replacement,
-	                            &after, &err);
+	int count = passage_replace(buf_bytes(&before), &replacement, &after, &err);
 
 	if (count < 0)
 		return refuse(&err, &result->text);
-	if (!store(context, path, (struct bytes){ buf_str(&after), after.len }, &result->text))
+	if (!store(context, path, buf_bytes(&after), &result->text))
 		return false;
 	buf_printf(&result->text, "changed %s in %d place%s", path.data, count,
 	           count == 1 ? "" : "s");

@@ -113,8 +113,7 @@ static bool can_be_replaced(struct session *self)
 static int check_fitness(struct session *self, const struct join_request *request, int result,
                          struct error *err)
 {
-	bool has_same_ids = request->ids.len == self->ids.len &&
-	                    memcmp(request->ids.data, self->ids.data, self->ids.len) == 0;
+	bool has_same_ids = buf_equal(&request->ids, &self->ids);
 
 	if (result == 0 && has_same_ids && streq(request->version, SBSH_VERSION))
 		return 0;

@@ -5,11 +5,6 @@
 #include "base/fd.h"
 #include "session/session.h"
 
-static bool bufs_equal(const struct buf *one, const struct buf *other)
-{
-	return one->len == other->len && memcmp(buf_str(one), buf_str(other), one->len) == 0;
-}
-
 static void buf_replace(struct buf *buf, struct buf *with)
 {
 	buf_free(buf);
@@ -91,7 +86,7 @@ void overlays_refresh_early(struct session *self)
 static int update(struct session *self, const struct layer_spec *spec, const struct buf *fixed,
                   struct error *err)
 {
-	if (!bufs_equal(fixed, &self->overlays.fixed))
+	if (!buf_equal(fixed, &self->overlays.fixed))
 		return error_format(err, 0,
 		                    "`mounts` has changed since this session's running commands "
 		                    "began; try again when they have ended"),
@@ -131,7 +126,7 @@ int overlays_prepare(struct session *self, const struct runner_config *config, b
 	pack_bytes(&whole, config->session.fingerprint.data, config->session.fingerprint.len);
 	hide_pack_results(&spec.hide, &whole);
 	hide_pack_rules(&spec.hide, &whole);
-	if (bufs_equal(&whole, &self->overlays.config) && !layer_shows_mounts(&self->layer) &&
+	if (buf_equal(&whole, &self->overlays.config) && !layer_shows_mounts(&self->layer) &&
 	    (self->is_busy || !begins || overlays_refresh(self)))
 		return 0;
 	TRY(self->is_busy ? update(self, &spec, &fixed, err) : remount(self, &spec, err));

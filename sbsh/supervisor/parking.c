@@ -128,8 +128,7 @@ static bool has_fingerprint(const struct parking *parking, const struct hide_spe
 	auto_buf struct buf now = { 0 };
 
 	return fingerprint_job(&parking->job, hide, &now) == 0 &&
-	       now.len == parking->fingerprint.len &&
-	       memcmp(now.data, parking->fingerprint.data, now.len) == 0;
+	       buf_equal(&now, &parking->fingerprint);
 }
 
 /* A change that the container has taken in would not show later, if the host undid it. */

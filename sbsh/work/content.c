@@ -172,8 +172,7 @@ static int advance_file(struct work *work, const struct work *applied,
 	if (!taken->work.mode)
 		return 0;
 	TRY(work_read(applied, &taken->work, &bytes, err));
-	return work_add_bytes(work, (struct bytes){ buf_str(&bytes), bytes.len }, taken->work.mode,
-	                      &file->base, err);
+	return work_add_bytes(work, buf_bytes(&bytes), taken->work.mode, &file->base, err);
 }
 
 static bool is_branch(const struct work_ref *ref)

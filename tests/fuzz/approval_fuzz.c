@@ -19,7 +19,7 @@ static void check_request(struct bytes input)
 	if (!approval_request_unpack(input, &number, &first))
 		return;
 	approval_request_pack(number, &first, &again);
-	require(approval_request_unpack(fuzz_bytes_of(&again), &number, &second));
+	require(approval_request_unpack(buf_bytes(&again), &number, &second));
 
 	json_auto_t *one = approval_subject(&first);
 	json_auto_t *other = approval_subject(&second);

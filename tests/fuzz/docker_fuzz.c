@@ -66,7 +66,7 @@ static void call_for_body(struct bytes input)
 	require(docker_open(&request, &reply, &err) == 0);
 	while ((got = docker_read(&reply, data, sizeof(data), &err)) > 0)
 		buf_add(&body, data, (size_t)got);
-	require(got == 0 && bytes_equal(input, fuzz_bytes_of(&body)));
+	require(got == 0 && bytes_equal(input, buf_bytes(&body)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -83,6 +83,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		buf_add(&chunked, piece.data, piece.len);
 		buf_add_str(&chunked, "\r\n");
 	}
-	exchange(fuzz_bytes_of(&chunked), call_for_body, input);
+	exchange(buf_bytes(&chunked), call_for_body, input);
 	return 0;
 }

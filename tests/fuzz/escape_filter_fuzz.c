@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	escape_filter_add(&at_once, (const char *)data, size, &whole);
 	for (size_t i = 0; i < size; i++)
 		escape_filter_add(&bytewise, (const char *)data + i, 1, &pieces);
-	require(bytes_equal(fuzz_bytes_of(&whole), fuzz_bytes_of(&pieces)));
+	require(buf_equal(&whole, &pieces));
 	for (size_t at = 0, len; at < whole.len; at += len) {
 		uint32_t code = 0;
 

@@ -22,11 +22,6 @@ void fuzz_fail(const char *file, int line, const char *property)
 	abort();
 }
 
-struct bytes fuzz_bytes_of(const struct buf *buf)
-{
-	return (struct bytes){ buf_str(buf), buf->len };
-}
-
 static struct bytes take(struct bytes *rest, size_t len, size_t used)
 {
 	struct bytes taken = { rest->data, len };

@@ -11,7 +11,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 _Noreturn void fuzz_fail(const char *file, int line, const char *property);
 
-struct bytes fuzz_bytes_of(const struct buf *buf);
 /* Takes what precedes the next separator, or all that is left, and goes past it. */
 struct bytes fuzz_take_until(struct bytes *rest, char separator);
 /* Takes a short piece, as a stream may deliver it. Its length depends on its first byte. */

@@ -13,7 +13,7 @@ static void check_items(struct bytes input)
 		require(config.text.len > 0);
 		buf_add(&whole, config.text.data, config.text.len);
 	}
-	require(bytes_equal(fuzz_bytes_of(&whole), input));
+	require(bytes_equal(buf_bytes(&whole), input));
 }
 
 static void check_round_trip(struct bytes input)
@@ -24,7 +24,7 @@ static void check_round_trip(struct bytes input)
 	git_config_add_section(&text, "a", "b");
 	git_config_add_entry(&text, "c", value);
 
-	auto_free char *back = git_config_get(fuzz_bytes_of(&text), "a", "c");
+	auto_free char *back = git_config_get(buf_bytes(&text), "a", "c");
 
 	require(back && streq(back, value));
 }
@@ -33,7 +33,7 @@ static void check_stripping(struct bytes input, bool (*strip)(struct bytes, stru
 {
 	auto_buf struct buf out = { 0 };
 
-	require(strip(input, &out) || bytes_equal(fuzz_bytes_of(&out), input));
+	require(strip(input, &out) || bytes_equal(buf_bytes(&out), input));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

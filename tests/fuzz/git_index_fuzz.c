@@ -13,7 +13,7 @@ static void check_rewriting(struct git_index *index)
 
 	git_index_skip(index, index->entries[0].path);
 	git_index_write(index, &written);
-	fuzz_put("index", fuzz_bytes_of(&written));
+	fuzz_put("index", buf_bytes(&written));
 	require(git_index_read(fuzz_dir_fd(), &again) == 0);
 	require(!git_index_skip(&again, index->entries[0].path));
 }

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!journal_unpack(&in, &journal))
 		return 0;
 	journal_pack(&journal, &again);
-	require(bytes_equal(fuzz_bytes_of(&again), (struct bytes){ (const char *)data, size }));
+	require(bytes_equal(buf_bytes(&again), (struct bytes){ (const char *)data, size }));
 	for (size_t i = 0; i < journal.len; i++) {
 		auto_free char *path = xasprintf("/%s/", journal.steps[i].path);
 

@@ -46,7 +46,7 @@ static void check(json_t *fields, bool has_started)
 
 	require(record_seq(parsed) == 1 && has_text(parsed, "user", "ann"));
 	require(has_text(parsed, "chain", ID) && has_text(parsed, "prev", CHAIN_FIRST_PREV));
-	scan_line(scan, "log", 1, fuzz_bytes_of(&line));
+	scan_line(scan, "log", 1, buf_bytes(&line));
 	require(scan_finish(scan) == 0 && seen);
 }
 

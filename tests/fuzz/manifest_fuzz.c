@@ -31,7 +31,7 @@ static void put_blob(const struct buf *document, struct strv *digests)
 		xasprintf("blobs/sha256/%s",
 	                  SHA256Data((const uint8_t *)buf_str(document), document->len, hex));
 
-	fuzz_put(path, fuzz_bytes_of(document));
+	fuzz_put(path, buf_bytes(document));
 	strv_add(digests, hex);
 }
 
@@ -45,8 +45,7 @@ static void put_archive(struct bytes input, struct strv *digests)
 		put_blob(&document, digests);
 	}
 	(void)dir_remove(fuzz_dir_fd(), "manifest.json");
-	fuzz_put(*buf_str(&document) == '[' ? "manifest.json" : "index.json",
-	         fuzz_bytes_of(&document));
+	fuzz_put(*buf_str(&document) == '[' ? "manifest.json" : "index.json", buf_bytes(&document));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		piece = token_stream_feed(&tokens, piece, rest.len ? TEXT_GOES_ON : TEXT_ENDS);
 		buf_add(&out, piece.data, piece.len);
 	}
-	require(bytes_equal(fuzz_bytes_of(&out), fuzz_bytes_of(&whole)));
+	require(buf_equal(&out, &whole));
 	require(!memmem(whole.data, size, "a-secret", strlen("a-secret")));
 	mask_stream_free(&secrets);
 	token_stream_free(&tokens);

@@ -140,7 +140,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_filter(serve, input, &output);
 	buf_free(&file);
 
-	struct bytes answers = fuzz_bytes_of(&output);
+	struct bytes answers = buf_bytes(&output);
 
 	require(answers.len == 0 || answers.data[answers.len - 1] == '\n');
 	while (input.len > 0)

@@ -134,8 +134,7 @@ static void try_messages(struct bytes input)
 	auto_buf struct buf once = { 0 }, twice = { 0 };
 
 	if (relay_messages(input, &once))
-		require(relay_messages(fuzz_bytes_of(&once), &twice) &&
-		        bytes_equal(fuzz_bytes_of(&once), fuzz_bytes_of(&twice)));
+		require(relay_messages(buf_bytes(&once), &twice) && buf_equal(&once, &twice));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

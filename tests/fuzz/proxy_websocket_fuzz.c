@@ -30,10 +30,10 @@ static void check_unmasked(struct bytes input)
 
 	for (int in_pieces = 0; in_pieces < 2; in_pieces++) {
 		require(relay(NULL, input, in_pieces, &frames[in_pieces], &payloads[in_pieces]));
-		require(bytes_equal(input, fuzz_bytes_of(&frames[in_pieces])));
+		require(bytes_equal(input, buf_bytes(&frames[in_pieces])));
 		buf_free(&frames[in_pieces]);
 	}
-	require(bytes_equal(fuzz_bytes_of(&payloads[0]), fuzz_bytes_of(&payloads[1])));
+	require(buf_equal(&payloads[0], &payloads[1]));
 	buf_free(&payloads[0]);
 	buf_free(&payloads[1]);
 }
@@ -46,9 +46,9 @@ static void check_masked(struct bytes input, bool in_pieces)
 	auto_buf struct buf received = { 0 };
 
 	(void)relay(&secrets, input, in_pieces, &frames, &recorded);
-	require(relay(NULL, fuzz_bytes_of(&frames), false, &unused, &received));
+	require(relay(NULL, buf_bytes(&frames), false, &unused, &received));
 	require(!memmem(buf_str(&received), received.len, SECRET, strlen(SECRET)));
-	require(bytes_equal(fuzz_bytes_of(&received), fuzz_bytes_of(&recorded)));
+	require(buf_equal(&received, &recorded));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

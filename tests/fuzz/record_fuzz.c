@@ -42,7 +42,7 @@ static void check_entry(void *said, const struct entry *entry)
 	require(entry->kind == ENTRY_RECORD && entry->as_written && !entry_is_refusal(entry));
 	require(streq(entry->event, "start") && streq(entry->user, "ann") && streq(entry->id, ID));
 	field_decode(record, "command", json_object_get(record, "command"), &command);
-	require(bytes_equal(fuzz_bytes_of(&command), fuzz_bytes_of(said)));
+	require(buf_equal(&command, said));
 	buf_add_char(said, '.'); /* So that it cannot match twice. */
 }
 
@@ -73,7 +73,7 @@ static bool verifies(const struct buf *log, const struct chain_head *head)
 	struct verifier verifier = { .head = *head };
 	struct error err;
 
-	for (struct bytes rest = fuzz_bytes_of(log); rest.len > 0;) {
+	for (struct bytes rest = buf_bytes(log); rest.len > 0;) {
 		struct bytes line = fuzz_take_until(&rest, '\n');
 
 		if (verify_line(&verifier, line.data, line.len, &err) < 0)

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(data[size - 1] == '\0');
 	shell_state.state = saved.state;
 	shell_state_pack(&shell_state, &packed);
-	require(shell_state_unpack(fuzz_bytes_of(&packed), &received));
+	require(shell_state_unpack(buf_bytes(&packed), &received));
 
 	auto_free char *meant = state_text_load(&shell_state, "", false);
 	auto_free char *loaded = state_text_load(&received, "", false);

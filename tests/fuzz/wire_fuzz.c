@@ -224,9 +224,9 @@ static void check_bodies(struct bytes body)
 		if (!echoes[i](&message, &echo))
 			continue;
 		require(same_but_for_flags(body, &echo));
-		message.body = fuzz_bytes_of(&echo);
+		message.body = buf_bytes(&echo);
 		require(echoes[i](&message, &again) &&
-		        bytes_equal(message.body, fuzz_bytes_of(&again)));
+		        bytes_equal(message.body, buf_bytes(&again)));
 	}
 }
 

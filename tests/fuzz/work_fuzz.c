@@ -23,9 +23,9 @@ static void check_accepted(const struct work *work)
 		require(work_find(work, file->path) == file);
 	}
 	work_state_pack(work, &first);
-	require(work_state_unpack(fuzz_bytes_of(&first), &again, &err) == 0);
+	require(work_state_unpack(buf_bytes(&first), &again, &err) == 0);
 	work_state_pack(&again, &second);
-	require(bytes_equal(fuzz_bytes_of(&first), fuzz_bytes_of(&second)));
+	require(buf_equal(&first, &second));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -38,9 +38,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	buf_add_str(&state, "sbsh saved work\n");
 	pack_u32(&state, WORK_VERSION);
 	buf_add(&state, data, size);
-	work_digest(fuzz_bytes_of(&state), digest);
+	work_digest(buf_bytes(&state), digest);
 	buf_add(&state, digest, sizeof(digest));
-	if (work_state_unpack(fuzz_bytes_of(&state), &work, &err) == 0)
+	if (work_state_unpack(buf_bytes(&state), &work, &err) == 0)
 		check_accepted(&work);
 	return 0;
 }

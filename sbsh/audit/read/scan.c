@@ -52,7 +52,7 @@ void scan_line(struct scan *scan, const char *path, uint64_t number, struct byte
 	if (entry.kind == ENTRY_PART) {
 		if (!parts_add(&scan->parts, &entry, &joined))
 			return;
-		entry_read_joined(&entry, (struct bytes){ buf_str(&joined), joined.len });
+		entry_read_joined(&entry, buf_bytes(&joined));
 	}
 	if (entry.kind != ENTRY_RECORD) {
 		entry.kind = ENTRY_DAMAGED;

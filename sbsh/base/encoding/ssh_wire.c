@@ -29,11 +29,6 @@ void ssh_add_string(struct buf *out, const void *data, size_t len)
 	buf_add(out, data, len);
 }
 
-bool bytes_equal(struct bytes one, struct bytes other)
-{
-	return one.len == other.len && (one.len == 0 || memcmp(one.data, other.data, one.len) == 0);
-}
-
 bool bytes_are(struct bytes bytes, const char *text)
 {
 	return bytes_equal(bytes, (struct bytes){ text, strlen(text) });

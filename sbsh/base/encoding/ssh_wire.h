@@ -10,5 +10,4 @@ struct bytes ssh_read_string(struct reader *in);
 
 void ssh_add_string(struct buf *out, const void *data, size_t len);
 
-bool bytes_equal(struct bytes one, struct bytes other);
 bool bytes_are(struct bytes bytes, const char *text);

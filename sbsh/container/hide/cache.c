@@ -83,11 +83,6 @@ struct hide_cache_facts hide_cache_make(struct hide_spec *spec, bool wants_tree,
 	return ret_cache->results_fd < 0 ? none : facts;
 }
 
-static bool equals(struct bytes one, const struct buf *other)
-{
-	return one.len == other->len && memcmp(one.data, buf_str(other), one.len) == 0;
-}
-
 static struct hide_cache_facts unpack(struct reader in, int watch_fd, struct hide_spec *spec)
 {
 	struct hide_cache_facts facts = { 0 };
@@ -101,7 +96,7 @@ static struct hide_cache_facts unpack(struct reader in, int watch_fd, struct hid
 	facts.watches_tree = reader_u32(&in);
 
 	bool is_young = clock_ms_until(reader_u64(&in)) > 0;
-	bool has_same_rules = equals(reader_bytes(&in), &key);
+	bool has_same_rules = bytes_equal(reader_bytes(&in), buf_bytes(&key));
 	struct bytes files = reader_bytes(&in);
 
 	spec->stamps = (struct hide_stamps){ .is_complete = true,

@@ -119,7 +119,7 @@ static int read_file(const struct git_search *search, const char *path, size_t m
 
 static struct bytes text_of(const struct file *file)
 {
-	return (struct bytes){ buf_str(&file->text), file->text.len };
+	return buf_bytes(&file->text);
 }
 
 bool git_search_strip_config(struct bytes text, struct buf *out)

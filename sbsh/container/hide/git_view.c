@@ -221,7 +221,7 @@ static int strip_file(const void *fd, struct buf *out, struct error *err)
 
 	if (result < 0 && result != -EACCES)
 		return error_set(err, -result, "cannot look for credentials in git's settings");
-	if (git_search_strip_config((struct bytes){ buf_str(&text), text.len }, out))
+	if (git_search_strip_config(buf_bytes(&text), out))
 		buf_add_char(out, '\n');
 	else
 		buf_resize(out, 0);

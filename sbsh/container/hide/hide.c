@@ -269,12 +269,10 @@ void hide_resolve_edit_globs(struct hide_spec *spec)
 
 bool hide_is_current(const struct hide_spec *searched, struct hide_spec *fresh)
 {
-	const struct buf *then = &searched->resolved_rules;
 	auto_search struct search search;
 
 	begin_whole_search(&search, fresh);
-	return then->len == fresh->resolved_rules.len &&
-	       memcmp(then->data, fresh->resolved_rules.data, then->len) == 0 &&
+	return buf_equal(&searched->resolved_rules, &fresh->resolved_rules) &&
 	       hide_stamps_hold(&searched->stamps);
 }
 

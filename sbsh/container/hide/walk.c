@@ -297,7 +297,7 @@ static int visit_file(struct hide_walk *walk, const struct dir *dir, const char 
 	if (result < 0)
 		return on_failure(walk, dir, name, R_OK, -result, err);
 	/* A harmless file stays in sight whether or not git comes to track it. */
-	if (!credential_judge(kind, (struct bytes){ buf_str(&content), content.len }))
+	if (!credential_judge(kind, buf_bytes(&content)))
 		return 0;
 	hide_stamps_add_answer(walk->stamps, path, dir->has_git, false);
 	return add_found(walk, dir, name);

@@ -67,7 +67,7 @@ static bool equals_host(const struct mirror *mirror, const char *path)
 
 	git_file_read(upper_fd, path_name(path), STATE_FILE_BYTES_MAX, &own);
 	git_file_read(host_fd, path_name(path), STATE_FILE_BYTES_MAX, &host);
-	return own.len == host.len && memcmp(buf_str(&own), buf_str(&host), own.len) == 0;
+	return buf_equal(&own, &host);
 }
 
 static bool has_own_state(const struct mirror *mirror, struct repository *repository,

@@ -45,6 +45,5 @@ int merge_file(struct store *store, struct git_sandbox *sandbox, struct merge *m
 	if (status > 0 && text.len == 0)
 		return 0;
 	merge->has_conflict = status > 0;
-	return store_add_bytes(store, merge_modes(merge),
-	                       (struct bytes){ buf_str(&text), text.len }, &merge->result);
+	return store_add_bytes(store, merge_modes(merge), buf_bytes(&text), &merge->result);
 }

@@ -106,8 +106,7 @@ static int add_saved(const struct updates *self, const struct work_content *cont
 	if (!content->mode)
 		return 0;
 	TRY(work_read(self->work, content, &bytes, self->err));
-	return store_add_bytes(&self->mirror->store, content->mode,
-	                       (struct bytes){ buf_str(&bytes), bytes.len }, version);
+	return store_add_bytes(&self->mirror->store, content->mode, buf_bytes(&bytes), version);
 }
 
 static int read_result(const struct merge *merge, const struct checkout_file *file, struct buf *out)
@@ -128,7 +127,7 @@ static bool is_content(const struct work_content *content, unsigned mode, const 
 {
 	struct work_content other = { .mode = mode };
 
-	work_digest((struct bytes){ buf_str(bytes), bytes->len }, other.digest);
+	work_digest(buf_bytes(bytes), other.digest);
 	return work_same(content, &other);
 }
 
@@ -207,7 +206,7 @@ static int add_update(struct updates *self, const struct checkout_file *file)
 	return store_add_bytes(
 		&self->mirror->store,
 		choose_mode(file->new_mode, update->host.mode, change ? change->work.mode : 0),
-		(struct bytes){ buf_str(&bytes), bytes.len }, &update->result);
+		buf_bytes(&bytes), &update->result);
 }
 
 /* A deletion makes no directory, and leaves one that has taken the file's place. */

@@ -52,7 +52,7 @@ static char *read_setting(const char *dir, const char *file, const char *section
 
 	if (!real || git_file_read(AT_FDCWD, real, CONFIG_BYTES_MAX, &text) < 0)
 		return NULL;
-	return git_config_get((struct bytes){ buf_str(&text), text.len }, section, key);
+	return git_config_get(buf_bytes(&text), section, key);
 }
 
 bool locate_uses_sha256(const char *top)

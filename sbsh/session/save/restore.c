@@ -35,8 +35,8 @@ static int set_base(const struct restore *self, const struct work_file *file)
 	auto_buf struct buf bytes = { 0 };
 
 	TRY(work_read(self->work, &file->base, &bytes, self->err));
-	return mirror_set_base(self->mirror, absolute, file->base.mode,
-	                       (struct bytes){ buf_str(&bytes), bytes.len }, self->err);
+	return mirror_set_base(self->mirror, absolute, file->base.mode, buf_bytes(&bytes),
+	                       self->err);
 }
 
 /* What the host has made since in the way of the agent's file is no deletion of the agent's. */

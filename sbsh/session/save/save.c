@@ -34,8 +34,7 @@ static int save_base(struct work *work, const struct scan *scan, const struct mi
 
 		if (result < 0)
 			return error_set(err, -result, "cannot read the base of %s", file->path);
-		TRY(work_add_bytes(work, (struct bytes){ buf_str(&bytes), bytes.len },
-		                   change->base_mode, &base, err));
+		TRY(work_add_bytes(work, buf_bytes(&bytes), change->base_mode, &base, err));
 	} else {
 		base = (struct work_content){ 0 };
 	}

@@ -38,7 +38,7 @@ static int read_host(int host_fd, const struct work_file *file, struct work_cont
 		return 0;
 	}
 	content->mode = st.st_mode;
-	work_digest((struct bytes){ buf_str(bytes), bytes->len }, content->digest);
+	work_digest(buf_bytes(bytes), content->digest);
 	return 0;
 }
 
@@ -61,8 +61,7 @@ static int merges_to_host(const struct patch *patch, const struct work_file *fil
 	TRY(work_place(patch->work, &file->work, scratch_fd, "work", err));
 	result = git_run(&patch->sandbox, &merge, err);
 	TRY(result);
-	return result == 0 && merged.len == host->len &&
-	       memcmp(buf_str(&merged), buf_str(host), host->len) == 0;
+	return result == 0 && buf_equal(&merged, host);
 }
 
 int patch_compare_host(const struct patch *patch, const struct work_file *file, int host_fd,

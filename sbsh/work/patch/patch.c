@@ -226,7 +226,7 @@ static int write_summary(struct patch *patch, int out_fd, struct error *err)
 	patch_find_moves(patch);
 	TRY(patch_import(patch, err));
 	TRY(git_run(&patch->sandbox, &diff, err));
-	patch_summarise(patch->work, (struct bytes){ buf_str(&numstat), numstat.len }, &text);
+	patch_summarise(patch->work, buf_bytes(&numstat), &text);
 	return write_out(out_fd, &text, err);
 }
 
