@@ -113,9 +113,17 @@ script_like_bash() {
 }
 
 @test "wait gives the status of a process substitution, and of a function's killed job" {
-	script_like_bash <<<$'set -e\nmapfile -t lines < <(echo a)\nwait $!\nmapfile < <(exit 3)\npid=$!\nwait $pid'
-	status_is 3
 	policy 'allow = @default, sleep'
+	# Bash itself loses the status of one that ends before bash has noted its start.
+	script_like_bash <<-'END'
+		set -e
+		mapfile -t lines < <(sleep 0.3; echo a)
+		wait $!
+		mapfile < <(sleep 0.3; exit 3)
+		pid=$!
+		wait $pid
+	END
+	status_is 3
 	feed <<<$'f() { sleep 600 & kill -9 $!; while kill -0 $! 2>&-; do :; done; }\nf\nwait $!'
 	status_is 137
 	feed <<<$'mapfile < <(:); while kill -0 $! 2>&-; do :; done\n: >/tmp/file\nls /tmp'
