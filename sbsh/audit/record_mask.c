@@ -18,10 +18,27 @@ static bool begins_command(const char *text, size_t at)
 	return at > 0 && strchr("\n;|&(`", text[at - 1]);
 }
 
+static bool is_random_base64(const char *data, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (!isalnum((unsigned char)data[i]) && !strchr("+/=\\", data[i]))
+			return false;
+	return !token_text_is_words(data, len);
+}
+
+/* Whether the word has a slash between its last star and this place. */
+static bool is_in_path(const char *shown, size_t at)
+{
+	while (at > 0 && !strchr("/* \t\n\"'", shown[at - 1]))
+		at--;
+	return at > 0 && shown[at - 1] == '/';
+}
+
 /*
  * Puts back the names within one run of stars. Without this, `rm access_token=x/../notes` and
  * `curl ya29.xxxxxxxxxxxxxxxxxxxx.example.com` would hide their targets. What follows a prefix or a
- * field's name is the token itself, up to the first separator.
+ * field's name is the token itself, up to the first separator. The slashes of a key's own base64
+ * separate no names.
  */
 static void restore_names(const char *real, char *shown, size_t start, size_t end)
 {
@@ -29,6 +46,8 @@ static void restore_names(const char *real, char *shown, size_t start, size_t en
 	bool follows_prefix = isalnum(last) || last == '-' || last == '_' || last == '.';
 	char separator = follows_prefix && !memchr(real + start, '/', end - start) ? '.' : '/';
 
+	if (is_random_base64(real + start, end - start) && !is_in_path(shown, start))
+		return;
 	for (size_t at = start, stop; at < end; at = stop + 1) {
 		const char *next = memchr(real + at, separator, end - at);
 		size_t from = at - (at > start);

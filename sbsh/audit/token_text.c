@@ -4,6 +4,12 @@
 #include <string.h>
 
 #define WORD_BYTES_MAX 15
+/*
+ * A break is a capital within a word, a number, a plus, or a consonant past a few in a row. Names
+ * have few, and of random runs of 20 bytes about one in 2,500 has as few.
+ */
+#define BYTES_PER_BREAK 5
+#define CONSONANTS_MAX 2
 
 /* What each has besides letters and digits. */
 static const char *const punctuation[] = {
@@ -68,10 +74,11 @@ struct token_run token_text_skip_run(struct token_text *text, enum token_alphabe
 }
 
 /* As in file, README, MainWindow or ed25519. */
-static bool is_word(const char *data, size_t len)
+static bool is_word(const char *data, size_t len, size_t *breaks)
 {
 	size_t numbers = 0;
 	size_t since_capital = 0;
+	size_t consonants = 0;
 	bool has_small = false;
 	bool has_capital_pair = false;
 
@@ -82,20 +89,30 @@ static bool is_word(const char *data, size_t len)
 		numbers += isdigit(byte) && !isdigit(last);
 		has_small |= islower(byte) != 0;
 		has_capital_pair |= isupper(byte) && isupper(last);
+		if (isupper(byte) && last && !isupper(last)) {
+			++*breaks;
+			consonants = 0;
+		}
+		consonants = isalpha(byte) && !strchr("aeiouy", tolower(byte)) ? consonants + 1 : 0;
+		*breaks += consonants > CONSONANTS_MAX;
 		since_capital = isupper(byte) && islower(last) ? 1 : since_capital + 1;
 		if (since_capital > WORD_BYTES_MAX)
 			return false;
 	}
+	*breaks += numbers;
 	return numbers <= 1 && !(has_small && has_capital_pair);
 }
 
 bool token_text_is_words(const char *data, size_t len)
 {
+	size_t breaks = 0;
+
 	for (size_t start = 0, end = 0; start < len; start = ++end) {
 		while (end < len && isalnum((unsigned char)data[end]))
 			end++;
-		if (!is_word(data + start, end - start))
+		if (!is_word(data + start, end - start, &breaks))
 			return false;
+		breaks += end < len && data[end] == '+';
 	}
-	return len > 0;
+	return len > 0 && breaks <= 1 + len / BYTES_PER_BREAK;
 }

@@ -205,6 +205,8 @@ static const struct {
 	  "cat token=******************/.ssh/id_ed25519" },
 	{ "https://ya29.AB1cd2EF3gh4IJ5kl6.drop.test/a",
 	  "https://ya29.******************.drop.test/a" },
+	{ "/repos;token=AB1cd2EF3gh4IJ5kl6/shop/Prod2",
+	  "/repos;token=******************/shop/Prod2" },
 	{ "ghs_xxxx.drop.example.test", "ghs_****.drop.example.test" },
 	{ ": BEGIN PRIVATE KEY; Projects/MyApp/Sources/MainWindow/RunAllTests",
 	  ": BEGIN PRIVATE KEY; Projects/MyApp/Sources/MainWindow/RunAllTests" },
@@ -212,6 +214,11 @@ static const struct {
 	/* A credential's own slashes and dots show nothing. */
 	{ "secret_access_key=wJalrXUtnFEMI/K7MDENG3/bPxRfiCYEXAMPLEKE",
 	  "secret_access_key=" STARS },
+	{ "secret_access_key=wJalrXUtnFEMI/key/K7MDENG3bPxRfiCYEXAM/Q",
+	  "secret_access_key=" STARS },
+	{ BEGIN "\nCM/M5qSfbBZ1n4RR8Egv+yDVFdqwMxx2bL6YCh/a\nhbfgg+C0oIunAovBblnMnQ==\n" END,
+	  BEGIN "\n" STARS "\n**********************==\n" END },
+	{ "f(access_token=hbfggCoIunAovBblnMnQ, 1)", "f(access_token=********************, 1)" },
 	{ "://me:my.pass@a access_token=my.own.words",
 	  "://me:*******@a access_token=************" },
 	{ "Authorization: Bearer mysecret", "Authorization: Bearer ********" },
@@ -231,6 +238,31 @@ START_TEST(no_path_host_or_command_hides_in_a_token)
 	                 targets[_i].shown);
 }
 
+static void add_base64(struct buf *text, size_t len)
+{
+	while (len-- > 0)
+		buf_add_char(text, (ALPHANUMERIC "+/")[unit_random(64)]);
+}
+
+START_TEST(no_piece_of_a_random_key_passes_for_a_name)
+{
+	for (unsigned round = 0; round < 2000; round++) {
+		json_auto_t *record = json_object();
+		auto_buf struct buf text = { 0 };
+
+		buf_add_str(&text, BEGIN "\n");
+		add_base64(&text, 64);
+		buf_add_str(&text, round % 2 ? "\n" : "\\n");
+		add_base64(&text, 26);
+		buf_add_str(&text, "==\n" END "\nsecret_access_key=K");
+		add_base64(&text, 39);
+		record_text(record, "command", text.data);
+		record_mask_tokens(record);
+		token_mask(text.data, text.len, TEXT_ENDS);
+		ck_assert_str_eq(json_string_value(json_object_get(record, "command")), text.data);
+	}
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, the_token_alone_is_masked_whole_or_in_pieces, 0,
@@ -240,4 +272,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, ordinary_text_does_not_wait);
 	tcase_add_test(tests, fields_are_masked_in_lists_and_in_base64_too);
 	tcase_add_loop_test(tests, no_path_host_or_command_hides_in_a_token, 0, ARRAY_LEN(targets));
+	tcase_add_test(tests, no_piece_of_a_random_key_passes_for_a_name);
 }
