@@ -89,9 +89,8 @@ static int read_answer(const struct message *answer, struct reader *ret_answer, 
 int logger_ask(struct logger_client *client, enum logger_message type, const struct buf *body,
                struct reader *ret_answer, struct error *err)
 {
-	/* Closed before the logger has bound its successor, it would be taken for a lost command.
-	 */
-	auto_channel struct channel before_rotation = channel_of(-1);
+	/* Closed before the logger has bound its successor, it would pass for a lost command. */
+	auto_channel struct channel earlier = channel_of(-1);
 	struct message answer;
 
 	for (int tries = 0; tries < TRIES_MAX; tries++) {
@@ -102,15 +101,13 @@ int logger_ask(struct logger_client *client, enum logger_message type, const str
 
 		if (result == -EMSGSIZE)
 			return error_msg(err, "a record is too large for the audit log");
-		if (result < 0 || await_answer(client, &answer) < 0) {
-			channel_close(&client->channel);
-			continue;
+		if (result == 0 && await_answer(client, &answer) == 0) {
+			take_unasked(client);
+			if (answer.type != LOGGER_ROTATED)
+				return read_answer(&answer, ret_answer, err);
 		}
-		take_unasked(client);
-		if (answer.type != LOGGER_ROTATED)
-			return read_answer(&answer, ret_answer, err);
-		channel_close(&before_rotation);
-		before_rotation = client->channel;
+		channel_close(&earlier);
+		earlier = client->channel;
 		client->channel = channel_of(-1);
 	}
 	return logger_is_gone(err);

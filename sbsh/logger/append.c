@@ -138,6 +138,7 @@ void append_lost_end(struct client *client)
 	client->record = record_new("end", client->state.user, client->state.progress.id);
 	record_number(client->record, "status", STATUS_FAILED);
 	record_text(client->record, "why", "lost");
+	client->serial = 0; /* Or it would pass for the answer to the client's last record. */
 	/* After a rotation, it waits for the connection that brings the new file. */
 	client->flags = LOGGER_CAN_RECONNECT;
 }

@@ -11,6 +11,8 @@
 #define STATE_BYTES 2048
 /* A client that owes no `end` is forgotten if it has not come back by then. */
 #define RETURN_SECONDS 86400
+/* The same for one whose connection broke while this logger ran. It tries again at once. */
+#define RETRY_SECONDS 60
 
 _Static_assert(sizeof(struct client_state) <= STATE_BYTES, "a state must fit in its place");
 
@@ -98,6 +100,12 @@ int clients_save(struct clients *clients, struct client *client)
 	client->state.version = STATE_VERSION;
 	client->state.saved_at = (uint64_t)time(NULL);
 	return write_state(clients, client->file_index, &client->state);
+}
+
+bool client_is_remembered(const struct client *client)
+{
+	return client->state.may_return &&
+	       client->state.saved_at + RETRY_SECONDS >= (uint64_t)time(NULL);
 }
 
 void clients_remove(struct clients *clients, size_t index)

@@ -31,6 +31,7 @@ struct client_state {
 	char bound_id[RECORD_ID_SIZE];
 	char user[LOGGER_USER_SIZE];
 	bool is_abandoned;
+	bool may_return;   /* Its connection may have broken under it, and its id has been used. */
 	uint64_t saved_at; /* In seconds since the epoch. */
 	struct client_progress progress;
 	struct client_progress previous; /* Holds instead if the log lacks progress.seq. */
@@ -91,4 +92,6 @@ struct client *clients_add(struct clients *clients, int fd);
 struct client *clients_find_earlier(const struct clients *clients, const struct client *client);
 int clients_save(struct clients *clients, struct client *client);
 /* Frees the client at this index, and its place in the file. */
+/* One that came back forgotten would repeat a record, or start its id again. */
+bool client_is_remembered(const struct client *client);
 void clients_remove(struct clients *clients, size_t index);

@@ -38,6 +38,7 @@ static int save_and_answer(const struct call *call, struct client *changed)
 static void take_over(struct client *client, struct client *earlier)
 {
 	client->state = earlier->state;
+	client->state.is_abandoned = client->state.may_return = false;
 	client->file_index = earlier->file_index;
 	client->share.unbilled = earlier->share.unbilled;
 	channel_close(&earlier->channel);

@@ -29,14 +29,18 @@ struct server {
 };
 
 /* Saved, so that the next logger writes the `end` if this logger cannot. */
-static void disconnect(struct logger *logger, struct client *client)
+static void disconnect(struct logger *logger, struct client *client, int why)
 {
+	struct client_state *state = &client->state;
+
 	channel_close(&client->channel);
 	client->may_have_request = false;
-	client->state.is_abandoned = true;
+	state->is_abandoned = true;
+	state->may_return = state->role == LOGGER_COMMAND && client->file_index >= 0 &&
+	                    (why != -EPIPE || !state->progress.is_over);
 	if (client->is_watching)
 		grants_wake_waiting(logger);
-	if (client->state.progress.has_started)
+	if (state->progress.has_started || state->may_return)
 		(void)clients_save(&logger->clients, client);
 }
 
@@ -90,7 +94,8 @@ static void settle_abandoned(struct logger *logger)
 			append_lost_end(client);
 			(void)append_continue(logger, client);
 		}
-		if (!client->record && !client->state.progress.has_started)
+		if (!client->record && !client->state.progress.has_started &&
+		    !client_is_remembered(client))
 			clients_remove(clients, i);
 	}
 }
@@ -147,9 +152,13 @@ static void play_round(struct server *server)
 	uint64_t deadline = prepare_round(server);
 
 	(void)poll(server->fds, FIXED_FD_COUNT + clients->len, clock_ms_until(deadline));
-	for (size_t i = 0; i < clients->len; i++)
-		if (serve(server, clients->items[i], server->fds[FIXED_FD_COUNT + i].revents) < 0)
-			disconnect(server->logger, clients->items[i]);
+	for (size_t i = 0; i < clients->len; i++) {
+		int result =
+			serve(server, clients->items[i], server->fds[FIXED_FD_COUNT + i].revents);
+
+		if (result < 0)
+			disconnect(server->logger, clients->items[i], result);
+	}
 	settle_abandoned(server->logger);
 	if (server->fds[FROM_LISTENER].revents)
 		accept_clients(server);

@@ -284,6 +284,24 @@ START_TEST(a_slot_is_held_across_loggers_until_the_end)
 	ck_assert_int_eq(logger_admit(&second, 1, "ls", &err), 0);
 }
 
+/* The client does not learn that its record was taken, and sends it again on a new connection. */
+START_TEST(a_start_that_is_repeated_after_its_lost_end_is_refused)
+{
+	auto_logger_client struct logger_client client = command_of("ann", ID);
+
+	ck_assert_int_eq(append(&client, "start"), 0);
+	logger_client_close(&client);
+	expect("why", "- lost");
+	if (_i == 1) {
+		kill_logger();
+		start_logger();
+	}
+	client.serial--;
+	ck_assert_int_eq(append(&client, "start"), -EPERM);
+	ck_assert_int_eq(append(&client, "refuse"), -EPERM);
+	expect("event", "start end");
+}
+
 #define WRITERS 3
 #define NUMBERS 1500
 
@@ -411,6 +429,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_command_cannot_bind_again_or_reach_another, 0,
 	                    ARRAY_LEN(owners_requests));
 	tcase_add_loop_test(tests, an_end_is_written_only_where_one_is_owed, 0, 6);
+	tcase_add_loop_test(tests, a_start_that_is_repeated_after_its_lost_end_is_refused, 0, 2);
 	tcase_add_test(tests, a_slot_is_held_across_loggers_until_the_end);
 	tcase_add_test(tests, no_record_is_lost_or_doubled_when_loggers_are_killed);
 	tcase_add_test(tests, a_full_syslog_holds_up_only_the_record_that_waits_for_it);
