@@ -43,3 +43,10 @@ fail_closed() {
 	fail_closed calls --only "network ('sbsh-monitor', 'prctl'"
 	out_has '^editing and network: .* [1-9] stopped'
 }
+
+@test "a command has one start and one end although an answer of the logger's is lost" {
+	fail_closed calls --only "plain ('sbsh-supervisor', 'recvmsg'"
+	out_has '^plain: .* [1-9][0-9]* ran confined'
+	fail_closed calls --only "plain ('sbsh-logger', 'sendmsg'"
+	out_has '^plain: .* [1-9][0-9]* stopped'
+}
