@@ -105,6 +105,9 @@ int logger_ask(struct logger_client *client, enum logger_message type, const str
 			take_unasked(client);
 			if (answer.type != LOGGER_ROTATED)
 				return read_answer(&answer, ret_answer, err);
+		} else if (earlier.fd >= 0) {
+			channel_close(&client->channel);
+			continue;
 		}
 		channel_close(&earlier);
 		earlier = client->channel;

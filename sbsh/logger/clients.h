@@ -91,7 +91,7 @@ struct client *clients_add(struct clients *clients, int fd);
 /* The bound client, other than this one, that has the same role, user and id. Or NULL. */
 struct client *clients_find_earlier(const struct clients *clients, const struct client *client);
 int clients_save(struct clients *clients, struct client *client);
-/* Frees the client at this index, and its place in the file. */
 /* One that came back forgotten would repeat a record, or start its id again. */
 bool client_is_remembered(const struct client *client);
+/* Frees the client at this index, and its place in the file. */
 void clients_remove(struct clients *clients, size_t index);
