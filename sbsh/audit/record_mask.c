@@ -7,6 +7,9 @@
 #include "audit/token_mask.h"
 #include "base/text.h"
 
+/* With so many bytes in names, a run is a path although one of its pieces looks random. */
+#define PATH_NAME_BYTES_MIN 24
+
 /* These say which program ran, and no name may hide that. */
 static const char unmasked_keys[] = "event path data";
 
@@ -20,10 +23,17 @@ static bool begins_command(const char *text, size_t at)
 
 static bool is_random_base64(const char *data, size_t len)
 {
-	for (size_t i = 0; i < len; i++)
-		if (!isalnum((unsigned char)data[i]) && !strchr("+/=\\", data[i]))
-			return false;
-	return !token_text_is_words(data, len);
+	size_t in_names = 0;
+
+	for (size_t start = 0, end = 0; start < len; start = ++end) {
+		for (; end < len && data[end] != '/'; end++)
+			if (!isalnum((unsigned char)data[end]) && !strchr("+=\\", data[end]))
+				return false;
+		if (token_text_is_words(data + start, end - start))
+			in_names += end - start;
+	}
+	return (in_names < PATH_NAME_BYTES_MIN || in_names < len / 2) &&
+	       !token_text_is_words(data, len);
 }
 
 /* Whether the word has a slash between its last star and this place. */

@@ -10,6 +10,7 @@
  */
 #define BYTES_PER_BREAK 5
 #define CONSONANTS_MAX 2
+#define SHORT_NAME_BYTES 11 /* As in .npmrc, these may have any number. */
 
 /* What each has besides letters and digits. */
 static const char *const punctuation[] = {
@@ -114,5 +115,5 @@ bool token_text_is_words(const char *data, size_t len)
 			return false;
 		breaks += end < len && data[end] == '+';
 	}
-	return len > 0 && breaks <= 1 + len / BYTES_PER_BREAK;
+	return len > 0 && (len <= SHORT_NAME_BYTES || breaks <= 1 + len / BYTES_PER_BREAK);
 }
