@@ -41,6 +41,7 @@ def is_infallible(pid, call, arguments):
     file = rig.link(f"/proc/{pid}/fd/{arguments[0]}") if call in ("read", "write") else ""
     return (file.startswith("anon_inode:") or call == "read" and file.startswith("pipe:")
             or call == "prctl" and arguments[0] == PR_SET_NAME
+            or call == "fcntl" and arguments[1] == fcntl.F_GETFD
             or call == "flock" and arguments[1] == fcntl.LOCK_UN
             or call == "ptrace" and arguments[0] in (PTRACE_CONT, PTRACE_GETEVENTMSG, PTRACE_LISTEN))
 

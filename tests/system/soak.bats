@@ -50,3 +50,8 @@ fail_closed() {
 	fail_closed calls --only "plain ('sbsh-logger', 'sendmsg'"
 	out_has '^plain: .* [1-9][0-9]* stopped'
 }
+
+@test "an overlay that finds no memory stops the command, and is not replaced by other mounts" {
+	fail_closed calls --only "plain ('sbsh-runner inside', 'fsopen'"
+	out_has '^plain: .* [1-9][0-9]* stopped'
+}

@@ -44,8 +44,10 @@ static enum own own_kind(const char *path)
 {
 	struct statx st;
 
-	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &st) < 0)
+	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &st) < 0) {
+		die_if_short(errno);
 		return OWN_NOTHING;
+	}
 	if (st.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 		return OWN_MOUNT;
 	return S_ISDIR(st.stx_mode) ? OWN_DIRECTORY : OWN_OTHER;
@@ -54,8 +56,10 @@ static enum own own_kind(const char *path)
 static bool holds_mount(const char *dir)
 {
 	auto_strv struct strv names = { 0 };
-	bool found = dir_list(AT_FDCWD, dir, &names) < 0;
+	int result = dir_list(AT_FDCWD, dir, &names);
+	bool found = result < 0;
 
+	die_if_short(-result);
 	for (size_t i = 0; i < names.len && !found; i++) {
 		auto_free char *path = xasprintf("%s/%s", dir, names.items[i]);
 		enum own kind = own_kind(path);
@@ -86,8 +90,10 @@ static bool overlay_whole(int dir_fd, const char *dir)
 {
 	struct error ignored;
 	auto_close int fd = holds_mount(dir) ? -1 : overlay_new(dir, dir_fd, dir, &ignored);
+	int result = fd < 0 ? fd : mount_attach(fd, dir, &ignored);
 
-	return fd >= 0 && mount_attach(fd, dir, &ignored) == 0;
+	die_if_short(-result);
+	return result == 0;
 }
 
 /* Fills a directory that both trees have. */
