@@ -147,5 +147,5 @@ int overlays_begin_command(struct session *self, struct error *err)
 	    (layer_has_closed_dir(&self->layer) || mirror_has_closed_dir(self->mirror)))
 		layer_forget(&self->layer);
 	layer_mark_indexes(&self->layer, !self->is_busy);
-	return 0;
+	return layer_take_room_back(&self->layer, err);
 }

@@ -55,3 +55,8 @@ fail_closed() {
 	fail_closed calls --only "plain ('sbsh-runner inside', 'fsopen'"
 	out_has '^plain: .* [1-9][0-9]* stopped'
 }
+
+@test "no command begins in a session whose limits stay lifted" {
+	fail_closed calls --only "network ('sbsh-overlays', 'recvmsg'"
+	out_has '^editing and network: .* [1-9][0-9]* stopped'
+}

@@ -99,11 +99,12 @@ static int mount_fixtures(struct error *err)
 	return mount_bind(CHANGES_SOCKET, CHANGES "/" CHANGES_SOCKET, MOUNT_INERT, err);
 }
 
-static void limit_files(struct layer *layer, uint64_t more)
+static int limit_files(struct layer *layer, uint64_t more)
 {
 	uint64_t allowed = layer->size / BYTES_PER_FILE + layer->copied.files;
 
-	mounts_limit(&layer->mounts, STORE_FILES, MAX(allowed + SPARE_FILES, count_files()) + more);
+	return mounts_limit(&layer->mounts, STORE_FILES,
+	                    MAX(allowed + SPARE_FILES, count_files()) + more);
 }
 
 void layer_make_room(struct layer *layer, struct layer_usage room)
@@ -119,8 +120,16 @@ void layer_make_room(struct layer *layer, struct layer_usage room)
 void layer_set_copied(struct layer *layer, struct layer_usage copied)
 {
 	layer->copied = copied;
-	limit_files(layer, 0);
-	layer_limit(layer, layer->allowed);
+	layer->has_extra_room = limit_files(layer, 0) < 0 || layer_limit(layer, layer->allowed) < 0;
+}
+
+int layer_take_room_back(struct layer *layer, struct error *err)
+{
+	if (layer->has_extra_room)
+		layer_set_copied(layer, layer->copied);
+	return layer->has_extra_room
+	               ? error_msg(err, "cannot limit the size of the layer; try again")
+	               : 0;
 }
 
 int layer_mount(struct layer *layer, const struct layer_spec *spec, struct error *err)

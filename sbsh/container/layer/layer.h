@@ -72,8 +72,9 @@ struct layer {
 	struct layer_omissions latest_omissions;
 	bool has_earlier_omissions;
 	struct layer_usage
-		copied;     /* The host's files in the upper layers, which count for no limit. */
-	uint64_t allowed;   /* From the last layer_limit(). */
+		copied;   /* The host's files in the upper layers, which count for no limit. */
+	uint64_t allowed; /* From the last layer_limit(). */
+	bool has_extra_room;
 	uint64_t own_files; /* How many of the tmpfs's files are ours. */
 	int listener_fd;    /* For requests from the containers: wire/inside.h. */
 };
@@ -119,6 +120,8 @@ int layer_limit(struct layer *layer, uint64_t bytes);
 /* Lifts the limits by this much, for copies of the host's files, until layer_set_copied(). */
 void layer_make_room(struct layer *layer, struct layer_usage room);
 void layer_set_copied(struct layer *layer, struct layer_usage copied);
+/* Fails if that has left the limits lifted, and they still cannot be set. */
+int layer_take_room_back(struct layer *layer, struct error *err);
 
 /* Where a shared tree has the view of this canonical path. The caller frees it. */
 char *layer_view_name(const char *path);
