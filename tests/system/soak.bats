@@ -60,3 +60,8 @@ fail_closed() {
 	fail_closed calls --only "network ('sbsh-overlays', 'recvmsg'"
 	out_has '^editing and network: .* [1-9][0-9]* stopped'
 }
+
+@test "a save that cannot ask git waits for no answer" {
+	fail_closed calls --only "network ('sbsh-save', 'sendto'"
+	out_has '^editing and network: [1-9][0-9]* of .* ran confined'
+}

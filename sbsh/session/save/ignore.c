@@ -45,10 +45,12 @@ static int ask(struct ignore_scope *scope, const char *path, bool is_dir, struct
 
 	if (is_dir)
 		dir_create(scope->scan->sandbox.root_fd, copy, 0700);
-	git_send(&scope->git, question, strlen(question) + 1);
+
+	bool is_sent = git_send(&scope->git, question, strlen(question) + 1) == 0;
+
 	while (fields < ANSWER_FIELDS) {
 		char *next = buf_reserve(&answer, PATH_MAX);
-		ssize_t len = TEMP_FAILURE_RETRY(read(scope->git.fd, next, PATH_MAX));
+		ssize_t len = is_sent ? TEMP_FAILURE_RETRY(read(scope->git.fd, next, PATH_MAX)) : 0;
 
 		if (len <= 0) {
 			TRY(git_finish(&scope->git, err));
@@ -145,18 +147,23 @@ static void copy_index_files(int from_fd, int to_fd)
 {
 	auto_strv struct strv names = { 0 };
 
-	dir_list(from_fd, ".", &names);
+	die_if_short(-dir_list(from_fd, ".", &names));
 	for (size_t i = 0; i < names.len; i++) {
 		const char *name = names.items[i];
 		auto_buf struct buf bytes = { 0 };
 
-		if ((!streq(name, "index") && !text_after(name, "sharedindex.")) ||
-		    git_file_read(from_fd, name, INDEX_BYTES_MAX, &bytes) < 0)
+		if (!streq(name, "index") && !text_after(name, "sharedindex."))
+			continue;
+
+		int result = git_file_read(from_fd, name, INDEX_BYTES_MAX, &bytes);
+
+		die_if_short(-result);
+		if (result < 0)
 			continue;
 
 		auto_close int fd = openat(to_fd, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
-		fd_write_all(fd, bytes.data, bytes.len);
+		die_if_short(fd < 0 ? errno : -fd_write_all(fd, bytes.data, bytes.len));
 	}
 }
 
