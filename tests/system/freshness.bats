@@ -384,6 +384,6 @@ stays_asleep() {
 	session=$(pgrep -xo sbsh-session)
 	await stays_asleep "$session"
 	await stays_asleep "$(pid_of sbshd)"
-	skip_if_sanitised 'a sanitiser has memory of its own'
+	[[ -z ${INSTRUMENT-} ]] || skip 'an instrumented build has memory of its own'
 	(($(private_kb "$session") < 3072))
 }
