@@ -66,6 +66,7 @@ def of_command(word):
         for pid, name in named:
             if name == "sbsh-proxy" and status_of(pid).get("PPid") == monitor:
                 facts.update(of_process("proxy", pid))
-        return facts if rig.link(f"/proc/{shell}/ns/mnt") else None
+        # A dying init lets go of its namespaces, and only then of the bash that it kills.
+        return facts if all(rig.link(f"/proc/{pid}/ns/mnt") for pid in (shell, init)) else None
     except (StopIteration, KeyError, OSError):
         return None
