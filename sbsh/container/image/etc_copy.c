@@ -139,7 +139,7 @@ static int copy_file(const struct copy *copy, const char *path, bool is_named)
 		return 0;
 	TRY(fd_read_all(fd, FILE_BYTES_MAX, &text));
 
-	const struct bytes content = { buf_str(&text), text.len };
+	const struct bytes content = buf_bytes(&text);
 
 	if ((!is_named && !package_digests_match(&copy->digests, path, content)) ||
 	    credential_judge(NAME_KEY_LIKE, content))
