@@ -205,3 +205,9 @@ int git_run(const struct git_sandbox *sandbox, const struct git_command *command
 
 	return result < 0 ? error_set(err, -result, "cannot read git's output") : status;
 }
+
+void git_split_names(const struct buf *output, struct strv *names)
+{
+	for (size_t at = 0; at < output->len; at += strlen(output->data + at) + 1)
+		strv_add(names, output->data + at);
+}

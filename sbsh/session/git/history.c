@@ -200,12 +200,6 @@ int history_base_head(const struct history *history, char **ret_commit)
 	return resolve_head(history, &history->sandbox, ret_commit);
 }
 
-void split_names(const struct buf *output, struct strv *names)
-{
-	for (size_t at = 0; at < output->len; at += strlen(output->data + at) + 1)
-		strv_add(names, output->data + at);
-}
-
 int history_save_file(const struct history *history, const char *from, const char *to)
 {
 	struct store *store = &history->mirror->store;
@@ -251,7 +245,7 @@ int history_diff(const struct history *history, const char *from, const char *to
 
 	TRY(history_run(history, GIT_ARGS("diff-tree", "-r", "-z", "--name-only", from, to),
 	                &output));
-	split_names(&output, files);
+	git_split_names(&output, files);
 	strv_sort_unique(files);
 	return 0;
 }

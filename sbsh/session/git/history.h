@@ -45,5 +45,3 @@ int history_save_objects(const struct history *history);
 /* Lists, sorted, the files that differ between two trees. */
 int history_diff(const struct history *history, const char *from, const char *to,
                  struct strv *files);
-/* Adds each name of git's output under -z. */
-void split_names(const struct buf *output, struct strv *names);

@@ -11,7 +11,7 @@ struct ignore_checker {
 	char *work_tree;
 	struct git_sandbox sandbox;
 	struct git_process git;
-	struct strv asked;   /* The last batch of paths, */
+	struct strv asked;   /* The last batch of paths, below work_tree, */
 	struct strv ignored; /* and those of them that git ignores. Both are sorted. */
 };
 

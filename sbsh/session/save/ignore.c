@@ -1,8 +1,6 @@
 #include "session/save/ignore.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <unistd.h>
 
 #include "base/dir.h"
 #include "base/fd.h"
@@ -10,10 +8,10 @@
 #include "git/repository.h"
 #include "session/save/local_settings.h"
 #include "session/save/locate.h"
+#include "work/check_ignore.h"
 #include "work/rules.h"
 
 #define INDEX_BYTES_MAX (512UL * 1024 * 1024)
-#define ANSWER_FIELDS 4 /* The rule's file, line and pattern, and the path. */
 
 /* The caller frees these three. */
 static char *git_path(const struct ignore_scope *scope, const char *path)
@@ -39,32 +37,14 @@ static char *new_tree(struct scan *scan)
 static int ask(struct ignore_scope *scope, const char *path, bool is_dir, struct error *err)
 {
 	auto_free char *copy = xasprintf("%s/%s", scope->tree + 1, path);
-	auto_free char *question = xasprintf("./%s", path);
-	auto_buf struct buf answer = { 0 };
-	size_t fields = 0;
+	auto_strv struct strv asked = { 0 };
+	auto_strv struct strv ignored = { 0 };
 
 	if (is_dir)
 		dir_create(scope->scan->sandbox.root_fd, copy, 0700);
-
-	bool is_sent = git_send(&scope->git, question, strlen(question) + 1) == 0;
-
-	while (fields < ANSWER_FIELDS) {
-		char *next = buf_reserve(&answer, PATH_MAX);
-		ssize_t len = is_sent ? TEMP_FAILURE_RETRY(read(scope->git.fd, next, PATH_MAX)) : 0;
-
-		if (len <= 0) {
-			TRY(git_finish(&scope->git, err));
-			return error_msg(err, "git ended before it had read the ignore rules");
-		}
-		for (ssize_t i = 0; i < len; i++)
-			fields += !next[i];
-		buf_resize(&answer, answer.len + (size_t)len);
-	}
-
-	const char *line = answer.data + strlen(answer.data) + 1;
-	const char *pattern = line + strlen(line) + 1;
-
-	return pattern[0] && pattern[0] != '!';
+	strv_add(&asked, path);
+	TRY(check_ignore_ask(&scope->git, &asked, &ignored, err));
+	return ignored.len > 0;
 }
 
 /* The rules that lie outside the working tree are the host's, never the agent's. */
@@ -98,16 +78,10 @@ static int start_git(struct ignore_scope *scope, struct error *err)
 	scope->tree = new_tree(scope->scan);
 
 	auto_free char *git_dir = xasprintf("%s/.git", scope->tree);
-	const struct git_command check = { .args = GIT_ARGS("check-ignore", "--no-index", "--stdin",
-		                                            "-z", "--verbose", "--non-matching"),
-		                           .git_dir = git_dir,
-		                           .work_tree = scope->tree,
-		                           .env = GIT_ARGS("GIT_FLUSH=1"),
-		                           .status_max = 1 };
 
 	TRY(git_sandbox_init(&scope->scan->sandbox, git_dir, false, err));
 	TRY(copy_outer_rules(scope, git_dir, err));
-	return git_start(&scope->scan->sandbox, &check, &scope->git, err);
+	return check_ignore_start(&scope->scan->sandbox, git_dir, scope->tree, &scope->git, err);
 }
 
 /* A workspace that its repository ignores, as a home's ignores all, goes by its own rules. */
@@ -187,8 +161,7 @@ static int add_tracked(struct ignore_scope *scope, int own_fd, bool sha256, stru
 
 	copy_index_files(own_fd, to_fd);
 	TRY(git_run(sandbox, &list, err));
-	for (size_t at = 0; at < paths.len; at += strlen(paths.data + at) + 1)
-		strv_add(&scope->tracked, paths.data + at);
+	git_split_names(&paths, &scope->tracked);
 	return 0;
 }
 
