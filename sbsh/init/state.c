@@ -194,7 +194,7 @@ static void replace_shell_state(struct state *state, struct shell_state *next)
 
 	state_text_keep_exit_trap(&state->shell_state.state, &next->state, &traps);
 	shell_state_pack(next, &packed);
-	shell_state_unpack((struct bytes){ packed.data, packed.len }, &state->shell_state);
+	shell_state_unpack(buf_bytes(&packed), &state->shell_state);
 }
 
 static void notify_loss(struct state *state)

@@ -134,7 +134,7 @@ void shell_run(struct shell *shell, const struct piece *piece, struct buf *typed
 	shell_state->is_last = piece->is_last;
 	shell_state->first_line = shell_state->interactive ? 1 : piece->line;
 	shell_state->fate = FATE_UNKNOWN;
-	shell_state->typed = (struct bytes){ typed->data, typed->len };
+	shell_state->typed = buf_bytes(typed);
 
 	bool was_kept = shell->kept.fd >= 0;
 	int status = shell_call(shell, piece->text, shell_state, streams);

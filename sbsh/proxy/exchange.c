@@ -180,8 +180,7 @@ void exchange_fail(struct exchange *exchange, unsigned status, const char *why)
 	text_add_visible(&body, line, strlen(line));
 	buf_add_char(&body, '\n');
 	leave_server(exchange, ENDED_CUT);
-	respond(exchange, status, "text/plain; charset=utf-8",
-	        (struct bytes){ body.data, body.len });
+	respond(exchange, status, "text/plain; charset=utf-8", buf_bytes(&body));
 	exchange_close(exchange, ENDED_WHOLE, why);
 }
 

@@ -356,7 +356,7 @@ void relay_start(struct exchange *exchange)
 	exchange->service.ops = server_ops(exchange->server);
 	exchange->service.ops->send_head(exchange, http_fields_of(&headers));
 	if (body->len > 0)
-		exchange->service.ops->send_body(exchange, (struct bytes){ body->data, body->len });
+		exchange->service.ops->send_body(exchange, buf_bytes(body));
 	note_progress(exchange);
 	relay_advance(exchange);
 }

@@ -40,8 +40,8 @@ bool handover_next(struct handover *handover, struct channel *supervisor,
 	buf_resize(packed, 0);
 	shell_state_pack(&position, packed);
 	handover->is_wanted = true;
-	command_send(init, &(struct command){ .line = request.line,
-	                                      .shell_state = { packed->data, packed->len } });
+	command_send(init,
+	             &(struct command){ .line = request.line, .shell_state = buf_bytes(packed) });
 	return true;
 }
 
@@ -65,8 +65,7 @@ void handover_return(struct handover *handover, const struct relay *relay, uint3
 		return;
 	if (shell_state->fate == FATE_GOES_ON && status < STATUS_SIGNAL_BASE)
 		keep_echo(relay);
-	shell_state->typed =
-		(struct bytes){ relay->keyboard.waiting.data, relay->keyboard.waiting.len };
+	shell_state->typed = buf_bytes(&relay->keyboard.waiting);
 	(void)shell_state_write(handover->fd, shell_state);
 	handover->is_wanted = false;
 }

@@ -202,7 +202,7 @@ static void send_command(struct runner *runner, const struct request *request, s
 	const struct buf *shell_state = &run->handover.packed;
 	struct command command = { .line = request->line,
 		                   .args = request->args,
-		                   .shell_state = { shell_state->data, shell_state->len } };
+		                   .shell_state = buf_bytes(shell_state) };
 
 	for (size_t i = 0; i < STREAM_COUNT; i++)
 		command.streams[i] = run->relay.kinds[i];

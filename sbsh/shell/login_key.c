@@ -213,9 +213,8 @@ static bool names_key(const struct login_key *key, const char *text)
 	auto_buf struct buf blob = { 0 };
 
 	return decode_word(next_word(text), &blob) &&
-	       bytes_equal((struct bytes){ blob.data, blob.len },
-	                   key->is_certificate ? key->authority
-	                                       : (struct bytes){ key->blob.data, key->blob.len });
+	       bytes_equal(buf_bytes(&blob),
+	                   key->is_certificate ? key->authority : buf_bytes(&key->blob));
 }
 
 bool login_key_is_authorized(const struct login_key *key, const char *line, char **ret_command)

@@ -150,7 +150,7 @@ static struct message mask_output(struct keyring *keyring, struct output_report 
 	if (output.data.len == 0)
 		return (struct message){ 0 };
 	output_report_pack(&output, scratch);
-	return (struct message){ .type = MESSAGE_OUTPUT, .body = { scratch->data, scratch->len } };
+	return (struct message){ .type = MESSAGE_OUTPUT, .body = buf_bytes(scratch) };
 }
 
 struct message keyring_mask_report(struct keyring *keyring, const struct message *report,
@@ -165,7 +165,7 @@ struct message keyring_mask_report(struct keyring *keyring, const struct message
 	/* A NUL stands between any two fields, and no secret has one. */
 	buf_add(scratch, report->body.data, report->body.len);
 	mask_apply(&keyring->mask, scratch->data, scratch->len);
-	return (struct message){ .type = report->type, .body = { scratch->data, scratch->len } };
+	return (struct message){ .type = report->type, .body = buf_bytes(scratch) };
 }
 
 struct message keyring_rest(struct keyring *keyring, uint32_t stream, struct buf *scratch)

@@ -151,8 +151,7 @@ static void record_piece(struct supervision *self, uint32_t stream,
 	if (piece.data.len == 0)
 		return;
 	output_report_pack(&piece, &body);
-	record_report(self,
-	              &(struct message){ .type = MESSAGE_OUTPUT, .body = { body.data, body.len } });
+	record_report(self, &(struct message){ .type = MESSAGE_OUTPUT, .body = buf_bytes(&body) });
 }
 
 static bool on_output(struct supervision *self, const struct message *message)

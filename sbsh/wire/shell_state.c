@@ -92,7 +92,7 @@ bool shell_state_read(int fd, struct shell_state *shell_state)
 	auto_buf struct buf packed = { 0 };
 
 	return lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, PACKED_BYTES_MAX, &packed) == 0 &&
-	       shell_state_unpack((struct bytes){ packed.data, packed.len }, shell_state);
+	       shell_state_unpack(buf_bytes(&packed), shell_state);
 }
 
 int shell_state_write(int fd, const struct shell_state *shell_state)

@@ -70,7 +70,7 @@ void work_state_pack(const struct work *work, struct buf *out)
 	pack_strv(out, &work->denied);
 	for (size_t i = 0; i < OMISSION_COUNT; i++)
 		pack_strv(out, &work->omitted[i]);
-	work_digest((struct bytes){ out->data, out->len }, digest);
+	work_digest(buf_bytes(out), digest);
 	buf_add(out, digest, sizeof(digest));
 }
 

@@ -52,7 +52,7 @@ static int load(struct work *work, int flags, struct error *err)
 		buf_free(&state);
 	else if (result < 0)
 		return error_set(err, -result, "cannot read the saved work");
-	TRY(work_state_unpack((struct bytes){ state.data, state.len }, work, err));
+	TRY(work_state_unpack(buf_bytes(&state), work, err));
 
 	auto_free char *name = data_name(work->generation);
 

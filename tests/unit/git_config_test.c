@@ -89,7 +89,7 @@ START_TEST(random_files_are_read_as_git_reads_them)
 		add_random_value(&text);
 	}
 
-	auto_git_config struct git_config config = { .rest = { text.data, text.len } };
+	auto_git_config struct git_config config = { .rest = buf_bytes(&text) };
 	auto_close int fd = memfd_create("config", 0);
 	auto_free char *command = xasprintf("git -C / config --list --file /dev/fd/%d", fd);
 

@@ -105,7 +105,7 @@ START_TEST(a_damaged_carry_changes_nothing)
 	for (size_t len = 0; len < packed.len; len++)
 		ck_assert(!shell_state_unpack((struct bytes){ packed.data, len }, &shell_state));
 	ck_assert_str_eq(shell_state.state.directory, "");
-	ck_assert(shell_state_unpack((struct bytes){ packed.data, packed.len }, &shell_state));
+	ck_assert(shell_state_unpack(buf_bytes(&packed), &shell_state));
 	ck_assert_str_eq(shell_state.state.directory, "/usr");
 	ck_assert_mem_eq(shell_state.typed.data, "a\0b", 3);
 }

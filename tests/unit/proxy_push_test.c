@@ -140,7 +140,7 @@ START_TEST(every_command_is_found_or_the_body_is_malformed)
 	for (const char *const *line = bodies[_i].lines; *line; line++)
 		add_packet(&body, *line);
 	buf_add_str(&body, "0000");
-	receive_pack_feed(&found, (struct bytes){ body.data, body.len });
+	receive_pack_feed(&found, buf_bytes(&body));
 	ck_assert_int_ne(found.phase, RECEIVE_PACK_READING);
 	ck_assert_int_eq(found.phase == RECEIVE_PACK_WHOLE ? (int)found.refs.len : -1,
 	                 bodies[_i].refs);
@@ -155,7 +155,7 @@ START_TEST(a_list_without_end_is_refused_at_the_limit)
 
 	add_packet(&packet, IDS "refs/heads/a");
 	for (; found.phase == RECEIVE_PACK_READING; fed += packet.len)
-		receive_pack_feed(&found, (struct bytes){ packet.data, packet.len });
+		receive_pack_feed(&found, buf_bytes(&packet));
 	ck_assert_ptr_nonnull(strstr(found.fault, "push fewer"));
 	ck_assert_uint_lt(fed - RECEIVE_PACK_BYTES_MAX, packet.len);
 }

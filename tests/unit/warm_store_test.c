@@ -21,7 +21,7 @@ static void put_cache(uid_t uid, uint64_t id, bool is_quiet)
 
 	pack_u64(&body, id);
 	pack_u64(&body, KEEP_MS);
-	warm_store_put_cache(&store, uid, &(struct message){ .body = { body.data, body.len } },
+	warm_store_put_cache(&store, uid, &(struct message){ .body = buf_bytes(&body) },
 	                     (struct fd_list){ { eventfd(0, 0), eventfd(!is_quiet, 0) }, 2 });
 }
 

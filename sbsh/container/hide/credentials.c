@@ -250,8 +250,7 @@ int credential_read(int dir_fd, const char *name, struct buf *content)
 		openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	int result = fd < 0 ? -errno : read_more(fd, HEAD_BYTES, content);
 
-	if (result == 0 && content->len == HEAD_BYTES &&
-	    find((struct bytes){ content->data, content->len }, PEM_BEGIN))
+	if (result == 0 && content->len == HEAD_BYTES && find(buf_bytes(content), PEM_BEGIN))
 		return read_more(fd, PEM_BYTES_MAX, content);
 	return result;
 }

@@ -57,7 +57,7 @@ static bool looks_like_credential(const struct survey *survey, const char *dir, 
 	if (streq(entry->fts_name, ".npmrc"))
 		kind = NAME_SETTINGS;
 
-	struct bytes content = { text.data, text.len };
+	struct bytes content = buf_bytes(&text);
 
 	return credential_judge(kind ?: NAME_NEUTRAL, content) || has_token(&text) ||
 	       (kind != NAME_HARMLESS && regexec(&survey->assignment, text.data, 0, NULL, 0) == 0);

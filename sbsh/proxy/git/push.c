@@ -130,7 +130,7 @@ static void refuse(struct exchange *exchange)
 		receive_pack_reject(&push->commands, &push->reasons, &report);
 		exchange->sent.whole = true;
 		exchange_answer(exchange, HTTP_STATUS_OK, "application/x-git-receive-pack-result",
-		                (struct bytes){ report.data, report.len }, why);
+		                buf_bytes(&report), why);
 	} else {
 		exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, why);
 	}

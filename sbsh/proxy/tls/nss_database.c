@@ -138,7 +138,7 @@ static void write_first_page(char *page)
 	row_add(&schema, TYPE_TEXT, LITERAL("nssPublic"));
 	row_add(&schema, TYPE_TEXT, LITERAL("nssPublic"));
 	row_add_number(&schema, 2); /* The table's page. */
-	row_add(&schema, TYPE_TEXT, (struct bytes){ sql.data, sql.len });
+	row_add(&schema, TYPE_TEXT, buf_bytes(&sql));
 	page_add_row(page, FILE_HEADER_BYTES, &schema);
 }
 

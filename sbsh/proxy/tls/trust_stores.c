@@ -102,7 +102,7 @@ int trust_stores_send(struct channel *container, const struct ca *ca, const stru
 	}
 	make_java_store(buf_str(&pem), &java);
 	nss_database_make(ca_certificate(ca), &nss);
-	return trust_report_send(container, &(struct trust_report){ { pem.data, pem.len },
-	                                                            { java.data, java.len },
-	                                                            { nss.data, nss.len } });
+	return trust_report_send(
+		container,
+		&(struct trust_report){ buf_bytes(&pem), buf_bytes(&java), buf_bytes(&nss) });
 }

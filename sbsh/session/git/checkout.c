@@ -23,7 +23,7 @@ int checkout_files(const struct history *history, const char *side, const char *
 
 	const struct git_command command = {
 		.args = GIT_ARGS("checkout-index", "-q", "-f", "-z", prefix, "--stdin"),
-		.input = { input.data, input.len },
+		.input = buf_bytes(&input),
 	};
 
 	TRY(history_command(history, command));

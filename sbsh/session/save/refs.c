@@ -163,7 +163,7 @@ static uint64_t count_commits(const struct scan *scan, const struct repository *
 		                                              "--ignore-missing", "--stdin"),
 		                             .git_dir = GIT_SCRATCH,
 		                             .env = GIT_ARGS("GIT_OBJECT_DIRECTORY=" OBJECTS),
-		                             .input = { revisions->data, revisions->len },
+		                             .input = buf_bytes(revisions),
 		                             .output = &count,
 		                             .seconds = GIT_SECONDS };
 	struct error ignored;

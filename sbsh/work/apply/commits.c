@@ -38,7 +38,7 @@ static int walk(const struct commits *commits, const struct strv *tips, struct g
 
 	add_lines(&input, "", tips);
 	add_lines(&input, "^", &commits->boundary);
-	command.input = (struct bytes){ input.data, input.len };
+	command.input = buf_bytes(&input);
 	return commits_git(commits, command, NULL, err);
 }
 
@@ -83,7 +83,7 @@ static int find_boundary(struct commits *commits, const char *agent_dir, const s
 	TRY(commits_git(
 		commits,
 		(struct git_command){ .args = GIT_ARGS("cat-file", "--batch-check=%(objectname)"),
-	                              .input = { input.data, input.len },
+	                              .input = buf_bytes(&input),
 	                              .output = &output },
 		NULL, err));
 	git_output_split(&output, '\n', &answers);

@@ -175,7 +175,7 @@ static int fetch_contents(const struct sides *sides, struct merge *merge, struct
 			buf_printf(&input, "%s\n", merge->blobs.items[i]);
 	TRY(sides_git(sides,
 	              (struct git_command){ .args = GIT_ARGS("cat-file", "--batch=%(objectsize)"),
-	                                    .input = { input.data, input.len },
+	                                    .input = buf_bytes(&input),
 	                                    .output_fd = merge->content_fd },
 	              err));
 	for (size_t i = 0; i < merge->paths.len; i++) {

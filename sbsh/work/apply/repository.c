@@ -34,8 +34,7 @@ static void read_object_format(struct host_repository *repository)
 
 	read_small_file(repository->common_dir, "config", &config);
 
-	auto_free char *format = git_config_get((struct bytes){ config.data, config.len },
-	                                        "extensions", "objectformat");
+	auto_free char *format = git_config_get(buf_bytes(&config), "extensions", "objectformat");
 
 	repository->sha256 = format && streq(format, "sha256");
 }

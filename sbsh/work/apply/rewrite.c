@@ -92,7 +92,7 @@ static int rewrite_tree(const struct rewriter *self, const struct commit *commit
 	                                               "--no-refresh", "--pathspec-from-file=-",
 	                                               "--pathspec-file-nul", unchanged),
 	                              .work_tree = UNUSED_WORK_TREE,
-	                              .input = { self->paths.data, self->paths.len } },
+	                              .input = buf_bytes(&self->paths) },
 		NULL, err));
 	return commits_git(self->commits, (struct git_command){ .args = GIT_ARGS("write-tree") },
 	                   ret_tree, err);
@@ -110,7 +110,7 @@ static int write_commit(const struct rewriter *self, const struct commit *commit
 	return commits_git(self->commits,
 	                   (struct git_command){
 				   .args = GIT_ARGS("hash-object", "-w", "-t", "commit", "--stdin"),
-				   .input = { text.data, text.len } },
+				   .input = buf_bytes(&text) },
 	                   ret_name, err);
 }
 

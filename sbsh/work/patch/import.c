@@ -80,7 +80,7 @@ int patch_find_conversions(struct patch *patch, struct error *err)
 		                                            "ident", "working-tree-encoding"),
 		                           .git_dir = PATCH_REPOSITORY,
 		                           .work_tree = ATTRIBUTES_TREE,
-		                           .input = { paths.data, paths.len },
+		                           .input = buf_bytes(&paths),
 		                           .output = &answers };
 
 	TRY(git_run(&patch->sandbox, &check, err));
@@ -129,7 +129,7 @@ static int clean_builtin(const struct patch *patch, const char *path,
 		                                           path),
 		                          .git_dir = PATCH_REPOSITORY,
 		                          .work_tree = ATTRIBUTES_TREE,
-		                          .input = { text.data, text.len },
+		                          .input = buf_bytes(&text),
 		                          .output = name,
 		                          .status_max = 128 };
 

@@ -69,6 +69,6 @@ int patch_import_submodules(const struct patch *patch, struct error *err)
 	return git_run(&patch->sandbox,
 	               &(struct git_command){ .args = GIT_ARGS("fast-import", "--quiet"),
 	                                      .git_dir = PATCH_REPOSITORY,
-	                                      .input = { input.data, input.len } },
+	                                      .input = buf_bytes(&input) },
 	               err);
 }
