@@ -76,7 +76,6 @@ bench:
 ifndef T
 	@BUILD=$(BUILD) tests/bench/mix
 	@BUILD=$(BUILD) tests/bench/scale
-	@BUILD=$(BUILD) tests/harness/host tests/bench/editing
 	@BUILD=$(BUILD) tests/harness/host tests/bench/base
 	@BUILD=$(BUILD) tests/harness/host tests/bench/hide
 	@BUILD=$(BUILD) tests/bench/log
