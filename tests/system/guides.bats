@@ -108,8 +108,8 @@ use_claude() {
 @test "give agents an account on a server" {
 	remove_agent
 	start_mocks
-	not_run 'make install-docker' 'vm/docker has an engine under systemd'
-	not_run sbsh-image.service 'the same'
+	not_run 'make install-docker' 'system/docker runs it, and vm/docker has its settings'
+	not_run sbsh-image.service 'vm/docker has an engine under systemd'
 	not_run 'docker run' 'the same'
 	not_run 'runuser -u agent' 'system/agents runs Claude Code so'
 	follow docs/guides/server.md

@@ -98,3 +98,30 @@ teardown() {
 	gives 'docker-agent-sandbox (enforce)'
 	await grep -q 'docker-agent-sandbox (enforce)$' /var/log/syslog
 }
+
+# image_unit BASE: has the unit build on a local image.
+image_unit() {
+	mkdir -p /run/systemd/system/sbsh-image.service.d
+	printf '%s\n' '[Service]' "Environment=BASE=$1 PULL=false" >/run/systemd/system/sbsh-image.service.d/base.conf
+	systemctl daemon-reload
+	systemctl start sbsh-image.service
+}
+
+@test "sbsh-image.service rebuilds the image, a failed build leaves the old one, and the timer starts" {
+	local old
+	old=$(docker images -q agent-base)
+	docker tag agent-base original
+	not image_unit no-such-base
+	same "$(docker images -q agent-base)" "$old"
+	# There is no network, so this base's dpkg finds every package.
+	docker build -q --network none -t complete - <<<$'FROM original\nRUN ln -s /bin/true /usr/local/bin/dpkg'
+	image_unit complete
+	policy "${DOCKER[@]}" 'parked = 0'
+	agent 'readlink /usr/local/bin/dpkg; find /usr/bin -perm /6000'
+	docker tag original agent-base
+	gives /bin/true
+	[[ $(docker run --rm agent-base find /usr/bin -perm /6000) ]]
+	systemctl enable --now sbsh-image.timer
+	[[ $(systemctl show -P NextElapseUSecRealtime sbsh-image.timer) ]]
+	systemctl disable --now sbsh-image.timer
+}
