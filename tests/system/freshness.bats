@@ -149,6 +149,26 @@ stays_fresh() {
 	stays_fresh sandbox
 }
 
+unread_bytes() { ss -xpH | awk -v owner="pid=$1," 'index($0, owner) { sum += $3 } END { print sum + 0 }'; }
+has_more_unread() { (($(unread_bytes "$1") > $2)); }
+
+@test "a command that reaches a parked container ahead of the news of a change sees that change" {
+	local parked unread client
+	use parked 'parked = 1' 'park_for = 1h'
+	warm_up
+	await is_parked
+	parked=$(pgrep -P "$(pid_of sbshd)" -x sbsh-parked)
+	kill -STOP "$parked"
+	unread=$(unread_bytes "$parked")
+	on_host 'echo new >src/dir/new'
+	su agent -c 'cat src/dir/new' &>"$SCRATCH/seen" 3>&- &
+	client=$!
+	await has_more_unread "$parked" "$unread"
+	kill -CONT "$parked"
+	wait "$client"
+	same "$(<"$SCRATCH/seen")" new
+}
+
 # An overlay remembers a file's size and mode, by which FIONREAD and copy_file_range() go.
 sees_new_size() {
 	use "$1"

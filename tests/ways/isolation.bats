@@ -174,11 +174,11 @@ out_of_reach() {
 
 @test "no mount follows the host's" {
 	only sandbox "the way in makes no difference"
-	mount --make-shared /
+	mount --make-rshared /
 	unconfined 'grep -cE " (shared|master):" /proc/self/mountinfo'
 	status_is 0
 	agent 'grep -cE " (shared|master):" /proc/self/mountinfo'
-	mount --make-private /
+	mount --make-rprivate /
 	out_is 0
 }
 
