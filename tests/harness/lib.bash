@@ -52,10 +52,11 @@ stop() {
 	rm "/run/test/$1.pid"
 }
 
-# kill_with_children PID: all are stopped first, so that none can act on another's end.
+# kill_with_children PID: also kills their monitors, which would clear up. All are stopped first, so
+# that none can act on another's end.
 kill_with_children() {
 	local children
-	mapfile -t children < <(pgrep -P "$1")
+	mapfile -t children < <(pgrep -P "$1"; pgrep -P "$(pgrep -d , -P "$1")" -x sbsh-monitor)
 	kill -STOP "$1" "${children[@]}"
 	kill -KILL "${children[@]}" "$1"
 }

@@ -96,11 +96,7 @@ kill_logger() {
 
 @test "when all of sbshd is killed, the logger writes the end" {
 	spawn 'echo ready; sleep 600'
-	kill -STOP "$(pgrep -x sbsh-monitor)"
-	local monitor
-	monitor=$(pgrep -x sbsh-monitor)
 	kill_with_children "$(pid_of sbshd)"
-	kill -KILL "$monitor" || true
 	rm /run/test/sbshd.pid
 	logged end '.why == "lost"'
 	start_sbshd
