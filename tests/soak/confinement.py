@@ -53,12 +53,17 @@ def of_shell(pid):
         yield from (f"{name}: {line}" for line in rig.read(f"/proc/{pid}/{name}").splitlines())
 
 
+def has_begun(shell):
+    """Until the command is on record, init holds a bash that has the line but has run none of it."""
+    return "tracing stop" not in status_of(shell)["State"]
+
+
 def of_command(word):
     """The facts about the bash whose line has this word and about its helpers, if all still live."""
     named = [(pid, name) for pid, name, _ in rig.processes()]
     try:
         shell = next(pid for pid, name in named
-                     if name == "bash" and word in rig.read(f"/proc/{pid}/cmdline"))
+                     if name == "bash" and word in rig.read(f"/proc/{pid}/cmdline") and has_begun(pid))
         init = status_of(shell)["PPid"]
         runner = status_of(init)["PPid"]
         monitor = status_of(runner)["PPid"]
