@@ -47,7 +47,7 @@ static int read_answers(const struct git_process *git, size_t count, struct strv
 		for (ssize_t i = 0; i < len; i++)
 			ended += chunk[i] == '\0';
 	}
-	git_split_names(&answers, fields);
+	git_output_split(&answers, '\0', fields);
 	return 0;
 }
 

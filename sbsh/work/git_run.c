@@ -206,8 +206,13 @@ int git_run(const struct git_sandbox *sandbox, const struct git_command *command
 	return result < 0 ? error_set(err, -result, "cannot read git's output") : status;
 }
 
-void git_split_names(const struct buf *output, struct strv *names)
+void git_output_split(const struct buf *text, char terminator, struct strv *pieces)
 {
-	for (size_t at = 0; at < output->len; at += strlen(output->data + at) + 1)
-		strv_add(names, output->data + at);
+	for (size_t at = 0; at < text->len;) {
+		const char *end = memchr(text->data + at, terminator, text->len - at);
+		size_t len = end ? (size_t)(end - text->data) - at : text->len - at;
+
+		strv_push(pieces, xstrndup(text->data + at, len));
+		at += len + 1;
+	}
 }

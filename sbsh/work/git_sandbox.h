@@ -74,8 +74,8 @@ struct git_command {
 /* Returns git's exit status, or a negative errno with git's message. */
 int git_run(const struct git_sandbox *sandbox, const struct git_command *command,
             struct error *err);
-/* Adds each name of what git has printed under -z. */
-void git_split_names(const struct buf *output, struct strv *names);
+/* Adds each piece of text that ends with the terminator. */
+void git_output_split(const struct buf *text, char terminator, struct strv *pieces);
 
 /* A git that the caller talks to. */
 struct git_process {

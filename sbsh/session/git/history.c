@@ -245,7 +245,7 @@ int history_diff(const struct history *history, const char *from, const char *to
 
 	TRY(history_run(history, GIT_ARGS("diff-tree", "-r", "-z", "--name-only", from, to),
 	                &output));
-	git_split_names(&output, files);
+	git_output_split(&output, '\0', files);
 	strv_sort_unique(files);
 	return 0;
 }

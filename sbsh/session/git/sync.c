@@ -107,7 +107,7 @@ static int report_conflict(const struct plan *plan, struct buf *output, struct b
 	auto_strv struct strv files = { 0 };
 
 	buf_drop_front(output, strlen(buf_str(output)) + 1);
-	git_split_names(output, &files);
+	git_output_split(output, '\0', &files);
 	buf_add_str(out,
 	            "sbsh: nothing has changed, since your commits and the host's conflict in: ");
 	if (files.len == 0)

@@ -161,7 +161,7 @@ static int add_tracked(struct ignore_scope *scope, int own_fd, bool sha256, stru
 
 	copy_index_files(own_fd, to_fd);
 	TRY(git_run(sandbox, &list, err));
-	git_split_names(&paths, &scope->tracked);
+	git_output_split(&paths, '\0', &scope->tracked);
 	return 0;
 }
 

@@ -10,17 +10,6 @@
 #define SMALL_FILE_BYTES_MAX (4UL << 20)
 #define ALTERNATES_DEPTH_MAX 5 /* Git's own limit. */
 
-void git_output_split(const struct buf *text, char terminator, struct strv *pieces)
-{
-	for (size_t at = 0; at < text->len;) {
-		const char *end = memchr(text->data + at, terminator, text->len - at);
-		size_t len = end ? (size_t)(end - text->data) - at : text->len - at;
-
-		strv_push(pieces, xstrndup(text->data + at, len));
-		at += len + 1;
-	}
-}
-
 static void read_small_file(const char *dir, const char *name, struct buf *text)
 {
 	auto_free char *path = xasprintf("%s/%s", dir, name);

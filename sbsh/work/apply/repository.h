@@ -33,6 +33,3 @@ void host_repository_fill_env(struct host_repository *repository);
 int host_repository_git(const struct git_sandbox *sandbox, const struct host_repository *repository,
                         const char *const *args, const char *input, struct strv *lines,
                         struct error *err);
-
-/* Adds each piece of text that ends with the terminator. */
-void git_output_split(const struct buf *text, char terminator, struct strv *pieces);

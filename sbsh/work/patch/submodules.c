@@ -2,7 +2,6 @@
 #include <fcntl.h>
 
 #include "base/text.h"
-#include "work/apply/repository.h"
 #include "work/patch/parts.h"
 #include "work/rules.h"
 
