@@ -61,7 +61,7 @@ static struct session_config describe_session(const struct job *job, struct buf 
 		buf_printf(fingerprint, "%d %" PRIu64, getpid(), clock_us());
 	return (struct session_config){
 		.workspace = job->workspace,
-		.fingerprint = { buf_str(fingerprint), fingerprint->len },
+		.fingerprint = buf_bytes(fingerprint),
 		.limits = { .size = profile_writable_size(profile),
 		            .keep_for_ms = profile->keep_for_ms,
 		            .account_bytes = profile->limits.memory.value / 2 },
@@ -78,17 +78,16 @@ static int store_runner_config(const struct job *job, struct error *err)
 	auto_buf struct buf fingerprint = { 0 };
 
 	return runner_config_store(
-		&(struct runner_config){
-			.account = *job->account,
-			.profile = *job->profile,
-			.help = help,
-			.hide = job->hide,
-			.session = describe_session(job, &fingerprint),
-			.is_ahead = job->is_ahead,
-			.keeps_view = warm_plan_view(job),
-			.has_secrets = job->keyring.len > 0,
-			.wants_expected_env = job->engine->park_request_fd >= 0,
-			.expected_env = { buf_str(&job->expected_env), job->expected_env.len } },
+		&(struct runner_config){ .account = *job->account,
+	                                 .profile = *job->profile,
+	                                 .help = help,
+	                                 .hide = job->hide,
+	                                 .session = describe_session(job, &fingerprint),
+	                                 .is_ahead = job->is_ahead,
+	                                 .keeps_view = warm_plan_view(job),
+	                                 .has_secrets = job->keyring.len > 0,
+	                                 .wants_expected_env = job->engine->park_request_fd >= 0,
+	                                 .expected_env = buf_bytes(&job->expected_env) },
 		err);
 }
 
