@@ -153,18 +153,18 @@ unread_bytes() { ss -xpH | awk -v owner="pid=$1," 'index($0, owner) { sum += $3 
 has_more_unread() { (($(unread_bytes "$1") > $2)); }
 
 @test "a command that reaches a parked container ahead of the news of a change sees that change" {
-	local parked unread client
+	local supervisor unread client
 	use parked 'parked = 1' 'park_for = 1h'
 	warm_up
 	await is_parked
-	parked=$(pgrep -P "$(pid_of sbshd)" -x sbsh-parked)
-	kill -STOP "$parked"
-	unread=$(unread_bytes "$parked")
+	supervisor=$(parked)
+	kill -STOP "$supervisor"
+	unread=$(unread_bytes "$supervisor")
 	on_host 'echo new >src/dir/new'
 	su agent -c 'cat src/dir/new' &>"$SCRATCH/seen" 3>&- &
 	client=$!
-	await has_more_unread "$parked" "$unread"
-	kill -CONT "$parked"
+	await has_more_unread "$supervisor" "$unread"
+	kill -CONT "$supervisor"
 	wait "$client"
 	same "$(<"$SCRATCH/seen")" new
 }
