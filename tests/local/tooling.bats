@@ -56,13 +56,13 @@ load ../harness/assert
 
 # run_copy CI WORD: runs a copy of tests/run, where a throwaway host cannot be had.
 run_copy() {
+	cp --parents tests/run tests/instrumented/no-report "$SCRATCH"
 	try env -i PATH=/usr/local/bin:/usr/bin:/bin CI="$1" "$SCRATCH/tests/run" "$2"
 }
 
 @test "in CI a test that is skipped for want of root or namespaces fails, and no other skip does" {
 	local reason
 	mkdir -p "$SCRATCH"/tests/{harness,local,system}
-	cp tests/run "$SCRATCH/tests"
 	printf '@%s "a" { true; }\n' test >"$SCRATCH/tests/system/hosted.bats"
 	for reason in 'needs root or sudo' 'cannot make namespaces'; do
 		grep -F "echo \"$reason\"" tests/harness/host
@@ -80,4 +80,19 @@ run_copy() {
 	run_copy true own
 	status_is 1
 	out_has '^0 passed, 1 failed, 1 skipped$'
+}
+
+@test "a sanitiser's report fails a file whose tests pass, but a search for leaks cut short does not" {
+	local cut='==12==Unable to get registers from thread 11.'
+	local leak='==11==ERROR: LeakSanitizer: detected memory leaks'
+	mkdir -p "$SCRATCH/tests/local"
+	printf '@%s "a" { cp said "${ASAN_OPTIONS#log_path=}.11"; }\n' test >"$SCRATCH/tests/local/own.bats"
+	echo "$cut" >"$SCRATCH/said"
+	run_copy '' own
+	status_is 0
+	out_has '^1 passed, 0 failed, 0 skipped$'
+	echo "$leak" >>"$SCRATCH/said"
+	run_copy '' own
+	status_is 1
+	out_has "^ +$leak\$"
 }
