@@ -202,12 +202,15 @@ out_of_reach() {
 }
 
 @test "a FIFO in the image leads nowhere once mounts names its directory" {
-	mkfifo -m 666 /usr/local/share/fifo
-	exec 7<>/usr/local/share/fifo
-	local line='dd of=/usr/local/share/fifo oflag=nonblock conv=notrunc <<<text'
+	local dir=/usr/local/share
+	# userns-remap needs an idmapped mount, which not every kernel makes of this host's overlay.
+	[[ $BACKEND != docker ]] || { dir=/srv/pipes && mkdir "$dir"; }
+	mkfifo -m 666 "$dir/fifo"
+	exec 7<>"$dir/fifo"
+	local line="dd of=$dir/fifo oflag=nonblock conv=notrunc <<<text"
 	unconfined "$line"
 	status_is 0
-	policy 'allow = *' 'mounts = /usr/local/share'
+	policy 'allow = *' "mounts = $dir"
 	agent "$line"
 	status_is 1
 	err_has 'No such device'
